@@ -1,0 +1,1 @@
+# The SIMD kernels and the thread pool: the extension module pyort.kernels._native.
