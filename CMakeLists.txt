@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.26)
+project(pyort VERSION ${SKBUILD_PROJECT_VERSION} LANGUAGES C)
+
+option(PYORT_WERROR "Treat compiler warnings as errors, as tools/build and CI do" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_INSTALL_MESSAGE NEVER)
+
+add_compile_options(-Wall -Wextra $<$<BOOL:${PYORT_WERROR}>:-Werror>)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+
+# Destinations are relative to site-packages.
+include(capi/kernels.cmake)
+install(DIRECTORY include DESTINATION pyort)

@@ -1,0 +1,1 @@
+"""The C face: handles, argument glue and the slots that libonnxruntime.so calls."""
