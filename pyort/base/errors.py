@@ -1,0 +1,87 @@
+"""The errors of the core. Each carries the `OrtErrorCode` that ONNX Runtime would return."""
+
+from __future__ import annotations
+
+
+class OrtError(Exception):
+    code = 1
+
+    def within(self, place: str) -> OrtError:
+        """The same error, with the place where it happened in front of its message."""
+        return type(self)(f"{place}: {self}")
+
+
+class Fail(OrtError):
+    code = 1
+
+
+class InvalidArgument(OrtError):
+    code = 2
+
+
+class NoSuchFile(OrtError):
+    code = 3
+
+
+class NoModel(OrtError):
+    code = 4
+
+
+class EngineError(OrtError):
+    code = 5
+
+
+class RuntimeException(OrtError):
+    code = 6
+
+
+class InvalidProtobuf(OrtError):
+    code = 7
+
+
+class ModelLoaded(OrtError):
+    code = 8
+
+
+class NotImplementedFeature(OrtError):
+    code = 9
+
+
+class InvalidGraph(OrtError):
+    code = 10
+
+
+class ProviderFail(OrtError):
+    code = 11
+
+
+class ModelLoadCanceled(OrtError):
+    code = 12
+
+
+class ModelRequiresCompilation(OrtError):
+    code = 13
+
+
+class NotFound(OrtError):
+    code = 14
+
+
+class DeviceReset(OrtError):
+    code = 15
+
+
+def error_with_code(code: int, message: str) -> OrtError:
+    kinds = {kind.code: kind for kind in OrtError.__subclasses__()}
+    return kinds.get(code, Fail)(message)
+
+
+def as_ort_error(error: Exception) -> OrtError:
+    """Classifies any exception. numpy reports operands that don't fit as ValueError or IndexError."""
+    if isinstance(error, OrtError):
+        return error
+    if isinstance(error, MemoryError):
+        return Fail(f"out of memory: {error}")
+    if isinstance(error, (ValueError, IndexError)):
+        return InvalidArgument(str(error))
+    return RuntimeException(f"{type(error).__name__}: {error}")

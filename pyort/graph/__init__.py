@@ -1,0 +1,1 @@
+"""The graph IR, symbolic dimensions, and the reader of ONNX files."""

@@ -1,0 +1,185 @@
+"""The graph that pyort optimizes and plans."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pyort.base.errors import InvalidGraph
+from pyort.graph.facts import Fact
+from pyort.graph.types import ValueType
+from pyort.memory.element_types import Array
+
+INTERNAL_DOMAIN = "pyort"  # the operators that rewrites make; a model can't use them
+
+
+class Value:
+    """An edge. `declared` is what the model says, which may be wrong; `fact` is what pyort has worked out."""
+
+    __slots__ = ("declared", "fact", "name", "producer", "readers")
+
+    def __init__(self, name: str = "", constant: Array | None = None) -> None:
+        self.name = name
+        self.declared: ValueType | None = None
+        self.fact = Fact() if constant is None else Fact.of(constant)
+        self.producer: Node | None = None
+        self.readers: dict[Node, None] = {}
+
+    @property
+    def constant(self) -> Array | None:
+        return self.fact.constant
+
+    def __repr__(self) -> str:
+        return f"Value({self.name!r})"
+
+
+class Node:
+    """An omitted optional input or output is None. `version` is the opset of the node's domain."""
+
+    __slots__ = ("attributes", "domain", "inputs", "name", "op_type", "operator", "outputs", "version")
+
+    def __init__(
+        self,
+        op_type: str,
+        inputs: Sequence[Value | None],
+        outputs: Sequence[Value | None],
+        attributes: dict[str, Any] | None = None,
+        *,
+        domain: str = INTERNAL_DOMAIN,
+        version: int = 1,
+        name: str = "",
+    ) -> None:
+        self.op_type = op_type
+        self.domain = domain
+        self.version = version
+        self.name = name
+        self.inputs = list(inputs)
+        self.outputs = list(outputs)
+        self.attributes = attributes or {}
+        self.operator: Any = None  # set by `pyort.ops.bind`
+
+    def subgraphs(self) -> list[Graph]:
+        return [attribute for attribute in self.attributes.values() if type(attribute) is Graph]
+
+    def reads(self) -> list[Value]:
+        """The inputs, and the values that the node's subgraphs take from outside."""
+        values = [value for value in self.inputs if value is not None]
+        for subgraph in self.subgraphs():
+            values.extend(subgraph.captures.values())
+        return values
+
+    def writes(self) -> list[Value]:
+        return [value for value in self.outputs if value is not None]
+
+    def __str__(self) -> str:
+        if self.name:
+            return f"{self.op_type} node {self.name!r}"
+        return f"the {self.op_type} node that makes {', '.join(repr(value.name) for value in self.writes())}"
+
+
+class Port(NamedTuple):
+    """An input or output as its users see it. Rewrites swap the values behind it, and leave this alone."""
+
+    name: str
+    type: ValueType | None
+
+
+class Graph:
+    """A subgraph reads an outer value through a stand-in of its own; `captures` maps stand-ins to outer values."""
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+        self.description = ""
+        self.inputs: list[Value] = []
+        self.outputs: list[Value] = []
+        self.output_ports: list[Port] = []
+        self.captures: dict[Value, Value] = {}
+        self.nodes: dict[Node, None] = {}  # an ordered set; `sort` makes the order an executable one
+
+    def add(self, node: Node) -> Node:
+        self.nodes[node] = None
+        for value in node.reads():
+            value.readers[node] = None
+        for value in node.writes():
+            value.producer = node
+        return node
+
+    def remove(self, node: Node) -> None:
+        del self.nodes[node]
+        for value in node.reads():
+            value.readers.pop(node, None)
+        for value in node.writes():
+            if value.producer is node:
+                value.producer = None
+
+    def replace(self, old: Value, new: Value) -> None:
+        """Makes everything that reads `old` read `new`."""
+        for node in old.readers:
+            node.inputs = [new if value is old else value for value in node.inputs]
+            for subgraph in node.subgraphs():
+                subgraph.captures = {
+                    inner: new if outer is old else outer for inner, outer in subgraph.captures.items()
+                }
+            new.readers[node] = None
+        old.readers = {}
+        if old in self.outputs:
+            self.outputs = [new if value is old else value for value in self.outputs]
+
+    def is_needed(self, value: Value) -> bool:
+        return bool(value.readers) or value in self.outputs
+
+    def sort(self) -> None:
+        """Puts producers before their readers, and otherwise keeps the order."""
+        ordered: dict[Node, None] = {}
+        for root in self.nodes:
+            path = {} if root in ordered else {root: iter(root.reads())}
+            while path:
+                node = next(reversed(path))
+                producer = next((v.producer for v in path[node] if v.producer and v.producer not in ordered), None)
+                if producer is None:
+                    ordered[node] = None
+                    del path[node]
+                elif producer in path:
+                    raise InvalidGraph(f"the graph has a cycle through {producer}")
+                else:
+                    path[producer] = iter(producer.reads())
+        self.nodes = ordered
+
+    def with_subgraphs(self) -> Iterator[Graph]:
+        """This graph and all that are nested in it, outer ones first."""
+        yield self
+        for node in list(self.nodes):
+            for subgraph in node.subgraphs():
+                yield from subgraph.with_subgraphs()
+
+    def unlink(self) -> None:
+        """Drops the links from values to nodes. Without those cycles, weights are freed as soon as they are unused."""
+        for graph in self.with_subgraphs():
+            for node in graph.nodes:
+                for value in (*node.reads(), *node.writes()):
+                    value.readers = {}
+                    value.producer = None
+
+
+class Metadata(NamedTuple):
+    producer_name: str
+    producer_version: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom: dict[str, str]
+
+
+class Model:
+    """`defaults` holds the initializers that a caller may override; they are inputs of the graph."""
+
+    def __init__(
+        self, graph: Graph, defaults: dict[str, Value], opsets: dict[str, int], ir_version: int, metadata: Metadata
+    ) -> None:
+        self.graph = graph
+        self.defaults = defaults
+        self.opsets = opsets
+        self.ir_version = ir_version
+        self.metadata = metadata

@@ -1,0 +1,142 @@
+"""Protocol Buffers' wire format, read in place.
+
+The `onnx` package would take longer to import than a model takes to load, and would copy every weight.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyort.base.errors import InvalidProtobuf
+from pyort.memory.element_types import Array, decode_text
+
+_VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
+_MAX_VARINT_BYTES = 10
+_EMPTY = memoryview(b"")
+
+
+def _damaged(reason: str) -> InvalidProtobuf:
+    return InvalidProtobuf(f"Protobuf parsing failed, so this is not an ONNX model or it is damaged: {reason}")
+
+
+def _varint(data: memoryview, position: int) -> tuple[int, int]:
+    value = 0
+    for shift in range(0, 7 * _MAX_VARINT_BYTES, 7):
+        byte = data[position]
+        position += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value & 0xFFFF_FFFF_FFFF_FFFF, position
+    raise _damaged("a number is longer than 64 bits")
+
+
+def _signed(value: int) -> int:
+    return value - (1 << 64) if value >> 63 else value
+
+
+def _packed_varints(data: memoryview) -> Array:
+    octets = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(octets < 0x80)
+    if octets.size and (not ends.size or ends[-1] != octets.size - 1):
+        raise _damaged("a list of numbers is cut short")
+    lengths = np.diff(ends, prepend=-1)
+    if lengths.max(initial=0) > _MAX_VARINT_BYTES:
+        raise _damaged("a number is longer than 64 bits")
+    values = octets[ends].astype(np.uint64)
+    for back in range(1, lengths.max(initial=0)):
+        longer = np.flatnonzero(lengths > back)
+        values[longer] = values[longer] << np.uint64(7) | octets[ends[longer] - back] & np.uint8(0x7F)
+    return values.view(np.int64)
+
+
+class Message:
+    """One level of a message, by field number. A varint is an int, and any other field a view of its bytes."""
+
+    __slots__ = ("fields",)
+
+    def __init__(self, data: memoryview) -> None:
+        fields: dict[int, list[Any]] = {}
+        position, end = 0, len(data)
+        try:
+            while position < end:
+                tag = data[position]
+                tag, position = (tag, position + 1) if tag < 0x80 else _varint(data, position)
+                kind = tag & 7
+                value: Any
+                if kind in (_VARINT, _LENGTH_DELIMITED):
+                    value = data[position]
+                    value, position = (value, position + 1) if value < 0x80 else _varint(data, position)
+                elif kind in (_FIXED32, _FIXED64):
+                    value = 4 if kind == _FIXED32 else 8
+                else:
+                    raise _damaged(f"wire type {kind} is unknown")
+                if kind != _VARINT:
+                    if value > end - position:
+                        raise _damaged(f"a field needs {value} bytes, and only {end - position} are left")
+                    value, position = data[position : position + value], position + value
+                if tag < 8:
+                    raise _damaged("a field has the number 0")
+                fields.setdefault(tag >> 3, []).append(value)
+        except IndexError:
+            raise _damaged("the data ends inside a field") from None
+        self.fields = fields
+
+    def __contains__(self, number: int) -> bool:
+        return number in self.fields
+
+    def integer(self, number: int) -> int:
+        value = self.fields.get(number, (0,))[-1]
+        if type(value) is not int:
+            raise _damaged(f"field {number} should be a number")
+        return _signed(value)
+
+    def blobs(self, number: int) -> list[memoryview]:
+        values = self.fields.get(number, [])
+        for value in values:
+            if type(value) is int:
+                raise _damaged(f"field {number} should not be a number")
+        return values
+
+    def blob(self, number: int) -> memoryview:
+        return self.blobs(number)[-1] if number in self.fields else _EMPTY
+
+    def text(self, number: int) -> str:
+        return decode_text(self.blob(number))
+
+    def texts(self, number: int) -> list[str]:
+        return [decode_text(blob) for blob in self.blobs(number)]
+
+    def joined(self, number: int) -> memoryview:
+        """Every occurrence of a field, end to end: a list of fixed-size numbers, or a message in several parts."""
+        blobs = self.blobs(number)
+        return blobs[0] if len(blobs) == 1 else memoryview(b"".join(blobs))
+
+    def message(self, number: int) -> Message:
+        return Message(self.joined(number))
+
+    def messages(self, number: int) -> list[Message]:
+        return [Message(blob) for blob in self.blobs(number)]
+
+    def integers(self, number: int) -> list[int]:
+        """A repeated integer field, packed or not."""
+        numbers: list[int] = []
+        for value in self.fields.get(number, ()):
+            numbers += [_signed(value)] if type(value) is int else _packed_varints(value).tolist()
+        return numbers
+
+    def integer_array(self, number: int) -> Array:
+        values = self.fields.get(number, ())
+        if len(values) == 1 and type(values[0]) is not int:
+            return _packed_varints(values[0])
+        return np.array(self.integers(number), np.int64)
+
+    def floats(self, number: int) -> list[float]:
+        data = self.joined(number)
+        if len(data) % 4:
+            raise _damaged("a list of numbers is cut short")
+        return np.frombuffer(data, np.float32).tolist()
+
+    def string_map(self, number: int) -> dict[str, str]:
+        return {entry.text(1): entry.text(2) for entry in self.messages(number)}

@@ -1,0 +1,1 @@
+"""Element types, devices, allocators and the values that callers hold."""

@@ -1,0 +1,173 @@
+"""The objects behind `OrtValue`.
+
+The engine computes on plain data: an array is a tensor, a list a sequence, a dict a map, and None an empty optional.
+A value adds what callers can ask about: where the memory lives, and its address.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from pyort.base.addresses import address_of, buffer_at
+from pyort.base.errors import InvalidArgument
+from pyort.memory.allocators import MAX_ALLOCATION, Allocator
+from pyort.memory.devices import CPU_MEMORY, MemoryInfo
+from pyort.memory.element_types import (
+    STRING,
+    UINT8,
+    Array,
+    DType,
+    bits_of,
+    code_of,
+    decode_text,
+    name_of,
+    pack_bits,
+    packed_size,
+    unpack_bits,
+)
+
+MAX_RANK = 64
+Data = Any  # Array | list[Data] | dict[int | str, Any] | None
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) > MAX_RANK:
+        raise InvalidArgument(f"a tensor has at most {MAX_RANK} dimensions, and this one has {len(shape)}")
+    if shape and min(shape) < 0:
+        raise InvalidArgument(f"a tensor's dimensions can't be negative, and the shape is {list(shape)}")
+    if prod(size or 1 for size in shape) > MAX_ALLOCATION:
+        raise InvalidArgument(f"the shape {list(shape)} is too large: the limit is {MAX_ALLOCATION} elements")
+
+
+def as_tensor_data(array: Array) -> Array:
+    """A caller's array in the engine's form: native byte order, and strings as `str` objects."""
+    if array.dtype.kind in "OSUT":
+        texts = np.empty(array.size, STRING)
+        texts[:] = [_as_text(item) for item in array.reshape(-1).tolist()]
+        return texts.reshape(array.shape)
+    code_of(array.dtype)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _as_text(item: object) -> str:
+    if isinstance(item, bytes):
+        return decode_text(item)
+    if not isinstance(item, str):
+        raise InvalidArgument(f"an array of objects must hold str or bytes, and this one holds {type(item).__name__}")
+    return str(item)
+
+
+def _is_packed(dtype: DType) -> bool:
+    return dtype.isbuiltin != 1 and bits_of(dtype) < 8
+
+
+class Value:
+    def data(self) -> Data:
+        """What the engine computes on."""
+        raise NotImplementedError
+
+
+class Tensor(Value):
+    """`storage` is the memory as C sees it: a contiguous array, or flat bytes for types narrower than a byte."""
+
+    def __init__(self, storage: Array, shape: tuple[int, ...], dtype: DType, info: MemoryInfo) -> None:
+        self.storage = storage
+        self.shape = shape
+        self.dtype = dtype
+        self.info = info
+        self.owner: object = None  # whatever must outlive borrowed memory
+
+    @classmethod
+    def allocate(cls, allocator: Allocator, shape: tuple[int, ...], dtype: DType) -> Tensor:
+        check_shape(shape)
+        if _is_packed(dtype):
+            return cls(allocator.empty((packed_size(prod(shape), dtype),), UINT8), shape, dtype, allocator.info)
+        return cls(allocator.empty(shape, dtype), shape, dtype, allocator.info)
+
+    @classmethod
+    def from_array(cls, array: Array, info: MemoryInfo = CPU_MEMORY) -> Tensor:
+        """Shares the array's memory if it is contiguous and its elements are whole bytes."""
+        storage = pack_bits(array) if _is_packed(array.dtype) else np.asarray(array, order="C")
+        return cls(storage, array.shape, array.dtype, info)
+
+    @classmethod
+    def from_address(cls, address: int, size: int, shape: tuple[int, ...], dtype: DType, info: MemoryInfo) -> Tensor:
+        """Wraps `size` bytes of a caller's memory without copying."""
+        check_shape(shape)
+        if dtype == STRING:
+            raise InvalidArgument("a string tensor can't wrap a caller's memory; create it with an allocator")
+        needed = packed_size(prod(shape), dtype)
+        if size < needed:
+            raise InvalidArgument(
+                f"not enough space: a tensor({name_of(dtype)}) of shape {list(shape)} needs {needed} bytes, "
+                f"and the buffer has {size}"
+            )
+        if needed and not address:
+            raise InvalidArgument(f"the data pointer is NULL, and the shape {list(shape)} needs {needed} bytes")
+        buffer = buffer_at(address, needed) if needed else None
+        if _is_packed(dtype):
+            return cls(np.ndarray((needed,), UINT8, buffer), shape, dtype, info)
+        return cls(np.ndarray(shape, dtype, buffer), shape, dtype, info)
+
+    @property
+    def address(self) -> int:
+        return address_of(self.storage) if self.storage.size else 0
+
+    @property
+    def size_in_bytes(self) -> int:
+        return self.storage.nbytes
+
+    def data(self) -> Array:
+        """A view of the memory; a copy only for types narrower than a byte."""
+        self._require_host_memory()
+        if self.storage.dtype is self.dtype or not _is_packed(self.dtype):
+            return self.storage
+        return unpack_bits(self.storage, prod(self.shape), self.dtype).reshape(self.shape)
+
+    def assign(self, array: Array) -> None:
+        self._require_host_memory()
+        if array.shape != self.shape or array.dtype != self.dtype:
+            raise InvalidArgument(
+                f"the buffer is a tensor({name_of(self.dtype)}) of shape {list(self.shape)}, "
+                f"and the data is a tensor({name_of(array.dtype)}) of shape {list(array.shape)}"
+            )
+        if not self.storage.flags.writeable:
+            raise InvalidArgument("the buffer is read-only")
+        if array is not self.storage:
+            self.storage[...] = pack_bits(array) if _is_packed(self.dtype) else array
+
+    def _require_host_memory(self) -> None:
+        if not self.info.device.is_cpu_accessible:
+            raise InvalidArgument(f"the tensor is in {self.info.name} memory, which the CPU can't read")
+
+
+class Sequence(Value):
+    """`dtype` is the element type of the tensors, which an empty sequence could not tell otherwise."""
+
+    def __init__(self, items: list[Value], dtype: DType | None = None) -> None:
+        self.items = items
+        self.dtype = items[0].dtype if items and isinstance(items[0], Tensor) else dtype
+
+    def data(self) -> list[Data]:
+        return [item.data() for item in self.items]
+
+
+class Map(Value):
+    def __init__(self, keys: Tensor, values: Tensor) -> None:
+        if keys.storage.size != values.storage.size:
+            raise InvalidArgument(f"a map has {keys.storage.size} keys but {values.storage.size} values")
+        self.keys = keys
+        self.values = values
+
+    def data(self) -> dict[Any, Any]:
+        return dict(zip(self.keys.data().reshape(-1).tolist(), self.values.data().reshape(-1).tolist(), strict=True))
+
+
+class NoValue(Value):
+    """An optional that holds nothing."""
+
+    def data(self) -> None:
+        return None

@@ -1,0 +1,143 @@
+"""Finds each node's operator, and checks the node against the operator's signature."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyort.base.errors import Fail, InvalidGraph, NotImplementedFeature, OrtError
+from pyort.base.logging import Logger
+from pyort.graph.ir import Graph, Model, Node
+from pyort.memory.element_types import name_of
+from pyort.ops.operands import OPERAND_KINDS
+from pyort.ops.registry import DOMAINS, OUTPUT_COUNT, Operator, find_operator, versions_of
+
+NEWEST_IR_VERSION = 14
+_HAS_VARARGS, _HAS_VARKEYWORDS = 0x04, 0x08
+_MEANINGLESS_ATTRIBUTE = "consumed_inputs"  # an optimization hint of opset 1
+_ATTRIBUTE_TYPES: dict[str, Any] = {"int": int, "float": (float, int), "str": str, "Body": Graph, "Array": np.ndarray}
+
+
+class Signature:
+    """Read from the definition's code object, since importing `inspect` would slow every start."""
+
+    def __init__(self, operator: Operator) -> None:
+        define: Any = operator.define
+        code = define.__code__
+        keywords_end = code.co_argcount + code.co_kwonlyargcount
+        self.inputs: tuple[str, ...] = code.co_varnames[: code.co_argcount]
+        self.required_inputs = code.co_argcount - len(define.__defaults__ or ())
+        self.variadic: str | None = code.co_varnames[keywords_end] if code.co_flags & _HAS_VARARGS else None
+        self.attributes: tuple[str, ...] = code.co_varnames[code.co_argcount : keywords_end]
+        self.takes_any_attribute = bool(code.co_flags & _HAS_VARKEYWORDS)
+        self.defaults: dict[str, Any] = define.__kwdefaults__ or {}
+        self.annotations: dict[str, str] = {name: str(text) for name, text in define.__annotations__.items()}
+
+    def input_name(self, index: int) -> str:
+        return self.inputs[index] if index < len(self.inputs) else self.variadic or ""
+
+    def base_type(self, name: str) -> str:
+        return self.annotations.get(name, "").removesuffix(" | None")
+
+
+@cache
+def signature_of(operator: Operator) -> Signature:
+    return Signature(operator)
+
+
+def bind_model(model: Model, logger: Logger) -> None:
+    """A model from the future runs, with a warning, as long as nothing in it is unknown."""
+    newer = [
+        f"opset {version} of {domain or 'ai.onnx'} (the newest supported is {DOMAINS[domain][0]})"
+        for domain, version in model.opsets.items()
+        if domain in DOMAINS and version > DOMAINS[domain][0]
+    ]
+    if model.ir_version > NEWEST_IR_VERSION:
+        newer.append(f"IR version {model.ir_version} (the newest supported is {NEWEST_IR_VERSION})")
+    notice = f"the model uses {' and '.join(newer)}"
+    try:
+        for graph in model.graph.with_subgraphs():
+            for node in graph.nodes:
+                bind(node)
+    except OrtError as error:
+        raise type(error)(f"{error}; {notice}") if newer else error from None
+    if newer:
+        logger.warning(f"{notice}; its operators run with the newest meaning that pyort knows")
+
+
+def bind(node: Node) -> Node:
+    """Sets the node's operator, and fills in the attributes that it leaves out."""
+    operator = find_operator(node.domain, node.op_type, node.version)
+    if operator is None:
+        raise _missing_operator(node)
+    signature = signature_of(operator)
+    try:
+        _check_inputs(node, signature)
+        node.attributes = _complete_attributes(node, signature)
+    except OrtError as error:
+        raise error.within(str(node)) from None
+    node.operator = operator
+    return node
+
+
+def _missing_operator(node: Node) -> OrtError:
+    domain = node.domain or "ai.onnx"
+    versions = versions_of(node.domain, node.op_type)
+    if versions:
+        return InvalidGraph(
+            f"{node}: {domain} has this operator from opset {versions[0].since}, and the model uses {node.version}"
+        )
+    message = (
+        f"{node}: the operator {node.op_type!r} of {domain} (opset {node.version}) is not a registered function/op"
+    )
+    if node.domain not in DOMAINS:
+        return Fail(message)
+    return NotImplementedFeature(message) if node.domain == "com.microsoft" else InvalidGraph(message)
+
+
+def _check_inputs(node: Node, signature: Signature) -> None:
+    while len(node.inputs) > signature.required_inputs and node.inputs[-1] is None:
+        node.inputs.pop()
+    count, least, most = len(node.inputs), signature.required_inputs, len(signature.inputs)
+    if count < least or (count > most and not signature.variadic):
+        expected = f"at least {least}" if signature.variadic else str(least) if least == most else f"{least} to {most}"
+        raise InvalidGraph(f"expected {expected} inputs, got {count}")
+    for index, value in enumerate(node.inputs):
+        name = signature.input_name(index)
+        if value is None and not signature.annotations.get(name, "").endswith(("None", "Data")):
+            raise InvalidGraph(f"input {index} ({name}) is required, and is missing")
+
+
+def _complete_attributes(node: Node, signature: Signature) -> dict[str, Any]:
+    attributes = signature.defaults | node.attributes
+    attributes.pop(_MEANINGLESS_ATTRIBUTE, None)
+    if OUTPUT_COUNT in signature.attributes:
+        attributes[OUTPUT_COUNT] = len(node.outputs)
+    for name in signature.attributes:
+        if name not in attributes:
+            raise InvalidGraph(f"the required attribute {name!r} is missing")
+    for name, value in list(attributes.items()):
+        if name in signature.attributes:
+            base_type = signature.base_type(name)
+            expected = tuple if base_type.startswith("tuple[") else _ATTRIBUTE_TYPES.get(base_type, object)
+            if value is not None and not isinstance(value, expected):
+                raise InvalidGraph(f"expected the attribute {name!r} to be {base_type}, got {type(value).__name__}")
+        elif name.startswith("__"):  # ONNX leaves these names to tools
+            del attributes[name]
+        elif not signature.takes_any_attribute:
+            known = ", ".join(known for known in signature.attributes if known != OUTPUT_COUNT) or "none"
+            raise InvalidGraph(f"the attribute {name!r} is unknown in opset {node.version}, which has: {known}")
+    return attributes
+
+
+def check_operand_types(node: Node) -> None:
+    signature = signature_of(node.operator)
+    for index, value in enumerate(node.inputs):
+        if value is not None and value.fact.known_dtype is not None:
+            kind = OPERAND_KINDS.get(signature.base_type(signature.input_name(index)))
+            if kind and not kind[1](value.fact.dtype):
+                raise InvalidGraph(
+                    f"expected {kind[0]} as input {value.name!r}, got tensor({name_of(value.fact.dtype)})"
+                )

@@ -1,0 +1,1 @@
+"""The operators of the `ai.onnx.preview` domains, by family."""

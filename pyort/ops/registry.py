@@ -1,0 +1,151 @@
+"""The `@op` decorator, and the table that it fills."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pyort.graph.facts import Fact
+from pyort.graph.ir import INTERNAL_DOMAIN
+from pyort.memory.element_types import FLOAT32, STRING, is_floating
+from pyort.memory.values import Data
+from pyort.ops.rules import Rule, first_type
+
+# The newest opset whose meaning pyort knows, and the package that defines the operators.
+DOMAINS = {
+    "": (29, "standard"),
+    "ai.onnx.ml": (5, "ml"),
+    "ai.onnx.preview": (1, "preview"),
+    "ai.onnx.preview.training": (1, "preview"),
+    "com.microsoft": (1, "microsoft"),
+    INTERNAL_DOMAIN: (1, "fused"),
+}
+OUTPUT_COUNT = "output_count"  # a definition that has this keyword is told how many outputs its node lists
+
+_Definition = TypeVar("_Definition", bound=Callable[..., Any])
+
+
+class Operator:
+    """One meaning of an operator, which holds from the opset `since` until the next one that is registered."""
+
+    def __init__(
+        self,
+        name: str,
+        domain: str,
+        since: int,
+        define: Callable[..., Any],
+        *,
+        shape: Rule | None,
+        dtype: Rule | None,
+        content: Rule | bool,
+        shaped_by: tuple[int, ...],
+        widen: bool,
+        pure: bool,
+    ) -> None:
+        self.name = name
+        self.domain = domain
+        self.since = since
+        self.define = define
+        self.shape = shape
+        self.dtype = dtype
+        self.content = content
+        self.shaped_by = shaped_by
+        self.widen = widen
+        self.pure = pure
+
+    def run(self, inputs: Sequence[Data], attributes: dict[str, Any]) -> list[Data]:
+        if self.widen and any(_is_narrow_float(item) for item in inputs):
+            return self._run_widened(inputs, attributes)
+        return _as_outputs(self.define(*inputs, **attributes))
+
+    def _run_widened(self, inputs: Sequence[Data], attributes: dict[str, Any]) -> list[Data]:
+        wide = [item.astype(FLOAT32) if _is_narrow_float(item) else item for item in inputs]
+        outputs = _as_outputs(self.define(*wide, **attributes))
+        assert self.dtype is not None
+        dtypes = self.dtype(*[None if item is None else Fact.of(item) for item in inputs], **attributes)
+        if not isinstance(dtypes, list):
+            dtypes = [dtypes] * len(outputs)
+        return [None if y is None else y.astype(dtype, copy=False) for y, dtype in zip(outputs, dtypes, strict=False)]
+
+
+def _is_narrow_float(item: Data) -> bool:
+    return isinstance(item, np.ndarray) and item.itemsize < 4 and is_floating(item.dtype)
+
+
+def _as_outputs(result: Any) -> list[Data]:
+    # numpy turns a result of rank 0 into a scalar.
+    return [
+        np.array(item, STRING) if isinstance(item, str) else np.asarray(item) if isinstance(item, np.generic) else item
+        for item in (result if isinstance(result, tuple) else (result,))
+    ]
+
+
+_operators: dict[tuple[str, str], list[Operator]] = {}
+_loaded_packages: set[str] = set()
+
+
+def op(
+    name: str,
+    *,
+    since: int = 1,
+    domain: str = "",
+    shape: Rule | None = None,
+    dtype: Rule | None = first_type,
+    content: Rule | bool = False,
+    shaped_by: tuple[int, ...] = (),
+    widen: bool = False,
+    pure: bool = True,
+) -> Callable[[_Definition], _Definition]:
+    """Registers a definition. Inputs are positional, attributes are keywords, and several outputs are a tuple.
+
+    A definition never changes its inputs, and may return views of them. A rule gets the same arguments, with a `Fact`
+    for each array; it returns one answer for all outputs, or a list with one per output. None stands for "not known".
+
+    shape:     the rule for output shapes. Without one, they are known only once the node has run.
+    dtype:     the rule for element types. Outputs that are not tensors have none.
+    content:   how shape arithmetic passes through: True if the definition also works on object arrays of dimensions,
+               or else a rule that gives such an array.
+    shaped_by: the inputs whose elements, and not only whose shapes, the shape rule reads.
+    widen:     floats narrower than 32 bits are computed in float32, and rounded once to the types that `dtype` gives.
+    pure:      False if equal inputs may give different outputs, which rules out folding.
+    """
+
+    def register(define: _Definition) -> _Definition:
+        versions = _operators.setdefault((domain, name), [])
+        if any(version.since == since for version in versions):
+            raise ValueError(f"{name} since opset {since} is defined twice")
+        traits: dict[str, Any] = {"content": content, "shaped_by": shaped_by, "widen": widen, "pure": pure}
+        versions.append(Operator(name, domain, since, define, shape=shape, dtype=dtype, **traits))
+        versions.sort(key=lambda version: version.since)
+        return define
+
+    return register
+
+
+def _load(domain: str) -> None:
+    """Imports a domain's modules when a model first uses it."""
+    if domain in DOMAINS and DOMAINS[domain][1] not in _loaded_packages:
+        package = DOMAINS[domain][1]
+        for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), package))):
+            if file.endswith(".py") and not file.startswith("_"):
+                importlib.import_module(f"pyort.ops.{package}.{file[:-3]}")
+        _loaded_packages.add(package)
+
+
+def versions_of(domain: str, name: str) -> list[Operator]:
+    _load(domain)
+    return _operators.get((domain, name), [])
+
+
+def find_operator(domain: str, name: str, opset: int) -> Operator | None:
+    return next((version for version in reversed(versions_of(domain, name)) if version.since <= opset), None)
+
+
+def all_operators() -> list[Operator]:
+    for domain in DOMAINS:
+        _load(domain)
+    return [version for key in sorted(_operators) for version in _operators[key]]

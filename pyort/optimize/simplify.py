@@ -1,0 +1,135 @@
+"""Works out types and shapes, folds what is constant, and drops what is repeated or unused."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyort.base.errors import Fail, InvalidArgument, as_ort_error
+from pyort.graph.dims import unknown_dim
+from pyort.graph.facts import Fact
+from pyort.graph.ir import Graph, Node, Value
+from pyort.graph.types import SparseTensorType, TensorType
+from pyort.memory.element_types import Array
+from pyort.ops.binding import check_operand_types
+from pyort.ops.inference import infer
+
+# Folding may make the weights larger by this much at a node. Past it, the node is computed in each run.
+MAX_FOLDING_GROWTH = 256 << 20
+_SMALL_CONSTANT_BYTES = 64
+
+
+def simplify(graph: Graph, *, fold: bool) -> None:
+    """Gives every value its fact. With `fold`, also removes the nodes that need not run."""
+    for value in graph.inputs:
+        if isinstance(value.declared, TensorType) and not isinstance(value.declared, SparseTensorType):
+            # Each run checks the numbers. It doesn't check that equal names are equal sizes, so neither is it assumed.
+            declared = value.declared.shape
+            shape = None if declared is None else tuple(d if isinstance(d, int) else unknown_dim() for d in declared)
+            value.fact = Fact(value.declared.dtype, shape)
+    with np.errstate(all="ignore"):
+        _simplify(graph, fold, always_runs=True)
+
+
+def _simplify(graph: Graph, fold: bool, always_runs: bool) -> None:
+    seen: dict[Any, Node] = {}
+    for node in list(graph.nodes):
+        for subgraph in node.subgraphs():
+            _enter(subgraph, node)
+            _simplify(subgraph, fold, always_runs=False)
+        _infer(node, always_runs)
+        if fold and not _fold(graph, node):
+            _merge_with_twin(graph, node, seen)
+    if fold:
+        remove_unused(graph)
+
+
+def _enter(subgraph: Graph, owner: Node) -> None:
+    for inner, outer in list(subgraph.captures.items()):
+        inner.fact = outer.fact
+        if outer.constant is not None:
+            del subgraph.captures[inner]
+            if outer not in owner.reads():
+                outer.readers.pop(owner, None)
+    for value in subgraph.inputs:  # a loop may change their shapes, whatever is declared
+        value.fact = Fact(value.declared.dtype if isinstance(value.declared, TensorType) else None)
+
+
+def _infer(node: Node, always_runs: bool) -> None:
+    try:
+        check_operand_types(node)
+        facts = infer(node, [value.fact if value else None for value in node.inputs])
+    except Exception as cause:
+        if not always_runs:  # a branch that doesn't fit these shapes may never be taken
+            return
+        error = as_ort_error(cause).within(str(node))
+        raise Fail(str(error)) if isinstance(error, InvalidArgument) else error from cause
+    for value, fact in zip(node.outputs, facts, strict=True):
+        if value is not None:
+            value.fact = fact
+
+
+def _fold(graph: Graph, node: Node) -> bool:
+    if node.op_type == "Identity" and not node.domain and node.inputs[0] and node.outputs[0]:
+        graph.remove(node)
+        graph.replace(node.outputs[0], node.inputs[0])
+        return True
+    if any(value.constant is None for value in node.writes()):
+        results = _evaluate(node)
+        if results is None:
+            return False
+        for value, result in zip(node.outputs, results, strict=False):
+            if value is not None:
+                value.fact = Fact.of(result)
+    graph.remove(node)
+    return True
+
+
+def _evaluate(node: Node) -> list[Array] | None:
+    if not node.operator.pure or node.subgraphs() or any(value.constant is None for value in node.reads()):
+        return None
+    budget = MAX_FOLDING_GROWTH + sum(value.fact.content.nbytes for value in node.reads())
+    for value in node.writes():
+        shape = value.fact.known_shape
+        if shape is not None and all(isinstance(dim, int) for dim in shape) and value.fact.size > budget:
+            return None
+    try:
+        results = node.operator.run([value and value.constant for value in node.inputs], node.attributes)
+    except Exception:
+        return None  # the run that reaches the node reports it
+    wanted = [result for value, result in zip(node.outputs, results, strict=False) if value is not None]
+    if len(wanted) != len(node.writes()) or not all(isinstance(result, np.ndarray) for result in wanted):
+        return None
+    return results if sum(result.nbytes for result in wanted) <= budget else None
+
+
+def _identity_of(value: Value | None) -> Any:
+    constant = value.constant if value else None
+    if constant is not None and constant.nbytes <= _SMALL_CONSTANT_BYTES and not constant.dtype.hasobject:
+        return constant.dtype, constant.shape, constant.tobytes()
+    return value
+
+
+def _merge_with_twin(graph: Graph, node: Node, seen: dict[Any, Node]) -> None:
+    plain = (int, float, str, type(None))
+    for value in node.attributes.values():
+        if not isinstance(value, plain) and not (
+            isinstance(value, tuple) and len(value) <= 64 and all(isinstance(item, plain) for item in value)
+        ):
+            return
+    if node.operator.pure:
+        present = tuple(value is None for value in node.outputs)
+        key = (node.operator, tuple(map(_identity_of, node.inputs)), repr(sorted(node.attributes.items())), present)
+        twin = seen.setdefault(key, node)
+        if twin is not node:
+            graph.remove(node)
+            for old, new in zip(node.writes(), twin.writes(), strict=True):
+                graph.replace(old, new)
+
+
+def remove_unused(graph: Graph) -> None:
+    outputs = set(graph.outputs)
+    for node in reversed(list(graph.nodes)):
+        if not any(value.readers or value in outputs for value in node.writes()):
+            graph.remove(node)

@@ -1,0 +1,1 @@
+"""The CPU's planner: prepacking, lowering to kernel calls, buffer offsets and replay."""

@@ -1,0 +1,95 @@
+"""Runs one node by its numpy definition."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyort.base.errors import Fail, as_ort_error
+from pyort.graph.ir import Graph, Node, Value
+from pyort.graph.types import TensorType, ValueType
+from pyort.memory.element_types import name_of
+from pyort.memory.values import Data
+from pyort.plan.run_state import RunState, Timing
+
+if TYPE_CHECKING:
+    from pyort.plan.program import Program
+
+
+def describe(data: Data) -> str:
+    if isinstance(data, np.ndarray):
+        return f"{name_of(data.dtype)}{list(data.shape)}"
+    return "none" if data is None else "map" if isinstance(data, dict) else "sequence"
+
+
+class BoundBody:
+    """A subgraph, with the outer values of one run."""
+
+    def __init__(self, program: Program, captured: list[Data], run: RunState) -> None:
+        self._program = program
+        self._captured = captured
+        self._run = run
+
+    @property
+    def output_types(self) -> list[ValueType | None]:
+        graph = self._program.graph
+        return [completed_type(port.type, value) for port, value in zip(graph.output_ports, graph.outputs, strict=True)]
+
+    def __call__(self, *inputs: Data) -> list[Data]:
+        if len(inputs) != len(self._program.graph.inputs):
+            raise Fail(f"its subgraph must have {len(inputs)} inputs, and has {len(self._program.graph.inputs)}")
+        self._run.obey_cancellation()
+        return self._program.run([*inputs, *self._captured], self._run)
+
+
+def completed_type(declared: ValueType | None, value: Value) -> ValueType | None:
+    """The declared type, with what it leaves open filled in from inference."""
+    dtype, inferred = value.fact.known_dtype, value.fact.known_shape
+    if dtype is None or not (declared is None or type(declared) is TensorType):
+        return declared
+    stated = declared or TensorType(dtype)
+    shape = stated.shape
+    if inferred is not None and (shape is None or len(shape) == len(inferred)):
+        names = shape or (None,) * len(inferred)
+        shape = tuple(dim if isinstance(dim, int) else name for dim, name in zip(inferred, names, strict=True))
+    completed = TensorType(stated.dtype if stated.dtype is not None else dtype, shape, stated.dimension_denotations)
+    completed.denotation = stated.denotation
+    return completed
+
+
+class PythonStep:
+    def __init__(self, node: Node, slot_of: Callable[[Value | None], int], build: Callable[[Graph], Program]) -> None:
+        self.node = node
+        self.inputs = [slot_of(value) for value in node.inputs]
+        self.outputs = [(index, slot_of(value)) for index, value in enumerate(node.outputs) if value is not None]
+        self.bodies = {
+            name: (build(graph), [slot_of(outer) for outer in graph.captures.values()])
+            for name, graph in node.attributes.items()
+            if isinstance(graph, Graph)
+        }
+
+    def run(self, slots: list[Data], run: RunState, fallback: str) -> None:
+        node = self.node
+        inputs = [slots[slot] for slot in self.inputs]
+        attributes: dict[str, Any] = node.attributes
+        if self.bodies:
+            attributes = attributes | {
+                name: BoundBody(program, [slots[slot] for slot in captured], run)
+                for name, (program, captured) in self.bodies.items()
+            }
+        started = time.perf_counter()
+        try:
+            with np.errstate(all="ignore"):
+                results = node.operator.run(inputs, attributes)
+        except Exception as error:
+            raise as_ort_error(error).within(f"{node} on ({', '.join(map(describe, inputs))})") from error
+        if self.outputs and self.outputs[-1][0] >= len(results):
+            raise Fail(f"{node} lists {len(node.outputs)} outputs, and its operator gives {len(results)}")
+        for index, slot in self.outputs:
+            slots[slot] = results[index]
+        if run.timings is not None and not self.bodies:
+            shapes = ", ".join(map(describe, inputs))
+            run.timings.append(Timing(node.name, node.op_type, shapes, time.perf_counter() - started, fallback))

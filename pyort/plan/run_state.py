@@ -1,0 +1,33 @@
+"""What belongs to one run, so that one program serves many threads."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyort.base.cancellation import CancellationFlag
+from pyort.base.errors import Fail
+from pyort.memory.element_types import Array
+
+
+class Timing(NamedTuple):
+    """One node of a profiled run. `fallback` says why numpy computed it, and is empty on the fast path."""
+
+    node: str
+    op_type: str
+    shapes: str
+    seconds: float
+    fallback: str
+
+
+class RunState:
+    __slots__ = ("cancellation", "destinations", "fresh", "timings")
+
+    def __init__(self, cancellation: CancellationFlag, timings: list[Timing] | None = None) -> None:
+        self.cancellation = cancellation
+        self.timings = timings
+        self.destinations: dict[object, Array] = {}  # by graph value: callers' buffers that kernels may write directly
+        self.fresh: dict[int, Array] = {}  # by id: results that kernels wrote into new memory from the allocator
+
+    def obey_cancellation(self) -> None:
+        if self.cancellation.raised:
+            raise Fail("Exiting due to terminate flag being set to true.")

@@ -1,0 +1,1 @@
+"""Execution providers: what turns a graph into something that runs."""

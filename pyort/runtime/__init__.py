@@ -1,0 +1,1 @@
+"""The environment, options and sessions that both faces wrap."""

@@ -1,0 +1,129 @@
+"""The settings of a session and of a run."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from pyort.base.cancellation import CancellationFlag
+from pyort.base.errors import InvalidArgument
+from pyort.base.logging import Sink
+from pyort.memory.element_types import encode_text
+from pyort.memory.values import Tensor
+
+SEQUENTIAL, PARALLEL = 0, 1
+DISABLE_ALL, ENABLE_BASIC, ENABLE_EXTENDED, ENABLE_LAYOUT, ENABLE_ALL = 0, 1, 2, 3, 99
+MAX_KEY_BYTES, MAX_VALUE_BYTES = 1024, 8192
+
+# With "0", every node runs by its numpy definition: the oracle for the fast path.
+NATIVE_KERNELS_KEY = "pyort.native_kernels"
+
+
+def _check_entry(key: str, value: str) -> None:
+    if not 0 < len(encode_text(key)) <= MAX_KEY_BYTES:
+        raise InvalidArgument(f"a config key has 1 to {MAX_KEY_BYTES} bytes, and this one has {len(encode_text(key))}")
+    if len(encode_text(value)) > MAX_VALUE_BYTES:
+        raise InvalidArgument(f"the value of the config key {key!r} is longer than {MAX_VALUE_BYTES} bytes")
+
+
+def _one_of(choices: dict[str, Any]) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        if text.lower() not in choices:
+            raise ValueError(f"expected one of {', '.join(choices)}")
+        return choices[text.lower()]
+
+    return parse
+
+
+_switch = _one_of({"0": False, "1": True, "false": False, "true": True})
+_LEVELS = {
+    "disable_all": DISABLE_ALL,
+    "enable_basic": ENABLE_BASIC,
+    "enable_extended": ENABLE_EXTENDED,
+    "enable_layout": ENABLE_LAYOUT,
+    "enable_all": ENABLE_ALL,
+}
+
+# Config keys that set a field, and are not stored.
+_ALIASES: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "session.enable_cpu_mem_arena": ("enable_cpu_mem_arena", _switch),
+    "session.enable_mem_pattern": ("enable_mem_pattern", _switch),
+    "session.enable_profiling": ("profile_file_prefix", str),
+    "session.execution_mode": ("execution_mode", _one_of({"sequential": SEQUENTIAL, "parallel": PARALLEL})),
+    "session.graph_optimization_level": ("graph_optimization_level", _one_of(_LEVELS)),
+    "session.inter_op_num_threads": ("inter_op_num_threads", int),
+    "session.intra_op_num_threads": ("intra_op_num_threads", int),
+    "session.log_id": ("log_id", str),
+    "session.log_severity_level": ("log_severity_level", int),
+    "session.log_verbosity_level": ("log_verbosity_level", int),
+    "session.optimized_model_filepath": ("optimized_model_filepath", str),
+    "session.use_deterministic_compute": ("use_deterministic_compute", _switch),
+    "session.use_per_session_threads": ("use_per_session_threads", _switch),
+}
+
+
+class SessionOptions:
+    def __init__(self) -> None:
+        self.graph_optimization_level = ENABLE_ALL
+        self.execution_mode = SEQUENTIAL
+        self.intra_op_num_threads = 0  # 0: as many as the process may use
+        self.inter_op_num_threads = 0
+        self.use_per_session_threads = True
+        self.use_deterministic_compute = False
+        self.enable_mem_pattern = True
+        self.enable_cpu_mem_arena = True
+        self.enable_profiling = False
+        self.profile_file_prefix = "onnxruntime_profile_"
+        self.optimized_model_filepath = ""
+        self.log_id = ""
+        self.log_severity_level = -1  # negative: the environment's
+        self.log_verbosity_level = 0
+        self.log_sink: Sink | None = None
+        self.config: dict[str, str] = {}
+        self.dimensions_by_name: dict[str, int] = {}
+        self.dimensions_by_denotation: dict[str, int] = {}
+        self.initializers: dict[str, Tensor] = {}  # replace the model's initializers of these names
+        self.external_files: dict[str, Any] = {}  # buffers that stand for external data files, by location
+        self.load_cancellation = CancellationFlag()  # shared by copies, so that it reaches a load in progress
+
+    def copy(self) -> SessionOptions:
+        clone = copy.copy(self)
+        vars(clone).update({name: dict(value) for name, value in vars(self).items() if isinstance(value, dict)})
+        return clone
+
+    def add_config_entry(self, key: str, value: str) -> None:
+        _check_entry(key, value)
+        if key not in _ALIASES:
+            self.config[key] = value
+            return
+        field, parse = _ALIASES[key]
+        try:
+            setattr(self, field, parse(value))
+        except ValueError as error:
+            raise InvalidArgument(f"the value {value!r} of the config key {key!r} is invalid: {error}") from None
+        if field == "profile_file_prefix":
+            self.enable_profiling = bool(value)
+
+    def add_initializer(self, name: str, value: object) -> None:
+        if not isinstance(value, Tensor):
+            raise InvalidArgument(f"the initializer {name!r} must be a tensor")
+        if name in self.initializers:
+            raise InvalidArgument(f"an initializer named {name!r} has already been added")
+        self.initializers[name] = value
+
+    def is_on(self, key: str, *, default: bool = False) -> bool:
+        return self.config.get(key, "1" if default else "0") == "1"
+
+
+class RunOptions:
+    def __init__(self) -> None:
+        self.tag = ""
+        self.log_severity_level = -1
+        self.log_verbosity_level = 0
+        self.config: dict[str, str] = {}
+        self.cancellation = CancellationFlag()
+
+    def add_config_entry(self, key: str, value: str) -> None:
+        _check_entry(key, value)
+        self.config[key] = value
