@@ -1,0 +1,80 @@
+"""Operators that lay tensors end to end."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyort.base.errors import InvalidArgument
+from pyort.graph.dims import Shape, surely, unknown_dim
+from pyort.graph.facts import Fact
+from pyort.ops.operands import Array, Integer
+from pyort.ops.registry import op
+from pyort.ops.rules import Operand, common_type, integers, integers_or_unknown, resolve_axis
+from pyort.ops.standard.slicing import with_dim
+
+
+def concatenated(*parts: Operand, axis: int) -> Shape:
+    shapes = [part.known_shape if isinstance(part, Fact) else part.shape for part in parts]
+    known = [shape for shape in shapes if shape is not None] or [parts[0].shape]
+    dims = list(known[0])
+    axis = resolve_axis(axis, len(dims))
+    for shape in known[1:]:
+        if len(shape) != len(dims) or any(i != axis and surely(lambda: dim != dims[i]) for i, dim in enumerate(shape)):
+            raise InvalidArgument(
+                f"expected shapes that differ only on axis {axis}, got {list(known[0])} and {list(shape)}"
+            )
+        dims = [theirs if isinstance(theirs, int) else ours for ours, theirs in zip(dims, shape, strict=True)]
+    dims[axis] = sum(unknown_dim() if shape is None else shape[axis] for shape in shapes)
+    return tuple(dims)
+
+
+def _joined_dimensions(*parts: Fact, axis: int) -> Array:
+    return np.concatenate([part.content for part in parts], axis)
+
+
+@op("Concat", since=4, shape=concatenated, dtype=common_type, content=_joined_dimensions)
+def concat(first: Array, *rest: Array, axis: int) -> Array:
+    concatenated(first, *rest, axis=axis)
+    if any(part.dtype != first.dtype for part in rest):
+        common_type(*map(Fact.of, (first, *rest)))
+    return np.concatenate((first, *rest), axis)
+
+
+@op("Concat", shape=concatenated, dtype=common_type, content=_joined_dimensions)
+def concat_with_default_axis(first: Array, *rest: Array, axis: int = 1) -> Array:
+    return concat(first, *rest, axis=axis)
+
+
+def _repeat_counts(x: Operand, repeats: Operand | list[Any]) -> list[Any]:
+    counts = [unknown_dim() if count is None else count for count in integers_or_unknown(repeats)]
+    if len(counts) != x.ndim or any(surely(lambda: count < 0) for count in counts):
+        raise InvalidArgument(f"expected a count of 0 or more for each axis of the shape {list(x.shape)}, got {counts}")
+    return counts
+
+
+def tiled(x: Operand, repeats: Operand | list[Any]) -> Shape:
+    return tuple(size * count for size, count in zip(x.shape, _repeat_counts(x, repeats), strict=True))
+
+
+@op("Tile", since=6, shape=tiled, content=True, shaped_by=(1,))
+def tile(x: Array, repeats: Integer) -> Array:
+    # Allocating first makes an absurd size fail before any work is done.
+    y = np.empty(tiled(x, repeats), x.dtype)
+    if y.size:
+        pairs = [pair for pair in zip(integers(repeats), x.shape, strict=True) if pair != (1, 1)]
+        copies = y.reshape([size for pair in pairs for size in pair])
+        copies[...] = x.reshape([size for _, length in pairs for size in (1, length)])
+    return y
+
+
+def _repeats_on_axis(x: Operand, tiles: Operand, axis: Operand) -> list[Any]:
+    if tiles.size != 1 or axis.size != 1:
+        raise InvalidArgument(f"expected one count and one axis, got {tiles.size} and {axis.size}")
+    return list(with_dim((1,) * x.ndim, resolve_axis(int(axis.item()), x.ndim), int(tiles.item())))
+
+
+@op("Tile", shape=lambda x, tiles, axis: tiled(x, _repeats_on_axis(x, tiles, axis)), shaped_by=(1, 2))
+def tile_one_axis(x: Array, tiles: Array, axis: Array) -> Array:
+    return tile(x, np.array(_repeats_on_axis(x, tiles, axis)))
