@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from pyort.base.errors import Fail, InvalidGraph, NotImplementedFeature, OrtError
+from pyort.base.errors import Fail, InvalidGraph, NotImplementedFeature, OrtError, as_ort_error
 from pyort.base.logging import Logger
 from pyort.graph.ir import Graph, Model, Node
 from pyort.memory.element_types import name_of
@@ -15,9 +16,17 @@ from pyort.ops.operands import OPERAND_KINDS
 from pyort.ops.registry import DOMAINS, OUTPUT_COUNT, Operator, find_operator, versions_of
 
 NEWEST_IR_VERSION = 14
+UNSUPPORTED = {
+    ("ai.onnx.preview.training", "Gradient"): "pyort doesn't differentiate graphs; export the backward pass as nodes",
+}
 _HAS_VARARGS, _HAS_VARKEYWORDS = 0x04, 0x08
 _MEANINGLESS_ATTRIBUTE = "consumed_inputs"  # an optimization hint of opset 1
 _ATTRIBUTE_TYPES: dict[str, Any] = {"int": int, "float": (float, int), "str": str, "Body": Graph, "Array": np.ndarray}
+
+
+def _keywords_of(function: Any) -> tuple[str, ...]:
+    code = function.__code__
+    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
 
 class Signature:
@@ -30,10 +39,14 @@ class Signature:
         self.inputs: tuple[str, ...] = code.co_varnames[: code.co_argcount]
         self.required_inputs = code.co_argcount - len(define.__defaults__ or ())
         self.variadic: str | None = code.co_varnames[keywords_end] if code.co_flags & _HAS_VARARGS else None
-        self.attributes: tuple[str, ...] = code.co_varnames[code.co_argcount : keywords_end]
-        self.takes_any_attribute = bool(code.co_flags & _HAS_VARKEYWORDS)
-        self.defaults: dict[str, Any] = define.__kwdefaults__ or {}
-        self.annotations: dict[str, str] = {name: str(text) for name, text in define.__annotations__.items()}
+        self.keywords = _keywords_of(define)
+        prepare: Any = operator.prepare
+        taker = prepare.__init__ if isinstance(prepare, type) else prepare or define  # of the attributes
+        self.attributes = _keywords_of(taker)
+        self.takes_any_attribute = bool(taker.__code__.co_flags & _HAS_VARKEYWORDS)
+        self.defaults: dict[str, Any] = taker.__kwdefaults__ or {}
+        annotations = define.__annotations__ | taker.__annotations__
+        self.annotations: dict[str, str] = {name: str(text) for name, text in annotations.items()}
 
     def input_name(self, index: int) -> str:
         return self.inputs[index] if index < len(self.inputs) else self.variadic or ""
@@ -76,13 +89,27 @@ def bind(node: Node) -> Node:
     try:
         _check_inputs(node, signature)
         node.attributes = _complete_attributes(node, signature)
+        if operator.prepare:
+            node.attributes = {signature.keywords[0]: _prepared(operator.prepare, node.attributes)}
     except OrtError as error:
         raise error.within(str(node)) from None
     node.operator = operator
     return node
 
 
+def _prepared(prepare: Callable[..., Any], attributes: dict[str, Any]) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return prepare(**attributes)
+    except (TypeError, ValueError, IndexError, OverflowError) as error:  # such as strings in a list of numbers
+        raise InvalidGraph(f"its attributes are malformed: {error}") from error
+    except MemoryError as error:
+        raise as_ort_error(error) from error
+
+
 def _missing_operator(node: Node) -> OrtError:
+    if (node.domain, node.op_type) in UNSUPPORTED:
+        return NotImplementedFeature(f"{node}: {UNSUPPORTED[node.domain, node.op_type]}")
     domain = node.domain or "ai.onnx"
     versions = versions_of(node.domain, node.op_type)
     if versions:

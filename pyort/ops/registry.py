@@ -45,6 +45,7 @@ class Operator:
         shaped_by: tuple[int, ...],
         widen: bool,
         pure: bool,
+        prepare: Callable[..., Any] | None = None,
     ) -> None:
         self.name = name
         self.domain = domain
@@ -56,6 +57,7 @@ class Operator:
         self.shaped_by = shaped_by
         self.widen = widen
         self.pure = pure
+        self.prepare = prepare
 
     def run(self, inputs: Sequence[Data], attributes: dict[str, Any]) -> list[Data]:
         if self.widen and any(_is_narrow_float(item) for item in inputs):
@@ -99,6 +101,7 @@ def op(
     shaped_by: tuple[int, ...] = (),
     widen: bool = False,
     pure: bool = True,
+    prepare: Callable[..., Any] | None = None,
 ) -> Callable[[_Definition], _Definition]:
     """Registers a definition. Inputs are positional, attributes are keywords, and several outputs are a tuple.
 
@@ -112,6 +115,8 @@ def op(
     shaped_by: the inputs whose elements, and not only whose shapes, the shape rule reads.
     widen:     floats narrower than 32 bits are computed in float32, and rounded once to the types that `dtype` gives.
     pure:      False if equal inputs may give different outputs, which rules out folding.
+    prepare:   a function or class that takes the attributes in the definition's stead, once, when a node is bound.
+               Its result is the only keyword of the definition and the rules: for tables, and for a node's state.
     """
 
     def register(define: _Definition) -> _Definition:
@@ -119,7 +124,7 @@ def op(
         if any(version.since == since for version in versions):
             raise ValueError(f"{name} since opset {since} is defined twice")
         traits: dict[str, Any] = {"content": content, "shaped_by": shaped_by, "widen": widen, "pure": pure}
-        versions.append(Operator(name, domain, since, define, shape=shape, dtype=dtype, **traits))
+        versions.append(Operator(name, domain, since, define, shape=shape, dtype=dtype, prepare=prepare, **traits))
         versions.sort(key=lambda version: version.since)
         return define
 
