@@ -15,5 +15,5 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${PYORT_WERROR}>:-Werror>)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 # Destinations are relative to site-packages.
+include(capi/shim.cmake)
 include(capi/kernels.cmake)
-install(DIRECTORY include DESTINATION pyort)

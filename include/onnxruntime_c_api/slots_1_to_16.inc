@@ -201,7 +201,7 @@
   /* Give the list back with ReleaseAvailableProviders. */
   ORT_API2_STATUS(GetAvailableProviders, PYORT_OUT PYORT_COUNT(*provider_length) char*** out_ptr,
       PYORT_OUT int* provider_length);
-  ORT_API2_STATUS(ReleaseAvailableProviders, PYORT_COUNT(providers_length) char** ptr, int providers_length);
+  ORT_API2_STATUS(ReleaseAvailableProviders, PYORT_OPTIONAL char** ptr, int providers_length);
 
   PYORT_SINCE(5)
   ORT_API2_STATUS(GetStringTensorElementLength, const OrtValue* value, size_t index, PYORT_OUT size_t* out);

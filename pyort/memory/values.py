@@ -127,6 +127,11 @@ class Tensor(Value):
             return self.storage
         return unpack_bits(self.storage, prod(self.shape), self.dtype).reshape(self.shape)
 
+    def copy(self, allocator: Allocator) -> Tensor:
+        copy = Tensor.allocate(allocator, self.shape, self.dtype)
+        copy.assign(self.data())
+        return copy
+
     def assign(self, array: Array) -> None:
         self._require_host_memory()
         if array.shape != self.shape or array.dtype != self.dtype:

@@ -9,6 +9,7 @@ from pyort.providers.cpu import CPU_PROVIDER
 class Environment:
     def __init__(self, logger: Logger = default_logger) -> None:
         self.logger = logger
+        self.config: dict[str, str] = {}
 
     def available_providers(self) -> list[str]:
         return [CPU_PROVIDER]

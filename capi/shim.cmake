@@ -1,0 +1,52 @@
+# libonnxruntime.so, the cffi module behind it, the headers, and the files that tell other builds where they are.
+set(generated ${PROJECT_BINARY_DIR}/abi)
+set(shim_sources capi/calls.c capi/entry_points.c capi/installation.c capi/python.c capi/statuses.c)
+file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py)
+
+add_custom_command(
+  OUTPUT ${generated}/tables.h ${generated}/tables.c ${generated}/versions.map
+         ${generated}/cffi_module.c ${generated}/_declarations.py
+  COMMAND Python::Interpreter -B -m generator ${generated}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
+  DEPENDS ${generator_inputs} ${shim_sources}
+  COMMENT "Generating the ABI's tables from include/"
+  VERBATIM)
+add_custom_target(abi_tables DEPENDS ${generated}/tables.h)
+
+find_package(Threads REQUIRED)
+add_library(shim MODULE ${shim_sources} ${generated}/tables.c)
+add_library(forwarder MODULE capi/forwarder.c)
+set_target_properties(shim PROPERTIES OUTPUT_NAME onnxruntime)
+set_target_properties(forwarder PROPERTIES OUTPUT_NAME onnxruntime SUFFIX .so.1)
+foreach(library shim forwarder)
+  add_dependencies(${library} abi_tables)
+  target_include_directories(${library} PRIVATE include capi ${generated})
+  target_compile_definitions(${library} PRIVATE _GNU_SOURCE PYORT_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+  # Never unloaded, since Python cannot be; and bound to itself, whatever other libonnxruntime the process has.
+  target_link_options(${library} PRIVATE
+    LINKER:-soname,libonnxruntime.so.1 LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic
+    -Xlinker "--version-script=${generated}/versions.map")
+  set_property(TARGET ${library} PROPERTY LINK_DEPENDS ${generated}/versions.map)
+endforeach()
+
+Python_add_library(abi_cffi MODULE USE_SABI 3.11 WITH_SOABI ${generated}/cffi_module.c)
+add_dependencies(abi_cffi abi_tables)
+set_target_properties(abi_cffi PROPERTIES OUTPUT_NAME _cffi)
+target_compile_options(abi_cffi PRIVATE -O1 -w)
+
+# Other builds ask for a release of ONNX Runtime, not of pyort.
+file(STRINGS include/onnxruntime_c_api.h api_version REGEX "#define ORT_API_VERSION")
+string(REGEX REPLACE ".* ([0-9]+)" "1.\\1.0" release "${api_version}")
+configure_file(capi/libonnxruntime.pc.in ${generated}/libonnxruntime.pc @ONLY)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(${generated}/onnxruntimeConfigVersion.cmake
+  VERSION ${release} COMPATIBILITY SameMajorVersion)
+
+install(TARGETS shim forwarder DESTINATION pyort/lib)
+install(TARGETS abi_cffi DESTINATION pyort/abi)
+install(FILES ${generated}/_declarations.py DESTINATION pyort/abi)
+install(DIRECTORY include DESTINATION pyort)
+install(FILES ${generated}/libonnxruntime.pc DESTINATION pyort/lib/pkgconfig)
+install(FILES capi/onnxruntimeConfig.cmake ${generated}/onnxruntimeConfigVersion.cmake
+  DESTINATION pyort/lib/cmake/onnxruntime)

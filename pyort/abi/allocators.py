@@ -1,0 +1,113 @@
+"""`OrtAllocator`, the one handle that is a real struct: callers use its functions directly, and pass in their own."""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from functools import cached_property
+from typing import Any
+
+from pyort.abi import handles, library
+from pyort.abi._declarations import MEMBERS_SINCE
+from pyort.abi.library import ffi, lib
+from pyort.base.addresses import address_of_pointer, buffer_at
+from pyort.base.errors import Fail, InvalidArgument
+from pyort.memory.allocators import Allocator
+from pyort.memory.devices import MemoryInfo
+from pyort.memory.element_types import encode_text
+
+_STRUCT_SIZE = ffi.sizeof("OrtAllocator")
+_QUARANTINE = 4096  # this many later releases pass before a struct's address is used again
+
+
+class ForeignAllocator(Allocator):
+    """A caller's struct, as the core sees it."""
+
+    def __init__(self, address: int) -> None:
+        self.address = address
+        self._struct = ffi.cast("OrtAllocator*", address)
+
+    def member(self, name: str) -> Any:
+        """A function of the struct; None if it is NULL or newer than the struct."""
+        present = max(self._struct.version, 1) >= MEMBERS_SINCE["OrtAllocator"][name]
+        return (present and getattr(self._struct, name)) or None
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        function = self.member(name)
+        if function is None:
+            raise InvalidArgument(f"the caller's OrtAllocator has no {name} function")
+        return function(self.address, *arguments)
+
+    @cached_property
+    def info(self) -> MemoryInfo:  # type: ignore[override]  # an allocator of names alone need not have one
+        return handles.kinds["OrtMemoryInfo"].resolve(self.call("Info"), "the result of the allocator's Info")
+
+    def allocate(self, size: int) -> int:
+        address = self.call("Alloc", size) if size else 0
+        if size and not address:
+            raise Fail(f"out of memory: the caller's allocator returned NULL for {size} bytes")
+        return address
+
+    def free(self, address: int) -> None:
+        if not sys.is_finalizing():  # by then the caller's struct may be gone
+            self.call("Free", address)
+
+
+class AllocatorKind(handles.Kind):
+    """Our structs are never freed, so a call through a stale one, even after Python has ended, is harmless."""
+
+    def __init__(self) -> None:
+        super().__init__("OrtAllocator")
+        self._ours: set[int] = set()
+        self._released: deque[int] = deque()
+
+    def own(self, target: Any) -> int:
+        reusable = len(self._released) > _QUARANTINE
+        address = self._released.popleft() if reusable else address_of_pointer(lib.malloc(_STRUCT_SIZE))
+        if not address:
+            raise MemoryError
+        buffer_at(address, _STRUCT_SIZE)[:] = buffer_at(library.attached[0].allocator, _STRUCT_SIZE)
+        self._ours.add(address)
+        self.objects[address] = target
+        return address
+
+    def resolve(self, number: int, role: str, expected: type = object) -> Any:
+        if number in self._ours and number not in self.objects:
+            raise InvalidArgument(f"{role} must be a live OrtAllocator, but it is already released")
+        if number and number not in self._ours and number not in handles.NUMBERS:
+            return ForeignAllocator(number)
+        return super().resolve(number, role, expected)
+
+    def end(self, number: int) -> bool:
+        ended = super().end(number)
+        if ended:
+            self._released.append(number)
+        return ended
+
+
+handles.kinds["OrtAllocator"] = AllocatorKind()
+
+
+def allocated_bytes(allocator: Allocator, content: bytes) -> int:
+    """The address of a copy that the caller frees through `allocator`."""
+    if not isinstance(allocator, ForeignAllocator) and not allocator.info.device.is_cpu_accessible:
+        raise InvalidArgument(f"the allocator must give CPU memory, but it gives {allocator.info.name} memory")
+    address = allocator.allocate(len(content))
+    buffer_at(address, len(content))[:] = content
+    return address
+
+
+def allocated_text(allocator: Allocator, text: str) -> int:
+    return allocated_bytes(allocator, encode_text(text) + b"\0")
+
+
+def allocated_texts(allocator: Allocator, texts: list[str]) -> int:
+    """An array of C strings, or NULL for none. The caller frees each string and the array."""
+    addresses: list[int] = []
+    try:
+        addresses.extend(allocated_text(allocator, text) for text in texts)
+        return allocated_bytes(allocator, ffi.buffer(ffi.new("uintptr_t[]", addresses))[:]) if texts else 0
+    except BaseException:
+        for address in addresses:
+            allocator.free(address)
+        raise

@@ -1,0 +1,81 @@
+"""The two functions that the shim calls: `attach` when it first needs Python, and `bind` on each slot's first call."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import sys
+import time
+from _thread import get_ident
+from collections.abc import Callable
+from typing import Any
+
+import pyort.abi.allocators  # noqa: F401  # it adds its own kind of handle
+from pyort.abi import glue, handles, library, slots
+from pyort.abi._declarations import SLOTS
+from pyort.abi.library import ffi, lib
+from pyort.base.addresses import address_of_pointer
+from pyort.base.errors import NotImplementedFeature
+from pyort.base.logging import default_logger
+
+_IMPORT_WAIT_SECONDS = 10
+
+
+def attach(api_base: int, allocator: int, own_interpreter: int) -> int:
+    """Gives the `OrtApiBase*` of the first library that attached."""
+    if own_interpreter:
+        _settle_into_c_host()
+    library.attached.append(library.Shim(api_base, allocator))
+    return library.attached[0].api_base
+
+
+def bind(name: str) -> int:
+    """The address of a C function for "Table.Slot", which lets no exception out."""
+    symbol = name.replace(".", "_")
+    if SLOTS[name][0] == "OrtStatus":
+        # `error` is returned only if no status can be made.
+        failure = {"onerror": lambda _, error, __: library.status_of(error), "error": handles.OUT_OF_MEMORY_STATUS}
+    else:
+        failure = {"onerror": lambda _, error, __: default_logger.error(f"{name} failed: {error}")}
+    ffi.def_extern(symbol, **failure)(implementation(name) or _unwritten(name))
+    return address_of_pointer(getattr(lib, symbol))
+
+
+def implementation(name: str) -> Callable[..., Any] | None:
+    """A slot's function with its glue. One that only releases a handle needs no function."""
+    function = slots.find(name)
+    if function is not None:
+        return glue.wrap(name, function)
+    match glue.parameters_of(name):
+        case [parameter] if "FREES" in parameter.marks and parameter.is_handle:
+            return handles.kinds[parameter.base].release
+    return None
+
+
+def _unwritten(name: str) -> Callable[..., Any]:
+    def refuse(*_: object) -> None:
+        raise NotImplementedFeature(f"{name} is not implemented in pyort")
+
+    return refuse
+
+
+def _settle_into_c_host() -> None:
+    # Nobody finalises this interpreter, so nothing would flush a buffer.
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        if getattr(sys, name) is not None:
+            unbuffered = io.FileIO(descriptor, "w", closefd=False)
+            setattr(sys, name, io.TextIOWrapper(unbuffered, "utf-8", "backslashreplace", write_through=True))
+    os.register_at_fork(before=_wait_for_imports)
+    gc.freeze()  # the modules stay for good: don't search them for garbage
+
+
+def _wait_for_imports() -> None:
+    """A child that needed a module which another thread was importing would wait for that thread for ever."""
+    locks = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
+    deadline = time.monotonic() + _IMPORT_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        owners = {getattr(reference(), "owner", None) for reference in list(locks.values())}
+        if owners <= {None, get_ident()}:
+            return
+        time.sleep(0.001)

@@ -1,0 +1,203 @@
+"""Writes the wrapper between a slot's C signature and its Python function, by the rules in `pyort.abi.slots`.
+
+Each wrapper is compiled from straight-line source, because a loop over converters would cost more than most slots do.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from types import NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, NoReturn, Union, get_args, get_origin
+
+from pyort.abi import handles
+from pyort.abi._declarations import CALLBACKS, ENUMS, SLOTS
+from pyort.abi.library import ffi
+from pyort.abi.slots import Handle
+from pyort.base.errors import InvalidArgument
+
+MAX_ARRAY_LENGTH = 1 << 31  # a longer one is a negative number, or garbage
+
+
+class Parameter(NamedTuple):
+    name: str
+    base: str  # the C type without `const` and stars
+    depth: int  # the number of stars
+    marks: tuple[str, ...] = ()  # the header's PYORT_* marks
+    length: str = ""  # the argument of COUNT or BYTES
+
+    @property
+    def is_result(self) -> bool:
+        """An out-parameter, unless it is a buffer that the caller supplies."""
+        return "OUT" in self.marks and (not self.length or (self.length[0] == "*" and self.depth > 1))
+
+    @property
+    def is_input(self) -> bool:
+        return "OUT" not in self.marks and "INOUT" not in self.marks
+
+    @property
+    def is_input_array(self) -> bool:
+        return self.is_input and "COUNT" in self.marks
+
+    @property
+    def element(self) -> Parameter:
+        return Parameter(self.name, self.base, self.depth - 1)
+
+    @property
+    def is_handle(self) -> bool:
+        return self.depth == 1 and self.base in handles.kinds
+
+
+def parameters_of(name: str) -> list[Parameter]:
+    return [Parameter(*fields) for fields in SLOTS[name][2]]
+
+
+def _refuse(message: str) -> NoReturn:
+    raise InvalidArgument(message)
+
+
+def _without_none(annotation: Any) -> Any:
+    if get_origin(annotation) in (Union, UnionType):
+        (annotation,) = (member for member in get_args(annotation) if member is not NoneType)
+    return annotation
+
+
+class _Wrapper:
+    """In the source, C's arguments are `c_<name>`."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name = name
+        self.function = function
+        self.parameters = parameters_of(name)
+        self.lines: list[str] = []
+        self.scope: dict[str, Any] = {
+            "function": function,
+            "refuse": _refuse,
+            "string": ffi.string,
+            "unpack": ffi.unpack,
+            "fsdecode": os.fsdecode,
+            "lend_text": handles.lend_text,
+            "lend_array": handles.lend_array,
+        }
+
+    def build(self) -> Callable[..., Any]:
+        annotations = {
+            name: eval(text, self.function.__globals__) for name, text in self.function.__annotations__.items()
+        }
+        returned = annotations.pop("return")
+        folded = {parameter.length for parameter in self.parameters if parameter.is_input_array}
+        passed = [
+            parameter for parameter in self.parameters if not parameter.is_result and parameter.name not in folded
+        ]
+        if len(passed) != len(annotations):
+            raise TypeError(f"{self.name} must take ({', '.join(parameter.name for parameter in passed)})")
+        arguments = [self.argument(*pair) for pair in zip(passed, annotations.values())]
+        self.call(f"function({', '.join(arguments)})", returned)
+        header = f"def wrapper({', '.join(f'c_{parameter.name}' for parameter in self.parameters)}):"
+        exec(compile("\n    ".join([header, *self.lines]), f"<{self.name}>", "exec"), self.scope)
+        return self.scope["wrapper"]
+
+    def constant(self, value: Any) -> str:
+        name = f"constant_{len(self.scope)}"
+        self.scope[name] = value
+        return name
+
+    def role(self, parameter: Parameter) -> str:
+        return f"{self.name.partition('.')[2]}: `{parameter.name}`"
+
+    def argument(self, parameter: Parameter, annotation: Any) -> str:
+        """Adds the checks of one parameter, and gives the expression for its Python value."""
+        given, role = f"c_{parameter.name}", self.role(parameter)
+        annotation = _without_none(annotation)
+        if annotation is Handle:
+            return given
+        if parameter.is_input_array:
+            return self.array(parameter, get_args(annotation)[0])
+        if parameter.is_input and not parameter.length:
+            value = self.convert(parameter, given, annotation, role)
+            if value != given:
+                return f"({value} if {given} else None)" if "OPTIONAL" in parameter.marks else value
+        if parameter.depth or parameter.base in CALLBACKS:
+            self.require_pointer(parameter)
+        return given
+
+    def require_pointer(self, parameter: Parameter) -> None:
+        if "OPTIONAL" not in parameter.marks:
+            unless_empty = f" and c_{parameter.length}" if parameter.length.isidentifier() else ""
+            self.lines.append(f"if not c_{parameter.name}{unless_empty}: refuse('{self.role(parameter)} is NULL')")
+
+    def array(self, parameter: Parameter, element_annotation: Any) -> str:
+        given, length, role = f"c_{parameter.name}", f"c_{parameter.length}", self.role(parameter)
+        self.lines.append(
+            f"if not 0 <= {length} < {MAX_ARRAY_LENGTH}: refuse(f'{role} cannot have length {{{length}}}')"
+        )
+        self.require_pointer(parameter._replace(marks=()))
+        items = f"unpack({given}, {length})"
+        item = self.convert(parameter.element, "item", element_annotation, f"{role} has an entry that")
+        return f"(tuple({items if item == 'item' else f'[{item} for item in {items}]'}) if {length} else ())"
+
+    def convert(self, parameter: Parameter, given: str, annotation: Any, role: str) -> str:
+        """The expression that checks and converts one C value; `given` itself if there is nothing to do."""
+        if parameter.is_handle:
+            kind = handles.kinds[parameter.base]
+            expected = self.constant(get_origin(annotation) or annotation)
+            quick = f"isinstance(found := {self.constant(kind.objects.get)}({given}), {expected})"
+            return f"(found if {quick} else {self.constant(kind.resolve)}({given}, {role!r}, {expected}))"
+        if parameter.depth == 1 and parameter.base in ("char", "ORTCHAR_T") and annotation in (str, bytes):
+            data = f"string({given} or refuse('{role} is NULL'))"
+            if annotation is bytes:
+                return data
+            return f"{data}.decode('utf-8', 'surrogateescape')" if parameter.base == "char" else f"fsdecode({data})"
+        if parameter.depth == 0 and parameter.base in ENUMS:
+            members = self.constant(frozenset(ENUMS[parameter.base].values()))
+            return (
+                f"({given} if {given} in {members} else refuse(f'{role} is {{{given}}}, which is no {parameter.base}'))"
+            )
+        return given
+
+    def call(self, expression: str, returned: Any) -> None:
+        base, depth, _ = SLOTS[self.name]
+        results = [parameter for parameter in self.parameters if parameter.is_result]
+        for parameter in results:
+            self.require_pointer(parameter)
+            if parameter.depth > 1:  # so that a caller who ignores the status holds NULL, not garbage
+                self.lines.append(f"if c_{parameter.name}: c_{parameter.name}[0] = 0")
+        if (base, depth) not in (("OrtStatus", 1), ("void", 0)):
+            self.lines += [
+                f"result = {expression}",
+                f"return {self.result(Parameter('', base, depth), 'result', returned)}",
+            ]
+            return
+        names = [f"result_{index}" for index in range(len(results))]
+        self.lines.append(f"{', '.join(names)} = {expression}" if results else expression)
+        annotations = [returned] if len(results) == 1 else get_args(returned)
+        for parameter, name, annotation in zip(results, names, annotations, strict=True):
+            condition = f"if c_{parameter.name}: " if "OPTIONAL" in parameter.marks else ""
+            self.lines.append(f"{condition}c_{parameter.name}[0] = {self.result(parameter.element, name, annotation)}")
+        if base == "OrtStatus":
+            self.lines.append("return 0")
+
+    def result(self, type: Parameter, value: str, annotation: Any) -> str:
+        """The expression for what C gets."""
+        if annotation is Handle:
+            return value
+        if get_origin(annotation) is not Annotated:
+            if type.is_handle:
+                raise TypeError(f"{self.name} must say whether its {type.base} is Owned or Borrowed")
+            return value
+        content, ownership = get_args(annotation)
+        owner = next((f"c_{parameter.name}" for parameter in self.parameters if parameter.is_handle), handles.PROCESS)
+        if ownership == "owned":
+            given = f"{self.constant(handles.kinds[type.base].own)}({value})"
+        elif type.is_handle:
+            given = f"{self.constant(handles.kinds[type.base].lend)}({owner}, {value})"
+        elif _without_none(content) is str:
+            given = f"lend_text({owner}, {value})"
+        else:
+            given = f"lend_array({owner}, {type.base!r}, {value})"
+        return f"0 if {value} is None else {given}"
+
+
+def wrap(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function with the C signature of the slot "Table.Slot". It lets exceptions through."""
+    return _Wrapper(name, function).build()

@@ -1,0 +1,114 @@
+"""The numbers that C holds in place of objects.
+
+A number is never used twice, so a stale one is noticed. It is looked up among those of the kind that the header
+names, so a wrong one is noticed too. The tables hold ordinary references, so releases may come in any order.
+"""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any
+
+from pyort.abi._declarations import HANDLE_KINDS
+from pyort.abi.library import ffi
+from pyort.base.addresses import address_of_pointer
+from pyort.base.errors import InvalidArgument
+from pyort.base.logging import default_logger
+from pyort.memory.element_types import encode_text
+
+# Too high to be mapped, yet exact in a double, which is how some languages hold pointers. Statuses take the upper half.
+NUMBERS = range(1 << 48, 1 << 52, 16)
+OUT_OF_MEMORY_STATUS = 8 << 48  # as in capi/statuses.c
+PROCESS = 0  # the owner of what is lent for ever
+
+_numbers = count(NUMBERS.start, NUMBERS.step)
+
+# Owner -> what it has lent -> the number or address that C got, and the kind or the buffer behind that.
+_loans: dict[int, dict[Any, tuple[int, Any]]] = {}
+
+
+class Kind:
+    """The live handles of one C type."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.objects: dict[int, Any] = {}
+        self.borrowed: set[int] = set()
+
+    def own(self, target: Any) -> int:
+        """A new handle, which the caller must release."""
+        number = next(_numbers)
+        self.objects[number] = target
+        return number
+
+    def lend(self, owner: int, target: Any) -> int:
+        """A handle that is the same each time, and ends with `owner`."""
+        loans = _loans.setdefault(owner, {})
+        key = (self, id(target))
+        if key not in loans:
+            number = self.own(target)
+            self.borrowed.add(number)
+            if loans.setdefault(key, (number, self))[0] != number:  # another thread was quicker
+                self.end(number)
+        return loans[key][0]
+
+    def resolve(self, number: int, role: str, expected: type = object) -> Any:
+        """The object behind a handle. `role` says in an error which argument this was."""
+        target = self.objects.get(number)
+        if target is None:
+            raise InvalidArgument(f"{role} must be a live {self.name}, but it is {describe(number)}")
+        if not isinstance(target, expected):
+            raise InvalidArgument(f"{role} must hold a {expected.__name__}, but it holds a {type(target).__name__}")
+        return target
+
+    def release(self, number: int) -> None:
+        if number in self.borrowed:
+            default_logger.error(f"ignored the release of {self.name} {number:#x}: it is borrowed, not the caller's")
+        elif not self.end(number):
+            default_logger.error(f"ignored the release of {self.name} {number:#x}: it is {describe(number)}")
+
+    def end(self, number: int) -> bool:
+        """Ends a handle and all that it has lent. False if it was not live."""
+        if self.objects.pop(number, None) is None:
+            return False
+        self.borrowed.discard(number)
+        if number in _loans:
+            for lent, keeper in list(_loans.pop(number).values()):
+                if isinstance(keeper, Kind):
+                    keeper.end(lent)
+        return True
+
+
+kinds = {name: Kind(name) for name in HANDLE_KINDS}
+
+
+def describe(number: int) -> str:
+    """What a number is, for a message."""
+    if not number:
+        return "NULL"
+    for kind in kinds.values():
+        if number in kind.objects:
+            return f"an {kind.name}"
+    return "already released, or borrowed from something released" if number in NUMBERS else "not a handle from pyort"
+
+
+def lend_text(owner: int, text: str) -> int:
+    """The address of a C string that ends with `owner`."""
+    loans = _loans.setdefault(owner, {})
+    return (loans.get(text) or loans.setdefault(text, _buffer("char", encode_text(text))))[0]
+
+
+def lend_array(owner: int, element_type: str, items: tuple[Any, ...]) -> int:
+    """The address of a C array of numbers or strings that ends with `owner`; NULL if it is empty."""
+    if not items:
+        return 0
+    if element_type == "char":
+        element_type, items = "uintptr_t", tuple(lend_text(owner, text) for text in items)
+    loans = _loans.setdefault(owner, {})
+    key = (element_type, items)
+    return (loans.get(key) or loans.setdefault(key, _buffer(element_type, items)))[0]
+
+
+def _buffer(element_type: str, content: Any) -> tuple[int, Any]:
+    buffer = ffi.new(f"{element_type}[]", content)
+    return address_of_pointer(buffer), buffer

@@ -1,0 +1,52 @@
+"""The shim as Python sees it: where it is installed, its tables, and the statuses that it keeps."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+from pyort.abi import _cffi, _declarations
+from pyort.base.errors import Fail, as_ort_error, error_with_code
+
+ffi: Any = _cffi.ffi
+lib: Any = _cffi.lib
+
+
+class Shim(NamedTuple):
+    """The addresses of a loaded library's `OrtApiBase`, and of the `OrtAllocator` that ours are copies of."""
+
+    api_base: int
+    allocator: int
+
+
+# A process may load several copies. They all call the same Python, and the first keeps the statuses.
+attached: list[Shim] = []
+
+
+def installed_path(*parts: str) -> str:
+    """A path among the files that the build made, which an editable install keeps apart from the sources."""
+    return os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(_cffi.__file__))), *parts)
+
+
+def library_path() -> str:
+    return installed_path("lib", "libonnxruntime.so")
+
+
+def _api() -> Any:
+    return ffi.cast("OrtApiBase*", attached[0].api_base).GetApi(_declarations.API_VERSION)
+
+
+def status_of(error: BaseException) -> int:
+    """A new `OrtStatus*`. Its message is valid UTF-8, whatever bytes a path or a model held."""
+    known = as_ort_error(error) if isinstance(error, Exception) else Fail(f"stopped by {type(error).__name__}")
+    return _api().CreateStatus(known.code, str(known).replace("\0", "\\0").encode("utf-8", "backslashreplace"))
+
+
+def raise_for_status(status: int) -> None:
+    """Releases the status that a caller's function returned, and raises it unless it is NULL."""
+    if status:
+        api = _api()
+        message = ffi.string(api.GetErrorMessage(status)).decode("utf-8", "replace")
+        error = error_with_code(api.GetErrorCode(status), message)
+        api.ReleaseStatus(status)
+        raise error

@@ -1,0 +1,104 @@
+"""The environment. Every `CreateEnv*` gives the same handle; the first of them sets the logging up."""
+
+from __future__ import annotations
+
+from pyort.abi import handles
+from pyort.abi.library import ffi
+from pyort.abi.logging import ForeignSink
+from pyort.abi.slots import Address, Handle, OrtApi, Pointer, slot
+from pyort.base.errors import InvalidArgument
+from pyort.base.fork import ForkSafeLock
+from pyort.base.logging import FATAL, VERBOSE
+from pyort.memory.element_types import decode_text
+from pyort.runtime.environment import Environment, environment
+
+
+class _References:
+    """Counts C's references. When the last is gone, the environment is again as C found it."""
+
+    def __init__(self) -> None:
+        self._lock = ForkSafeLock()
+        self._kind = handles.kinds["OrtEnv"]
+        self._handle = self._count = 0
+
+    def add(
+        self, severity: int, log_id: str, sink: ForeignSink | None = None, config: dict[str, str] | None = None
+    ) -> Handle:
+        with self._lock:
+            if not self._count:
+                logger = environment.logger
+                self._found = (logger.severity, logger.log_id, logger.sink, environment.config)
+                logger.severity, logger.log_id, logger.sink = severity, log_id, sink or logger.sink
+                environment.config = environment.config | (config or {})
+                self._sink = sink
+                self._handle = self._kind.own(environment)
+            self._count += 1
+            return Handle(self._handle)
+
+    def drop(self, handle: int) -> None:
+        with self._lock:
+            if handle == self._handle and self._count:
+                self._count -= 1
+                if self._count:
+                    return
+                logger = environment.logger
+                logger.severity, logger.log_id, logger.sink, environment.config = self._found
+                if self._sink:
+                    self._sink.close()
+            self._kind.release(handle)
+
+
+_references = _References()
+
+
+@slot(OrtApi)
+def CreateEnv(severity: int, log_id: str) -> Handle:
+    return _references.add(severity, log_id)
+
+
+@slot(OrtApi)
+def CreateEnvWithCustomLogger(function: Pointer, parameter: Address, severity: int, log_id: str) -> Handle:
+    return _references.add(severity, log_id, ForeignSink(function, parameter))
+
+
+@slot(OrtApi)
+def CreateEnvWithOptions(options: Pointer) -> Handle:
+    severity, function = options.logging_severity_level, options.custom_logging_function
+    if not VERBOSE <= severity <= FATAL:
+        raise InvalidArgument(f"logging_severity_level must be {VERBOSE} to {FATAL}, but it is {severity}")
+    if not options.log_id:
+        raise InvalidArgument("the options' log_id is NULL")
+    if options.threading_options:
+        handles.kinds["OrtThreadingOptions"].resolve(options.threading_options, "threading_options")
+    entries = options.config_entries
+    return _references.add(
+        severity,
+        decode_text(ffi.string(options.log_id)),
+        ForeignSink(function, options.custom_logging_param) if function else None,
+        handles.kinds["OrtKeyValuePairs"].resolve(entries, "config_entries") if entries else None,
+    )
+
+
+@slot(OrtApi)
+def ReleaseEnv(handle: Handle) -> None:
+    _references.drop(handle)
+
+
+@slot(OrtApi)
+def UpdateEnvWithCustomLogLevel(env: Environment, severity: int) -> None:
+    env.logger.severity = severity
+
+
+@slot(OrtApi)
+def EnableTelemetryEvents(env: Environment) -> None:
+    """pyort has no telemetry."""
+
+
+@slot(OrtApi)
+def DisableTelemetryEvents(env: Environment) -> None:
+    """pyort has no telemetry."""
+
+
+@slot(OrtApi)
+def SetLanguageProjection(env: Environment, projection: int) -> None:
+    """Only telemetry would read it."""

@@ -1,0 +1,103 @@
+"""Sessions: loading, describing and running."""
+
+from __future__ import annotations
+
+from pyort.abi import handles
+from pyort.abi.allocators import allocated_text
+from pyort.abi.slots import Address, OrtApi, Owned, Pointer, slot
+from pyort.abi.types import TypeInfo
+from pyort.base.addresses import buffer_at
+from pyort.base.errors import Fail, InvalidArgument
+from pyort.graph.ir import Port
+from pyort.memory.allocators import MAX_ALLOCATION, Allocator
+from pyort.memory.values import Value
+from pyort.runtime.environment import Environment
+from pyort.runtime.options import RunOptions, SessionOptions
+from pyort.runtime.session import Session
+
+_values = handles.kinds["OrtValue"]
+
+
+@slot(OrtApi)
+def CreateSession(env: Environment, path: str, options: SessionOptions | None) -> Owned[Session]:
+    return Session(path, options)
+
+
+@slot(OrtApi)
+def CreateSessionFromArray(
+    env: Environment, model: Address, size: int, options: SessionOptions | None
+) -> Owned[Session]:
+    if size > MAX_ALLOCATION:
+        raise InvalidArgument(f"a model can't have {size} bytes")
+    return Session(buffer_at(model, size) if size else b"", options)
+
+
+@slot(OrtApi)
+def Run(
+    session: Session,
+    options: RunOptions | None,
+    input_names: tuple[str, ...],
+    inputs: tuple[Value, ...],
+    output_names: tuple[str, ...],
+    outputs: Pointer,
+) -> None:
+    given = [outputs[place] for place in range(len(output_names))]
+    supplied = [
+        _values.resolve(handle, f"Run: the value for output {name!r}") if handle else None
+        for name, handle in zip(output_names, given)
+    ]
+    results = session.run_values(dict(zip(input_names, inputs)), output_names, options, supplied)
+    for place, result in enumerate(results):
+        if not given[place]:
+            outputs[place] = _values.own(result)
+
+
+def _port(ports: list[Port], index: int, role: str) -> Port:
+    if index >= len(ports):
+        raise Fail(f"index {index} is out of range: the model's number of {role} is {len(ports)}")
+    return ports[index]
+
+
+@slot(OrtApi)
+def SessionGetInputCount(session: Session) -> int:
+    return len(session.inputs)
+
+
+@slot(OrtApi)
+def SessionGetInputName(session: Session, index: int, allocator: Allocator) -> Address:
+    return allocated_text(allocator, _port(session.inputs, index, "inputs").name)
+
+
+@slot(OrtApi)
+def SessionGetInputTypeInfo(session: Session, index: int) -> Owned[TypeInfo]:
+    return TypeInfo(_port(session.inputs, index, "inputs").type)
+
+
+@slot(OrtApi)
+def SessionGetOutputCount(session: Session) -> int:
+    return len(session.outputs)
+
+
+@slot(OrtApi)
+def SessionGetOutputName(session: Session, index: int, allocator: Allocator) -> Address:
+    return allocated_text(allocator, _port(session.outputs, index, "outputs").name)
+
+
+@slot(OrtApi)
+def SessionGetOutputTypeInfo(session: Session, index: int) -> Owned[TypeInfo]:
+    return TypeInfo(_port(session.outputs, index, "outputs").type)
+
+
+@slot(OrtApi)
+def SessionGetOverridableInitializerCount(session: Session) -> int:
+    return len(session.overridable_initializers)
+
+
+@slot(OrtApi)
+def SessionGetOverridableInitializerName(session: Session, index: int, allocator: Allocator) -> Address:
+    return allocated_text(allocator, _port(session.overridable_initializers, index, "overridable initializers").name)
+
+
+@slot(OrtApi)
+def SessionGetOverridableInitializerTypeInfo(session: Session, index: int) -> Owned[TypeInfo]:
+    return TypeInfo(_port(session.overridable_initializers, index, "overridable initializers").type)
