@@ -147,6 +147,7 @@ static void start(void) {
         pthread_mutex_unlock(&start_lock);
         fail(*start_failure ? start_failure : NULL);
     }
+    if (!running) free((void*)host);
 }
 
 /* After the statuses' handlers, so that a fork takes the GIL before their lock. */
@@ -190,8 +191,8 @@ void pyort_leave(Call* call) {
 }
 
 OrtStatus* pyort_unavailable_status(bool only_cleans_up) {
-    if (!failure)
-        return only_cleans_up ? NULL : OrtApi_CreateStatus(ORT_FAIL, "pyort cannot run: this process's Python has ended");
+    if (!failure && only_cleans_up) return NULL;
+    if (!failure) return OrtApi_CreateStatus(ORT_FAIL, "pyort cannot run: this process's Python has ended");
     char message[MESSAGE_SIZE + 32];
     snprintf(message, sizeof message, "pyort cannot start: %s", failure);
     fail(NULL);

@@ -17,7 +17,8 @@ static void* real_function(const char* name) {
     if (function == (void*)OrtGetApiBase || function == (void*)OrtSessionOptionsAppendExecutionProvider_CPU)
         function = NULL;
     if (!function)
-        fprintf(stderr, "pyort: %s needs the real library at %s. Link to $(pyort config --lib) instead\n", own_path, path);
+        fprintf(stderr, "pyort: %s needs the real library at %s. Link to $(pyort config --lib) instead\n",
+                own_path, path);
     return function;
 }
 

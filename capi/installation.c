@@ -117,7 +117,8 @@ void* installation_load_libpython(const Installation* installation, char error[M
     char base[PATH_MAX], version[VERSION_SIZE], soname[64], path[PATH_MAX];
     if (!find_base(installation->executable, base, version)) {
         snprintf(error, MESSAGE_SIZE, "cannot tell which version of Python %.900s is. "
-                 "Set PYORT_PYTHON to an interpreter whose name gives it, such as python3.12", installation->executable);
+                 "Set PYORT_PYTHON to an interpreter whose name gives it, such as python3.12",
+                 installation->executable);
         return NULL;
     }
     snprintf(soname, sizeof soname, "libpython%s.so.1.0", version);

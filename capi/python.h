@@ -10,26 +10,26 @@
 typedef struct PyObject PyObject;
 
 /* The functions that the shim calls on a running interpreter. */
-#define PYTHON_FUNCTIONS(X)                                                \
-    X(int, Py_IsInitialized, void)                                         \
-    X(int, Py_AtExit, void (*)(void))                                      \
-    X(void, Py_DecRef, PyObject*)                                          \
-    X(int, PyGILState_Ensure, void)                                        \
-    X(void, PyGILState_Release, int)                                       \
-    X(void*, PyGILState_GetThisThreadState, void)                          \
-    X(void*, PyEval_SaveThread, void)                                      \
-    X(PyObject*, PyImport_ImportModule, const char*)                       \
+#define PYTHON_FUNCTIONS(X)                                                     \
+    X(int, Py_IsInitialized, void)                                              \
+    X(int, Py_AtExit, void (*)(void))                                           \
+    X(void, Py_DecRef, PyObject*)                                               \
+    X(int, PyGILState_Ensure, void)                                             \
+    X(void, PyGILState_Release, int)                                            \
+    X(void*, PyGILState_GetThisThreadState, void)                               \
+    X(void*, PyEval_SaveThread, void)                                           \
+    X(PyObject*, PyImport_ImportModule, const char*)                            \
     X(PyObject*, PyObject_CallMethod, PyObject*, const char*, const char*, ...) \
-    X(PyObject*, PyObject_Repr, PyObject*)                                 \
-    X(PyObject*, PyUnicode_DecodeFSDefault, const char*)                   \
-    X(const char*, PyUnicode_AsUTF8AndSize, PyObject*, void*)              \
-    X(void*, PyLong_AsVoidPtr, PyObject*)                                  \
-    X(void, PyErr_Clear, void)                                             \
-    X(void, PyErr_Fetch, void**, void**, void**)                           \
-    X(void, PyErr_NormalizeException, void**, void**, void**)              \
-    X(void, PyErr_Restore, void*, void*, void*)                            \
-    X(void, PyOS_BeforeFork, void)                                         \
-    X(void, PyOS_AfterFork_Parent, void)                                   \
+    X(PyObject*, PyObject_Repr, PyObject*)                                      \
+    X(PyObject*, PyUnicode_DecodeFSDefault, const char*)                        \
+    X(const char*, PyUnicode_AsUTF8AndSize, PyObject*, void*)                   \
+    X(void*, PyLong_AsVoidPtr, PyObject*)                                       \
+    X(void, PyErr_Clear, void)                                                  \
+    X(void, PyErr_Fetch, void**, void**, void**)                                \
+    X(void, PyErr_NormalizeException, void**, void**, void**)                   \
+    X(void, PyErr_Restore, void*, void*, void*)                                 \
+    X(void, PyOS_BeforeFork, void)                                              \
+    X(void, PyOS_AfterFork_Parent, void)                                        \
     X(void, PyOS_AfterFork_Child, void)
 
 typedef struct {

@@ -68,6 +68,7 @@ def _settle_into_c_host() -> None:
             setattr(sys, name, io.TextIOWrapper(unbuffered, "utf-8", "backslashreplace", write_through=True))
     os.register_at_fork(before=_wait_for_imports)
     gc.freeze()  # the modules stay for good: don't search them for garbage
+    gc.enable()
 
 
 def _wait_for_imports() -> None:

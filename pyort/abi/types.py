@@ -14,7 +14,6 @@ from pyort.graph.types import (
     ValueType,
 )
 from pyort.memory.element_types import DType, code_of, dtype_of
-from pyort.memory.values import Map, Sequence, Tensor, Value
 
 UNDEFINED_ELEMENT = 0
 SYMBOLIC = -1
@@ -64,7 +63,7 @@ class ShapeInfo:
         if declared.shape is None:
             return cls(element_number(declared.dtype), None)
         dims = tuple([dim if isinstance(dim, int) else SYMBOLIC for dim in declared.shape])
-        names = tuple([dim if isinstance(dim, str) else "" for dim in declared.shape])
+        names = tuple([dim if isinstance(dim, str) else "" for dim in declared.shape]) if SYMBOLIC in dims else ()
         return cls(element_number(declared.dtype), dims, names)
 
 
@@ -76,14 +75,3 @@ class TypeInfo:
     def __init__(self, declared: ValueType | None) -> None:
         self.declared = declared
         self.shape_info = ShapeInfo.declared_by(declared) if isinstance(declared, TensorType) else None
-
-
-def type_of(value: Value) -> ValueType | None:
-    if isinstance(value, Tensor):
-        return TensorType(value.dtype, value.shape)
-    if isinstance(value, Sequence):
-        of_tensors = value.dtype is not None or not value.items
-        return SequenceType(TensorType(value.dtype) if of_tensors else type_of(value.items[0]))
-    if isinstance(value, Map):
-        return MapType(value.keys.dtype, TensorType(value.values.dtype))
-    return None

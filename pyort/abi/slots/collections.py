@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from pyort.abi.slots import OrtApi, Owned, slot
-from pyort.abi.types import ONNX_TYPES, type_of
+from pyort.abi.types import ONNX_TYPES
 from pyort.base.errors import Fail
 from pyort.graph.types import MapType, SequenceType
 from pyort.memory.allocators import Allocator, default_allocator
 from pyort.memory.element_types import STRING
 from pyort.memory.values import Map, Sequence, Tensor, Value
+from pyort.runtime.results import type_of
 
 
 def _sorted_map(keys: Tensor, values: Tensor) -> Map:

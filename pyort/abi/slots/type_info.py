@@ -6,11 +6,12 @@ from math import prod
 
 from pyort.abi import handles
 from pyort.abi.slots import Borrowed, Handle, OrtApi, Owned, Pointer, slot
-from pyort.abi.types import ONNX_TYPES, SYMBOLIC, ShapeInfo, TypeInfo, element_number, type_of
+from pyort.abi.types import ONNX_TYPES, SYMBOLIC, ShapeInfo, TypeInfo, element_number
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.graph.types import MapType, OptionalType, SequenceType
 from pyort.memory.element_types import FLOAT32, encode_text
 from pyort.memory.values import Tensor, Value
+from pyort.runtime.results import type_of
 
 
 @slot(OrtApi)

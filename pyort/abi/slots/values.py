@@ -5,12 +5,13 @@ from __future__ import annotations
 import weakref
 
 from pyort.abi.slots import Address, Borrowed, OrtApi, Owned, slot
-from pyort.abi.types import ONNX_TYPES, element_dtype, type_of
+from pyort.abi.types import ONNX_TYPES, element_dtype
 from pyort.base.errors import InvalidArgument
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.element_types import STRING, bits_of
 from pyort.memory.values import NoValue, Tensor, Value
+from pyort.runtime.results import type_of
 
 
 @slot(OrtApi)

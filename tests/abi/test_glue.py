@@ -1,0 +1,110 @@
+"""What every slot has in common."""
+
+from pathlib import Path
+
+import pytest
+
+from pyort.abi import bridge, glue, slots
+from pyort.abi._declarations import NATIVE_SLOTS, SLOTS
+from pyort.abi.library import ffi, raise_for_status
+from pyort.base.errors import Fail, InvalidArgument, NoSuchFile, NotImplementedFeature, RuntimeException
+from pyort.runtime.options import SessionOptions
+
+TABLE_SLOTS = [name for name in SLOTS if name.partition(".")[0].endswith("Api") and name not in NATIVE_SLOTS]
+
+
+def call_with(number, api, name):
+    table, _, slot = name.partition(".")
+    function = getattr(api.table if table == "OrtApi" else getattr(api.table, f"Get{table[3:]}")(), slot)
+    return function(*(ffi.cast(type, number) for type in ffi.typeof(function).args))
+
+
+def test_every_family_is_listed():
+    modules = {path.stem for path in Path(slots.__file__).parent.glob("[!_]*.py")}
+    assert set(slots.FAMILIES) == modules
+
+
+def test_every_unwritten_slot_names_itself(api, log):
+    unwritten = [name for name in TABLE_SLOTS if bridge.implementation(name) is None]
+    assert "OrtApi.SessionOptionsAppendExecutionProvider_CUDA" in unwritten
+    for name in unwritten:
+        result = call_with(1, api, name)
+        if SLOTS[name][0] == "OrtStatus":
+            with pytest.raises(NotImplementedFeature) as refusal:
+                raise_for_status(result)
+            assert name in str(refusal.value)
+        else:
+            assert not result
+            assert f"{name} is not implemented" in log.pop()
+
+
+def test_every_written_slot_survives_arguments_of_zero(api, log):
+    for name in filter(bridge.implementation, TABLE_SLOTS):
+        result = call_with(0, api, name)
+        if ".Release" in name:
+            assert (result or None, log) == (None, [])
+        elif SLOTS[name][0] == "OrtStatus":
+            with pytest.raises(InvalidArgument, match="NULL"):
+                raise_for_status(result)
+        else:
+            assert not result
+            assert "NULL" in log.pop()
+
+
+def test_bad_enumerations_lengths_and_strings(api):
+    options, info = api.get("CreateSessionOptions"), api.get("CreateTensorTypeAndShapeInfo")
+    with pytest.raises(InvalidArgument, match="is 5, which is no GraphOptimizationLevel"):
+        api.call("SetSessionGraphOptimizationLevel", options, 5)
+    with pytest.raises(InvalidArgument, match="`config_value` is NULL"):
+        api.call("AddSessionConfigEntry", options, b"key", ffi.NULL)
+    with pytest.raises(InvalidArgument, match="cannot have length 18446744073709551615"):
+        api.call("SetDimensions", info, [1], 2**64 - 1)
+    with pytest.raises(InvalidArgument, match="`dim_values` is NULL"):
+        api.call("SetDimensions", info, ffi.NULL, 1)
+    with pytest.raises(InvalidArgument, match="an entry that is NULL"):
+        api.call("SetSymbolicDimensions", info, [ffi.NULL], 1)
+    api.call("SetDimensions", info, ffi.NULL, 0)
+
+
+@pytest.mark.parametrize(
+    ("raised", "expected", "message"),
+    [
+        (ZeroDivisionError("oops"), RuntimeException, "ZeroDivisionError: oops"),
+        (MemoryError(), Fail, "out of memory"),
+        (KeyboardInterrupt(), Fail, "KeyboardInterrupt"),
+        (SystemExit(3), Fail, "SystemExit"),
+        (NoSuchFile("a\0b\udcff"), NoSuchFile, r"a\\0b\\udcff"),
+    ],
+)
+def test_no_exception_crosses(api, monkeypatch, capfd, raised, expected, message):
+    def fail(_):
+        raise raised
+
+    options, clone = api.get("CreateSessionOptions"), ffi.new("uintptr_t*", 1)
+    monkeypatch.setattr(SessionOptions, "copy", fail)
+    with pytest.raises(expected, match=message):
+        api.call("CloneSessionOptions", options, clone)
+    assert clone[0] == 0
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_function_must_fit_its_declaration():
+    def Unknown(): ...
+
+    def too_few() -> "int": ...
+
+    def no_ownership() -> "object": ...
+
+    with pytest.raises(NameError, match=r"declare no OrtApi\.Unknown"):
+        slots.slot(slots.OrtApi)(Unknown)
+    with pytest.raises(TypeError, match=r"must take \(session\)"):
+        glue.wrap("OrtApi.SessionGetInputCount", too_few)
+    with pytest.raises(TypeError, match="Owned or Borrowed"):
+        glue.wrap("OrtApi.CreateRunOptions", no_ownership)
+
+
+def test_one_table_for_all_versions(api, capfd):
+    assert {api.base.GetApi(version) for version in range(1, 33)} == {api.table}
+    assert not api.base.GetApi(0)
+    assert not api.base.GetApi(33)
+    assert "version 33" in capfd.readouterr().err

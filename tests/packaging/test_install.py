@@ -1,0 +1,101 @@
+"""Every way of installing gives a library that works outside the checkout."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support.native import PROGRAMS, affine_model, run_command
+
+pytestmark = pytest.mark.real
+
+ROOT = Path(__file__).parents[2]
+BASE_PYTHON = os.path.realpath(sys.executable)
+
+
+def interpreters():
+    """The system's and pyenv's, as far as they are supported and can make a venv."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    found = {BASE_PYTHON, *map(os.path.realpath, ["/usr/bin/python3", *pyenv.glob("versions/3.1[1-9]*/bin/python")])}
+    return sorted(filter(os.path.exists, found))
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """The working tree as a repository of its own."""
+    folder = tmp_path_factory.mktemp("checkout")
+    listing = run_command("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout
+    for name in listing.split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    run_command("git", "init", cwd=folder)
+    run_command("git", "add", ".", cwd=folder)
+    run_command("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "All", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(checkout, tmp_path_factory):
+    """Built from the source distribution, which therefore must be complete."""
+    folder = tmp_path_factory.mktemp("dist")
+    run_command(sys.executable, "-m", "build", "--outdir", folder, checkout)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def install_into_venv(folder, *requirement, python=BASE_PYTHON, options=()):
+    run_command(python, "-m", "venv", "--without-pip", *options, folder)
+    run_command(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", *requirement)
+    return folder / "bin/pyort"
+
+
+def assert_works(command, folder, env=None):
+    flags = run_command(command, "config", "--cflags", "--libs", cwd=folder, env=env).stdout
+    assert str(folder) in flags
+    (folder / "model.onnx").write_bytes(affine_model().SerializeToString())
+    run_command("cc", "-DLINKED", "-pthread", PROGRAMS / "host.c", *shlex.split(flags), "-o", folder / "host")
+    for scenario in ("guest", "threads", "fork_during_calls", "fork_during_start", "release_at_exit"):
+        assert run_command(folder / "host", scenario, "model.onnx", cwd=folder, env={}).stderr == ""
+
+
+@pytest.mark.parametrize("way", ["path", "editable", "git"])
+def test_from_source(checkout, tmp_path, way):
+    requirement = {"path": [checkout], "editable": ["--editable", checkout], "git": [f"git+{checkout.as_uri()}"]}[way]
+    assert_works(install_into_venv(tmp_path / "venv", *requirement), tmp_path)
+
+
+def test_the_wheel_serves_every_version_and_holds_only_the_package(wheel):
+    assert "-cp311-abi3-" in wheel.name
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.partition("/")[0].partition("-")[0] for name in names} == {"pyort"}
+    assert "pyort/include/onnxruntime_c_api/types.h" in names
+
+
+@pytest.mark.parametrize("python", interpreters())
+def test_wheel(wheel, tmp_path, python):
+    if subprocess.run([python, "-c", "import sys; sys.exit(sys.version_info < (3, 11))"]).returncode:
+        pytest.skip("too old")
+    assert_works(install_into_venv(tmp_path / "venv", wheel, python=python), tmp_path)
+
+
+def test_venv_of_copies_in_an_awkward_folder(wheel, tmp_path):
+    assert_works(install_into_venv(tmp_path / "a b, é", wheel, options=["--copies"]), tmp_path)
+
+
+def test_user_install(wheel, tmp_path):
+    env = os.environ | {"PYTHONUSERBASE": str(tmp_path / "user"), "PIP_BREAK_SYSTEM_PACKAGES": "1"}
+    install = ["install", "--user", "--ignore-installed", wheel]
+    run_command(sys.executable, "-m", "pip", "--python", BASE_PYTHON, *install, env=env)
+    assert_works(tmp_path / "user/bin/pyort", tmp_path, env)
+
+
+def test_target_install(wheel, tmp_path):
+    install = ["install", "--target", tmp_path / "target", wheel]
+    run_command(sys.executable, "-m", "pip", "--python", BASE_PYTHON, *install)
+    assert_works(tmp_path / "target/bin/pyort", tmp_path, os.environ | {"PYTHONPATH": str(tmp_path / "target")})
