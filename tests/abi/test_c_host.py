@@ -37,6 +37,13 @@ def test_linked(linked_host, model_path):
     assert (result.stdout, result.stderr) == ("", "")
 
 
+def test_the_program_in_the_docs(tmp_path, model_path):
+    page = (Path(__file__).parents[2] / "docs/c-api.md").read_text()
+    (tmp_path / "app.c").write_text(page.split("```c\n")[1].split("```")[0])
+    program = compile_c(tmp_path / "app.c", tmp_path / "app", *config.linker_flags())
+    assert run_command(program, model_path).stdout == "3\n"
+
+
 @pytest.mark.parametrize(
     "scenario",
     [

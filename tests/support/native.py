@@ -44,6 +44,7 @@ class Api:
     def __init__(self):
         self.base = ffi.cast("OrtApiBase*", exchange.api_base_address())
         self.table = self.base.GetApi(API_VERSION)
+        self.models = []
 
     def call(self, name, *arguments):
         raise_for_status(getattr(self.table, name)(*arguments))
@@ -56,6 +57,7 @@ class Api:
 
     def session(self, model, options=0):
         content, env = model.SerializeToString(), self.get("CreateEnv", 2, b"test")
+        self.models.append(content)  # one test checks that this is needless; the others should not depend on it
         try:
             return self.get("CreateSessionFromArray", env, address_of(content), len(content), options)
         finally:
