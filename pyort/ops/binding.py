@@ -13,7 +13,7 @@ from pyort.base.logging import Logger
 from pyort.graph.ir import Graph, Model, Node
 from pyort.memory.element_types import name_of
 from pyort.ops.operands import OPERAND_KINDS
-from pyort.ops.registry import DOMAINS, OUTPUT_COUNT, Operator, find_operator, versions_of
+from pyort.ops.registry import DOMAINS, INPUT_TYPES, OUTPUT_COUNT, Operator, find_operator, versions_of
 
 NEWEST_IR_VERSION = 14
 UNSUPPORTED = {
@@ -142,6 +142,8 @@ def _complete_attributes(node: Node, signature: Signature) -> dict[str, Any]:
     attributes.pop(_MEANINGLESS_ATTRIBUTE, None)
     if OUTPUT_COUNT in signature.attributes:
         attributes[OUTPUT_COUNT] = len(node.outputs)
+    if INPUT_TYPES in signature.attributes:
+        attributes[INPUT_TYPES] = tuple(value and value.declared for value in node.inputs)
     for name in signature.attributes:
         if name not in attributes:
             raise InvalidGraph(f"the required attribute {name!r} is missing")
@@ -154,7 +156,7 @@ def _complete_attributes(node: Node, signature: Signature) -> dict[str, Any]:
         elif name.startswith("__"):  # ONNX leaves these names to tools
             del attributes[name]
         elif not signature.takes_any_attribute:
-            known = ", ".join(known for known in signature.attributes if known != OUTPUT_COUNT) or "none"
+            known = ", ".join(key for key in signature.attributes if key not in (OUTPUT_COUNT, INPUT_TYPES)) or "none"
             raise InvalidGraph(f"the attribute {name!r} is unknown in opset {node.version}, which has: {known}")
     return attributes
 

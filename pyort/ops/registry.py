@@ -25,6 +25,7 @@ DOMAINS = {
     INTERNAL_DOMAIN: (1, "fused"),
 }
 OUTPUT_COUNT = "output_count"  # a definition that has this keyword is told how many outputs its node lists
+INPUT_TYPES = "input_types"  # and with this one, the types that the model declares for its inputs, or None for each
 
 _Definition = TypeVar("_Definition", bound=Callable[..., Any])
 

@@ -48,11 +48,11 @@ def convert(x: Array, dtype: DType, *, saturate: int = 1, round_mode: str = "up"
         x = x.astype(FLOAT32 if is_floating(x.dtype) else INT8)
     if dtype == STRING:
         return _formatted(x)
-    if is_integer(dtype) and bits_of(dtype) < 32:
-        x = x.astype(INT32) if x.dtype.kind == "f" else x  # what is out of range wraps, on every processor
-        if bits_of(dtype) < 8:
-            return np.asarray(x.astype(UINT8) & (2 ** bits_of(dtype) - 1)).view(dtype)
-    if not _is_from_ml_dtypes(dtype):
+    if x.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 4:
+        x = x.astype(INT32)  # so that what is out of range wraps around on every processor
+    if x.dtype.kind != "f" and is_integer(dtype) and bits_of(dtype) < 8:
+        return _lowest_bits(x.astype(UINT8), dtype)
+    if is_integer(dtype) or not _is_from_ml_dtypes(dtype):
         return x.astype(dtype, copy=False)
     if name_of(dtype) == "float8e8m0":
         return _powers_of_two(x.astype(np.float64), saturate, round_mode).view(dtype)
@@ -63,6 +63,11 @@ def convert(x: Array, dtype: DType, *, saturate: int = 1, round_mode: str = "up"
         largest = float(ml_dtypes.finfo(dtype).max)
         x = np.clip(x, -largest, largest)
     return x.astype(dtype)
+
+
+def _lowest_bits(octets: Array, dtype: DType) -> Array:
+    """Elements of a type narrower than a byte."""
+    return np.asarray(octets & (2 ** bits_of(dtype) - 1)).view(dtype)
 
 
 def _rounded_to_odd(x: Array) -> Array:
@@ -173,6 +178,4 @@ def _reinterpreted_type(x: Operand, *, to: int) -> DType:
 @op("BitCast", since=26, dtype=_reinterpreted_type, shape=same_shape)
 def bit_cast(x: Array, *, to: int) -> Array:
     dtype = _reinterpreted_type(x, to=to)
-    if bits_of(dtype) < 8:  # the rest of each element's byte means nothing
-        x = np.asarray(x.view(UINT8) & (2 ** bits_of(dtype) - 1))
-    return x.view(dtype)
+    return _lowest_bits(x.view(UINT8), dtype) if bits_of(dtype) < 8 else x.view(dtype)

@@ -22,6 +22,8 @@ from pyort.ops.rules import (
     require_rank,
     type_of_input,
 )
+from pyort.ops.standard.products import matmul
+from pyort.ops.standard.quantization import saturate_to
 from pyort.ops.standard.windows import (
     Window,
     fold,
@@ -81,7 +83,7 @@ def apply_filters(weight: Array, columns: Array, group: int) -> Array:
     """Multiplies the weight with [batch, channels, *kernel, *positions], giving [batch, filters, *positions]."""
     batch, positions, depth = len(columns), columns.shape[weight.ndim :], prod(weight.shape[1:])
     filters = weight.reshape(group, len(weight) // group, depth)
-    products = filters @ columns.reshape(batch, group, depth, prod(positions))
+    products = matmul(filters, columns.reshape(batch, group, depth, prod(positions)))
     return products.reshape(batch, len(weight), *positions)
 
 
@@ -204,9 +206,7 @@ def quantized_conv(
     if bias is not None:
         sums += per_channel(bias, sums.ndim)
     scale = x_scale.reshape(()) * per_channel(weight_scale, sums.ndim) / y_scale.reshape(())
-    limits = np.iinfo(y_zero.dtype)
-    steps = np.rint(sums.astype(FLOAT32) * scale) + y_zero.reshape(())
-    return np.clip(steps, limits.min, limits.max).astype(y_zero.dtype)
+    return saturate_to(sums.astype(FLOAT32) * scale, y_zero.reshape(()), y_zero.dtype)
 
 
 def conv_transpose_window(
@@ -250,7 +250,7 @@ def conv_transpose(
     window = conv_transpose_window(x, weight, bias, group=group, kernel_shape=kernel_shape, **geometry)
     batch, depth = len(x), len(weight) // group
     filters = weight.reshape(group, depth, prod(weight.shape[1:])).swapaxes(1, 2)
-    columns = filters @ x.reshape(batch, group, depth, prod(window.inputs))
+    columns = matmul(filters, x.reshape(batch, group, depth, prod(window.inputs)))
     columns = columns.reshape(batch, weight.shape[1] * group, *window.kernel, *window.inputs)
     y = fold(columns, window, window.outputs, np.float64)
     if bias is not None:

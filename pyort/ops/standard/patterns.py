@@ -101,7 +101,7 @@ def triangle(x: Array, k: Integer | None = None, *, upper: int = 1) -> Array:
 
 def _class_count(depth: Operand) -> Dim:
     count = only_element(depth, "'depth'")
-    if not 0 < count or (isinstance(count, float) and not 1 <= count < 2**63):
+    if count < 1 or (isinstance(count, float) and not count < 2**63):
         raise InvalidArgument(f"expected a 'depth' of 1 or more, got {count}")
     return int(count) if isinstance(count, float) else count
 
@@ -121,7 +121,7 @@ def one_hot(indices: Numeric, depth: Numeric, values: Array, *, axis: int = -1) 
     flat = indices.reshape(-1)
     flat = flat if flat.dtype.kind in "iu" else np.trunc(flat.astype(np.float64))
     hits = np.flatnonzero((flat >= -count) & (flat < count))
-    rows = np.unravel_index(hits, (1, *indices.shape)) if hits.size else ()
-    if rows:
+    if hits.size:
+        rows = np.unravel_index(hits, (1, *indices.shape))  # the extra axis gives a scalar a position too
         np.moveaxis(y, axis, -1)[None][(*rows, flat[hits].astype(np.intp))] = values[1:]
     return y

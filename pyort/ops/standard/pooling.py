@@ -27,7 +27,8 @@ from pyort.ops.standard.windows import (
 
 def pool_window(x: Operand, *, kernel_shape: tuple[int, ...], **attributes: Any) -> Window:
     """Attributes that don't concern the window are ignored."""
-    return sliding_window(spatial_sizes(x), kernel_shape, **attributes)
+    # ONNX Runtime pools an image that is smaller than the kernel, and models that shrink an axis to 1 rely on it.
+    return sliding_window(spatial_sizes(x), kernel_shape, may_overhang=True, **attributes)
 
 
 def pool_shape(x: Operand, **attributes: Any) -> Shape:
@@ -72,7 +73,7 @@ def max_pool(
 
 
 def average_divisors(window: Window, count_include_pad: int) -> Array:
-    """How many taps count at each position. Those that `ceil_mode` puts past the end padding never do."""
+    """How many taps count at each position. Those past the end padding never do."""
     divisors = np.ones(())
     for axis, (size, begin, end) in enumerate(zip(window.inputs, window.begins, window.ends)):
         start, stop = (-begin, size + end) if count_include_pad else (0, size)

@@ -70,14 +70,16 @@ def matmul(a: Numeric, b: Numeric) -> Array:
 
 
 def gemm_shape(a: Operand, b: Operand, c: Operand | None = None, *, transA: int, transB: int, **_: Any) -> Shape:
-    require_rank(a, 2, "A")
+    """Since opset 29, A may be a vector or a stack of matrices."""
+    if a.ndim == 0:
+        raise InvalidArgument("expected A of rank 1 or more, got a scalar")
     require_rank(b, 2, "B")
-    rows, a_depth = a.shape[::-1] if transA else a.shape
+    *rows, a_depth = (*a.shape[:-2], *a.shape[:-3:-1]) if transA else a.shape
     b_depth, columns = b.shape[::-1] if transB else b.shape
     require_equal(a_depth, b_depth, "the factors' inner dimensions")
     if c is not None:
-        require_broadcasts_to(c.shape, (rows, columns), "C")
-    return rows, columns
+        require_broadcasts_to(c.shape, (*rows, columns), "C")
+    return *rows, columns
 
 
 def _scaled(x: Array, factor: float) -> Array:
@@ -100,7 +102,7 @@ def gemm(
     transB: int = 0,
 ) -> Array:
     gemm_shape(a, b, c, transA=transA, transB=transB)
-    result = _scaled(matmul(a.T if transA else a, b.T if transB else b), alpha)
+    result = _scaled(matmul(a.mT if transA and a.ndim > 1 else a, b.T if transB else b), alpha)
     if c is not None and beta != 0:
         result = result + _scaled(c, beta)
     return result.astype(a.dtype, copy=False)

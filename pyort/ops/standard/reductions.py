@@ -87,7 +87,7 @@ def mean_along(x: Array, axes: Axes) -> Array:
 
 def _product_of_dimensions(x: Fact, axes: Any = None, *, keepdims: int, noop_with_empty_axes: int = 0) -> Array:
     reduced = reduced_axes(x, axes, noop_with_empty_axes)
-    return np.multiply.reduce(dimensions_in(x), reduced, keepdims=bool(keepdims), initial=1)
+    return np.prod(dimensions_in(x), reduced, keepdims=bool(keepdims), initial=1)
 
 
 @_reduction("ReduceProd", content=_product_of_dimensions)

@@ -26,7 +26,10 @@ def softmax(x: Floating, *, axis: int = -1) -> Array:
 def log_softmax(x: Floating, *, axis: int = -1) -> Array:
     axes = (resolve_axis(axis, x.ndim),)
     shifted = x - maximum_along(x, axes)
-    return shifted - np.log(sum_along(np.exp(shifted), axes)).astype(x.dtype)
+    # Leaving out the maximum's weight of 1 keeps the digits of a logarithm that is close to 0.
+    is_largest = shifted == 0
+    others = sum_along(np.exp(shifted) - is_largest, axes) + (is_largest.sum(axes, keepdims=True) - 1)
+    return shifted - np.log1p(others).astype(x.dtype)
 
 
 @op("Hardmax", since=13, shape=same_shape_with_axis, widen=True)

@@ -23,7 +23,7 @@ class Window:
     Tap `t` of position `p` lies at `p * stride + t * dilation - begin` in the image. The image has the sizes `inputs`
     and the positions are the `outputs`; in a transposed window it is the other way round.
 
-    `begins` and `ends` are the padding that the node asks for. With `ceil_mode` the last position may reach past the
+    `begins` and `ends` are the padding that the node asks for. In a pool the last position may reach past the
     end padding, and in a transposed window a negative end stands for output elements that no tap reaches.
     """
 
@@ -87,9 +87,13 @@ def sliding_window(
     strides: Sequence[int] | None = None,
     dilations: Sequence[int] | None = None,
     ceil_mode: int = 0,
+    may_overhang: bool = False,
     **_: Any,
 ) -> Window:
-    """The window of a convolution or a pool. It takes all of a node's attributes, and reads those that concern it."""
+    """The window of a convolution or a pool. It takes all of a node's attributes, and reads those that concern it.
+
+    With `may_overhang`, an image that falls short of the kernel by less than a stride still gets one position.
+    """
     window = Window(inputs, kernel, strides, dilations)
     pads = _explicit_pads(auto_pad, pads, len(inputs))
     for size, stride, extent, begin, end in zip(inputs, window.strides, window.extents, pads, pads[len(inputs) :]):
@@ -103,7 +107,10 @@ def sliding_window(
         elif ceil_mode:  # rounds up, unless that adds a position that starts in the end padding
             output = (size + begin + min(end - extent + stride - 1, -1)) // stride + 1
         else:
-            output = (size + begin + end - extent) // stride + 1
+            slack = size + begin + end - extent
+            output = slack // stride + 1
+            if may_overhang and stride > 1:
+                output = or_unknown(lambda: 1 if slack < 0 < size and slack > -stride else output)
         window._add_axis(begin, end, output)
     return window
 

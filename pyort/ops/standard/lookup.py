@@ -1,0 +1,72 @@
+"""Finding the elements of a tensor in a table that a node's attributes hold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from pyort.base.errors import InvalidGraph
+from pyort.memory.element_types import INT64, STRING, Array, DType, name_of
+from pyort.ops.rules import Operand
+
+
+def column(values: Sequence[Any] | Array, dtype: DType) -> Array:
+    """A list attribute as a flat array that runs can share."""
+    if dtype == STRING and not all(isinstance(value, str) for value in values):
+        raise InvalidGraph("expected a list of strings, got one of another type")
+    array = np.array(values, dtype).reshape(-1)
+    array.flags.writeable = False
+    return array
+
+
+def the_one_of(**tables: tuple[Sequence[Any] | Array | None, DType | None]) -> Array:
+    """ONNX spells a list of any type as several attributes, one for each type. A tensor brings its own type."""
+    given = [name for name, (values, _) in tables.items() if values is not None and len(values)]
+    given = given or [name for name, (values, _) in tables.items() if values is not None][:1]
+    if len(given) != 1:
+        raise InvalidGraph(f"expected one of the attributes {', '.join(tables)}, got {' and '.join(given) or 'none'}")
+    values, dtype = tables[given[0]]
+    return np.asarray(values).reshape(-1) if dtype is None or values is None else column(values, dtype)
+
+
+def require_choice(name: str, value: Any, choices: Any) -> None:
+    if value not in choices:
+        raise InvalidGraph(f"expected {name} to be one of {', '.join(map(str, choices))}, got {value!r}")
+
+
+def positions_in_sorted(keys: Array, x: Array) -> Array:
+    """Where each element is among the sorted keys (the last of equal ones), or -1. NaN finds NaN."""
+    if not keys.size:
+        return np.full(x.shape, -1, INT64)
+    places = np.searchsorted(keys, x, side="right") - 1
+    found = keys[places]
+    return np.where((found == x) | ((found != found) & (x != x)), places, -1)
+
+
+class Lookup:
+    """Strings or numbers, indexed for searching. Of equal keys, the last one counts."""
+
+    def __init__(self, keys: Array) -> None:
+        self.dtype = keys.dtype
+        self.size = keys.size
+        if keys.dtype == STRING:
+            self._by_text = {text: index for index, text in enumerate(keys.tolist())}
+        else:
+            order = np.argsort(keys, kind="stable")
+            self._sorted = keys[order]
+            self._order = np.append(order, -1)
+
+    def check(self, x: Operand) -> None:
+        if (x.dtype == STRING) != (self.dtype == STRING):
+            raise InvalidGraph(f"its keys are of type {name_of(self.dtype)}, and its input is of {name_of(x.dtype)}")
+
+    def positions(self, x: Array) -> Array:
+        """The index of each element's key, or -1."""
+        self.check(x)
+        if self.dtype == STRING:
+            found = map(self._by_text.get, x.reshape(-1).tolist(), repeat(-1))
+            return np.fromiter(found, INT64, x.size).reshape(x.shape)
+        return np.asarray(self._order[positions_in_sorted(self._sorted, x)])

@@ -1,0 +1,293 @@
+"""Resize and its forerunner Upsample."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyort.base.errors import InvalidArgument
+from pyort.graph.dims import Dim, Shape, Undecided, or_unknown, surely, unknown_dim
+from pyort.graph.facts import Fact
+from pyort.memory.element_types import STRING
+from pyort.ops.operands import Array, Floating, Integer
+from pyort.ops.registry import op
+from pyort.ops.rules import Operand, integers_or_unknown, require_equal, require_rank, resolve_axes
+from pyort.ops.standard.interpolation import (
+    CUBIC_COEFFICIENT,
+    as_interpolable,
+    combine_taps,
+    filter_taps,
+    from_interpolated,
+    require_one_of,
+)
+from pyort.ops.standard.reshaping import requested_shape
+
+_CROP = "tf_crop_and_resize"
+_TRANSFORMS = (
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
+    _CROP,
+)
+_BY_SCALE = ""  # before opset 11 there was no nearest_mode: enlarging rounds down, and shrinking rounds up
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "round_prefer_floor": lambda coordinates: np.ceil(coordinates - 0.5),
+    "round_prefer_ceil": lambda coordinates: np.floor(coordinates + 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+# Up to this length coordinates are float32, so that ties fall as in other runtimes. Beyond it they would be too coarse.
+_SHORT_AXIS = 1 << 16
+
+
+class Taps(NamedTuple):
+    """How one axis is resampled: output element `i` is the sum over `t` of `weights[i, t] * x[indices[i, t]]`."""
+
+    indices: Array  # always inside the input; the mode nearest has one for each element
+    weights: Array  # float64
+    outside: Array  # the output elements that get the extrapolation value instead
+
+
+def _scaled(size: Dim, scale: float | None) -> Dim:
+    if scale is None:
+        raise Undecided
+    if not 0 < scale < 2**63:
+        raise InvalidArgument(f"expected positive, finite scales, got {scale}")
+    numerator, denominator = float(scale).as_integer_ratio()
+    if denominator <= 256:
+        return size * numerator // denominator
+    # The product is rounded to float32 so that 10 * 0.7 is 7, although the float32 next to 0.7 is a little less.
+    return int(np.float32(int(size) * scale))
+
+
+class Resampling:
+    """What a Resize node does to each axis. It takes a node's inputs and attributes, as arrays or as facts.
+
+    `outputs` may be symbolic, while `taps` needs the sizes of its axis as numbers.
+    """
+
+    def __init__(
+        self,
+        x: Operand,
+        roi: Operand | None = None,
+        scales: Operand | Sequence[float] | None = None,
+        sizes: Operand | None = None,
+        *,
+        antialias: int = 0,
+        axes: Sequence[int] | None = None,
+        coordinate_transformation_mode: str = "half_pixel",
+        cubic_coeff_a: float = CUBIC_COEFFICIENT,
+        exclude_outside: int = 0,
+        keep_aspect_ratio_policy: str = "stretch",
+        mode: str = "nearest",
+        nearest_mode: str = "round_prefer_floor",
+        **_: Any,
+    ) -> None:
+        require_one_of(mode, ("nearest", "linear", "cubic"), "mode")
+        require_one_of(coordinate_transformation_mode, _TRANSFORMS, "coordinate_transformation_mode")
+        require_one_of(keep_aspect_ratio_policy, ("stretch", "not_larger", "not_smaller"), "keep_aspect_ratio_policy")
+        if nearest_mode != _BY_SCALE:
+            require_one_of(nearest_mode, _ROUNDINGS, "nearest_mode")
+        self.mode, self.transform, self.nearest_mode = mode, coordinate_transformation_mode, nearest_mode
+        self.antialias, self.coefficient, self.exclude_outside = antialias, cubic_coeff_a, exclude_outside
+        self.inputs: Shape = x.shape
+        self._x = x
+        self._axes = resolve_axes(axes, x.ndim) if axes else tuple(range(x.ndim))
+        self._roi = roi if self.transform == _CROP and roi is not None and roi.size != 0 else None
+        if self._roi is not None:
+            require_equal(self._roi.size, 2 * len(self._axes), "the length of roi and twice the number of axes")
+        self._scales: dict[int, tuple[Any, Any]] = {}  # as numerator and denominator, which may be symbolic
+        outputs = self._resized(scales, sizes, keep_aspect_ratio_policy)
+        self.outputs: Shape = tuple(outputs.get(axis, size) for axis, size in enumerate(x.shape))
+        if any(surely(lambda: size == 0 and output != 0) for size, output in zip(self.inputs, self.outputs)):
+            raise InvalidArgument(f"can't resize the empty shape {list(self.inputs)} to {list(self.outputs)}")
+
+    def _resized(self, scales: Operand | Sequence[float] | None, sizes: Operand | None, policy: str) -> dict[int, Dim]:
+        factors = [] if scales is None else integers_or_unknown(scales)
+        targets = () if sizes is None else requested_shape(sizes)
+        if (factors and targets) or len(factors or targets) != len(self._axes):
+            raise InvalidArgument(
+                f"expected either scales or sizes for {len(self._axes)} axes, "
+                f"got {len(factors)} scales and {len(targets)} sizes"
+            )
+        if factors:
+            self._scales = {axis: (scale, 1) for axis, scale in zip(self._axes, factors)}
+            return {a: or_unknown(lambda: _scaled(self.inputs[a], scale)) for a, scale in zip(self._axes, factors)}
+        if policy == "stretch":
+            self._scales = {axis: (target, self.inputs[axis]) for axis, target in zip(self._axes, targets)}
+            return dict(zip(self._axes, targets))
+        try:
+            top, bottom = self._common_scale(targets, largest=policy == "not_smaller")
+        except Undecided:
+            return {axis: unknown_dim() for axis in self._axes}
+        self._scales = dict.fromkeys(self._axes, (top, bottom))
+        return {axis: (2 * self.inputs[axis] * top + bottom) // (2 * bottom) for axis in self._axes}
+
+    def _common_scale(self, targets: Shape, *, largest: bool) -> tuple[Dim, Dim]:
+        ratios = [(target, self.inputs[axis]) for axis, target in zip(self._axes, targets) if self.inputs[axis] != 0]
+        top, bottom = ratios[0] if ratios else (1, 1)
+        for target, size in ratios[1:]:
+            if (target * bottom > top * size) == largest:
+                top, bottom = target, size
+        return top, bottom
+
+    def changes(self, axis: int) -> bool:
+        """False if the axis is simply copied."""
+        if axis not in self._axes:
+            return False
+        top, bottom = self._scales.get(axis, (None, None))
+        if top is None:
+            raise Undecided
+        return top != bottom or self._region(axis) != (0, 1)
+
+    def _region(self, axis: int) -> tuple[float, float]:
+        if self._roi is None:
+            return 0, 1
+        start, end = np.ravel(self._roi.tolist()).tolist()[self._axes.index(axis) :: len(self._axes)]
+        return start, end
+
+    def _coordinates(self, axis: int) -> tuple[Array, float]:
+        """Where each output element lies in the input, and the scale."""
+        size, count = int(self.inputs[axis]), int(self.outputs[axis])
+        real: Any = np.float32 if max(size, count) <= _SHORT_AXIS and self._x.dtype != np.float64 else np.float64
+        top, bottom = self._scales[axis]
+        scale = real(top) / real(bottom)
+        places = np.arange(count, dtype=real)
+        if self.transform == "asymmetric":
+            coordinates = places / scale
+        elif self.transform == "tf_half_pixel_for_nn":
+            coordinates = (places + 0.5) / scale
+        elif self.transform == _CROP:
+            start, end = map(real, self._region(axis))
+            if count == 1:
+                coordinates = places + (start + end) / 2 * (size - 1)
+            else:
+                coordinates = start * (size - 1) + places * (end - start) * (size - 1) / (count - 1)
+        elif count == 1 and self.transform in ("align_corners", "pytorch_half_pixel"):
+            coordinates = places
+        elif self.transform == "align_corners":
+            coordinates = places * (size - 1) / (count - 1)
+        elif self.transform == "half_pixel_symmetric":
+            coordinates = size / 2 * (1 - count / (scale * size)) + (places + 0.5) / scale - 0.5
+        else:
+            coordinates = (places + 0.5) / scale - 0.5
+        return coordinates, float(scale)
+
+    def taps(self, axis: int) -> Taps:
+        """For an axis that `changes`, and that is not empty."""
+        coordinates, scale = self._coordinates(axis)
+        last = int(self.inputs[axis]) - 1
+        outside = ~((coordinates >= 0) & (coordinates <= last)) & (self.transform == _CROP)
+        coordinates = np.where(outside, 0, coordinates).astype(np.float64)
+        if self.mode == "nearest":
+            rounding = _ROUNDINGS[self.nearest_mode or ("ceil" if scale < 1 else "floor")]
+            indices = rounding(coordinates).astype(np.intp)[:, None]
+            weights = np.ones(indices.shape)
+        else:
+            stretch = 1 / scale if self.antialias and scale < 1 else 1
+            indices, weights = filter_taps(coordinates, self.mode, coefficient=self.coefficient, stretch=stretch)
+            if self.exclude_outside:
+                weights = weights * ((indices >= 0) & (indices <= last))
+            weights /= weights.sum(1, keepdims=True)
+        return Taps(indices.clip(0, last), weights, outside)
+
+
+def _resample(x: Array, resampling: Resampling, extrapolation_value: float = 0) -> Array:
+    if 0 in resampling.outputs:
+        return np.empty(resampling.outputs, x.dtype)
+    np.empty(resampling.outputs, x.dtype)  # a size that can't be had fails here, before its taps are computed
+    is_nearest = resampling.mode == "nearest"
+    # Shrinking first keeps what lies between the steps small, and enlarging an outer axis copies whole rows.
+    axes = [axis for axis in reversed(range(x.ndim)) if resampling.changes(axis)]
+    axes.sort(key=lambda axis: resampling.outputs[axis] > resampling.inputs[axis])
+    if not axes:
+        return x
+    taps = {axis: resampling.taps(axis) for axis in axes}
+    y = x if is_nearest else as_interpolable(x)
+    for axis, (indices, weights, _) in taps.items():
+        y = y.take(indices[:, 0], axis) if is_nearest else combine_taps(y, axis, indices, weights)
+    if not is_nearest:
+        y = from_interpolated(y, x.dtype, truncate=resampling.mode == "linear" and not resampling.antialias)
+    for axis, (_, _, outside) in taps.items():
+        if outside.any():
+            fill = "" if x.dtype == STRING else from_interpolated(np.array(extrapolation_value), x.dtype, truncate=True)
+            np.moveaxis(y, axis, 0)[outside] = fill
+    return y
+
+
+def _resized_shape(x: Fact, *operands: Fact | None, **attributes: Any) -> Shape:
+    shape = x.shape
+    try:
+        return Resampling(x, *operands, **attributes).outputs
+    except Undecided:
+        return tuple(unknown_dim() for _ in shape)
+
+
+@op("Resize", since=11, shape=_resized_shape, shaped_by=(1, 2, 3), widen=True)
+def resize(
+    x: Array,
+    roi: Floating | None = None,
+    scales: Floating | None = None,
+    sizes: Integer | None = None,
+    *,
+    antialias: int = 0,
+    axes: tuple[int, ...] | None = None,
+    coordinate_transformation_mode: str = "half_pixel",
+    cubic_coeff_a: float = CUBIC_COEFFICIENT,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: str = "stretch",
+    mode: str = "nearest",
+    nearest_mode: str = "round_prefer_floor",
+) -> Array:
+    resampling = Resampling(
+        x,
+        roi,
+        scales,
+        sizes,
+        antialias=antialias,
+        axes=axes,
+        coordinate_transformation_mode=coordinate_transformation_mode,
+        cubic_coeff_a=cubic_coeff_a,
+        exclude_outside=exclude_outside,
+        keep_aspect_ratio_policy=keep_aspect_ratio_policy,
+        mode=mode,
+        nearest_mode=nearest_mode,
+    )
+    return _resample(x, resampling, extrapolation_value)
+
+
+def early_resampling(x: Operand, scales: Operand | Sequence[float], *, mode: str) -> Resampling:
+    """The meaning of Upsample, and of Resize in opset 10."""
+    mode = "linear" if mode == "bilinear" else mode
+    return Resampling(x, None, scales, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode=_BY_SCALE)
+
+
+def _upsampled_shape(x: Fact, scales: Fact | Sequence[float], *, mode: str) -> Shape:
+    return early_resampling(x, scales, mode=mode).outputs
+
+
+@op("Resize", since=10, shape=_upsampled_shape, shaped_by=(1,), widen=True)
+@op("Upsample", since=9, shape=_upsampled_shape, shaped_by=(1,), widen=True)
+def upsample(x: Array, scales: Floating, *, mode: str = "nearest") -> Array:
+    return _resample(x, early_resampling(x, scales, mode=mode))
+
+
+@op("Upsample", since=7, shape=_upsampled_shape, widen=True)
+def upsample_by_attribute(x: Array, *, scales: tuple[float, ...], mode: str = "nearest") -> Array:
+    return _resample(x, early_resampling(x, scales, mode=mode))
+
+
+def _image_resampling(x: Operand, *, height_scale: float, width_scale: float, mode: str) -> Resampling:
+    require_rank(x, 4, "an input")
+    return early_resampling(x, (1, 1, height_scale, width_scale), mode=mode)
+
+
+@op("Upsample", shape=lambda x, **attributes: _image_resampling(x, **attributes).outputs, widen=True)
+def upsample_image(x: Array, *, height_scale: float, width_scale: float, mode: str = "nearest") -> Array:
+    return _resample(x, _image_resampling(x, height_scale=height_scale, width_scale=width_scale, mode=mode))
