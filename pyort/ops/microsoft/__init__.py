@@ -1,1 +1,3 @@
 """The operators of `com.microsoft`, by family."""
+
+MICROSOFT = "com.microsoft"

@@ -1,0 +1,84 @@
+"""Small operators of general use. Most of them, ONNX Runtime had before ONNX did."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyort.base.errors import InvalidArgument
+from pyort.graph.dims import Shape
+from pyort.ops.microsoft import MICROSOFT
+from pyort.ops.operands import Array, Floating, Integer, Numeric
+from pyort.ops.registry import find_operator, op
+from pyort.ops.rules import Operand, common_type, require_equal, require_rank
+from pyort.ops.standard.attention_core import require_shape
+from pyort.ops.standard.patterns import progression
+from pyort.ops.standard.products import integer_product, product_shape
+
+# The name here -> the standard operator and its opset.
+_SAME_AS = {
+    "DequantizeLinear": ("DequantizeLinear", 21),
+    "ExpandDims": ("Unsqueeze", 13),
+    "GatherND": ("GatherND", 11),
+    "GridSample": ("GridSample", 16),
+    "QuantizeLinear": ("QuantizeLinear", 21),
+    "Trilu": ("Trilu", 14),
+}
+
+
+def _register_alias(name: str, standard_name: str, opset: int) -> None:
+    standard = find_operator("", standard_name, opset)
+    assert standard is not None
+    traits: dict[str, Any] = {trait: getattr(standard, trait) for trait in ("shape", "dtype", "shaped_by", "widen")}
+    op(name, domain=MICROSOFT, **traits)(standard.define)
+
+
+for _name, _standard in _SAME_AS.items():
+    _register_alias(_name, *_standard)
+
+
+@op("Range", domain=MICROSOFT, dtype=common_type)
+def progression_by_ones(start: Numeric, limit: Numeric, delta: Numeric | None = None) -> Array:
+    return progression(start, limit, np.ones((), start.dtype) if delta is None else delta)
+
+
+def _wide_product_type(a: Operand, b: Operand) -> Any:
+    return np.dtype(np.uint32 if a.dtype.kind == b.dtype.kind == "u" else np.int32)
+
+
+@op("MatMulInteger16", domain=MICROSOFT, shape=product_shape, dtype=_wide_product_type)
+def matmul_integer16(a: Integer, b: Integer) -> Array:
+    return integer_product(a, b).astype(_wide_product_type(a, b))
+
+
+def _square_shape(x: Operand) -> Shape:
+    require_shape(x, (*x.shape[:-2], *x.shape[-1:] * 2) or (None, None), "square matrices")
+    return x.shape
+
+
+@op("Inverse", domain=MICROSOFT, shape=_square_shape, widen=True)
+def inverse(x: Floating) -> Array:
+    """A singular matrix gives NaN."""
+    wide = x.astype(np.float64).reshape(_square_shape(x))
+    is_singular = (np.linalg.slogdet(wide)[0] == 0)[..., None, None]
+    return np.where(is_singular, np.nan, np.linalg.inv(np.where(is_singular, np.eye(x.shape[-1]), wide))).astype(
+        x.dtype
+    )
+
+
+def _distances_shape(a: Operand, b: Operand, *, metric: str) -> Shape:
+    if metric not in ("sqeuclidean", "euclidean"):
+        raise InvalidArgument(f"expected the metric sqeuclidean or euclidean, got {metric!r}")
+    require_rank(a, 2, "A")
+    require_rank(b, 2, "B")
+    require_equal(a.shape[1], b.shape[1], "the dimensions of the points")
+    return a.shape[0], b.shape[0]
+
+
+@op("CDist", domain=MICROSOFT, shape=_distances_shape, dtype=common_type)
+def distances(a: Floating, b: Floating, *, metric: str = "sqeuclidean") -> Array:
+    squares = np.zeros(_distances_shape(a, b, metric=metric))
+    for left, right in zip(a.T, b.T, strict=True):  # expanding the square would be faster, but cancels for near points
+        squares += np.square(np.subtract.outer(left, right))
+    return (squares if metric == "sqeuclidean" else np.sqrt(squares)).astype(a.dtype)

@@ -1,0 +1,149 @@
+"""The recurrent layers of hybrid language models, and the gates around them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyort.base.errors import InvalidArgument, NotImplementedFeature
+from pyort.graph.dims import Dim, Shape, surely
+from pyort.graph.facts import Fact
+from pyort.ops.microsoft import MICROSOFT
+from pyort.ops.operands import Array, Floating
+from pyort.ops.registry import op
+from pyort.ops.rules import Operand, require_rank, resolve_axis
+from pyort.ops.standard import linear_attention as standard
+from pyort.ops.standard.activations import sigmoid, softplus, swish
+from pyort.ops.standard.attention_core import head_size, require_shape
+from pyort.ops.standard.normalization import EPSILON, rms_normalization
+
+
+def _require_default(name: str, value: int, default: int) -> None:
+    if value != default:
+        raise NotImplementedFeature(f"only {default} is supported as {name}, and the node has {value}")
+
+
+def _repeats(query: Operand, key: Operand, q_num_heads: int, kv_num_heads: int) -> tuple[Dim, int, Dim]:
+    """The size of a head, and how often those of the query and of the key repeat to give one for each state head."""
+    require_rank(query, 3, "query")
+    require_rank(key, 3, "key")
+    size = head_size(query.shape[2], q_num_heads, "query")
+    if surely(lambda: size == 0 or key.shape[2] == 0 or key.shape[2] % size != 0):
+        raise InvalidArgument(f"expected a key of whole heads of size {size}, got the shape {list(key.shape)}")
+    return size, max(kv_num_heads // q_num_heads, 1), kv_num_heads * size // key.shape[2]
+
+
+def _linear_attention_shapes(
+    query: Fact, key: Fact, *others: Fact | None, q_num_heads: int, state_window: int, **attributes: Any
+) -> list[Shape]:
+    _require_default("state_window", state_window, 0)
+    _, *counts = _repeats(query, key, q_num_heads, attributes["kv_num_heads"])
+    query, key = (Fact(shape=(*x.shape[:2], x.shape[2] * count)) for x, count in zip((query, key), counts, strict=True))
+    operands: list[Any] = [query, key, *others]
+    return standard.linear_attention_shapes(*operands, q_num_heads=q_num_heads * int(counts[0]), **attributes)[:2]
+
+
+@op(
+    "LinearAttention",
+    domain=MICROSOFT,
+    shape=_linear_attention_shapes,
+    dtype=standard.linear_attention_types,
+    widen=True,
+)
+def linear_attention(
+    query: Floating,
+    key: Floating,
+    value: Floating,
+    past_state: Floating | None = None,
+    decay: Floating | None = None,
+    beta: Floating | None = None,
+    *,
+    kv_num_heads: int,
+    q_num_heads: int,
+    scale: float = 0.0,
+    update_rule: str = "gated_delta",
+    chunk_size: int = 64,
+    state_window: int = 0,
+) -> tuple[Array, ...]:
+    """Unlike in the standard operator, query and key may each have fewer heads than the state."""
+    _require_default("state_window", state_window, 0)
+    size, query_repeats, key_repeats = _repeats(query, key, q_num_heads, kv_num_heads)
+
+    def repeated(x: Array, count: Any) -> Array:
+        heads = x.reshape(*x.shape[:2], x.shape[2] // size, size)
+        return heads.repeat(count, 2).reshape(*x.shape[:2], x.shape[2] * count)
+
+    return standard.linear_attention(
+        *(repeated(query, query_repeats), repeated(key, key_repeats), value, past_state, decay, beta),
+        q_num_heads=q_num_heads * query_repeats,
+        kv_num_heads=kv_num_heads,
+        update_rule=update_rule,
+        scale=scale,
+        output_count=2,
+    )
+
+
+def _causal_conv_shapes(*operands: Any, dilation: int, activation: str, **layout: int) -> list[Shape]:
+    for name, value in layout.items():
+        _require_default(name, value, {"ndim": 1, "state_channels_last": -1}.get(name, 0))
+    return standard.causal_conv_shapes(*operands, dilation=dilation, activation=activation)
+
+
+@op("CausalConvWithState", domain=MICROSOFT, shape=_causal_conv_shapes, widen=True)
+def causal_conv_with_state(
+    x: Floating,
+    weight: Floating,
+    bias: Floating | None = None,
+    past_state: Floating | None = None,
+    *,
+    activation: str = "none",
+    dilation: int = 1,
+    **layout: int,
+) -> tuple[Array, Array]:
+    _causal_conv_shapes(x, weight, bias, past_state, dilation=dilation, activation=activation, **layout)
+    return standard.causal_conv_with_state(x, weight, bias, past_state, dilation=dilation, activation=activation)
+
+
+def _gate_shape(a: Operand, bias: Operand, scale: Operand, b: Operand | None = None) -> Shape:
+    require_shape(bias, a.shape[-1:], "dt_bias")
+    require_shape(scale, a.shape[-1:], "decay_scale")
+    require_shape(b, a.shape, "b")
+    return a.shape
+
+
+@op("LinearAttentionGate", domain=MICROSOFT, shape=_gate_shape, widen=True)
+def linear_attention_gate(a: Floating, bias: Floating, scale: Floating, b: Floating | None = None) -> tuple[Array, ...]:
+    _gate_shape(a, bias, scale, b)
+    decay = scale * softplus(a + bias)
+    return (decay,) if b is None else (decay, sigmoid(b))
+
+
+def _gated_norm_shape(x: Operand, scale: Operand, gate: Operand, *, activation: str, **_: Any) -> Shape:
+    if activation not in ("silu", "swish", "sigmoid"):
+        raise InvalidArgument(f"expected the activation silu, swish or sigmoid, got {activation!r}")
+    require_rank(scale, 1, "a scale")
+    require_shape(gate, x.shape, "a gate")
+    width = x.shape[resolve_axis(-1, x.ndim)]
+    if surely(lambda: scale.size == 0 or width % scale.size != 0):
+        raise InvalidArgument(f"expected a scale whose length divides {width}, got {scale.size}")
+    return x.shape
+
+
+@op("GatedRMSNorm", domain=MICROSOFT, shape=_gated_norm_shape, widen=True)
+def gated_rms_norm(
+    x: Floating, scale: Floating, gate: Floating, *, activation: str = "silu", epsilon: float = EPSILON
+) -> Array:
+    _gated_norm_shape(x, scale, gate, activation=activation)
+    y = rms_normalization(x.reshape(-1, scale.size), scale, epsilon=epsilon).reshape(x.shape)
+    return y * (sigmoid(gate) if activation == "sigmoid" else swish(gate))
+
+
+def _gated_sum_shape(x: Operand, y: Operand, gate: Operand) -> Shape:
+    require_shape(y, x.shape, "Y")
+    require_shape(gate, (*x.shape[:-1], 1), "a gate")
+    return x.shape
+
+
+@op("GatedAdd", domain=MICROSOFT, shape=_gated_sum_shape)
+def gated_add(x: Floating, y: Floating, gate: Floating) -> Array:
+    _gated_sum_shape(x, y, gate)
+    return x + y * gate
