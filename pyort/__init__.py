@@ -1,0 +1,97 @@
+"""ONNX Runtime's Python API on pyort's engine: `import pyort as ort`.
+
+C programs import this package too, and never need the Python face, so its names are loaded on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pyort.base import ORT_VERSION
+
+# Programs compare this with ONNX Runtime's releases. `importlib.metadata.version("pyort")` is pyort's own.
+__version__ = ORT_VERSION
+
+__all__ = [
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtAllocatorType",
+    "OrtDevice",
+    "OrtDeviceMemoryType",
+    "OrtDeviceVendorId",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtMemoryInfoDeviceType",
+    "OrtValue",
+    "RunOptions",
+    "SessionOptions",
+    "capi",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_allocator_statistics",
+    "get_available_providers",
+    "get_c_api_base",
+    "get_device",
+    "get_library_path",
+    "get_version_string",
+    "release_c_handle",
+    "session_from_c_handle",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "to_c_handle",
+    "value_from_c_handle",
+]
+
+if TYPE_CHECKING:
+    from pyort import capi
+    from pyort.api.descriptions import ModelMetadata, NodeArg
+    from pyort.api.devices import OrtDevice, OrtMemoryInfo
+    from pyort.api.enums import (
+        ExecutionMode,
+        ExecutionOrder,
+        GraphOptimizationLevel,
+        OrtAllocatorType,
+        OrtDeviceMemoryType,
+        OrtDeviceVendorId,
+        OrtMemoryInfoDeviceType,
+        OrtMemType,
+    )
+    from pyort.api.environment import (
+        disable_telemetry_events,
+        enable_telemetry_events,
+        get_available_providers,
+        get_device,
+        get_version_string,
+        set_default_logger_severity,
+        set_default_logger_verbosity,
+    )
+    from pyort.api.options import RunOptions, SessionOptions
+    from pyort.api.session import InferenceSession
+    from pyort.api.sharing import (
+        get_allocator_statistics,
+        get_c_api_base,
+        get_library_path,
+        release_c_handle,
+        session_from_c_handle,
+        to_c_handle,
+        value_from_c_handle,
+    )
+    from pyort.api.values import OrtValue
+else:
+    _API_MODULES = ("session", "options", "values", "descriptions", "devices", "enums", "environment", "sharing")
+
+    def __getattr__(name):
+        if name == "capi":
+            return import_module("pyort.capi")
+        if name in __all__:
+            for module in _API_MODULES:
+                members = vars(import_module(f"pyort.api.{module}"))
+                if name in members:
+                    return globals().setdefault(name, members[name])
+        raise AttributeError(f"module 'pyort' has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]

@@ -55,9 +55,9 @@ def as_tensor_data(array: Array) -> Array:
 def _as_text(item: object) -> str:
     if isinstance(item, bytes):
         return decode_text(item)
-    if not isinstance(item, str):
+    if isinstance(item, (list, tuple, dict, np.ndarray)):
         raise InvalidArgument(f"an array of objects must hold str or bytes, and this one holds {type(item).__name__}")
-    return str(item)
+    return str(item)  # a data frame's text column may hold numbers and NaN, which ONNX Runtime spells out too
 
 
 def _is_packed(dtype: DType) -> bool:

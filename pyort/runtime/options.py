@@ -67,11 +67,13 @@ class SessionOptions:
     def __init__(self) -> None:
         self.graph_optimization_level = ENABLE_ALL
         self.execution_mode = SEQUENTIAL
+        self.execution_order = 0
         self.intra_op_num_threads = 0  # 0: as many as the process may use
         self.inter_op_num_threads = 0
         self.use_per_session_threads = True
         self.use_deterministic_compute = False
         self.enable_mem_pattern = True
+        self.enable_mem_reuse = True
         self.enable_cpu_mem_arena = True
         self.enable_profiling = False
         self.profile_file_prefix = "onnxruntime_profile_"
@@ -119,6 +121,7 @@ class SessionOptions:
 class RunOptions:
     def __init__(self) -> None:
         self.tag = ""
+        self.only_execute_path_to_fetches = False
         self.log_severity_level = -1
         self.log_verbosity_level = 0
         self.config: dict[str, str] = {}

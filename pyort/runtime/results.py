@@ -37,6 +37,17 @@ def as_value(data: Data, declared: ValueType | None, allocator: Allocator) -> Va
     return NoValue()
 
 
+def type_of(value: Value) -> ValueType | None:
+    if isinstance(value, Tensor):
+        return TensorType(value.dtype, value.shape)
+    if isinstance(value, Sequence):
+        of_tensors = value.dtype is not None or not value.items
+        return SequenceType(TensorType(value.dtype) if of_tensors else type_of(value.items[0]))
+    if isinstance(value, Map):
+        return MapType(value.keys.dtype, TensorType(value.values.dtype))
+    return None
+
+
 def _dtype_of(declared: ValueType | None) -> DType | None:
     return declared.dtype if isinstance(declared, TensorType) else None
 

@@ -1,4 +1,4 @@
-"""onnx's own operator tests. Select some with -k."""
+"""onnx's own operator tests, through `pyort.backend` and so through `InferenceSession`. Select some with -k."""
 
 import pickle
 import tempfile
@@ -10,11 +10,16 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from pyort import backend
 from pyort.memory.values import as_tensor_data
-from support.models import assert_same, run_model
+from support.models import assert_same
 
 # Name -> why pyort doesn't match.
-KNOWN_FAILURES = {}
+KNOWN_FAILURES = {
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "it counts taps past the end padding in the divisor; ONNX Runtime, like pyort, does not"
+    ),
+}
 
 
 def load_cases():
@@ -53,8 +58,7 @@ def as_data(item):
 def test_node(name):
     case = pickle.loads(CASES[name])
     for inputs, outputs in case.data_sets:
-        feeds = {info.name: as_data(item) for info, item in zip(case.model.graph.input, inputs)}
         expected = [as_data(item) for item in outputs]
         # The tolerance of onnx's own runner, which allows two steps of bfloat16.
         coarse = any(getattr(item, "dtype", None) == "bfloat16" for item in expected)
-        assert_same(run_model(case.model, feeds), expected, max(case.rtol, 2**-6 * coarse), case.atol)
+        assert_same(backend.run_model(case.model, inputs), expected, max(case.rtol, 2**-6 * coarse), case.atol)

@@ -1,0 +1,5 @@
+import sys
+
+from pyort.cli import main
+
+sys.exit(main())

@@ -1,0 +1,42 @@
+"""What a session says about its model: `NodeArg` and `ModelMetadata`."""
+
+from __future__ import annotations
+
+from pyort.graph.ir import Metadata, Port
+from pyort.graph.types import OptionalType, TensorType
+
+
+class NodeArg:
+    """An input or output. A dimension of `shape` is a number, a name, or None if the model says nothing."""
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+
+    @property
+    def name(self) -> str:
+        return self._port.name
+
+    @property
+    def type(self) -> str:
+        return str(self._port.type or TensorType(None))
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """Empty for a scalar, for a tensor of unknown rank, and for what is not a tensor."""
+        declared = self._port.type
+        tensor = declared.element if isinstance(declared, OptionalType) else declared
+        return list(tensor.shape or ()) if isinstance(tensor, TensorType) else []
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
+
+
+class ModelMetadata:
+    def __init__(self, metadata: Metadata) -> None:
+        self.producer_name = metadata.producer_name
+        self.graph_name = metadata.graph_name
+        self.graph_description = metadata.graph_description
+        self.domain = metadata.domain
+        self.description = metadata.description
+        self.version = metadata.version
+        self.custom_metadata_map = dict(metadata.custom)

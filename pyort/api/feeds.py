@@ -1,0 +1,71 @@
+"""Turns what a Python caller feeds into the engine's plain data. The core then checks it against the model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pyort.api.values import OrtValue
+from pyort.base.errors import OrtError
+from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from pyort.memory.element_types import STRING, Array, DType
+from pyort.memory.values import Data, as_tensor_data
+
+# An ndarray of one of these is plain data already.
+PLAIN_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
+
+
+def plain_feeds(feeds: Mapping[str, Any], types: Mapping[str, ValueType | None]) -> dict[str, Data]:
+    """None is the empty value of an optional input. For any other name, it counts as not fed."""
+    plain = {}
+    for name, item in feeds.items():
+        declared = types.get(name)
+        if item is not None or isinstance(declared, OptionalType):
+            try:
+                plain[name] = _plain(item, declared)
+            except (OrtError, ValueError, TypeError, OverflowError) as error:
+                raise RuntimeError(f"can't use what was fed to input {name!r} as {declared}: {error}") from None
+    return plain
+
+
+def _plain(item: Any, declared: ValueType | None) -> Data:
+    if isinstance(declared, OptionalType):
+        return None if item is None else _plain(item, declared.element)
+    if isinstance(item, (np.ndarray, np.generic)):
+        return as_tensor_data(np.asarray(item))
+    if isinstance(item, OrtValue):
+        return item._value.data()
+    if isinstance(item, Mapping):
+        return _plain_map(item, declared)
+    if isinstance(item, (list, tuple)) and _is_sequence(item, declared):
+        return [_plain(part, declared.element if isinstance(declared, SequenceType) else None) for part in item]
+    if isinstance(item, (list, tuple, int, float, complex, str, bytes)):
+        return _tensor(item, declared.dtype if isinstance(declared, TensorType) else None)
+    raise TypeError(f"expected a numpy array, a list, a dict or an OrtValue, and got {type(item).__name__}")
+
+
+def _is_sequence(items: list[Any] | tuple[Any, ...], declared: ValueType | None) -> bool:
+    if declared is None:
+        return all(isinstance(item, (np.ndarray, Mapping)) for item in items)
+    return isinstance(declared, SequenceType)
+
+
+def _tensor(items: Any, dtype: DType | None) -> Array:
+    return as_tensor_data(np.array(items, dtype))
+
+
+def _plain_map(items: Mapping[Any, Any], declared: ValueType | None) -> dict[Any, Any]:
+    value_type = declared.value if isinstance(declared, MapType) else None
+    values = _tensor(list(items.values()), value_type.dtype if isinstance(value_type, TensorType) else None)
+    if values.size != len(items):
+        raise ValueError(f"a map has one number or string for each key, and its values have the shape {values.shape}")
+    keys = [int(key) if isinstance(key, (int, np.integer)) else _text_key(key) for key in items]
+    return dict(zip(keys, values.reshape(-1).tolist(), strict=True))
+
+
+def _text_key(key: object) -> str:
+    if not isinstance(key, (str, bytes)):
+        raise TypeError(f"a map's keys are integers or strings, and one is {key!r}")
+    return _tensor(key, STRING).item()

@@ -1,0 +1,56 @@
+"""Hands sessions and values to C code in this process, and takes them from it. Nothing is copied."""
+
+from __future__ import annotations
+
+from operator import index
+from types import ModuleType
+
+from pyort.api.errors import runtime_errors
+from pyort.api.session import InferenceSession
+from pyort.api.values import OrtValue, core_value
+from pyort.memory.allocators import default_allocator
+
+
+def _exchange() -> ModuleType:
+    from pyort.abi import exchange  # a program without C never pays for the C face
+
+    return exchange
+
+
+def get_library_path() -> str:
+    """The path of pyort's `libonnxruntime.so`. C code must use this library for the handles to mean anything."""
+    return _exchange().library_path()
+
+
+def get_c_api_base() -> int:
+    """The address that `OrtGetApiBase()` returns, for C code that is not linked with the library."""
+    return _exchange().api_base_address()
+
+
+def to_c_handle(target: InferenceSession | OrtValue, /) -> int:
+    """A new `OrtSession*` or `OrtValue*`, which keeps `target` alive until it is released, by C or by Python."""
+    if isinstance(target, InferenceSession):
+        return _exchange().handle_of(target._session)
+    return _exchange().handle_of(core_value(target, "what is not an InferenceSession"))
+
+
+@runtime_errors()
+def session_from_c_handle(handle: int, /) -> InferenceSession:
+    """The session behind an `OrtSession*`. The handle is still its owner's to release; the result outlives it."""
+    return InferenceSession._wrap(_exchange().session_from_handle(index(handle)))
+
+
+@runtime_errors()
+def value_from_c_handle(handle: int, /) -> OrtValue:
+    """The value behind an `OrtValue*`. If it wraps a buffer that C owns, C must keep that buffer alive."""
+    return OrtValue(_exchange().value_from_handle(index(handle)))
+
+
+def release_c_handle(handle: int, /) -> None:
+    """`ReleaseSession` or `ReleaseValue`, called from Python."""
+    _exchange().release(index(handle))
+
+
+def get_allocator_statistics(session: InferenceSession | None = None) -> dict[str, int]:
+    """The figures of `AllocatorGetStats`, for a session's allocator or for the default one."""
+    return (default_allocator if session is None else session._session.allocator).statistics()

@@ -1,0 +1,159 @@
+"""`OrtValue`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyort.api.devices import OrtMemoryInfo, device_name, named_device
+from pyort.api.errors import runtime_errors
+from pyort.memory import values
+from pyort.memory.allocators import Allocator, default_allocator
+from pyort.memory.devices import Device
+from pyort.memory.element_types import STRING, UINT8, Array, bits_of, code_of, dtype_of, name_of, packed_size
+from pyort.memory.values import NoValue, Tensor, Value, as_tensor_data
+from pyort.runtime.results import type_of
+
+
+class OrtValue:
+    """A tensor, a sequence, a map or an empty optional. Get one from a class method or from a run."""
+
+    def __init__(self, ortvalue: Value) -> None:
+        if not isinstance(ortvalue, Value):
+            raise ValueError("an OrtValue is made by OrtValue.ortvalue_from_numpy or another of its class methods")
+        self._value = ortvalue
+
+    @classmethod
+    def ortvalue_from_numpy(
+        cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+    ) -> OrtValue:
+        """Shares the array's memory if it holds numbers of whole bytes, contiguous and in native byte order."""
+        require_cpu(named_device(device_type, device_id, vendor_id))
+        return cls(Tensor.from_array(_own_view(numpy_obj)))
+
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(cls, data: Array, /, onnx_element_type: int) -> OrtValue:
+        """Reads the array's bits as another type of the same size. Types narrower than a byte are read packed."""
+        array = np.asarray(_own_view(data), order="C")
+        with runtime_errors():
+            dtype = dtype_of(onnx_element_type)
+        if STRING in (dtype, array.dtype) or dtype.itemsize != array.itemsize:
+            raise RuntimeError(f"an array of {array.dtype} can't be read as a tensor({name_of(dtype)})")
+        if dtype == array.dtype or bits_of(dtype) >= 8:
+            return cls(Tensor.from_array(array.view(dtype)))
+        packed = array.reshape(-1).view(UINT8)[: packed_size(array.size, dtype)]
+        return cls(Tensor(packed, array.shape, dtype, default_allocator.info))
+
+    @classmethod
+    def ortvalue_from_shape_and_type(
+        cls,
+        shape: Sequence[int],
+        element_type: Any,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
+        memory_info: OrtMemoryInfo | None = None,
+    ) -> OrtValue:
+        """A new tensor of zero bits. `element_type` is a numpy type or a number of `onnx.TensorProto`."""
+        require_cpu(memory_info._info.device if memory_info else named_device(device_type, device_id, vendor_id))
+        return cls(zeroed_tensor(default_allocator, shape, element_type))
+
+    @classmethod
+    def from_dlpack(cls, data: Any, /) -> OrtValue:
+        """Takes any CPU tensor that has `__dlpack__`, and shares its memory if that is contiguous."""
+        return cls.ortvalue_from_numpy(np.from_dlpack(data))
+
+    @property
+    def _tensor(self) -> Tensor:
+        if not isinstance(self._value, Tensor):
+            raise RuntimeError(f"this needs a tensor, and the OrtValue holds {self.data_type()}")
+        return self._value
+
+    def has_value(self) -> bool:
+        return not isinstance(self._value, NoValue)
+
+    def is_tensor(self) -> bool:
+        return isinstance(self._value, Tensor)
+
+    def is_sparse_tensor(self) -> bool:
+        return False  # no value of pyort is sparse
+
+    def is_tensor_sequence(self) -> bool:
+        value = self._value
+        return isinstance(value, values.Sequence) and all(isinstance(item, Tensor) for item in value.items)
+
+    def data_type(self) -> str:
+        """The type as ONNX spells it, such as `tensor(float)`."""
+        return str(type_of(self._value) or "no value")
+
+    def element_type(self) -> int:
+        """The element type's number in `onnx.TensorProto`."""
+        if isinstance(self._value, values.Sequence) and self._value.dtype is not None:
+            return code_of(self._value.dtype)
+        return code_of(self._tensor.dtype)
+
+    def shape(self) -> list[int]:
+        return list(self._tensor.shape)
+
+    def device_name(self) -> str:
+        return device_name(self._tensor.info.device)
+
+    def data_ptr(self) -> int:
+        return self._tensor.address
+
+    def tensor_size_in_bytes(self) -> int:
+        return self._tensor.size_in_bytes
+
+    @runtime_errors()
+    def numpy(self) -> Array:
+        """A view that keeps the memory alive. Strings and types narrower than a byte are copied."""
+        array = self._tensor.data()
+        return array.copy() if array.dtype == STRING else array.view()
+
+    @runtime_errors()
+    def update_inplace(self, data: Array | OrtValue) -> None:
+        """Overwrites the tensor with as many elements of the same type."""
+        tensor = self._tensor
+        array = data._tensor.data() if isinstance(data, OrtValue) else _own_view(data)
+        tensor.assign(array.reshape(tensor.shape) if array.size == np.prod(tensor.shape) else array)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __dlpack__(self, *, stream: Any = None, **arguments: Any) -> Any:
+        return self.numpy().__dlpack__(stream=stream, **arguments)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.numpy().__dlpack_device__()
+
+
+def core_value(value: object, role: str) -> Value:
+    if not isinstance(value, OrtValue):
+        raise TypeError(f"{role} must be an OrtValue, not {type(value).__name__}")
+    return value._value
+
+
+def require_cpu(device: Device) -> None:
+    if device_name(device) != "cpu":
+        raise RuntimeError(f"there is no allocator for the device {device_name(device)!r}; use 'cpu'")
+
+
+@runtime_errors()
+def zeroed_tensor(allocator: Allocator, shape: Sequence[int], element_type: Any) -> Tensor:
+    is_number = isinstance(element_type, (int, np.integer))
+    dtype = dtype_of(int(element_type)) if is_number else as_tensor_data(np.empty(0, element_type)).dtype
+    tensor = Tensor.allocate(allocator, tuple(map(operator.index, shape)), dtype)
+    if dtype != STRING:
+        tensor.storage.reshape(-1).view(UINT8).fill(0)
+    return tensor
+
+
+@runtime_errors()
+def _own_view(array: object) -> Array:
+    """A view, so that the caller can't change the tensor's shape by setting that of the array."""
+    if not isinstance(array, (np.ndarray, np.generic)):
+        raise RuntimeError(f"expected a numpy array, and got {type(array).__name__}")
+    return as_tensor_data(np.asarray(array)).view()

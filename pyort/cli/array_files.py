@@ -1,0 +1,74 @@
+"""Reads and writes numpy's .npy and .npz files. Pickled content is never loaded or written."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from pyort.base.errors import Fail, InvalidArgument
+from pyort.memory.element_types import FLOAT32, INT8, STRING, Array, is_floating
+from pyort.memory.values import Data
+
+_SIGNATURES = (np.lib.format.MAGIC_PREFIX, b"PK")
+
+
+def read_arrays(path: str) -> Array | dict[str, Array]:
+    """The array of a .npy file, or those of a .npz file. The content decides which it is."""
+    try:
+        with open(path, "rb") as file:
+            if not file.peek().startswith(_SIGNATURES):
+                raise ValueError("it is neither a .npy nor a .npz file")
+            content = np.load(file, allow_pickle=False)
+            return content if isinstance(content, np.ndarray) else {name: np.asarray(content[name]) for name in content}
+    except Exception as error:  # a damaged file can fail in numpy, zipfile, zlib or the header's parser
+        raise InvalidArgument(f"can't read {path!r}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def write_arrays(path: str, results: Mapping[str, Data]) -> None:
+    """Writes a .npz file, or a .npy file if the path says so. A failure leaves an existing file as it was."""
+    arrays = dict(entry for name, data in results.items() for entry in _flattened(name, data))
+    is_single = path.lower().endswith(".npy")
+    if is_single and len(arrays) != 1:
+        raise InvalidArgument(f"a .npy file holds one array, and there are {len(arrays)}; use .npz, or --select one")
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise InvalidArgument(f"can't write {path!r}: it is not a regular file")
+    temporary = os.path.join(os.path.dirname(target), f".pyort-{os.getpid()}.partial")
+    try:
+        with open(temporary, "wb") as file:
+            if is_single:
+                np.save(file, next(iter(arrays.values())), allow_pickle=False)
+            else:
+                with zipfile.ZipFile(file, "w") as archive:  # np.savez would take the name "file" for its parameter
+                    for name, array in arrays.items():
+                        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                            np.save(member, array, allow_pickle=False)
+        os.replace(temporary, target)
+    except (OSError, UnicodeError) as error:
+        raise Fail(f"can't write {path!r}: {getattr(error, 'strerror', None) or error}") from None
+    finally:
+        if os.path.exists(temporary):
+            os.remove(temporary)
+
+
+def _flattened(name: str, data: Data) -> Iterator[tuple[str, Array]]:
+    if isinstance(data, np.ndarray):
+        yield name, _storable(data)
+    elif isinstance(data, list):
+        for place, item in enumerate(data):
+            yield from _flattened(f"{name}.{place}", item)
+    elif isinstance(data, dict):
+        yield f"{name}.keys", np.array(list(data))
+        yield f"{name}.values", np.array(list(data.values()))
+
+
+def _storable(array: Array) -> Array:
+    """The format has no names for the types of ml_dtypes, so those are widened, which loses nothing."""
+    if array.dtype == STRING:
+        return array.astype(str)
+    if array.dtype.type.__module__ == "numpy":
+        return array
+    return array.astype(FLOAT32 if is_floating(array.dtype) else INT8)

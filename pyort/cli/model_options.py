@@ -1,0 +1,77 @@
+"""The options that `run`, `inspect` and `bench` share, and the session that they describe."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pyort.cli.printing import Progress
+from pyort.runtime.options import SessionOptions
+from pyort.runtime.session import Session
+
+
+def natural(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text.strip()):
+        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, and got {text!r}")
+    return int(text)
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    """1x3x8, 1,3,8 or [1, 3, 8]. Nothing is a scalar's shape."""
+    sizes = text.strip("[](), ")
+    return tuple(map(natural, re.split(r"[,xX×]", sizes))) if sizes else ()
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _named(parse: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
+    def assignment(text: str) -> tuple[str, Any]:
+        name, equals, value = text.partition("=")
+        if not name or not equals:
+            raise argparse.ArgumentTypeError(f"expected a name, '=' and a value, and got {text!r}")
+        return name, parse(value)
+
+    return assignment
+
+
+def add_model_parser(subparsers: Any, name: str, purpose: str, example: str) -> argparse.ArgumentParser:
+    parser = subparsers.add_parser(
+        name, help=purpose, description=f"{purpose.capitalize()}.", epilog=f"example: {example}"
+    )
+    parser.add_argument("model", metavar="MODEL", help="an .onnx file")
+    inputs = parser.add_argument_group("inputs", "Inputs that you don't give are invented from the model's shapes.")
+    inputs.add_argument(
+        "-i", "--input", action="append", default=[], metavar="[NAME=]FILE", help="a .npy file, or a .npz of inputs"
+    )
+    session = parser.add_argument_group("session")
+    for group, option, parse, form, meaning in (
+        (inputs, "--value", _literal, "NAME=JSON", "an input's elements, or one number to fill it with"),
+        (inputs, "--dim", natural, "NAME=SIZE", "the size of a named dimension"),
+        (inputs, "--shape", _shape, "NAME=1x3x8", "the whole shape of an input"),
+        (session, "--config", str, "KEY=VALUE", "a session config entry"),
+    ):
+        group.add_argument(option, action="append", default=[], type=_named(parse), metavar=form, help=meaning)
+    inputs.add_argument("--seed", type=natural, default=0, metavar="N", help="for invented values (default: 0)")
+    session.add_argument("--threads", type=natural, default=0, metavar="N", help="default: as many as allowed")
+    return parser
+
+
+def open_session(arguments: argparse.Namespace) -> Session:
+    options = SessionOptions()
+    options.intra_op_num_threads = arguments.threads
+    for key, value in arguments.config:
+        options.add_config_entry(key, value)
+    with Progress("loading the model"):
+        return Session(arguments.model, options)
+
+
+def output_names(session: Session) -> list[str]:
+    return [port.name for port in session.outputs]

@@ -1,0 +1,63 @@
+"""What the commands print. Names come from models, so every cell and line is made inert."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Iterable, Sequence
+
+from pyort.base.logging import printable
+
+PROGRESS_DELAY = 2.0  # seconds of silence before the first report
+_TERMINAL_INTERVAL, _LOG_INTERVAL = 0.5, 10.0
+
+
+def note(text: str) -> None:
+    print(f"pyort: {printable(text)}", file=sys.stderr)
+
+
+def print_table(title: str, rows: Iterable[Sequence[object]], alignments: str) -> None:
+    """`alignments` has `<` or `>` for each column."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    print(printable(title))
+    for row in cells:
+        line = "  ".join(f"{cell:{alignment}{width}}" for cell, alignment, width in zip(row, alignments, widths))
+        print(f"  {line}".rstrip())
+    print("" if cells else "  none\n")
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+
+
+class Progress:
+    """Reports `state` on stderr while a block takes long. It has a thread, as one run alone can take minutes."""
+
+    def __init__(self, state: str) -> None:
+        self.state = state
+        self._finished = threading.Event()
+        self._thread = threading.Thread(target=self._report, daemon=True)
+
+    def __enter__(self) -> Progress:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._finished.set()
+        self._thread.join()
+
+    def _report(self) -> None:
+        started = time.monotonic()
+        on_terminal = sys.stderr.isatty()
+        if self._finished.wait(PROGRESS_DELAY):
+            return
+        while not self._finished.is_set():
+            line = f"pyort: {self.state} ({time.monotonic() - started:.0f} s)"
+            print(line, end="\x1b[K\r" if on_terminal else "\n", file=sys.stderr, flush=True)
+            self._finished.wait(_TERMINAL_INTERVAL if on_terminal else _LOG_INTERVAL)
+        if on_terminal:
+            print(end="\x1b[K", file=sys.stderr, flush=True)

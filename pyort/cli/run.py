@@ -1,0 +1,51 @@
+"""`pyort run`: runs a model once, and prints or saves its outputs."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from pyort.base.logging import printable
+from pyort.cli.array_files import write_arrays
+from pyort.cli.inputs import Inputs
+from pyort.cli.model_options import add_model_parser, open_session, output_names
+from pyort.cli.printing import Progress
+from pyort.memory.values import Data
+from pyort.plan.python_step import describe
+
+_SHOWN_ELEMENTS, _SHOWN_ITEMS = 100, 6
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = add_model_parser(
+        subparsers, "run", "run a model once", "pyort run model.onnx -i inputs.npz -o outputs.npz"
+    )
+    parser.add_argument("-o", "--output", metavar="FILE", help="save the outputs as .npz, or the only one as .npy")
+    parser.add_argument("--select", action="append", metavar="NAME", help="an output to return (default: all)")
+    parser.set_defaults(handler=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    session = open_session(arguments)
+    feeds = Inputs(session, arguments).complete()
+    names = arguments.select or output_names(session)
+    with Progress("running"):
+        results = dict(zip(names, session.run(feeds, names)))
+    if arguments.output:
+        write_arrays(arguments.output, results)
+    for name, data in results.items():
+        print(printable(f"{name}: {describe(data)}"))
+        for line in [] if arguments.output else _lines(data):
+            print(f"  {printable(line)}".rstrip())
+    return 0
+
+
+def _lines(data: Data) -> list[str]:
+    if isinstance(data, np.ndarray):
+        return np.array2string(data, max_line_width=116, threshold=_SHOWN_ELEMENTS).split("\n")
+    if isinstance(data, list):
+        lines = [line for item in data[:_SHOWN_ITEMS] for line in _lines(item)]
+        return lines + ([f"... and {len(data) - _SHOWN_ITEMS} more"] if len(data) > _SHOWN_ITEMS else [])
+    return [] if data is None else [repr(data)]
