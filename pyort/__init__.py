@@ -68,7 +68,8 @@ if TYPE_CHECKING:
         set_default_logger_severity,
         set_default_logger_verbosity,
     )
-    from pyort.api.options import RunOptions, SessionOptions
+    from pyort.api.options import SessionOptions
+    from pyort.api.run_options import RunOptions
     from pyort.api.session import InferenceSession
     from pyort.api.sharing import (
         get_allocator_statistics,
@@ -81,7 +82,17 @@ if TYPE_CHECKING:
     )
     from pyort.api.values import OrtValue
 else:
-    _API_MODULES = ("session", "options", "values", "descriptions", "devices", "enums", "environment", "sharing")
+    _API_MODULES = (
+        "session",
+        "options",
+        "run_options",
+        "values",
+        "descriptions",
+        "devices",
+        "enums",
+        "environment",
+        "sharing",
+    )
 
     def __getattr__(name):
         if name == "capi":

@@ -11,7 +11,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-from pyort.api.options import RunOptions, SessionOptions
+from pyort.api.options import SessionOptions
+from pyort.api.run_options import RunOptions
 from pyort.api.session import InferenceSession
 from pyort.memory.element_types import code_of
 from pyort.memory.values import as_tensor_data

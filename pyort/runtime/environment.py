@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyort.base.logging import Logger, default_logger
+from pyort.memory.transfers import Transfers
 from pyort.providers.cpu import CPU_PROVIDER
 
 
@@ -10,6 +11,7 @@ class Environment:
     def __init__(self, logger: Logger = default_logger) -> None:
         self.logger = logger
         self.config: dict[str, str] = {}
+        self.transfers = Transfers()
 
     def available_providers(self) -> list[str]:
         return [CPU_PROVIDER]

@@ -1,4 +1,4 @@
-"""The settings of a session and of a run."""
+"""The settings of a session."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MAX_KEY_BYTES, MAX_VALUE_BYTES = 1024, 8192
 NATIVE_KERNELS_KEY = "pyort.native_kernels"
 
 
-def _check_entry(key: str, value: str) -> None:
+def check_entry(key: str, value: str) -> None:
     if not 0 < len(encode_text(key)) <= MAX_KEY_BYTES:
         raise InvalidArgument(f"a config key has 1 to {MAX_KEY_BYTES} bytes, and this one has {len(encode_text(key))}")
     if len(encode_text(value)) > MAX_VALUE_BYTES:
@@ -95,7 +95,7 @@ class SessionOptions:
         return clone
 
     def add_config_entry(self, key: str, value: str) -> None:
-        _check_entry(key, value)
+        check_entry(key, value)
         if key not in _ALIASES:
             self.config[key] = value
             return
@@ -116,17 +116,3 @@ class SessionOptions:
 
     def is_on(self, key: str, *, default: bool = False) -> bool:
         return self.config.get(key, "1" if default else "0") == "1"
-
-
-class RunOptions:
-    def __init__(self) -> None:
-        self.tag = ""
-        self.only_execute_path_to_fetches = False
-        self.log_severity_level = -1
-        self.log_verbosity_level = 0
-        self.config: dict[str, str] = {}
-        self.cancellation = CancellationFlag()
-
-    def add_config_entry(self, key: str, value: str) -> None:
-        _check_entry(key, value)
-        self.config[key] = value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyort.abi.slots import Borrowed, OrtApi, Owned, slot
-from pyort.runtime.options import RunOptions
+from pyort.runtime.run_options import RunOptions
 
 
 @slot(OrtApi)

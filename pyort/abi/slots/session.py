@@ -12,7 +12,8 @@ from pyort.graph.ir import Port
 from pyort.memory.allocators import MAX_ALLOCATION, Allocator
 from pyort.memory.values import Value
 from pyort.runtime.environment import Environment
-from pyort.runtime.options import RunOptions, SessionOptions
+from pyort.runtime.options import SessionOptions
+from pyort.runtime.run_options import RunOptions
 from pyort.runtime.session import Session
 
 _values = handles.kinds["OrtValue"]
