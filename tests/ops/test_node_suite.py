@@ -1,9 +1,6 @@
 """onnx's own operator tests, through `pyort.backend` and so through `InferenceSession`. Select some with -k."""
 
 import pickle
-import tempfile
-import warnings
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,31 +10,10 @@ from onnx import numpy_helper
 from pyort import backend
 from pyort.memory.values import as_tensor_data
 from support.models import assert_same
-
-# Name -> why pyort doesn't match.
-KNOWN_FAILURES = {
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
-        "it counts taps past the end padding in the divisor; ONNX Runtime, like pyort, does not"
-    ),
-}
-
-
-def load_cases():
-    """onnx computes its cases in Python, which takes seconds, so they are kept between runs."""
-    cache = Path(__file__).parents[2] / "build" / f"node-cases-{onnx.__version__}.pickle"
-    if not cache.exists():
-        from onnx.backend.test.loader import load_model_tests
-
-        with warnings.catch_warnings(action="ignore"):
-            cases = {case.name: case for case in load_model_tests(kind="node")}
-        cache.parent.mkdir(exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=cache.parent, delete=False) as file:
-            pickle.dump({name: pickle.dumps(case) for name, case in cases.items()}, file)
-        Path(file.name).replace(cache)
-    return pickle.loads(cache.read_bytes())
-
+from support.node_suite import failure_reason, load_cases
 
 CASES = load_cases()
+RANDOM = [name for name in sorted(CASES) if name.startswith("test_bernoulli")]  # each records one arbitrary draw
 
 
 def as_data(item):
@@ -48,13 +24,14 @@ def as_data(item):
     return item if item is None else as_tensor_data(np.asarray(item))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[pytest.mark.xfail(reason=KNOWN_FAILURES[name])] if name in KNOWN_FAILURES else [])
-        for name in sorted(CASES)
-    ],
-)
+def marked(name):
+    reason = failure_reason(name)
+    return pytest.param(
+        name, marks=[pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)] * bool(reason)
+    )
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in sorted(CASES) if name not in RANDOM])
 def test_node(name):
     case = pickle.loads(CASES[name])
     for inputs, outputs in case.data_sets:
@@ -62,3 +39,15 @@ def test_node(name):
         # The tolerance of onnx's own runner, which allows two steps of bfloat16.
         coarse = any(getattr(item, "dtype", None) == "bfloat16" for item in expected)
         assert_same(backend.run_model(case.model, inputs), expected, max(case.rtol, 2**-6 * coarse), case.atol)
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_random_node_has_the_right_distribution(name):
+    case = pickle.loads(CASES[name])
+    (probabilities,), (example,) = case.data_sets[0]
+    prepared, count = backend.prepare(case.model), 600
+    draws = np.stack([prepared.run([probabilities])[0] for _ in range(count)])
+    assert (draws.dtype, draws.shape[1:]) == (example.dtype, example.shape)
+    assert set(draws.flat) == {0, 1}
+    # Some nodes have no seed. By Hoeffding's bound, a right mean is this far off less than once in 10^12 times.
+    np.testing.assert_allclose(draws.mean(0), probabilities, atol=np.sqrt(15 / count))

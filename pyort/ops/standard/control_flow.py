@@ -100,6 +100,11 @@ def _stack(elements: Sequence[Data], declared: ValueType | None, axis: int = 0) 
     return np.stack(elements, resolve_axis(axis, elements[0].ndim + 1))
 
 
+def _input_types(body: Body, count: int) -> Sequence[ValueType | None]:
+    """As declared, where the provider that runs the body tells them."""
+    return getattr(body, "input_types", [None] * count)
+
+
 def _check_types(inputs: Sequence[Data], declared: Sequence[ValueType | None]) -> None:
     """A body is optimized for its inputs' types, so no iteration may bring others."""
     for index, (data, expected) in enumerate(zip(inputs, declared, strict=True)):
@@ -126,7 +131,7 @@ def _scalar_shape(declared: ValueType | None) -> Shape:
 @op("Loop", **_rules_from(_loop_facts))
 def loop(trip_count: Integer | None, condition: Boolean | None, *initial: Data, body: Body) -> tuple[Data, ...]:
     """The body's condition ends the loop even if the node has none, as in ONNX Runtime: `break` is exported so."""
-    input_types, output_types = body.input_types, body.output_types
+    input_types, output_types = _input_types(body, 2 + len(initial)), body.output_types
     _require_arity(len(input_types), len(output_types), 2 + len(initial), 1 + len(initial))
     limit = 2**63 - 1 if trip_count is None else only_element(trip_count, "the trip count")
     goes_on = condition is None or only_element(condition, "the condition")
@@ -186,7 +191,7 @@ def scan(
     scan_output_directions: tuple[int, ...] | None = None,
 ) -> tuple[Array, ...]:
     states = _state_count(len(inputs), num_scan_inputs)
-    input_types, output_types = body.input_types, body.output_types
+    input_types, output_types = _input_types(body, len(inputs)), body.output_types
     _require_arity(len(input_types), len(output_types), len(inputs), states)
     length = _scan_length(inputs[states:], scan_input_axes)
     sequences = [
