@@ -49,5 +49,7 @@ def test_random_node_has_the_right_distribution(name):
     draws = np.stack([prepared.run([probabilities])[0] for _ in range(count)])
     assert (draws.dtype, draws.shape[1:]) == (example.dtype, example.shape)
     assert set(draws.flat) == {0, 1}
+    if any(node.op_type == "Greater" for node in case.model.graph.node):
+        probabilities = 1 - probabilities  # onnx's expansion tests `uniform > p`, which is the opposite event
     # Some nodes have no seed. By Hoeffding's bound, a right mean is this far off less than once in 10^12 times.
     np.testing.assert_allclose(draws.mean(0), probabilities, atol=np.sqrt(15 / count))
