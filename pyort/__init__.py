@@ -12,10 +12,13 @@ from pyort.base import ORT_VERSION
 __version__ = ORT_VERSION
 
 __all__ = [
+    "AdapterFormat",
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
+    "LoraAdapter",
     "ModelMetadata",
     "NodeArg",
     "OrtAllocatorType",
@@ -25,10 +28,12 @@ __all__ = [
     "OrtMemType",
     "OrtMemoryInfo",
     "OrtMemoryInfoDeviceType",
+    "OrtSyncStream",
     "OrtValue",
     "RunOptions",
     "SessionOptions",
     "capi",
+    "copy_tensors",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_allocator_statistics",
@@ -47,6 +52,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from pyort import capi
+    from pyort.api.adapters import AdapterFormat, LoraAdapter
+    from pyort.api.bindings import IOBinding, OrtSyncStream, copy_tensors
     from pyort.api.descriptions import ModelMetadata, NodeArg
     from pyort.api.devices import OrtDevice, OrtMemoryInfo
     from pyort.api.enums import (
@@ -92,6 +99,8 @@ else:
         "enums",
         "environment",
         "sharing",
+        "bindings",
+        "adapters",
     )
 
     def __getattr__(name):

@@ -11,7 +11,8 @@ from pyort.api.values import OrtValue
 from pyort.base.errors import OrtError
 from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from pyort.memory.element_types import STRING, Array, DType
-from pyort.memory.values import Data, as_tensor_data
+from pyort.memory.values import Data, Tensor, as_tensor_data
+from pyort.runtime.copies import on_host
 
 # An ndarray of one of these is plain data already.
 PLAIN_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
@@ -36,7 +37,8 @@ def _plain(item: Any, declared: ValueType | None) -> Data:
     if isinstance(item, (np.ndarray, np.generic)):
         return as_tensor_data(np.asarray(item))
     if isinstance(item, OrtValue):
-        return item._value.data()
+        value = item._value
+        return (on_host(value) if isinstance(value, Tensor) else value).data()
     if isinstance(item, Mapping):
         return _plain_map(item, declared)
     if isinstance(item, (list, tuple)) and _is_sequence(item, declared):

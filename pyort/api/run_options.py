@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from operator import index
+from typing import TYPE_CHECKING
 
 from pyort.api.errors import runtime_errors
 from pyort.api.settings import Setting, as_switch, as_text, config_entry
 from pyort.runtime import run_options as core
+
+if TYPE_CHECKING:
+    from pyort.api.adapters import LoraAdapter
 
 
 class RunOptions:
@@ -37,3 +41,11 @@ class RunOptions:
 
     def get_run_config_entry(self, key: str, /) -> str:
         return config_entry(self._options.config, key, "RunOptions")
+
+    def add_active_adapter(self, adapter: LoraAdapter, /) -> None:
+        """Runs with these options feed the adapter's parameters. The options keep the adapter alive."""
+        from pyort.api.adapters import LoraAdapter
+
+        if not isinstance(adapter, LoraAdapter):
+            raise TypeError(f"expected a LoraAdapter, not {type(adapter).__name__}")
+        self._options.activate(adapter._adapter)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from numpy import ndarray
 
 from pyort.api.descriptions import ModelMetadata, NodeArg
-from pyort.api.errors import session_error
+from pyort.api.errors import runtime_errors, session_error
 from pyort.api.feeds import PLAIN_DTYPES, plain_feeds
 from pyort.api.loading import LoadedModel
 from pyort.api.run_options import RunOptions
@@ -17,6 +17,9 @@ from pyort.base.errors import OrtError
 from pyort.graph.types import OptionalType
 from pyort.runtime import run_options as core
 from pyort.runtime.session import Session
+
+if TYPE_CHECKING:
+    from pyort.api.bindings import IOBinding
 
 
 class InferenceSession(LoadedModel):
@@ -40,7 +43,7 @@ class InferenceSession(LoadedModel):
     ) -> list[Any]:
         """The named outputs, or all of them: an array for a tensor, a list for a sequence, a dict for a map."""
         if not self._required <= input_feed.keys():
-            raise self._missing_inputs(input_feed)
+            self._require_inputs(input_feed, run_options)
         for data in input_feed.values():
             if type(data) is not ndarray or data.dtype not in PLAIN_DTYPES:
                 input_feed = plain_feeds(input_feed, self._input_types)
@@ -61,7 +64,7 @@ class InferenceSession(LoadedModel):
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         if not self._required <= input_dict_ort_values.keys():
-            raise self._missing_inputs(input_dict_ort_values)
+            self._require_inputs(input_dict_ort_values, run_options)
         feeds = {name: core_value(value, f"input {name!r}") for name, value in input_dict_ort_values.items()}
         options = None if run_options is None else _core_options(run_options)
         try:
@@ -70,14 +73,59 @@ class InferenceSession(LoadedModel):
             raise session_error(error) from error.__cause__
         return [OrtValue(value) for value in results]
 
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Returns at once. Another thread calls `callback(outputs, user_data, "")`, or with `[]` and an error's text.
+
+        The arrays that are fed are not copied, so leave them unchanged until then.
+        """
+        from pyort.runtime import background  # `threading` is slow to import
+
+        if not callable(callback):
+            raise TypeError(f"callback must be callable, and is a {type(callback).__name__}")
+        self._require_inputs(input_feed, run_options)
+        session, names = self._session, list(self._chosen_outputs(output_names))
+        feeds = plain_feeds(input_feed, self._input_types)
+        options = None if run_options is None else _core_options(run_options).copy()
+        with runtime_errors():
+            background.submit(
+                lambda: session.run(feeds, names, options),
+                lambda outputs, error: callback(outputs or [], user_data, "" if error is None else str(error)),
+            )
+
+    def io_binding(self) -> IOBinding:
+        from pyort.api.bindings import IOBinding
+
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        binding = getattr(iobinding, "_binding", None)
+        if binding is None:
+            raise TypeError(f"iobinding must be an IOBinding, not {type(iobinding).__name__}")
+        if binding.session is not self._session:
+            raise ValueError("an IOBinding must be run by the session that it was created for")
+        try:
+            binding.run(self._session, None if run_options is None else _core_options(run_options))
+        except OrtError as error:
+            raise RuntimeError(f"Error in execution: {error}") from error.__cause__
+
     def _chosen_outputs(self, names: Sequence[str] | None) -> Sequence[str]:
         if isinstance(names, str):
             raise TypeError(f"output_names must be a list of names or None; write [{names!r}]")
         return names or self._output_names
 
-    def _missing_inputs(self, feeds: Mapping[str, Any]) -> ValueError:
-        missing = [name for name in self._input_types if name in self._required and name not in feeds]
-        return ValueError(f"Required inputs ({missing}) are missing from input feed ({list(feeds)}).")
+    def _require_inputs(self, feeds: Mapping[str, Any], run_options: RunOptions | None) -> None:
+        adapters = () if run_options is None else _core_options(run_options).adapters
+        unfed = self._required.difference(feeds.keys(), *(adapter.parameters for adapter in adapters))
+        if unfed:
+            missing = [name for name in self._input_types if name in unfed]
+            raise ValueError(f"Required inputs ({missing}) are missing from input feed ({list(feeds)}).")
 
     def get_inputs(self) -> list[NodeArg]:
         return [NodeArg(port) for port in self._session.inputs]
@@ -91,6 +139,14 @@ class InferenceSession(LoadedModel):
 
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(self._session.metadata)
+
+    def end_profiling(self) -> str:
+        """The name of the profile's file: empty, since a session that asks for profiling is refused."""
+        return ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        """0, as for any session that is not being profiled."""
+        return 0
 
 
 def _core_options(run_options: object) -> core.RunOptions:

@@ -10,11 +10,14 @@ import numpy as np
 
 from pyort.api.devices import OrtMemoryInfo, device_name, named_device
 from pyort.api.errors import runtime_errors
+from pyort.base.errors import OrtError
 from pyort.memory import values
 from pyort.memory.allocators import Allocator, default_allocator
-from pyort.memory.devices import Device
-from pyort.memory.element_types import STRING, UINT8, Array, bits_of, code_of, dtype_of, name_of, packed_size
+from pyort.memory.devices import CPU, CPU_MEMORY, Device, MemoryInfo
+from pyort.memory.element_types import STRING, UINT8, Array, DType, bits_of, code_of, dtype_of, name_of, packed_size
 from pyort.memory.values import NoValue, Tensor, Value, as_tensor_data
+from pyort.runtime.copies import copy_into, on_host
+from pyort.runtime.environment import environment
 from pyort.runtime.results import type_of
 
 
@@ -63,8 +66,18 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
-        """Takes any CPU tensor that has `__dlpack__`, and shares its memory if that is contiguous."""
-        return cls.ortvalue_from_numpy(np.from_dlpack(data))
+        """Takes an object that has `__dlpack__`, or a capsule, and shares its memory if that is contiguous."""
+        from pyort.memory import dlpack  # ctypes is slow to import
+
+        if isinstance(data, np.ndarray):  # numpy can't export the types of ml_dtypes
+            return cls.ortvalue_from_numpy(data)
+        if hasattr(data, "__dlpack__"):
+            try:
+                data = data.__dlpack__(max_version=dlpack.VERSION)
+            except TypeError:  # a producer from before DLPack 1.0
+                data = data.__dlpack__()
+        with runtime_errors():
+            return cls(dlpack.from_capsule(data))
 
     @property
     def _tensor(self) -> Tensor:
@@ -109,25 +122,50 @@ class OrtValue:
 
     @runtime_errors()
     def numpy(self) -> Array:
-        """A view that keeps the memory alive. Strings and types narrower than a byte are copied."""
-        array = self._tensor.data()
+        """A view that keeps the memory alive. Strings, types narrower than a byte and device memory are copied."""
+        array = on_host(self._tensor).data()
         return array.copy() if array.dtype == STRING else array.view()
 
     @runtime_errors()
     def update_inplace(self, data: Array | OrtValue) -> None:
         """Overwrites the tensor with as many elements of the same type."""
         tensor = self._tensor
-        array = data._tensor.data() if isinstance(data, OrtValue) else _own_view(data)
-        tensor.assign(array.reshape(tensor.shape) if array.size == np.prod(tensor.shape) else array)
+        if not isinstance(data, (OrtValue, np.ndarray, np.generic)):
+            raise TypeError(f"data must be a numpy array or an OrtValue, not {type(data).__name__}")
+        source = data._tensor if isinstance(data, OrtValue) else Tensor.from_array(_own_view(data))
+        environment.transfers.copy(source, tensor)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)
 
-    def __dlpack__(self, *, stream: Any = None, **arguments: Any) -> Any:
-        return self.numpy().__dlpack__(stream=stream, **arguments)
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """`stream` plays no part: a run has finished with its results when it returns."""
+        from pyort.memory import dlpack
 
+        tensor = self._tensor
+        try:
+            device = dlpack.device_of(tensor)
+            wanted = device if dl_device is None else tuple(dl_device)
+            if copy or wanted != device:
+                if wanted != dlpack.HOST or copy is False:
+                    raise BufferError(f"the tensor is on the DLPack device {device}; a copy can go only to the CPU")
+                tensor = copy_into(default_allocator, tensor, environment.transfers)
+            return dlpack.to_capsule(tensor, max_version)
+        except OrtError as error:
+            raise BufferError(str(error)) from None
+
+    @runtime_errors()
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self.numpy().__dlpack_device__()
+        from pyort.memory import dlpack
+
+        return dlpack.device_of(self._tensor)
 
 
 def core_value(value: object, role: str) -> Value:
@@ -141,10 +179,24 @@ def require_cpu(device: Device) -> None:
         raise RuntimeError(f"there is no allocator for the device {device_name(device)!r}; use 'cpu'")
 
 
+def memory_info_of(device: Device) -> MemoryInfo:
+    """For memory of which a caller names only the device."""
+    return CPU_MEMORY if device.type == CPU else MemoryInfo(device_name(device).capitalize(), device)
+
+
+def element_dtype(element_type: Any) -> DType:
+    """Takes a numpy type or a number of `onnx.TensorProto`."""
+    if isinstance(element_type, (int, np.integer)):
+        return dtype_of(int(element_type))
+    dtype = np.dtype(element_type)
+    if not dtype.isnative:
+        raise RuntimeError(f"a tensor's memory is in the machine's byte order, and {dtype} is in the other")
+    return as_tensor_data(np.empty(0, dtype)).dtype
+
+
 @runtime_errors()
 def zeroed_tensor(allocator: Allocator, shape: Sequence[int], element_type: Any) -> Tensor:
-    is_number = isinstance(element_type, (int, np.integer))
-    dtype = dtype_of(int(element_type)) if is_number else as_tensor_data(np.empty(0, element_type)).dtype
+    dtype = element_dtype(element_type)
     tensor = Tensor.allocate(allocator, tuple(map(operator.index, shape)), dtype)
     if dtype != STRING:
         tensor.storage.reshape(-1).view(UINT8).fill(0)

@@ -60,7 +60,7 @@ def _as_text(item: object) -> str:
     return str(item)  # a data frame's text column may hold numbers and NaN, which ONNX Runtime spells out too
 
 
-def _is_packed(dtype: DType) -> bool:
+def is_packed(dtype: DType) -> bool:
     return dtype.isbuiltin != 1 and bits_of(dtype) < 8
 
 
@@ -78,19 +78,18 @@ class Tensor(Value):
         self.shape = shape
         self.dtype = dtype
         self.info = info
-        self.owner: object = None  # whatever must outlive borrowed memory
 
     @classmethod
     def allocate(cls, allocator: Allocator, shape: tuple[int, ...], dtype: DType) -> Tensor:
         check_shape(shape)
-        if _is_packed(dtype):
+        if is_packed(dtype):
             return cls(allocator.empty((packed_size(prod(shape), dtype),), UINT8), shape, dtype, allocator.info)
         return cls(allocator.empty(shape, dtype), shape, dtype, allocator.info)
 
     @classmethod
     def from_array(cls, array: Array, info: MemoryInfo = CPU_MEMORY) -> Tensor:
         """Shares the array's memory if it is contiguous and its elements are whole bytes."""
-        storage = pack_bits(array) if _is_packed(array.dtype) else np.asarray(array, order="C")
+        storage = pack_bits(array) if is_packed(array.dtype) else np.asarray(array, order="C")
         return cls(storage, array.shape, array.dtype, info)
 
     @classmethod
@@ -107,10 +106,17 @@ class Tensor(Value):
             )
         if needed and not address:
             raise InvalidArgument(f"the data pointer is NULL, and the shape {list(shape)} needs {needed} bytes")
-        buffer = buffer_at(address, needed) if needed else None
-        if _is_packed(dtype):
-            return cls(np.ndarray((needed,), UINT8, buffer), shape, dtype, info)
+        return cls.from_buffer(buffer_at(address, needed) if needed else None, shape, dtype, info)
+
+    @classmethod
+    def from_buffer(cls, buffer: Any, shape: tuple[int, ...], dtype: DType, info: MemoryInfo) -> Tensor:
+        """Wraps the start of a buffer that is large enough, and keeps it alive through every view."""
+        if is_packed(dtype):
+            return cls(np.ndarray((packed_size(prod(shape), dtype),), UINT8, buffer), shape, dtype, info)
         return cls(np.ndarray(shape, dtype, buffer), shape, dtype, info)
+
+    def __str__(self) -> str:
+        return f"a tensor({name_of(self.dtype)}) of shape {list(self.shape)}"
 
     @property
     def address(self) -> int:
@@ -123,7 +129,7 @@ class Tensor(Value):
     def data(self) -> Array:
         """A view of the memory; a copy only for types narrower than a byte."""
         self._require_host_memory()
-        if self.storage.dtype is self.dtype or not _is_packed(self.dtype):
+        if self.storage.dtype is self.dtype or not is_packed(self.dtype):
             return self.storage
         return unpack_bits(self.storage, prod(self.shape), self.dtype).reshape(self.shape)
 
@@ -132,17 +138,22 @@ class Tensor(Value):
         copy.assign(self.data())
         return copy
 
-    def assign(self, array: Array) -> None:
-        self._require_host_memory()
-        if array.shape != self.shape or array.dtype != self.dtype:
-            raise InvalidArgument(
-                f"the buffer is a tensor({name_of(self.dtype)}) of shape {list(self.shape)}, "
-                f"and the data is a tensor({name_of(array.dtype)}) of shape {list(array.shape)}"
-            )
+    def fits(self, data: Data) -> bool:
+        return isinstance(data, np.ndarray) and data.shape == self.shape and data.dtype == self.dtype
+
+    def check_assignment(self, data: Data) -> None:
+        if not self.fits(data):
+            is_array = isinstance(data, np.ndarray)
+            given = f"a tensor({name_of(data.dtype)}) of shape {list(data.shape)}" if is_array else "not a tensor"
+            raise InvalidArgument(f"the buffer is {self}, and the data is {given}")
         if not self.storage.flags.writeable:
             raise InvalidArgument("the buffer is read-only")
+
+    def assign(self, array: Array) -> None:
+        self._require_host_memory()
+        self.check_assignment(array)
         if array is not self.storage:
-            self.storage[...] = pack_bits(array) if _is_packed(self.dtype) else array
+            self.storage[...] = pack_bits(array) if is_packed(self.dtype) else array
 
     def _require_host_memory(self) -> None:
         if not self.info.device.is_cpu_accessible:

@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+from typing import TYPE_CHECKING
+
 from pyort.base.cancellation import CancellationFlag
 from pyort.runtime.options import check_entry
+
+if TYPE_CHECKING:
+    from pyort.memory.streams import SyncStream
+    from pyort.runtime.adapters import Adapter
 
 
 class RunOptions:
@@ -14,7 +21,19 @@ class RunOptions:
         self.log_verbosity_level = 0
         self.config: dict[str, str] = {}
         self.cancellation = CancellationFlag()
+        self.adapters: tuple[Adapter, ...] = ()  # in the order of activation
+        self.stream: SyncStream | None = None  # orders the copies of feeds and results that live on a device
+
+    def copy(self) -> RunOptions:
+        """The copy shares the cancellation flag, so that it reaches a run that has not begun yet."""
+        clone = copy.copy(self)
+        clone.config = dict(self.config)
+        return clone
 
     def add_config_entry(self, key: str, value: str) -> None:
         check_entry(key, value)
         self.config[key] = value
+
+    def activate(self, adapter: Adapter) -> None:
+        """An adapter that is active already moves to the end, where it wins every clash."""
+        self.adapters = (*(other for other in self.adapters if other is not adapter), adapter)

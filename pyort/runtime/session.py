@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument, OrtError
-from pyort.memory.element_types import Array
+from pyort.memory import values
+from pyort.memory.element_types import DType
 from pyort.memory.values import Data, Tensor, Value
 from pyort.plan.run_state import RunState, Timing
+from pyort.runtime.copies import copy_into, copy_now
+from pyort.runtime.environment import environment
 from pyort.runtime.feeds import check_feed
 from pyort.runtime.loading import LoadedModel
+from pyort.runtime.overlap import sharing_memory
 from pyort.runtime.results import as_value, detach
 from pyort.runtime.run_options import RunOptions
 
 _NEVER_RAISED = CancellationFlag()
+_UNSEEN = (0, None, None)
 
 
 class Session(LoadedModel):
     """Checks feeds, and hands results to the caller."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        # By input: its index, and the type and shape that last passed the check, which need not be checked again.
+        self._accepted: dict[str, tuple[int, DType, tuple[int, ...]]] = {}
+        self.transfers = environment.transfers
 
     def run(
         self,
@@ -30,7 +42,12 @@ class Session(LoadedModel):
         timings: list[Timing] | None = None,
     ) -> list[Data]:
         """Runs on plain data. If `timings` is given, each node's time is appended to it."""
-        run = RunState(options.cancellation if options else _NEVER_RAISED, timings)
+        if options is None:
+            run = RunState(_NEVER_RAISED, timings)
+        else:
+            run = RunState(options.cancellation, timings)
+            if options.adapters:
+                feeds = self._with_adapters(feeds, options)
         indices = self._find_outputs(output_names)
         results = self.execute(self._arrange(feeds), run, options)
         return [detach(results[index], self.allocator, run.fresh) for index in indices]
@@ -41,37 +58,89 @@ class Session(LoadedModel):
         output_names: Sequence[str],
         options: RunOptions | None = None,
         supplied: Sequence[Value | None] = (),
+        replaceable: Container[int] = (),
     ) -> list[Value]:
-        """Runs on values. A tensor in `supplied` is filled in place, and returned as that output."""
+        """Runs on values. A value in `supplied` is filled in place, and returned as that output.
+
+        One that the result doesn't fit is an error, unless its place is in `replaceable`: then a new one is returned.
+        """
+        fed = {name: self._readable(value, options) for name, value in feeds.items()}
+        if not any(supplied):
+            results = self.run(fed, output_names, options)
+            types = [self.outputs[self._output_indices[name]].type for name in output_names]
+            return [as_value(data, declared, self.allocator) for data, declared in zip(results, types)]
+
         run = RunState(options.cancellation if options else _NEVER_RAISED)
         indices = self._find_outputs(output_names)
-        inputs = self._arrange({name: value.data() for name, value in feeds.items()})
+        inputs = self._arrange(self._with_adapters(fed, options) if options and options.adapters else fed)
         targets = {place: value for place, value in enumerate(supplied) if value is not None}
-        for place, target in targets.items():
-            if not isinstance(target, Tensor):
-                raise InvalidArgument(f"output {output_names[place]!r}: only a tensor can be filled in place")
-        tensors = {place: target for place, target in targets.items() if isinstance(target, Tensor)}
-        shared = _sharing_memory(tensors, inputs) if tensors else set()
-        for place, tensor in tensors.items():
-            if place not in shared and tensor.info.device.is_cpu_accessible and tensor.storage.flags.writeable:
+        on_host = {
+            place: value
+            for place, value in targets.items()
+            if isinstance(value, Tensor) and value.info.device.is_cpu_accessible and value.storage.flags.writeable
+        }
+        shared = sharing_memory(on_host, fed.values())
+        for place, tensor in on_host.items():
+            if place not in shared:
                 run.destinations[self.program.graph.outputs[indices[place]]] = tensor.storage
         results = self.execute(inputs, run, options)
-        # A result may be a view of an input that is about to be overwritten.
+
+        for place, target in list(targets.items()):
+            try:
+                _check_target(target, results[indices[place]])
+            except OrtError as error:
+                if place not in replaceable:
+                    raise error.within(f"output {output_names[place]!r}") from None
+                del targets[place]
+        # Where memory is shared, a result may be a view of an input that is about to be overwritten.
         outputs = [
-            results[index] if place in tensors and not shared else detach(results[index], self.allocator, run.fresh)
+            results[index]
+            if not shared and isinstance(targets.get(place), Tensor)
+            else detach(results[index], self.allocator, run.fresh)
             for place, index in enumerate(indices)
         ]
-        for place, tensor in tensors.items():
-            try:
-                if not isinstance(outputs[place], np.ndarray):
-                    raise InvalidArgument("a tensor was supplied, and the result is not a tensor")
-                tensor.assign(outputs[place])
-            except OrtError as error:
-                raise error.within(f"output {output_names[place]!r}") from None
         return [
-            tensors.get(place) or as_value(data, self.outputs[index].type, self.allocator)
-            for place, (index, data) in enumerate(zip(indices, outputs, strict=True))
+            self._deliver(data, index, targets.get(place), options)
+            for place, (index, data) in enumerate(zip(indices, outputs))
         ]
+
+    def _readable(self, value: Value, options: RunOptions | None) -> Data:
+        if isinstance(value, Tensor) and not value.info.device.is_cpu_accessible:
+            value = copy_into(self.allocator, value, self.transfers, options.stream if options else None)
+        return value.data()
+
+    def _deliver(self, data: Data, index: int, target: Value | None, options: RunOptions | None) -> Value:
+        if isinstance(target, Tensor):
+            if target.info.device.is_cpu_accessible:
+                target.assign(data)
+            else:
+                source = Tensor.from_array(data, self.allocator.info)
+                copy_now(source, target, self.transfers, options.stream if options else None)
+            return target
+        value = as_value(data, self.outputs[index].type, self.allocator)
+        if target is None:
+            return value
+        vars(target).update(vars(value))  # a sequence or a map: what was taken from it earlier stays as it was
+        return target
+
+    def _with_adapters(self, feeds: Mapping[str, Data], options: RunOptions) -> dict[str, Data]:
+        """A parameter takes the place of a feed of the same name, and of an earlier adapter's parameter."""
+        combined = dict(feeds)
+        for adapter in options.adapters:
+            for name, tensor in adapter.parameters.items():
+                if name not in self._feedable:
+                    raise InvalidArgument(
+                        f"Invalid input name: {name}, which is a parameter of an active adapter (the model must have "
+                        "an input of that name; an initializer that is not also an input can't be replaced)"
+                    )
+                combined[name] = data = self._readable(tensor, options)
+                _, dtype, shape = self._accepted.get(name, _UNSEEN)
+                if data.dtype is not dtype or data.shape != shape:
+                    try:
+                        self._accept(name, data)
+                    except OrtError as error:
+                        raise error.within(f"the parameter {name!r} of an active adapter") from None
+        return combined
 
     def _find_outputs(self, names: Sequence[str]) -> list[int]:
         if not names:
@@ -84,32 +153,34 @@ class Session(LoadedModel):
 
     def _arrange(self, feeds: Mapping[str, Data]) -> list[Data]:
         inputs = self._defaults.copy()
+        accepted = self._accepted
         for name, data in feeds.items():
-            if name not in self._feedable:
-                known = ", ".join(port.name for port in self.inputs)
-                raise InvalidArgument(f"Invalid input name: {name} (the model's inputs are: {known})")
-            index, declared = self._feedable[name]
-            check_feed(name, declared, data)
+            index, dtype, shape = accepted.get(name, _UNSEEN)
+            if type(data) is not ndarray or data.dtype is not dtype or data.shape != shape:
+                index = self._accept(name, data)
             inputs[index] = data
         for name in self._required:
             if name not in feeds:
                 raise InvalidArgument(f"Missing Input: {name}, a {self._feedable[name][1]} that the model needs")
         return inputs
 
+    def _accept(self, name: str, data: Data) -> int:
+        if name not in self._feedable:
+            self.require_input(name)
+        index, declared = self._feedable[name]
+        check_feed(name, declared, data)
+        if type(data) is ndarray:
+            self._accepted[name] = (index, data.dtype, data.shape)
+        return index
 
-def _sharing_memory(tensors: dict[int, Tensor], inputs: list[Data]) -> set[int]:
-    """The supplied outputs that overlap an input or each other. Kernels must not write those while the run goes on."""
-    arrays: list[tuple[int | None, Array]] = [(place, tensor.storage) for place, tensor in tensors.items()]
-    for data in inputs:
-        arrays += [
-            (None, item) for item in (data if isinstance(data, list) else [data]) if isinstance(item, np.ndarray)
-        ]
-    spans = sorted(((*np.lib.array_utils.byte_bounds(a), place) for place, a in arrays if a.size), key=lambda s: s[0])
-    shared: set[int | None] = set()
-    reach, reacher = 0, None
-    for start, end, place in spans:
-        if start < reach:
-            shared |= {place, reacher}
-        if end > reach:
-            reach, reacher = end, place
-    return {place for place in shared if place is not None}
+    def require_input(self, name: str) -> None:
+        if name not in self._feedable:
+            known = ", ".join(port.name for port in self.inputs)
+            raise InvalidArgument(f"Invalid input name: {name} (the model's inputs are: {known})")
+
+
+def _check_target(target: Value, result: Data) -> None:
+    if isinstance(target, Tensor):
+        target.check_assignment(result)
+    elif not isinstance(result, {values.Sequence: list, values.Map: dict}.get(type(target), type(None))):
+        raise InvalidArgument(f"the supplied value is a {type(target).__name__}, and the result is of another kind")

@@ -53,6 +53,10 @@ FAMILIES = (
     "collections",
     "key_value_pairs",
     "providers",
+    "io_binding",
+    "streams_copy",
+    "lora",
+    "run_async",
     "experimental",
 )
 

@@ -1,0 +1,131 @@
+"""`IOBinding` and `copy_tensors`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import index
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyort.api.devices import named_device
+from pyort.api.errors import runtime_errors
+from pyort.api.feeds import plain_feeds
+from pyort.api.settings import as_text
+from pyort.api.values import OrtValue, core_value, element_dtype, memory_info_of
+from pyort.memory.allocators import MAX_ALLOCATION, default_allocator
+from pyort.memory.streams import SyncStream
+from pyort.memory.values import Tensor
+from pyort.runtime import copies
+from pyort.runtime.bindings import Binding
+from pyort.runtime.results import as_value, detach
+
+if TYPE_CHECKING:
+    from pyort.api.session import InferenceSession
+
+
+class IOBinding:
+    """Inputs and outputs that stay attached from one `run_with_iobinding` to the next."""
+
+    def __init__(self, session: InferenceSession) -> None:
+        self._binding = Binding(session._session)
+        self._input_types = session._input_types
+
+    @runtime_errors()
+    def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
+        """Takes whatever `run` takes. Shares the memory of a contiguous array of numbers."""
+        self._binding.session.require_input(name)
+        data = plain_feeds({name: arr_on_cpu}, self._input_types).get(name)
+        data = data.view() if isinstance(data, np.ndarray) else data  # the caller may set the array's shape
+        self._binding.bind_input(name, as_value(data, self._input_types[name], default_allocator))
+
+    @runtime_errors()
+    def bind_input(
+        self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
+    ) -> None:
+        """Binds contiguous memory by its address. The caller keeps it alive."""
+        self._binding.bind_input(name, _tensor_at(buffer_ptr, device_type, device_id, element_type, shape))
+
+    @runtime_errors()
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self._binding.bind_input(name, core_value(ortvalue, f"input {name!r}"))
+
+    @runtime_errors()
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: Any = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        """Without `buffer_ptr`, runs allocate the output on the device, whatever `element_type` and `shape` say."""
+        if buffer_ptr is None:
+            self._binding.bind_output_to_device(as_text(name), named_device(device_type, device_id, -1))
+        elif element_type is None or shape is None:
+            raise ValueError("`element_type` and `shape` must be given with `buffer_ptr`")
+        else:
+            tensor = _tensor_at(buffer_ptr, device_type, device_id, element_type, shape)
+            self._binding.bind_output(as_text(name), tensor)
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._binding.bind_output(as_text(name), core_value(ortvalue, f"output {name!r}"))
+
+    def get_outputs(self) -> list[OrtValue]:
+        """The bound values themselves, in the order of binding. The next run may write over them."""
+        return [OrtValue(value) for value in self._binding.output_values()]
+
+    @runtime_errors()
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        """Copies, in the form that `run` returns. None for an output that has not been computed."""
+        values = self._binding.output_values()
+        transfers, allocator = self._binding.session.transfers, self._binding.session.allocator
+        return [
+            copies.copy_into(allocator, value, transfers).data()
+            if isinstance(value, Tensor)
+            else detach(value.data(), allocator, {})
+            for value in values
+        ]
+
+    def clear_binding_inputs(self) -> None:
+        self._binding.clear_inputs()
+
+    def clear_binding_outputs(self) -> None:
+        self._binding.clear_outputs()
+
+    def synchronize_inputs(self) -> None:
+        """Nothing is pending: binding a value starts no copy."""
+
+    def synchronize_outputs(self) -> None:
+        """Nothing is pending: a run waits for its copies."""
+
+
+def _tensor_at(address: int, device_type: str, device_id: int, element_type: Any, shape: Sequence[int]) -> Tensor:
+    if not 0 <= index(address) < 1 << 64:
+        raise ValueError(f"buffer_ptr must be an unsigned address, not {address}")
+    info = memory_info_of(named_device(device_type, device_id, -1))
+    size = MAX_ALLOCATION  # the caller gives none
+    return Tensor.from_address(index(address), size, tuple(map(index, shape)), element_dtype(element_type), info)
+
+
+class OrtSyncStream:
+    """A device's queue of work. Get one from `OrtEpDevice.create_sync_stream`."""
+
+    def __init__(self, stream: SyncStream) -> None:
+        if not isinstance(stream, SyncStream):
+            raise TypeError("an OrtSyncStream is made by OrtEpDevice.create_sync_stream")
+        self._stream = stream
+
+    def get_handle(self) -> int:
+        return self._stream.handle
+
+
+@runtime_errors()
+def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: OrtSyncStream | None = None) -> None:
+    """Copies each source into the destination in the same place, which has the same type and as many elements."""
+    if stream is not None and not isinstance(stream, OrtSyncStream):
+        raise TypeError(f"stream must be an OrtSyncStream or None, not {type(stream).__name__}")
+    sources = [core_value(value, "a source") for value in src]
+    destinations = [core_value(value, "a destination") for value in dst]
+    copies.copy_tensors(sources, destinations, stream._stream if stream else None)

@@ -1,0 +1,13 @@
+"""The object behind `OrtSyncStream`."""
+
+from __future__ import annotations
+
+
+class SyncStream:
+    """A device's queue of work. A provider subclasses it, and its data transfer gets it with each copy."""
+
+    handle = 0  # the driver's own name for the queue, such as a `CUstream`
+
+    def synchronize(self) -> None:
+        """Returns when all the work that was queued is done."""
+        raise NotImplementedError

@@ -1,0 +1,100 @@
+"""The threads of `RunAsync`. They are started on demand, and end when they have been idle for a moment."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from pyort.base.errors import Fail, OrtError, as_ort_error
+
+MAX_WORKERS = max(4, len(os.sched_getaffinity(0)))
+_IDLE_SECONDS = 1.0
+_PATIENCE_SECONDS = 5.0  # at exit, with a callback that may be waiting for the exiting thread
+
+Work = Callable[[], Any]
+Report = Callable[[Any, OrtError | None], object]  # the result, or None and the error
+
+
+class _Workers:
+    def __init__(self) -> None:
+        self.closed = False
+        self.forget_all()
+
+    def forget_all(self) -> None:
+        """Also in a forked child: the parent's runs are reported in the parent."""
+        self._changed = threading.Condition()
+        self._queue: deque[tuple[Work, Report]] = deque()
+        self._threads: set[threading.Thread] = set()
+        self._busy: set[threading.Thread] = set()  # computing or reporting
+        self._computing: set[threading.Thread] = set()
+
+    def submit(self, work: Work, report: Report) -> None:
+        with self._changed:
+            if self.closed:
+                raise Fail("no run can be started in the background, because the process is exiting")
+            if len(self._queue) + len(self._busy) >= len(self._threads) < MAX_WORKERS:
+                self._start_thread()
+            self._queue.append((work, report))
+            self._changed.notify()
+
+    def _start_thread(self) -> None:
+        thread = threading.Thread(target=self._serve, name="pyort-run-async", daemon=True)
+        try:
+            thread.start()
+            self._threads.add(thread)
+        except RuntimeError as error:
+            if not self._threads:
+                raise Fail(f"no thread can be started for the run: {error}") from None
+
+    def _serve(self) -> None:
+        thread, process = threading.current_thread(), os.getpid()
+        while self._do_one(thread) and os.getpid() == process:  # a callback may fork
+            with self._changed:
+                self._busy.discard(thread)
+                if self.closed:
+                    self._changed.notify_all()
+
+    def _do_one(self, thread: threading.Thread) -> bool:
+        """A function of its own, so that an idle thread keeps no session or result alive."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._queue, _IDLE_SECONDS):
+                self._threads.discard(thread)
+                return False
+            work, report = self._queue.popleft()
+            self._busy.add(thread)
+            self._computing.add(thread)
+        try:
+            outcome: tuple[Any, OrtError | None] = (work(), None)
+        except Exception as error:
+            known = as_ort_error(error)
+            outcome = (None, type(known)(str(known)))  # a traceback would tie this frame into a cycle
+            del known
+        self._computing.discard(thread)
+        try:
+            report(*outcome)
+        except BaseException:  # the caller's fault, and no reason to lose a thread
+            sys.excepthook(*sys.exc_info())
+        return True
+
+    def finish(self) -> None:
+        """Waits until every run has been reported, and refuses new ones."""
+        with self._changed:
+            if self.closed:
+                return
+            self.closed = True
+            exiting = {threading.current_thread()}  # a callback may be what calls `exit`
+            while self._queue or self._busy - exiting:
+                if not self._changed.wait(_PATIENCE_SECONDS) and not self._computing:
+                    return
+
+
+_workers = _Workers()
+submit = _workers.submit
+finish = _workers.finish
+atexit.register(finish)
+os.register_at_fork(after_in_child=_workers.forget_all)

@@ -1,0 +1,72 @@
+"""Inputs and outputs that stay attached to a session from run to run: the object behind `OrtIoBinding`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyort.base.errors import InvalidArgument
+from pyort.memory.allocators import Allocator
+from pyort.memory.devices import Device
+from pyort.memory.element_types import STRING
+from pyort.memory.values import NoValue, Tensor, Value
+from pyort.runtime.copies import copy_into
+from pyort.runtime.run_options import RunOptions
+from pyort.runtime.session import Session
+
+
+class _Output(NamedTuple):
+    value: Value | None  # the caller's buffer, or the last result
+    allocator: Allocator | None  # None for a caller's buffer, which is never replaced
+
+
+class Binding:
+    """Keeps its session and its values alive. A binding serves one run at a time."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._inputs: dict[str, Value] = {}
+        self._outputs: dict[str, _Output] = {}  # in the order in which the names were first bound
+
+    def bind_input(self, name: str, value: Value) -> None:
+        """The value is read by each run, so later changes to its memory count."""
+        self.session.require_input(name)
+        self._inputs[name] = value
+
+    def bind_output(self, name: str, value: Value) -> None:
+        is_empty = isinstance(value, NoValue)
+        self._outputs[name] = _Output(None, self.session.allocator) if is_empty else _Output(value, None)
+
+    def bind_output_to_device(self, name: str, device: Device) -> None:
+        """Programs name the device of the provider that they wished for, so the CPU stands in for a missing one."""
+        session = self.session
+        allocator = session.allocator if device == session.allocator.info.device else None
+        if allocator is None:
+            allocator = session.allocator
+            session.logger.warning(f"the session has no memory on {device}, so output {name!r} stays on the CPU")
+        self._outputs[name] = _Output(None, allocator)
+
+    def clear_inputs(self) -> None:
+        self._inputs = {}
+
+    def clear_outputs(self) -> None:
+        self._outputs = {}
+
+    def output_names(self) -> list[str]:
+        return list(self._outputs)
+
+    def output_values(self) -> list[Value]:
+        """An output that is bound to a device holds nothing until it has been computed."""
+        return [output.value or NoValue() for output in self._outputs.values()]
+
+    def run(self, session: Session, options: RunOptions | None) -> None:
+        """An output bound to a device is written over while its shape stays the same, as programs expect."""
+        if session is not self.session:
+            raise InvalidArgument("a binding must be run by the session that it was created for")
+        names, outputs = list(self._outputs), list(self._outputs.values())
+        replaceable = {place for place, output in enumerate(outputs) if output.allocator}
+        results = session.run_values(self._inputs, names, options, [output.value for output in outputs], replaceable)
+        for name, (previous, allocator), result in zip(names, outputs, results):
+            if allocator and result is not previous:
+                if allocator is not session.allocator and isinstance(result, Tensor) and result.dtype != STRING:
+                    result = copy_into(allocator, result, session.transfers, options.stream if options else None)
+                self._outputs[name] = _Output(result, allocator)
