@@ -107,7 +107,7 @@ def _with_missing(conditions: Array, tracks_true: Sequence[int]) -> Array:
     return conditions | (column(tracks_true, INT64) != 0).view(UINT8) * MISSING
 
 
-class _NodeTable:
+class NodeTable:
     """The `nodes_*` attributes of opsets 1 and 3, where a node is named by its tree's id and its own."""
 
     def __init__(
@@ -174,14 +174,14 @@ class _NodeTable:
         return Forest(**self._structure, **votes, target_count=count, aggregate=aggregate)
 
 
-def _node_table(attributes: dict[str, Any]) -> _NodeTable:
-    known = _NodeTable.__init__.__kwdefaults__ or {}
+def _node_table(attributes: dict[str, Any]) -> NodeTable:
+    known = NodeTable.__init__.__kwdefaults__ or {}
     for name in attributes.keys() - known.keys():
         raise InvalidGraph(f"the attribute {name!r} is unknown")
     for name, value in attributes.items():
         if not isinstance(value, np.ndarray if known[name] is None else tuple):
             raise InvalidGraph(f"expected the attribute {name!r} to be a {'tensor' if known[name] is None else 'list'}")
-    return _NodeTable(**attributes)
+    return NodeTable(**attributes)
 
 
 def _regressor(
