@@ -19,9 +19,15 @@ from pyort.runtime.session import Session
 _values = handles.kinds["OrtValue"]
 
 
+def _announced(session: Session) -> Session:
+    """A C programmer sees from this line that a logger is connected, and which runtime has the model."""
+    session.logger.info(f"pyort loaded the graph {session.metadata.graph_name!r}")
+    return session
+
+
 @slot(OrtApi)
 def CreateSession(env: Environment, path: str, options: SessionOptions | None) -> Owned[Session]:
-    return Session(path, options)
+    return _announced(Session(path, options))
 
 
 @slot(OrtApi)
@@ -30,7 +36,7 @@ def CreateSessionFromArray(
 ) -> Owned[Session]:
     if size > MAX_ALLOCATION:
         raise InvalidArgument(f"a model can't have {size} bytes")
-    return Session(buffer_at(model, size) if size else b"", options)
+    return _announced(Session(buffer_at(model, size) if size else b"", options))
 
 
 @slot(OrtApi)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -15,28 +16,35 @@ from pyort.memory.element_types import STRING, Array, decode_text, encode_text, 
 from pyort.memory.values import Tensor
 
 
-class _BeingWritten(Tensor):
-    """What a tensor is between `GetResizedStringTensorElementBuffer` and the next use of its elements.
+class _WithBuffers(Tensor):
+    """What a tensor becomes at `GetResizedStringTensorElementBuffer`. Other tensors pay nothing.
 
-    The caller fills the buffers without telling us, so they are read as late as possible. Other tensors pay nothing.
+    The caller fills a buffer at any time without telling us, so each use of an element first looks for a change.
     """
 
-    buffers: dict[int, Any]  # kept with the tensor, for a caller that still reads them
-    unread: set[int]
+    buffers: dict[int, tuple[Any, bytes]]  # by element: the buffer, and what it held when it was last read
 
     @property
     def storage(self) -> Array:  # type: ignore[override]
+        return self.updated(list(self.buffers))
+
+    def updated(self, indices: Iterable[int]) -> Array:
         storage = vars(self)["storage"]
-        for index in list(self.unread):
-            storage.reshape(-1)[index] = decode_text(ffi.buffer(self.buffers[index])[:-1])
-        self.unread = set()
-        self.__class__ = Tensor  # type: ignore[assignment]
+        for index in indices:
+            if index in self.buffers:
+                buffer, before = self.buffers[index]
+                content = ffi.buffer(buffer)[:-1]
+                if content != before:
+                    self.buffers[index] = buffer, content
+                    storage.reshape(-1)[index] = decode_text(content)
         return storage
 
 
-def _elements(tensor: Tensor) -> Array:
-    _require_strings(tensor)
-    return tensor.storage.reshape(-1)
+def _elements(tensor: Tensor, index: int | None = None) -> Array:
+    """With an index, only that element is sure to be up to date."""
+    _require_strings(tensor, index)
+    storage = tensor.updated([index]) if index is not None and isinstance(tensor, _WithBuffers) else tensor.storage
+    return storage.reshape(-1)
 
 
 def _require_strings(tensor: Tensor, index: int | None = None) -> None:
@@ -47,8 +55,7 @@ def _require_strings(tensor: Tensor, index: int | None = None) -> None:
 
 
 def _element(tensor: Tensor, index: int) -> bytes:
-    _require_strings(tensor, index)
-    return encode_text(_elements(tensor)[index])
+    return encode_text(_elements(tensor, index)[index])
 
 
 def _write(content: bytes, buffer: Address, size: int) -> None:
@@ -68,23 +75,19 @@ def FillStringTensor(tensor: Tensor, texts: tuple[str, ...]) -> None:
 
 @slot(OrtApi)
 def FillStringTensorElement(tensor: Tensor, text: str, index: int) -> None:
-    _require_strings(tensor, index)
-    _elements(tensor)[index] = text
+    _elements(tensor, index)[index] = text
 
 
 @slot(OrtApi)
 def GetResizedStringTensorElementBuffer(tensor: Tensor, index: int, size: int) -> Address:
-    _require_strings(tensor, index)
     if size > MAX_ALLOCATION:
         raise InvalidArgument(f"a string can't have {size} bytes")
-    state = vars(tensor)  # not `tensor.storage`, which would read buffers that are still being filled
-    buffers, unread = state.setdefault("buffers", {}), state.setdefault("unread", set())
-    old = ffi.buffer(buffers[index])[:-1] if index in unread else encode_text(state["storage"].reshape(-1)[index])
-    buffers[index] = ffi.new("char[]", size + 1)
-    ffi.memmove(buffers[index], old, min(size, len(old)))
-    unread.add(index)
-    tensor.__class__ = _BeingWritten
-    return address_of_pointer(buffers[index])
+    content = _element(tensor, index)[:size].ljust(size, b"\0")
+    buffer = ffi.new("char[]", content)
+    _elements(tensor, index)[index] = decode_text(content)
+    vars(tensor).setdefault("buffers", {})[index] = buffer, content
+    tensor.__class__ = _WithBuffers
+    return address_of_pointer(buffer)
 
 
 @slot(OrtApi)

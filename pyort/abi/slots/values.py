@@ -6,7 +6,7 @@ import weakref
 
 from pyort.abi.slots import Address, Borrowed, OrtApi, Owned, slot
 from pyort.abi.types import ONNX_TYPES, element_dtype
-from pyort.base.errors import InvalidArgument
+from pyort.base.errors import Fail, InvalidArgument
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.element_types import STRING, bits_of
@@ -49,6 +49,21 @@ def HasValue(value: Value) -> bool:
 @slot(OrtApi)
 def GetValueType(value: Value) -> int:
     return ONNX_TYPES[type(type_of(value))]
+
+
+def _unknown_opaque_type(domain: str, name: str) -> Fail:
+    """Opaque types are compiled into a runtime: the ABI has no way to register one, and no operator needs one."""
+    return Fail(f"the opaque type {name!r} of the domain {domain!r} is not known: pyort has no opaque types")
+
+
+@slot(OrtApi)
+def CreateOpaqueValue(domain: str, name: str, container: Address, size: int) -> Owned[Value]:
+    raise _unknown_opaque_type(domain, name)
+
+
+@slot(OrtApi)
+def GetOpaqueValue(domain: str, name: str, value: Value, container: Address, size: int) -> None:
+    raise _unknown_opaque_type(domain, name)
 
 
 def _numbers(tensor: Tensor) -> Tensor:

@@ -16,7 +16,8 @@ ABI(it_is_one_object_for_cpu_memory) {
     OrtAllocator *allocator = default_allocator(), *again;
     OK(api->GetAllocatorWithDefaultOptions(&again));
     CHECK(allocator == again);
-    CHECK(GET(int, api->CompareMemoryInfo, GET(const OrtMemoryInfo*, api->AllocatorGetInfo, allocator), cpu_memory()) == 0);
+    const OrtMemoryInfo* info = GET(const OrtMemoryInfo*, api->AllocatorGetInfo, allocator);
+    CHECK(GET(int, api->CompareMemoryInfo, info, cpu_memory()) == 0);
     CHECK(GET(int, api->CompareMemoryInfo, allocator->Info(allocator), cpu_memory()) == 0);
 }
 

@@ -58,7 +58,8 @@ ABI(any_device_can_be_described) {
     name[0] = 'x';
     SAME_TEXT(GET(const char*, api->MemoryInfoGetName, info), "Abacus");
     CHECK(device_type_of(info) == OrtMemoryInfoDeviceType_NPU && api->MemoryInfoGetVendorId(info) == 0x1234);
-    CHECK(GET(int, api->MemoryInfoGetId, info) == 2 && GET(OrtMemType, api->MemoryInfoGetMemType, info) == OrtMemTypeCPU);
+    CHECK(GET(int, api->MemoryInfoGetId, info) == 2);
+    CHECK(GET(OrtMemType, api->MemoryInfoGetMemType, info) == OrtMemTypeCPU);
 }
 
 ABI(a_tensor_keeps_its_own_copy_of_the_info) {

@@ -44,7 +44,8 @@ ABI(an_absent_key_gives_null_and_no_error) {
 ABI(each_key_and_their_array_is_freed_by_the_caller) {
     CountingAllocator allocator = counting_allocator();
     char** keys;
-    CHECK(GET(int64_t, api->ModelMetadataGetCustomMetadataMapKeys, metadata_of(&described), &allocator.base, &keys) == 2);
+    OrtModelMetadata* metadata = metadata_of(&described);
+    CHECK(GET(int64_t, api->ModelMetadataGetCustomMetadataMapKeys, metadata, &allocator.base, &keys) == 2);
     int rate = strcmp(keys[0], "rate") == 0 ? 0 : 1; /* no order is promised */
     SAME_TEXT(keys[rate], "rate");
     SAME_TEXT(keys[1 - rate], "empty");

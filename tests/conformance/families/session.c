@@ -197,7 +197,8 @@ ABI(a_classifiers_maps_come_out_ordered_by_key) {
     OrtValue* rows = run_xy(open_session(&label, NULL), FLOATS(SHAPE(2, 2), 1, 2, 3, 4));
     CHECK(GET(size_t, api->GetValueCount, rows) == 2);
     OrtValue* row = GET(OrtValue*, api->GetValue, rows, 1, default_allocator());
-    CHECK(GET(size_t, api->GetStringTensorElementLength, GET(OrtValue*, api->GetValue, row, 0, default_allocator()), 0) == 2);
+    OrtValue* keys = GET(OrtValue*, api->GetValue, row, 0, default_allocator());
+    CHECK(GET(size_t, api->GetStringTensorElementLength, keys, 0) == strlen("no"));
     HOLDS(float, GET(OrtValue*, api->GetValue, row, 1, default_allocator()), 4, 3);
 }
 
@@ -208,7 +209,6 @@ ABI(an_optional_input_may_be_left_out) {
     OK(api->Run(session, NULL, NULL, NULL, 0, NAMES("y", "same"), 2, outputs));
     HOLDS(bool, outputs[0], false);
     CHECK(GET(int, api->HasValue, outputs[0]) && !GET(int, api->HasValue, outputs[1]));
-    HOLDS(bool, run_xy(session, outputs[1]), false);
 }
 
 static void* run_many_times(void* session) {

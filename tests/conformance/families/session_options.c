@@ -163,7 +163,8 @@ ABI(an_external_initializer_comes_from_a_tensor) {
 ABI(an_external_initializer_comes_from_a_file_in_memory) {
     OrtSessionOptions* options = new_options();
     OrtSession* session;
-    FAILS_SAYING(ANY_ERROR, "weights.bin", api->CreateSession(shared_env(), model_path(&shift_by_file), NULL, &session));
+    FAILS_SAYING(ANY_ERROR, "weights.bin",
+                 api->CreateSession(shared_env(), model_path(&shift_by_file), NULL, &session));
     float file[] = {0, 30};
     OK(api->AddExternalInitializersFromFilesInMemory(options, NAMES("weights.bin"), (char*[]){(char*)file},
                                                      (size_t[]){sizeof file}, 1));

@@ -80,7 +80,8 @@ ABI(an_open_dimension_is_minus_one_and_may_have_a_name) {
 }
 
 ABI(a_scalar_has_a_shape_and_an_unranked_tensor_has_none) {
-    const ShapeInfo *scalar = tensor_in(input_type(&kinds, SCALAR_INPUT)), *unranked = tensor_in(input_type(&kinds, UNRANKED));
+    const ShapeInfo* scalar = tensor_in(input_type(&kinds, SCALAR_INPUT));
+    const ShapeInfo* unranked = tensor_in(input_type(&kinds, UNRANKED));
     CHECK(api->TensorTypeAndShape_HasShape(scalar) && !api->TensorTypeAndShape_HasShape(unranked));
     CHECK(GET(size_t, api->GetDimensionsCount, scalar) == 0 && GET(size_t, api->GetDimensionsCount, unranked) == 0);
     CHECK(GET(size_t, api->GetTensorShapeElementCount, scalar) == 1);
@@ -148,7 +149,8 @@ ABI(a_type_has_a_denotation) {
 }
 
 ABI(an_outputs_shape_is_inferred_where_the_model_gives_none) {
-    const ShapeInfo* info = tensor_in(GET(OrtTypeInfo*, api->SessionGetOutputTypeInfo, open_session(&denoted, NULL), 0));
+    OrtSession* session = open_session(&denoted, NULL);
+    const ShapeInfo* info = tensor_in(GET(OrtTypeInfo*, api->SessionGetOutputTypeInfo, session, 0));
     CHECK(GET(size_t, api->GetDimensionsCount, info) == 1 && GET(size_t, api->GetTensorShapeElementCount, info) == 2);
 }
 

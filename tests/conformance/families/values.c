@@ -26,7 +26,8 @@ ABI(a_tensor_wraps_the_callers_memory) {
     CHECK(GET(void*, api->GetTensorMutableData, tensor) == data);
     CHECK(GET(const void*, api->GetTensorData, tensor) == data);
     CHECK(GET(size_t, api->GetTensorSizeInBytes, tensor) == 24);
-    CHECK(GET(int, api->CompareMemoryInfo, GET(const OrtMemoryInfo*, api->GetTensorMemoryInfo, tensor), cpu_memory()) == 0);
+    const OrtMemoryInfo* info = GET(const OrtMemoryInfo*, api->GetTensorMemoryInfo, tensor);
+    CHECK(GET(int, api->CompareMemoryInfo, info, cpu_memory()) == 0);
     api->ReleaseValue(tensor);
     CHECK(data[5] == 6);
 }
@@ -216,8 +217,8 @@ ABI(a_sequence_may_hold_tensors_of_different_shapes) {
 ABI(an_unregistered_opaque_type_is_refused) {
     OrtValue* value;
     int64_t container = 0;
-    FAILS_SAYING(ORT_FAIL, "", api->CreateOpaqueValue("com.example", "Thing", &container, sizeof container, &value));
-    FAILS_SAYING(ORT_FAIL, "", api->GetOpaqueValue("com.example", "Thing", FLOATS(SCALAR, 1), &container, sizeof container));
+    FAILS(ORT_FAIL, api->CreateOpaqueValue("com.example", "Thing", &container, sizeof container, &value));
+    FAILS(ORT_FAIL, api->GetOpaqueValue("com.example", "Thing", FLOATS(SCALAR, 1), &container, sizeof container));
 }
 
 PYORT(data_that_is_not_there_is_refused) {

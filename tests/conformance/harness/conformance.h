@@ -87,7 +87,7 @@ const char* scratch_path(const char* name);
 /* The tensor's elements are exactly these. */
 #define HOLDS(TYPE, TENSOR, ...) check_bytes(HERE, TENSOR, (TYPE[]){__VA_ARGS__}, sizeof((TYPE[]){__VA_ARGS__}))
 #define HAS_SHAPE(TENSOR, ...) check_shape(HERE, TENSOR, __VA_ARGS__)
-/* Calls a slot whose last parameter is a `TYPE*`, and gives what it wrote: GET(size_t, api->SessionGetInputCount, s). */
+/* Calls a slot whose last parameter is a `TYPE*`, and gives what it wrote there. */
 #define GET(TYPE, FUNCTION, ...)                   \
     ({                                             \
         TYPE got_;                                 \

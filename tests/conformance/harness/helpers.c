@@ -31,7 +31,8 @@ void check_shape(const char* where, const OrtValue* tensor, const int64_t* shape
     OK(api->GetDimensions(info, actual, rank));
     for (size_t axis = 0; axis < rank; axis++)
         if (actual[axis] != shape[axis])
-            fail(where, "expected %lld on axis %zu, and got %lld", (long long)shape[axis], axis, (long long)actual[axis]);
+            fail(where, "expected %lld on axis %zu, and got %lld", (long long)shape[axis], axis,
+                 (long long)actual[axis]);
     api->ReleaseTensorTypeAndShapeInfo(info);
 }
 
