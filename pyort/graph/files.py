@@ -13,7 +13,7 @@ from typing import Any
 
 from pyort.base.addresses import address_of
 from pyort.base.errors import Fail, InvalidArgument, NoSuchFile
-from pyort.memory.element_types import Array
+from pyort.memory.element_types import Array, encode_text
 
 EXTERNAL_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 _MIN_DIGEST_LENGTH = 32
@@ -65,7 +65,10 @@ class ModelFiles:
     def external(self, location: str, offset: int, length: int) -> memoryview:
         name = os.path.normpath(location)
         if name not in self._external:
-            self._external[name] = self._map(self._locate(location), "the external data file")
+            path = self._locate(location)
+            if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
+                raise Fail(f"the external data file {path!r} is not a regular file")
+            self._external[name] = self._map(path, "the external data file")
         data = self._external[name]
         if offset < 0 or offset + length > len(data):
             raise Fail(
@@ -81,7 +84,7 @@ class ModelFiles:
                 f"the model was given as bytes, and keeps data in {location!r}: name the folder in the session "
                 f"setting {EXTERNAL_FOLDER_KEY}, or supply the file with AddExternalInitializersFromFilesInMemory"
             )
-        path = os.path.join(self._folder, location)
+        path = os.path.join(self._folder, os.fsdecode(encode_text(location)))  # the same bytes in every locale
         real = os.path.realpath(path)
         if _is_under(real, os.path.realpath(self._folder)):
             return path

@@ -11,39 +11,47 @@ from pyort.base.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, Or
 from pyort.graph import tensor_reader
 from pyort.graph.facts import Fact
 from pyort.graph.files import ModelFiles
+from pyort.graph.functions import Function, Functions, domain_of, opsets_of
 from pyort.graph.ir import INTERNAL_DOMAIN, Graph, Metadata, Model, Node, Port, Value
+from pyort.graph.scopes import Frame, Scope
 from pyort.graph.tensor_reader import read_sparse_tensor, read_tensor, read_type
 from pyort.graph.types import TensorType
 from pyort.graph.wire import Message
 from pyort.memory.element_types import FLOAT32, INT64, STRING, Array, name_of
 
-MAX_NESTING = 64  # subgraphs and function calls together
 MAX_NODES = 1_000_000  # after inlining
+NOT_IMPORTED = -1  # the version of a node whose domain the model doesn't import
 _FIRST_IR_WITH_OVERRIDABLE_INITIALIZERS = 4
 
 # AttributeProto's `type` -> the field that holds the value.
 _ATTRIBUTE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
 _CONSTANT_TYPES: dict[str, Any] = {"float": FLOAT32, "int": INT64, "string": STRING}
 
+# What people mistake for a model: where its signature is, the signature, and what to say.
+_OTHER_FORMATS = (
+    (4, b"ORTM", "a .ort file, ONNX Runtime's own format; pyort needs the .onnx model that it was converted from"),
+    (0, b"version https://git-lfs", "a Git LFS pointer, not the model; `git lfs pull` fetches the real file"),
+    (0, b"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model to ONNX"),
+    (0, b"\x1f\x8b", "a gzip file; unpack it first"),
+    (0, b"GGUF", "a GGUF file, not an ONNX model"),
+    (4, b"TFL3", "a TensorFlow Lite file, not an ONNX model"),
+    (5, b'\0\0\0{"', "a safetensors file, which holds weights and no graph"),
+    (0, b"<", "HTML or XML, not an ONNX model; did a download fail?"),
+    (0, b"{", "JSON; pyort reads the binary form of ONNX models"),
+)
+
 
 def read_model(files: ModelFiles, replacements: Mapping[str, Array] | None = None) -> Model:
     """`replacements` take the place of the main graph's initializers of the same names."""
-    if files.model[4:8] == b"ORTM":
-        raise InvalidProtobuf(
-            "this is a .ort file, ONNX Runtime's own format for its minimal builds; "
-            "pyort needs the .onnx model that it was converted from"
-        )
-    model = Message(files.model)
-    if 7 not in model:
-        raise InvalidArgument("No graph was found in the protobuf" + ("" if files.model else ": the model is empty"))
-    opsets = _opsets(model, 8)
+    model = _outermost_message(files.model)
+    opsets = opsets_of(model.messages(8))
     if not opsets:
         if model.integer(1) >= 3:
-            raise InvalidGraph("the model imports no opset, so its operators have no meaning")
+            raise InvalidGraph("the model imports no opset, so its operators have no meaning; is the file cut short?")
         opsets = {"": 1}
-    reader = _Reader(model, files)
+    reader = _Reader(files, Functions(model.messages(25)), model.integer(1))
     message = model.message(7)
-    scope = _Scope(Graph(message.text(2)), None, opsets, {}, 0)
+    scope = Scope(Frame(Graph(message.text(2))), opsets)
     defaults = reader.fill_graph(message, scope, replacements or {})
     metadata = Metadata(
         producer_name=model.text(2),
@@ -58,61 +66,38 @@ def read_model(files: ModelFiles, replacements: Mapping[str, Array] | None = Non
     return Model(scope.graph, defaults, opsets, model.integer(1), metadata)
 
 
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+def _outermost_message(data: memoryview) -> Message:
+    try:
+        model = Message(data)
+        if 7 not in model:
+            raise InvalidArgument("No graph was found in the protobuf" + ("" if data else ": the model is empty"))
+    except OrtError:
+        for offset, signature, description in _OTHER_FORMATS:
+            if data[offset : offset + len(signature)] == signature:
+                raise InvalidProtobuf(f"Protobuf parsing failed: this is {description}") from None
+        raise
+    return model
 
 
-def _opsets(message: Message, field: int) -> dict[str, int]:
-    return {_domain(entry.text(1)): entry.integer(2) for entry in message.messages(field)}
+def inline_call(graph: Graph, call: Node, node_proto: bytes, function_proto: bytes) -> None:
+    """Adds a function's body to the graph in place of a node that was removed. `node_proto` gives the attributes."""
+    scope = Scope(Frame(graph), {call.domain: call.version})
+    arguments = {attribute.text(1): (attribute, scope) for attribute in Message(memoryview(node_proto)).messages(5)}
+    function = Function(Message(memoryview(function_proto)))
+    _Reader(ModelFiles(b""), Functions(), ir_version=0).inline(function, call, arguments, scope)
 
 
-class _Scope:
-    """The names of one graph, or of one call of a function. `arguments` are the attributes of that call."""
-
-    def __init__(
-        self, graph: Graph, outer: _Scope | None, opsets: dict[str, int], arguments: dict[str, _Argument], depth: int
-    ) -> None:
-        if depth > MAX_NESTING:
-            raise InvalidGraph(f"subgraphs and function calls are nested more than {MAX_NESTING} deep")
-        self.graph = graph
-        self.outer = outer
-        self.opsets = opsets
-        self.arguments = arguments
-        self.depth = depth
-        self.prefix: str = outer.prefix if outer else ""  # keeps the names of inlined values and nodes apart
-        self.values: dict[str, Value | None] = {"": None}
-
-    def define(self, name: str) -> Value | None:
-        if name:
-            if name in self.values:
-                raise InvalidGraph(f"the value {name!r} is defined twice")
-            self.values[name] = Value(self.prefix + name)
-        return self.values[name]
-
-    def find(self, name: str) -> Value | None:
-        if name not in self.values:
-            if self.outer is None:
-                raise InvalidGraph(f"{name!r} is not a graph input, an initializer or the output of a node")
-            outer = self.outer.find(name)
-            stand_in = self.values[name] = outer and Value(outer.name)
-            if outer and stand_in:
-                stand_in.declared = outer.declared
-                self.graph.captures[stand_in] = outer
-        return self.values[name]
-
-
-_Argument = tuple[Message, _Scope]  # an attribute, and the scope that it was written in
+_Arguments = dict[str, tuple[Message, Scope]]
 
 
 class _Reader:
-    def __init__(self, model: Message, files: ModelFiles) -> None:
+    def __init__(self, files: ModelFiles, functions: Functions, ir_version: int) -> None:
         self.files = files
-        self.ir_version = model.integer(1)
-        self.functions = {(_domain(f.text(10)), f.text(1), f.text(13)): f for f in model.messages(25)}
-        self.expanded_sizes: dict[int, int] = {}
+        self.functions = functions
+        self.ir_version = ir_version
         self.node_count = 0
 
-    def fill_graph(self, message: Message, scope: _Scope, replacements: Mapping[str, Array]) -> dict[str, Value]:
+    def fill_graph(self, message: Message, scope: Scope, replacements: Mapping[str, Array]) -> dict[str, Value]:
         """Returns the initializers that a caller may override."""
         graph = scope.graph
         graph.description = message.text(10)
@@ -167,34 +152,34 @@ class _Reader:
         arrays.pop("", None)
         return arrays
 
-    def _add_nodes(self, messages: list[Message], scope: _Scope) -> None:
+    def _add_nodes(self, messages: list[Message], scope: Scope) -> None:
         self.node_count += len(messages)
         if self.node_count > MAX_NODES:
             raise InvalidGraph(f"the model has more than {MAX_NODES} nodes")
         # All outputs come first, because a file need not list its nodes in order.
         outputs = [[scope.define(name) for name in message.texts(2)] for message in messages]
         for message, results in zip(messages, outputs, strict=True):
-            node = Node(message.text(4), (), results, domain=_domain(message.text(7)), name=message.text(3))
+            node = Node(message.text(4), (), results, domain=domain_of(message.text(7)), name=message.text(3))
             node.name = node.name and scope.prefix + node.name
             try:
                 self._add_node(message, node, scope)
             except OrtError as error:
                 raise error.within(str(node)) if scope.depth < 3 else error from None
 
-    def _add_node(self, message: Message, node: Node, scope: _Scope) -> None:
+    def _add_node(self, message: Message, node: Node, scope: Scope) -> None:
         node.inputs = [scope.find(name) for name in message.texts(1)]
         arguments = {}
         for attribute in message.messages(5):
             argument = scope.arguments.get(attribute.text(21)) if attribute.text(21) else (attribute, scope)
             if argument:
                 arguments[attribute.text(1)] = argument
-        function = self._function_called_by(message)
+        function = self.functions.called_by(message)
         if function is not None:
-            self._inline(function, node, arguments, scope)
+            self.inline(function, node, arguments, scope)
             return
-        if node.domain not in scope.opsets or node.domain == INTERNAL_DOMAIN:
-            raise InvalidGraph(f"the model imports no opset for the domain {node.domain!r}")
-        node.version = scope.opsets[node.domain]
+        if node.domain == INTERNAL_DOMAIN:
+            raise InvalidGraph(f"the domain {node.domain!r} is reserved")
+        node.version = scope.opsets.get(node.domain, NOT_IMPORTED)
         is_constant = node.op_type == "Constant" and not node.domain
         for name, (attribute, origin) in arguments.items():
             value = self._attribute(attribute, origin, scope)
@@ -204,39 +189,27 @@ class _Reader:
         else:
             scope.graph.add(node)
 
-    def _function_called_by(self, node: Message) -> Message | None:
-        return self.functions.get((_domain(node.text(7)), node.text(4), node.text(8))) if self.functions else None
-
-    def _expanded_size(self, function: Message, depth: int) -> int:
-        """Counted ahead of inlining, so that a small file of functions that multiply is refused at once."""
-        if depth > MAX_NESTING:
-            raise InvalidGraph(f"the function {function.text(1)!r} calls itself, or nests over {MAX_NESTING} deep")
-        if id(function) not in self.expanded_sizes:
-            callees = [self._function_called_by(node) for node in function.messages(7)]
-            sizes = [1 if callee is None else 1 + self._expanded_size(callee, depth + 1) for callee in callees]
-            self.expanded_sizes[id(function)] = sum(sizes)
-        return self.expanded_sizes[id(function)]
-
-    def _inline(self, function: Message, call: Node, arguments: dict[str, _Argument], caller: _Scope) -> None:
-        if self.node_count + self._expanded_size(function, 0) > MAX_NODES:
+    def inline(self, function: Function, call: Node, arguments: _Arguments, caller: Scope) -> None:
+        if self.node_count + self.functions.expanded_size(function) > MAX_NODES:
             raise InvalidGraph(f"the model has more than {MAX_NODES} nodes once its functions are inlined")
-        parameters, results = function.texts(4), function.texts(5)
-        if len(call.inputs) > len(parameters) or len(call.outputs) > len(results):
+        if len(call.inputs) > len(function.inputs) or len(call.outputs) > len(function.outputs):
             raise InvalidGraph(
-                f"the function has {len(parameters)} inputs and {len(results)} outputs, "
+                f"the function has {len(function.inputs)} inputs and {len(function.outputs)} outputs, "
                 f"and is called with {len(call.inputs)} and {len(call.outputs)}"
             )
-        scope = _Scope(caller.graph, None, caller.opsets | _opsets(function, 9), {}, caller.depth + 1)
+        scope = Scope(caller.frame, caller.opsets | function.opsets, caller.depth + 1)
         scope.prefix = f"{call.name or f'{call.op_type}_{self.node_count}'}/"
-        unbound = _Scope(caller.graph, None, scope.opsets, {}, scope.depth)
-        scope.arguments = {default.text(1): (default, unbound) for default in function.messages(11)} | arguments
-        scope.values |= dict.fromkeys(parameters) | dict(zip(parameters, call.inputs, strict=False))
-        self._add_nodes(function.messages(7), scope)
-        for name, output in zip(results, call.outputs, strict=False):
+        scope.arguments = {name: (default, scope) for name, default in function.defaults.items()} | arguments
+        scope.values |= dict.fromkeys(function.inputs) | dict(zip(function.inputs, call.inputs, strict=False))
+        self._add_nodes(function.nodes, scope)
+        for name, output in zip(function.outputs, call.outputs, strict=False):
             if output is not None:
-                caller.graph.add(Node("Identity", [scope.find(name)], [output], domain=""))
+                source = scope.find(name)
+                if source is None:
+                    raise InvalidGraph(f"the function's output {name!r} is an input that this call leaves out")
+                caller.graph.add(Node("Identity", [source], [output], domain="", version=scope.opsets.get("", 1)))
 
-    def _attribute(self, attribute: Message, origin: _Scope, scope: _Scope) -> Any:
+    def _attribute(self, attribute: Message, origin: Scope, scope: Scope) -> Any:
         kind = attribute.integer(20) or next((k for k, field in _ATTRIBUTE_FIELDS.items() if field in attribute), 0)
         if kind not in _ATTRIBUTE_FIELDS:
             raise InvalidGraph(f"the attribute {attribute.text(1)!r} has the unknown type {kind}")
@@ -260,8 +233,8 @@ class _Reader:
             raise InvalidGraph(f"the attribute {attribute.text(1)!r} is a list of graphs, which no operator takes")
         return readers[kind]()
 
-    def _subgraph(self, message: Message, origin: _Scope, scope: _Scope) -> Graph:
-        inner = _Scope(Graph(message.text(2)), scope, origin.opsets, origin.arguments, scope.depth + 1)
+    def _subgraph(self, message: Message, origin: Scope, scope: Scope) -> Graph:
+        inner = Scope(Frame(Graph(message.text(2)), scope.frame), origin.opsets, scope.depth + 1, origin)
         self.fill_graph(message, inner, {})
         return inner.graph
 

@@ -14,6 +14,8 @@ from pyort.memory.element_types import Array, decode_text
 
 _VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
 _MAX_VARINT_BYTES = 10
+_LONG_LIST = 48  # from this many numbers on, numpy is quicker than a loop
+_MAX_RUN_BYTES = 1 << 24
 _EMPTY = memoryview(b"")
 
 
@@ -51,6 +53,21 @@ def _packed_varints(data: memoryview) -> Array:
     return values.view(np.int64)
 
 
+def _unpacked_run(data: memoryview, tag: int) -> tuple[memoryview, int]:
+    """The numbers with this tag at the start of `data`, in packed form, and how many bytes they took.
+
+    Attributes write a tag before each number, and a forest has millions.
+    """
+    octets = np.frombuffer(data, np.uint8)
+    if tag & 7 == _FIXED32:
+        starts = np.arange(0, octets.size + 1, 5)
+    else:  # tags are varints too, so every second one starts a field
+        starts = np.concatenate(([0], np.flatnonzero(octets < 0x80)[1::2] + 1))
+    count = int(np.argmin(np.append(octets[starts[:-1]] == tag, False)))
+    size = int(starts[count])
+    return memoryview(np.delete(octets[:size], starts[:count]).tobytes()), size
+
+
 class Message:
     """One level of a message, by field number. A varint is an int, and any other field a view of its bytes."""
 
@@ -78,7 +95,12 @@ class Message:
                     value, position = data[position : position + value], position + value
                 if tag < 8:
                     raise _damaged("a field has the number 0")
-                fields.setdefault(tag >> 3, []).append(value)
+                values = fields.setdefault(tag >> 3, [])
+                values.append(value)
+                if kind != _LENGTH_DELIMITED and len(values) == _LONG_LIST and kind != _FIXED64 and tag < 0x80:
+                    packed, size = _unpacked_run(data[position : position + _MAX_RUN_BYTES], tag)
+                    values.append(packed)
+                    position += size
         except IndexError:
             raise _damaged("the data ends inside a field") from None
         self.fields = fields
@@ -123,7 +145,12 @@ class Message:
         """A repeated integer field, packed or not."""
         numbers: list[int] = []
         for value in self.fields.get(number, ()):
-            numbers += [_signed(value)] if type(value) is int else _packed_varints(value).tolist()
+            if type(value) is int:
+                numbers.append(_signed(value))
+            elif len(value) < _LONG_LIST and max(value, default=0) < 0x80:
+                numbers += value
+            else:
+                numbers += _packed_varints(value).tolist()
         return numbers
 
     def integer_array(self, number: int) -> Array:

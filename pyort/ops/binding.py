@@ -11,6 +11,8 @@ import numpy as np
 from pyort.base.errors import Fail, InvalidGraph, NotImplementedFeature, OrtError, as_ort_error
 from pyort.base.logging import Logger
 from pyort.graph.ir import Graph, Model, Node
+from pyort.graph.reader import NOT_IMPORTED
+from pyort.graph.scopes import MAX_NESTING
 from pyort.memory.element_types import name_of
 from pyort.ops.operands import OPERAND_KINDS
 from pyort.ops.registry import DOMAINS, INPUT_TYPES, OUTPUT_COUNT, Operator, find_operator, versions_of
@@ -72,12 +74,33 @@ def bind_model(model: Model, logger: Logger) -> None:
     notice = f"the model uses {' and '.join(newer)}"
     try:
         for graph in model.graph.with_subgraphs():
-            for node in graph.nodes:
-                bind(node)
+            _bind_graph(graph)
     except OrtError as error:
         raise type(error)(f"{error}; {notice}") if newer else error from None
     if newer:
         logger.warning(f"{notice}; its operators run with the newest meaning that pyort knows")
+
+
+def _bind_graph(graph: Graph) -> None:
+    for _ in range(MAX_NESTING):  # a function body may use other operators that have only a body
+        missing = [node for node in graph.nodes if node.operator is None and not _try_to_bind(node)]
+        if not missing:
+            return
+        for node in missing:
+            if node.domain in DOMAINS and not versions_of(node.domain, node.op_type):
+                from pyort.ops.function_bodies import expand  # imports onnx, which is slow
+
+                if expand(graph, node):
+                    continue
+            raise _missing_operator(node)
+        graph.sort()
+    raise InvalidGraph(f"{missing[0]}: function bodies are nested more than {MAX_NESTING} deep")
+
+
+def _try_to_bind(node: Node) -> bool:
+    if node.version == NOT_IMPORTED:  # as in ONNX Runtime: tools that edit graphs often forget the import
+        node.version = DOMAINS[node.domain][0] if node.domain in DOMAINS else 1
+    return find_operator(node.domain, node.op_type, node.version) is not None and bool(bind(node))
 
 
 def bind(node: Node) -> Node:
