@@ -231,7 +231,10 @@ class _Reader:
         }
         if kind not in readers:
             raise InvalidGraph(f"the attribute {attribute.text(1)!r} is a list of graphs, which no operator takes")
-        return readers[kind]()
+        value = readers[kind]()
+        if value is None:
+            raise InvalidGraph(f"the attribute {attribute.text(1)!r} is a type, and an empty one")
+        return value
 
     def _subgraph(self, message: Message, origin: Scope, scope: Scope) -> Graph:
         inner = Scope(Frame(Graph(message.text(2)), scope.frame), origin.opsets, scope.depth + 1, origin)

@@ -172,16 +172,27 @@ def _complete_attributes(node: Node, signature: Signature) -> dict[str, Any]:
             raise InvalidGraph(f"the required attribute {name!r} is missing")
     for name, value in list(attributes.items()):
         if name in signature.attributes:
-            base_type = signature.base_type(name)
-            expected = tuple if base_type.startswith("tuple[") else _ATTRIBUTE_TYPES.get(base_type, object)
-            if value is not None and not isinstance(value, expected):
-                raise InvalidGraph(f"expected the attribute {name!r} to be {base_type}, got {type(value).__name__}")
+            if value is not None:
+                _check_attribute(name, value, signature.base_type(name))
         elif name.startswith("__"):  # ONNX leaves these names to tools
             del attributes[name]
         elif not signature.takes_any_attribute:
             known = ", ".join(key for key in signature.attributes if key not in (OUTPUT_COUNT, INPUT_TYPES)) or "none"
             raise InvalidGraph(f"the attribute {name!r} is unknown in opset {node.version}, which has: {known}")
     return attributes
+
+
+def _check_attribute(name: str, value: Any, wanted: str) -> None:
+    got = type(value).__name__
+    if not wanted.startswith("tuple["):
+        fits = isinstance(value, _ATTRIBUTE_TYPES.get(wanted, object))
+    elif isinstance(value, tuple) and value:  # a file's lists hold one type
+        fits = isinstance(value[0], _ATTRIBUTE_TYPES.get(wanted[len("tuple[") :].partition(",")[0], object))
+        got = f"a list of {type(value[0]).__name__}"
+    else:
+        fits = isinstance(value, tuple)
+    if not fits:
+        raise InvalidGraph(f"expected the attribute {name!r} to be {wanted}, got {got}")
 
 
 def check_operand_types(node: Node) -> None:

@@ -49,15 +49,15 @@ def _as_proto(node: Node, schema: Any) -> onnx.NodeProto:
 
 
 def _body(schema: Any, call: onnx.NodeProto, graph: Graph, node: Node) -> bytes:
-    fixed = [version for version in schema.function_opset_versions if version <= node.version]
-    if fixed:
-        return schema.get_function_with_opset_version(max(fixed))
-    typed = [version for version in schema.context_dependent_function_opset_versions if version <= node.version]
+    """A body names its own opset, so any of them will do; the oldest is the likeliest to be understood."""
+    if schema.function_opset_versions:
+        return schema.get_function_with_opset_version(min(schema.function_opset_versions))
+    typed = schema.context_dependent_function_opset_versions
     if not typed:
         return b""
     facts = _facts_before(graph, node)
     types = [_type_proto(facts[value] if value else Fact()).SerializeToString() for value in node.inputs]
-    return schema.get_context_dependent_function_with_opset_version(max(typed), call.SerializeToString(), types)
+    return schema.get_context_dependent_function_with_opset_version(min(typed), call.SerializeToString(), types)
 
 
 def _facts_before(graph: Graph, last: Node) -> dict[Value, Fact]:

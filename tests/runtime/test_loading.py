@@ -67,7 +67,10 @@ def test_a_wrong_input_is_named(feeds, message):
 
 @pytest.mark.parametrize(
     ("opset", "ir_version", "notice"),
-    [(99, 10, "opset 99 of ai.onnx (the newest supported is 29)"), (21, 99, "IR version 99 (the newest supported is 14)")],
+    [
+        (99, 10, "opset 99 of ai.onnx (the newest supported is 29)"),
+        (21, 99, "IR version 99 (the newest supported is 14)"),
+    ],
 )
 def test_a_model_from_the_future(opset, ir_version, notice):
     def load(op_type, **attributes):
