@@ -43,7 +43,7 @@ class Signature:
         self.variadic: str | None = code.co_varnames[keywords_end] if code.co_flags & _HAS_VARARGS else None
         self.keywords = _keywords_of(define)
         prepare: Any = operator.prepare
-        taker = prepare.__init__ if isinstance(prepare, type) else prepare or define  # of the attributes
+        taker = getattr(prepare, "__init__") if isinstance(prepare, type) else prepare or define  # noqa: B009
         self.attributes = _keywords_of(taker)
         self.takes_any_attribute = bool(taker.__code__.co_flags & _HAS_VARKEYWORDS)
         self.defaults: dict[str, Any] = taker.__kwdefaults__ or {}

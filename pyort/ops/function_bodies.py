@@ -70,7 +70,7 @@ def _facts_before(graph: Graph, last: Node) -> dict[Value, Fact]:
         if node is last:
             break
         if node.operator is not None and not node.subgraphs():
-            results = infer(node, [value and facts[value] for value in node.inputs])
+            results = infer(node, [facts[value] if value else None for value in node.inputs])
             facts |= {value: fact for value, fact in zip(node.outputs, results, strict=True) if value}
     return facts
 
