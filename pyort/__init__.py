@@ -13,6 +13,7 @@ __version__ = ORT_VERSION
 
 __all__ = [
     "AdapterFormat",
+    "Allocation",
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
@@ -21,10 +22,15 @@ __all__ = [
     "LoraAdapter",
     "ModelMetadata",
     "NodeArg",
+    "OrtAllocator",
     "OrtAllocatorType",
+    "OrtArenaCfg",
     "OrtDevice",
     "OrtDeviceMemoryType",
     "OrtDeviceVendorId",
+    "OrtEpDevice",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
     "OrtMemType",
     "OrtMemoryInfo",
     "OrtMemoryInfoDeviceType",
@@ -34,28 +40,50 @@ __all__ = [
     "SessionOptions",
     "capi",
     "copy_tensors",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
+    "create_shared_allocator",
     "disable_telemetry_events",
     "enable_telemetry_events",
+    "find_allocation",
     "get_allocator_statistics",
     "get_available_providers",
     "get_c_api_base",
     "get_device",
+    "get_ep_devices",
     "get_library_path",
+    "get_shared_allocator",
     "get_version_string",
+    "register_allocator",
     "release_c_handle",
+    "release_shared_allocator",
     "session_from_c_handle",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "to_c_handle",
+    "unregister_allocator",
     "value_from_c_handle",
 ]
 
 if TYPE_CHECKING:
     from pyort import capi
     from pyort.api.adapters import AdapterFormat, LoraAdapter
+    from pyort.api.allocators import (
+        Allocation,
+        OrtAllocator,
+        OrtArenaCfg,
+        create_and_register_allocator,
+        create_and_register_allocator_v2,
+        create_shared_allocator,
+        find_allocation,
+        get_shared_allocator,
+        register_allocator,
+        release_shared_allocator,
+        unregister_allocator,
+    )
     from pyort.api.bindings import IOBinding, OrtSyncStream, copy_tensors
     from pyort.api.descriptions import ModelMetadata, NodeArg
-    from pyort.api.devices import OrtDevice, OrtMemoryInfo
+    from pyort.api.devices import OrtDevice, OrtEpDevice, OrtHardwareDevice, OrtMemoryInfo
     from pyort.api.enums import (
         ExecutionMode,
         ExecutionOrder,
@@ -63,6 +91,7 @@ if TYPE_CHECKING:
         OrtAllocatorType,
         OrtDeviceMemoryType,
         OrtDeviceVendorId,
+        OrtHardwareDeviceType,
         OrtMemoryInfoDeviceType,
         OrtMemType,
     )
@@ -71,6 +100,7 @@ if TYPE_CHECKING:
         enable_telemetry_events,
         get_available_providers,
         get_device,
+        get_ep_devices,
         get_version_string,
         set_default_logger_severity,
         set_default_logger_verbosity,
@@ -98,6 +128,7 @@ else:
         "devices",
         "enums",
         "environment",
+        "allocators",
         "sharing",
         "bindings",
         "adapters",

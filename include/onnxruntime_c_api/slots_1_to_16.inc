@@ -466,7 +466,7 @@
       PYORT_OUT char** ptr);
   ORT_CLASS_RELEASE(ROCMProviderOptions);
   ORT_API2_STATUS(CreateAndRegisterAllocatorV2, OrtEnv* env, const char* provider_type, const OrtMemoryInfo* mem_info,
-      const OrtArenaCfg* arena_cfg, PYORT_COUNT(num_keys) const char* const* provider_options_keys,
+      PYORT_OPTIONAL const OrtArenaCfg* arena_cfg, PYORT_COUNT(num_keys) const char* const* provider_options_keys,
       PYORT_COUNT(num_keys) const char* const* provider_options_values, size_t num_keys);
   ORT_API2_STATUS(RunAsync, OrtSession* session, PYORT_OPTIONAL const OrtRunOptions* run_options,
       PYORT_COUNT(input_len) const char* const* input_names, PYORT_COUNT(input_len) const OrtValue* const* input,

@@ -9,7 +9,7 @@ from typing import Any
 
 from pyort.abi import handles, library
 from pyort.abi._declarations import MEMBERS_SINCE
-from pyort.abi.library import ffi, lib
+from pyort.abi.library import ffi, lib, raise_for_status
 from pyort.base.addresses import address_of_pointer, buffer_at
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.memory.allocators import Allocator
@@ -43,7 +43,13 @@ class ForeignAllocator(Allocator):
         return handles.kinds["OrtMemoryInfo"].resolve(self.call("Info"), "the result of the allocator's Info")
 
     def allocate(self, size: int) -> int:
-        address = self.call("Alloc", size) if size else 0
+        return self._obtain("Alloc", size)
+
+    def reserve(self, size: int) -> int:
+        return self._obtain("Reserve" if self.member("Reserve") else "Alloc", size)
+
+    def _obtain(self, function: str, size: int) -> int:
+        address = self.call(function, size) if size else 0
         if size and not address:
             raise Fail(f"out of memory: the caller's allocator returned NULL for {size} bytes")
         return address
@@ -51,6 +57,22 @@ class ForeignAllocator(Allocator):
     def free(self, address: int) -> None:
         if not sys.is_finalizing():  # by then the caller's struct may be gone
             self.call("Free", address)
+
+    def shrink(self) -> None:
+        if self.member("Shrink"):
+            raise_for_status(self.call("Shrink"))
+
+    def statistics(self) -> dict[str, int]:
+        """The figures that are whole numbers."""
+        if not self.member("GetStats"):
+            return {}
+        handle, kind = ffi.new("uintptr_t*"), handles.kinds["OrtKeyValuePairs"]
+        raise_for_status(self.call("GetStats", handle))
+        if not handle[0]:
+            return {}
+        pairs = kind.resolve(handle[0], "the result of the allocator's GetStats")
+        kind.release(handle[0])
+        return {name: int(text) for name, text in pairs.items() if text.removeprefix("-").isdecimal()}
 
 
 class AllocatorKind(handles.Kind):

@@ -52,6 +52,12 @@ class Kind:
                 self.end(number)
         return loans[key][0]
 
+    def recall(self, owner: int, target: Any) -> None:
+        """Ends a loan before its owner does."""
+        loan = _loans.get(owner, {}).pop((self, id(target)), None)
+        if loan:
+            self.end(loan[0])
+
     def resolve(self, number: int, role: str, expected: type = object) -> Any:
         """The object behind a handle. `role` says in an error which argument this was."""
         target = self.objects.get(number)

@@ -1,11 +1,22 @@
-"""`OrtDevice` and `OrtMemoryInfo`."""
+"""Devices, memory infos, and the devices of providers."""
 
 from __future__ import annotations
 
-from pyort.api.enums import OrtAllocatorType, OrtDeviceMemoryType, OrtMemoryInfoDeviceType, OrtMemType
+from collections.abc import Iterable
+from operator import index
+
+from pyort.api.enums import (
+    OrtAllocatorType,
+    OrtDeviceMemoryType,
+    OrtHardwareDeviceType,
+    OrtMemoryInfoDeviceType,
+    OrtMemType,
+)
 from pyort.api.errors import runtime_errors
 from pyort.memory import devices
+from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.devices import Device, MemoryInfo
+from pyort.providers.interface import HARDWARE_TYPES, Hardware, ProviderDevice
 
 _DEVICES = {
     "cpu": Device(),
@@ -24,6 +35,29 @@ def named_device(name: str, device_id: int, vendor_id: int) -> Device:
     if device is None:
         raise ValueError(f"Unsupported device type: {name} (the known ones are {', '.join(_DEVICES)})")
     return device._replace(id=device_id, vendor=device.vendor if vendor_id < 0 else int(vendor_id))
+
+
+def allocator_named(allocators: Iterable[Allocator], name: str, device_id: int, vendor_id: int) -> Allocator:
+    """The first for the device's default memory. Where neither the name nor the caller gives a vendor, any will do."""
+    wanted = named_device(name, device_id, vendor_id)
+    wanted = Device() if wanted.type == devices.CPU else wanted
+    for allocator in allocators:
+        device = allocator.info.device
+        if wanted.type != devices.CPU:
+            device = device._replace(alignment=0, vendor=device.vendor if wanted.vendor or vendor_id >= 0 else 0)
+        if device == wanted:
+            return allocator
+    raise RuntimeError(f"there is no allocator for the device {name!r} with id {device_id}; use 'cpu', or register one")
+
+
+def allocator_for(allocators: Iterable[Allocator], info: MemoryInfo) -> Allocator:
+    """One for the info's device, by choice of the same name. Ordinary CPU memory of any alignment needs none."""
+    on_device = [allocator for allocator in allocators if allocator.info.device == info.device]
+    if on_device:
+        return min(on_device, key=lambda allocator: (allocator.info.name != info.name, allocator.info != info))
+    if info.device.type == devices.CPU and info.device.memory_type == devices.DEFAULT_MEMORY:
+        return CpuAllocator(info)
+    raise RuntimeError(f"there is no allocator for {info.name} memory on {devices.describe_device(info.device)}")
 
 
 def device_name(device: Device) -> str:
@@ -82,8 +116,11 @@ class OrtMemoryInfo:
         /,
     ) -> OrtMemoryInfo:
         """Describes any device, under any name."""
-        device = Device(int(device_type), int(device_mem_type), int(vendor_id), device_id, alignment)
-        return OrtMemoryInfo._wrap(devices.device_memory_info(name, device, int(allocator_type)))
+        if index(alignment) < 0 or not 0 <= index(vendor_id) < 1 << 32:
+            raise TypeError(f"the alignment {alignment} and the vendor {vendor_id} must be unsigned numbers")
+        kind, memory_type = OrtMemoryInfoDeviceType(device_type), OrtDeviceMemoryType(device_mem_type)
+        device = Device(int(kind), int(memory_type), int(vendor_id), index(device_id), index(alignment))
+        return OrtMemoryInfo._wrap(devices.device_memory_info(name, device, int(OrtAllocatorType(allocator_type))))
 
     @property
     def name(self) -> str:
@@ -108,3 +145,61 @@ class OrtMemoryInfo:
     @property
     def device_vendor_id(self) -> int:
         return self._info.device.vendor
+
+    @property
+    def device_type(self) -> OrtMemoryInfoDeviceType:
+        return OrtMemoryInfoDeviceType(self._info.device.type)
+
+    @property
+    def alignment(self) -> int:
+        """0 if the device asks for none."""
+        return self._info.device.alignment
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OrtMemoryInfo) and self._info == other._info
+
+    def __hash__(self) -> int:
+        return hash(self._info)
+
+    def __repr__(self) -> str:
+        return f"<OrtMemoryInfo {self.name!r} on {devices.describe_device(self._info.device)}>"
+
+
+def core_info(info: object) -> MemoryInfo:
+    if not isinstance(info, OrtMemoryInfo):
+        raise TypeError(f"expected an OrtMemoryInfo, not {type(info).__name__}")
+    return info._info
+
+
+class OrtHardwareDevice:
+    """A processor that a provider can use."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self.type = OrtHardwareDeviceType(HARDWARE_TYPES.index(hardware.type))
+        self.vendor_id = hardware.vendor_id
+        self.vendor = hardware.vendor
+        self.device_id = hardware.device_id
+        self.metadata = dict(hardware.metadata)
+
+
+class OrtEpDevice:
+    """A provider on a piece of hardware. Get one from `get_ep_devices`."""
+
+    def __init__(self, device: ProviderDevice) -> None:
+        self._device = device
+        self.ep_name = device.factory.name
+        self.ep_vendor = device.factory.vendor
+        self.ep_metadata = dict(device.metadata)
+        self.ep_options = dict(device.options)
+        self.device = OrtHardwareDevice(device.hardware)
+
+    def memory_info(self, memory_type: OrtDeviceMemoryType, /) -> OrtMemoryInfo | None:
+        """None if the provider has no memory of its own of this type."""
+        info = self._device.memory_of_type(memory_type)
+        return OrtMemoryInfo._wrap(info) if info else None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OrtEpDevice) and self._device is other._device
+
+    def __hash__(self) -> int:
+        return id(self._device)

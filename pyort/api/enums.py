@@ -35,6 +35,7 @@ class OrtAllocatorType(_NamedNumber):
     INVALID = -1
     ORT_DEVICE_ALLOCATOR = devices.DEVICE_ALLOCATOR
     ORT_ARENA_ALLOCATOR = devices.ARENA_ALLOCATOR
+    ORT_READ_ONLY_ALLOCATOR = devices.READ_ONLY_ALLOCATOR
 
 
 class OrtMemType(_NamedNumber):
@@ -49,6 +50,12 @@ class OrtMemoryInfoDeviceType(_NamedNumber):
     GPU = devices.GPU
     FPGA = devices.FPGA
     NPU = devices.NPU
+
+
+class OrtHardwareDeviceType(_NamedNumber):
+    CPU = 0
+    GPU = 1
+    NPU = 2
 
 
 class OrtDeviceMemoryType(_NamedNumber):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from operator import index
 
+from pyort.api.devices import OrtEpDevice
 from pyort.base import ORT_VERSION
 from pyort.base.logging import FATAL, VERBOSE
 from pyort.runtime.environment import environment
@@ -11,6 +12,10 @@ from pyort.runtime.environment import environment
 
 def get_available_providers() -> list[str]:
     return environment.available_providers()
+
+
+def get_ep_devices() -> list[OrtEpDevice]:
+    return [OrtEpDevice(device) for device in environment.provider_devices()]
 
 
 def get_device() -> str:

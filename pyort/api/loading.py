@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
+from operator import index
 from typing import Any
 
-from pyort.api.devices import OrtMemoryInfo, named_device
-from pyort.api.errors import session_error
+from pyort.api.allocators import OrtAllocator
+from pyort.api.devices import OrtEpDevice, OrtMemoryInfo, allocator_named, core_info
+from pyort.api.errors import runtime_errors, session_error
 from pyort.api.options import SessionOptions
-from pyort.api.providers import ProviderOptions, Providers, check_providers
-from pyort.api.values import OrtValue, require_cpu, zeroed_tensor
-from pyort.base.errors import NotImplementedFeature, OrtError
+from pyort.api.providers import ProviderOptions, Providers, requested_providers, with_providers
+from pyort.api.values import OrtValue, zeroed_tensor
+from pyort.base.errors import NoModel, NotImplementedFeature, OrtError
+from pyort.providers.cpu import CPU_PROVIDER
+from pyort.runtime.environment import environment
 from pyort.runtime.session import Session
 
 
 class LoadedModel:
+    _model_bytes: bytes | None = None  # kept only where `set_providers` could need them
+
     def __init__(
         self,
         path_or_bytes: str | bytes | os.PathLike[Any],
@@ -29,14 +36,19 @@ class LoadedModel:
             raise TypeError(f"Unable to load from type '{type(path_or_bytes)}': give a path or the model's bytes")
         if sess_options is not None and not isinstance(sess_options, SessionOptions):
             raise TypeError(f"sess_options must be a SessionOptions, not {type(sess_options).__name__}")
-        check_providers(providers, provider_options)
+        requested = requested_providers(providers, provider_options)
         # Libraries such as optimum read this attribute.
         self._model_path = os.fsdecode(path_or_bytes) if is_path else None
+        if not is_path and len(environment.available_providers()) > 1:
+            self._model_bytes = bytes(path_or_bytes)  # type: ignore[arg-type]
+        options = sess_options._options if sess_options else None
         try:
             if int(kwargs.get("read_config_from_model", 0)):
                 raise NotImplementedFeature("pyort reads no settings from a model; pass them in sess_options")
-            source = self._model_path if is_path else path_or_bytes
-            self._adopt(Session(source, sess_options._options if sess_options else None))
+            if providers and options and options.providers:
+                warnings.warn("the argument `providers` takes the place of those in sess_options", stacklevel=2)
+            options = with_providers(options, requested) if providers else options
+            self._adopt(Session(self._model_path if is_path else path_or_bytes, options))
         except OrtError as error:
             raise session_error(error) from error.__cause__
 
@@ -44,10 +56,34 @@ class LoadedModel:
         self._session = session
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
-        return [OrtMemoryInfo._wrap(self._session.allocator.info) for _ in self._session.inputs]
+        """Where each input is read. A feed that is there already is not copied."""
+        return [OrtMemoryInfo._wrap(location.allocator.info) for location in self._session.input_locations()]
 
     def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
-        return [OrtMemoryInfo._wrap(self._session.allocator.info) for _ in self._session.outputs]
+        """Where each output is made."""
+        return [OrtMemoryInfo._wrap(location.allocator.info) for location in self._session.output_locations()]
+
+    def get_input_epdevices(self) -> list[OrtEpDevice | None]:
+        """The device of each input's first reader; None for an input that no node reads."""
+        return [OrtEpDevice(device) if device else None for _, device in self._session.input_locations()]
+
+    def get_output_epdevices(self) -> list[OrtEpDevice | None]:
+        return [OrtEpDevice(device) if device else None for _, device in self._session.output_locations()]
+
+    @runtime_errors()
+    def get_allocator(self, memory_info: OrtMemoryInfo | None = None) -> OrtAllocator:
+        """The session's allocator for a device, by default for the CPU: C's `CreateAllocator`."""
+        session = self._session
+        return OrtAllocator(
+            session.allocators.require(core_info(memory_info).device) if memory_info else session.allocator
+        )
+
+    def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
+        """Retires the buffers of the graph that runs with this `gpu_graph_id` captured. An unknown id is no error."""
+        try:
+            self._session.release_captured_graph(index(graph_annotation_id))
+        except OrtError as error:
+            raise session_error(error) from error.__cause__
 
     def get_session_options(self) -> SessionOptions:
         """A copy of the options that the model was loaded with."""
@@ -56,16 +92,28 @@ class LoadedModel:
         return options
 
     def get_providers(self) -> list[str]:
-        return [self._session.provider.name]
+        return self._session.provider_names()
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {name: {} for name in self.get_providers()}
+        return {name: self._session.options.provider_options(name) for name in self.get_providers()}
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
     ) -> None:
-        """Warns of providers that are not available. Every choice ends on the CPU, so the model stays loaded."""
-        check_providers(providers, provider_options)
+        """Loads the model again if that changes who runs it. After a failure, the session is as it was."""
+        session = self._session
+        try:
+            options = with_providers(session.options, requested_providers(providers, provider_options))
+            if options is None or options is session.options:
+                return
+            if not session.providers and all(choice.factory.name == CPU_PROVIDER for choice in options.providers):
+                session.set_cpu_options(options)
+            elif (source := self._model_path or self._model_bytes) is not None:
+                self._adopt(Session(source, options))
+            else:
+                raise NoModel("the model's bytes were not kept, since only the CPU could run it; load it again")
+        except OrtError as error:
+            raise session_error(error) from error.__cause__
 
     def disable_fallback(self) -> None:
         """Has no effect: a failed run is never repeated on another provider."""
@@ -77,5 +125,6 @@ class LoadedModel:
         self, shape: Sequence[int], element_type: Any, device_type: str, device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
         """Like `OrtValue.ortvalue_from_shape_and_type`, in memory from this session's allocator."""
-        require_cpu(named_device(device_type, device_id, vendor_id))
-        return OrtValue(zeroed_tensor(self._session.allocator, shape, element_type))
+        session = self._session
+        allocator = allocator_named(session.allocators.ordinary.values(), device_type, device_id, vendor_id)
+        return OrtValue(zeroed_tensor(allocator, shape, element_type))

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import index
 from typing import Any
 
+from pyort.api.devices import OrtEpDevice
 from pyort.api.enums import ExecutionMode, ExecutionOrder, GraphOptimizationLevel
 from pyort.api.errors import runtime_errors
+from pyort.api.providers import option_texts
 from pyort.api.settings import Setting, as_switch, as_text, config_entry
 from pyort.api.values import OrtValue, core_value
+from pyort.providers.registry import ProviderChoice
 from pyort.runtime import options as core
+from pyort.runtime.environment import environment
 
 
 class SessionOptions:
@@ -80,6 +84,18 @@ class SessionOptions:
                 raise RuntimeError(f"the buffer for {name!r} has {len(content)} bytes, and its length says {length}")
             files[os.fsdecode(name)] = content[:length]
         self._options.external_files.update(files)
+
+    @runtime_errors()
+    def add_provider(self, name: str, options: Mapping[str, str], /) -> None:
+        self._options.add_provider(ProviderChoice(environment.devices_of(as_text(name))), option_texts(options))
+
+    @runtime_errors()
+    def add_provider_for_devices(self, ep_devices: Sequence[OrtEpDevice], options: Mapping[str, str], /) -> None:
+        """The devices must be of one provider."""
+        self._options.add_provider(ProviderChoice([device._device for device in ep_devices]), option_texts(options))
+
+    def has_providers(self) -> bool:
+        return bool(self._options.providers)
 
     def set_load_cancellation_flag(self, cancel: bool, /) -> None:
         """While set, loading with these options fails with `ModelLoadCanceled`, even if it has already begun."""

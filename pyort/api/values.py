@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyort.api.devices import OrtMemoryInfo, device_name, named_device
+from pyort.api.devices import OrtMemoryInfo, allocator_for, allocator_named, core_info, device_name
 from pyort.api.errors import runtime_errors
 from pyort.base.errors import OrtError
 from pyort.memory import values
@@ -33,9 +33,13 @@ class OrtValue:
     def ortvalue_from_numpy(
         cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
-        """Shares the array's memory if it holds numbers of whole bytes, contiguous and in native byte order."""
-        require_cpu(named_device(device_type, device_id, vendor_id))
-        return cls(Tensor.from_array(_own_view(numpy_obj)))
+        """On the CPU, shares the array's memory if it holds numbers of whole bytes, contiguous and in native order."""
+        allocator = allocator_named(environment.allocators.writable(), device_type, device_id, vendor_id)
+        tensor = Tensor.from_array(_own_view(numpy_obj))
+        with runtime_errors():
+            return cls(
+                tensor if allocator is default_allocator else copy_into(allocator, tensor, environment.transfers)
+            )
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: Array, /, onnx_element_type: int) -> OrtValue:
@@ -61,8 +65,11 @@ class OrtValue:
         memory_info: OrtMemoryInfo | None = None,
     ) -> OrtValue:
         """A new tensor of zero bits. `element_type` is a numpy type or a number of `onnx.TensorProto`."""
-        require_cpu(memory_info._info.device if memory_info else named_device(device_type, device_id, vendor_id))
-        return cls(zeroed_tensor(default_allocator, shape, element_type))
+        if memory_info is None:
+            allocator = allocator_named(environment.allocators.writable(), device_type, device_id, vendor_id)
+        else:
+            allocator = allocator_for(environment.allocators.writable(), core_info(memory_info))
+        return cls(zeroed_tensor(allocator, shape, element_type))
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
@@ -174,11 +181,6 @@ def core_value(value: object, role: str) -> Value:
     return value._value
 
 
-def require_cpu(device: Device) -> None:
-    if device_name(device) != "cpu":
-        raise RuntimeError(f"there is no allocator for the device {device_name(device)!r}; use 'cpu'")
-
-
 def memory_info_of(device: Device) -> MemoryInfo:
     """For memory of which a caller names only the device."""
     return CPU_MEMORY if device.type == CPU else MemoryInfo(device_name(device).capitalize(), device)
@@ -198,8 +200,12 @@ def element_dtype(element_type: Any) -> DType:
 def zeroed_tensor(allocator: Allocator, shape: Sequence[int], element_type: Any) -> Tensor:
     dtype = element_dtype(element_type)
     tensor = Tensor.allocate(allocator, tuple(map(operator.index, shape)), dtype)
-    if dtype != STRING:
+    if dtype == STRING:
+        return Tensor.from_array(tensor.storage)
+    if tensor.info.device.is_cpu_accessible:
         tensor.storage.reshape(-1).view(UINT8).fill(0)
+    else:
+        environment.transfers.copy(zeroed_tensor(default_allocator, shape, element_type), tensor)
     return tensor
 
 

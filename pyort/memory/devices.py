@@ -66,3 +66,14 @@ def device_memory_info(name: str, device: Device, allocator_type: int) -> Memory
     """The constructor of `CreateMemoryInfo_V2`, which takes any name."""
     mem_type = MEM_TYPE_CPU_OUTPUT if device.memory_type == HOST_ACCESSIBLE else MEM_TYPE_DEFAULT
     return MemoryInfo(name, device, mem_type, allocator_type)
+
+
+def describe_device(device: Device) -> str:
+    traits = [f"{('CPU', 'GPU', 'FPGA', 'NPU')[device.type]} {device.id}"]
+    if device.vendor:
+        traits.append(f"vendor {device.vendor:#x}")
+    if device.memory_type == HOST_ACCESSIBLE:
+        traits.append("host-accessible")
+    if device.alignment:
+        traits.append(f"aligned to {device.alignment}")
+    return ", ".join(traits)

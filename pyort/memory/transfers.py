@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from math import prod
-from typing import Any
 
 from pyort.base.errors import InvalidArgument, NotImplementedFeature
 from pyort.memory.devices import Device
 from pyort.memory.element_types import STRING, name_of
+from pyort.memory.streams import SyncStream
 from pyort.memory.values import Tensor
 
 
@@ -17,7 +17,7 @@ class DataTransfer:
     def can_copy(self, source: Device, destination: Device) -> bool:
         raise NotImplementedError
 
-    def copy(self, source: Tensor, destination: Tensor, stream: Any = None) -> None:
+    def copy(self, source: Tensor, destination: Tensor, stream: SyncStream | None = None) -> None:
         """The tensors have the same type and the same number of elements, which is not 0."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ class Transfers:
                 return transfer
         return self._parent.find(source, destination) if self._parent else None
 
-    def copy(self, source: Tensor, destination: Tensor, stream: Any = None) -> None:
+    def copy(self, source: Tensor, destination: Tensor, stream: SyncStream | None = None) -> None:
         """The shapes may differ, as long as they have as many elements."""
         if source.dtype != destination.dtype or prod(source.shape) != prod(destination.shape):
             raise InvalidArgument(

@@ -39,7 +39,7 @@ class Binding:
     def bind_output_to_device(self, name: str, device: Device) -> None:
         """Programs name the device of the provider that they wished for, so the CPU stands in for a missing one."""
         session = self.session
-        allocator = session.allocator if device == session.allocator.info.device else None
+        allocator = session.allocators.find(device)
         if allocator is None:
             allocator = session.allocator
             session.logger.warning(f"the session has no memory on {device}, so output {name!r} stays on the CPU")

@@ -2,9 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Logger, default_logger
+from pyort.memory.allocator_tables import SharedAllocators
+from pyort.memory.allocators import Allocator, CpuAllocator
+from pyort.memory.arena import pooled_if_asked
+from pyort.memory.devices import ARENA_ALLOCATOR, DEFAULT_MEMORY, DEVICE_ALLOCATOR, HOST_ACCESSIBLE, MemoryInfo
+from pyort.memory.element_types import encode_text
+from pyort.memory.regions import ArenaConfig, arena_config
 from pyort.memory.transfers import Transfers
 from pyort.providers.cpu import CPU_PROVIDER
+from pyort.providers.interface import ProviderDevice, ProviderFactory, guarded
+from pyort.providers.registry import CpuFactory, Registration
+
+MAX_OPTION_BYTES = 1024
+
+
+def check_provider_options(options: Mapping[str, str]) -> None:
+    for key, value in options.items():
+        if not all(0 < len(encode_text(text)) <= MAX_OPTION_BYTES for text in (key, value)):
+            raise InvalidArgument(
+                f"the key and the value of the provider option {key[:64]!r} must have 1 to {MAX_OPTION_BYTES} bytes"
+            )
 
 
 class Environment:
@@ -12,9 +33,113 @@ class Environment:
         self.logger = logger
         self.config: dict[str, str] = {}
         self.transfers = Transfers()
+        self.allocators = SharedAllocators()
+        self._registrations = {CPU_PROVIDER: Registration(CpuFactory())}
 
     def available_providers(self) -> list[str]:
-        return [CPU_PROVIDER]
+        """The CPU comes last, as the one that the others fall back to."""
+        return sorted(self._registrations, key=lambda name: name == CPU_PROVIDER)
+
+    def provider_devices(self) -> list[ProviderDevice]:
+        return [device for registration in list(self._registrations.values()) for device in registration.devices]
+
+    def devices_of(self, provider_name: str) -> list[ProviderDevice]:
+        """The name may leave out "ExecutionProvider"."""
+        found = self._registrations.get(provider_name) or self._registrations.get(f"{provider_name}ExecutionProvider")
+        if found is None:
+            known = ", ".join(self.available_providers())
+            raise InvalidArgument(f"Unknown provider name {provider_name!r} (the available ones are: {known})")
+        return found.devices
+
+    def register_provider(self, factory: ProviderFactory) -> None:
+        """Also registers the factory's data transfer, and a shared allocator for each memory that has none."""
+        if not factory.name or factory.name in self._registrations:
+            raise InvalidArgument(f"a provider needs a name of its own, and {factory.name!r} is empty or taken")
+        registration = Registration(factory)
+        infos = {device.memory_of_type(kind) for device in registration.devices for kind in _MEMORY_TYPES}
+        allocators = [factory_allocator(factory, i, {}) for i in infos if i and not self.allocators.offered_for(i)]
+        for allocator in allocators:
+            self.allocators.register(allocator, offered=True)
+        if registration.transfer:
+            self.transfers.register(registration.transfer)
+        self._registrations[factory.name] = registration
+
+    def unregister_provider(self, name: str) -> None:
+        """Sessions and values that use the provider keep what they need."""
+        if name == CPU_PROVIDER or name not in self._registrations:
+            raise InvalidArgument(f"{name!r} is not a provider that was registered")
+        registration = self._registrations.pop(name)
+        if registration.transfer:
+            self.transfers.unregister(registration.transfer)
+        for device in registration.devices:
+            for info in device.all_memory():
+                self.allocators.withdraw(info)
+
+    def create_and_register_allocator(
+        self, provider_name: str, info: MemoryInfo, config: ArenaConfig | None, options: Mapping[str, str]
+    ) -> Allocator:
+        check_provider_options(options)
+        if provider_name == CPU_PROVIDER:
+            if not info.device.is_cpu_accessible:
+                raise InvalidArgument(f"{CPU_PROVIDER} needs memory that the CPU can reach, and {info.name} is not")
+            return self.allocators.register(pooled_if_asked(CpuAllocator(info), config), offered=False)
+
+        from pyort.memory import cuda  # few programs need it
+
+        if provider_name != cuda.CUDA_PROVIDER:
+            raise InvalidArgument(
+                f"allocators can be created for {CPU_PROVIDER} and {cuda.CUDA_PROVIDER}, not for {provider_name!r}"
+            )
+        allocator = pooled_if_asked(cuda.CudaAllocator(info), config)
+        self.transfers.register(cuda.cuda_transfer)
+        return self.allocators.register(allocator, offered=False)
+
+    def register_allocator(self, allocator: Allocator) -> Allocator:
+        """For a caller's own allocator."""
+        if allocator.info.allocator_type == ARENA_ALLOCATOR:
+            raise InvalidArgument("register your own allocator as OrtDeviceAllocator, even if it is an arena inside")
+        return self.allocators.register(allocator, offered=True)
+
+    def create_shared_allocator(
+        self, device: ProviderDevice, memory_type: int, allocator_type: int, options: Mapping[str, str]
+    ) -> Allocator:
+        """Replaces the shared allocator of a provider's memory. Options named `arena.*` set up an arena."""
+        if allocator_type not in (DEVICE_ALLOCATOR, ARENA_ALLOCATOR):
+            raise InvalidArgument("a shared allocator is an OrtDeviceAllocator or an OrtArenaAllocator")
+        info = _memory_of(device, memory_type)._replace(allocator_type=allocator_type)
+        allocator = factory_allocator(device.factory, info, options)
+        return self.allocators.register(allocator, offered=True)
+
+    def release_shared_allocator(self, device: ProviderDevice, memory_type: int) -> Allocator | None:
+        return self.allocators.withdraw(_memory_of(device, memory_type))
+
+
+_MEMORY_TYPES = (DEFAULT_MEMORY, HOST_ACCESSIBLE)
+
+
+def _memory_of(device: ProviderDevice, memory_type: int) -> MemoryInfo:
+    info = device.memory_of_type(memory_type)
+    if info is None:
+        kind = "host-accessible" if memory_type == HOST_ACCESSIBLE else "default"
+        raise InvalidArgument(f"Invalid memory type for OrtEpDevice: {device.factory.name} lists no {kind} memory")
+    return info
+
+
+def factory_allocator(factory: ProviderFactory, info: MemoryInfo, options: Mapping[str, str]) -> Allocator:
+    allocator = guarded(factory.name, f"make an allocator for {info.name}", factory.create_allocator, info, options)
+    is_pooled = allocator.info.allocator_type == ARENA_ALLOCATOR
+    return pooled_if_asked(allocator, _arena_options(options)) if is_pooled else allocator
+
+
+def _arena_options(options: Mapping[str, str]) -> ArenaConfig:
+    settings = {}
+    for key, text in options.items():
+        if key.startswith("arena."):
+            if not (text.isascii() and text.removeprefix("-").isdigit()):
+                raise InvalidArgument(f"the option {key!r} must be a whole number, not {text!r}")
+            name = key.removeprefix("arena.")
+            settings["arena_extend_strategy" if name == "extend_strategy" else name] = int(text)
+    return arena_config(settings)
 
 
 # There is one, as in ONNX Runtime: every `OrtEnv*` and every Python session refers to it.

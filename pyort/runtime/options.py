@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Sink
 from pyort.memory.element_types import encode_text
 from pyort.memory.values import Tensor
+
+if TYPE_CHECKING:
+    from pyort.providers.registry import ProviderChoice
 
 SEQUENTIAL, PARALLEL = 0, 1
 DISABLE_ALL, ENABLE_BASIC, ENABLE_EXTENDED, ENABLE_LAYOUT, ENABLE_ALL = 0, 1, 2, 3, 99
@@ -25,6 +28,10 @@ def check_entry(key: str, value: str) -> None:
         raise InvalidArgument(f"a config key has 1 to {MAX_KEY_BYTES} bytes, and this one has {len(encode_text(key))}")
     if len(encode_text(value)) > MAX_VALUE_BYTES:
         raise InvalidArgument(f"the value of the config key {key!r} is longer than {MAX_VALUE_BYTES} bytes")
+
+
+def _option_prefix(provider_name: str) -> str:
+    return f"ep.{provider_name.lower()}."
 
 
 def _one_of(choices: dict[str, Any]) -> Callable[[str], Any]:
@@ -87,6 +94,7 @@ class SessionOptions:
         self.dimensions_by_denotation: dict[str, int] = {}
         self.initializers: dict[str, Tensor] = {}  # replace the model's initializers of these names
         self.external_files: dict[str, Any] = {}  # buffers that stand for external data files, by location
+        self.providers: tuple[ProviderChoice, ...] = ()  # by priority; the CPU's is implied at the end
         self.load_cancellation = CancellationFlag()  # shared by copies, so that it reaches a load in progress
 
     def copy(self) -> SessionOptions:
@@ -113,6 +121,20 @@ class SessionOptions:
         if name in self.initializers:
             raise InvalidArgument(f"an initializer named {name!r} has already been added")
         self.initializers[name] = value
+
+    def add_provider(self, choice: ProviderChoice, options: Mapping[str, str]) -> None:
+        """The options become config entries, which is where plugins look for them."""
+        name = choice.factory.name
+        entries = {_option_prefix(name) + key: value for key, value in options.items()}
+        for key, value in entries.items():
+            check_entry(key, value)
+        self.config |= entries
+        if all(other.factory.name != name for other in self.providers):
+            self.providers += (choice,)
+
+    def provider_options(self, name: str) -> dict[str, str]:
+        prefix = _option_prefix(name)
+        return {key.removeprefix(prefix): value for key, value in self.config.items() if key.startswith(prefix)}
 
     def is_on(self, key: str, *, default: bool = False) -> bool:
         return self.config.get(key, "1" if default else "0") == "1"

@@ -14,7 +14,6 @@ from pyort.memory.element_types import DType
 from pyort.memory.values import Data, Tensor, Value
 from pyort.plan.run_state import RunState, Timing
 from pyort.runtime.copies import copy_into, copy_now
-from pyort.runtime.environment import environment
 from pyort.runtime.feeds import check_feed
 from pyort.runtime.loading import LoadedModel
 from pyort.runtime.overlap import sharing_memory
@@ -32,7 +31,6 @@ class Session(LoadedModel):
         super().__init__(*arguments, **keywords)
         # By input: its index, and the type and shape that last passed the check, which need not be checked again.
         self._accepted: dict[str, tuple[int, DType, tuple[int, ...]]] = {}
-        self.transfers = environment.transfers
 
     def run(
         self,

@@ -41,7 +41,7 @@ def test_every_unwritten_slot_names_itself(api, log):
 def test_every_written_slot_survives_arguments_of_zero(api, log):
     for name in filter(bridge.implementation, TABLE_SLOTS):
         result = call_with(0, api, name)
-        if ".Release" in name:
+        if ".Release" in name and name != "OrtApi.ReleaseSharedAllocator":  # that one takes no handle to end
             assert (result or None, log) == (None, [])
         elif SLOTS[name][0] == "OrtStatus":
             with pytest.raises(InvalidArgument, match="NULL"):

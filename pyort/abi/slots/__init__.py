@@ -53,6 +53,7 @@ FAMILIES = (
     "collections",
     "key_value_pairs",
     "providers",
+    "shared_memory",
     "io_binding",
     "streams_copy",
     "lora",

@@ -6,7 +6,6 @@ from pyort.abi import handles
 from pyort.abi.allocators import ForeignAllocator
 from pyort.abi.library import ffi, raise_for_status
 from pyort.abi.slots import Address, Borrowed, Handle, OrtAllocator, OrtApi, Owned, slot
-from pyort.base.errors import InvalidArgument
 from pyort.memory.allocators import Allocator, default_allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.runtime.session import Session
@@ -19,9 +18,7 @@ def GetAllocatorWithDefaultOptions() -> Borrowed[Allocator]:
 
 @slot(OrtApi)
 def CreateAllocator(session: Session, info: MemoryInfo) -> Owned[Allocator]:
-    if info.device != session.allocator.info.device:  # the name in `info` plays no part
-        raise InvalidArgument(f"this session has no allocator for {info.name} memory on {info.device}")
-    return session.allocator
+    return session.allocators.require(info.device)  # the name in `info` plays no part
 
 
 @slot(OrtApi)
@@ -58,12 +55,12 @@ def Alloc(allocator: Allocator, size: int) -> Address:
 
 @slot(OrtAllocator)
 def Reserve(allocator: Allocator, size: int) -> Address:
-    return allocator.allocate(size)
+    return allocator.reserve(size)
 
 
 @slot(OrtAllocator)
 def AllocOnStream(allocator: Allocator, size: int, stream: Handle) -> Address:
-    """CPU memory is ready at once, whatever the stream."""
+    """The memory is ready at once, whatever the stream."""
     return allocator.allocate(size)
 
 
@@ -84,4 +81,4 @@ def GetStats(allocator: Allocator) -> Owned[dict[str, str]]:
 
 @slot(OrtAllocator)
 def Shrink(allocator: Allocator) -> None:
-    """Our allocators keep no freed memory."""
+    allocator.shrink()

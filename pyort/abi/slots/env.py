@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import WeakSet
+
 from pyort.abi import handles
 from pyort.abi.library import ffi
 from pyort.abi.logging import ForeignSink
@@ -9,6 +11,7 @@ from pyort.abi.slots import Address, Handle, OrtApi, Pointer, slot
 from pyort.base.errors import InvalidArgument
 from pyort.base.fork import ForkSafeLock
 from pyort.base.logging import FATAL, VERBOSE
+from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import decode_text
 from pyort.runtime.environment import Environment, environment
 
@@ -20,6 +23,11 @@ class _References:
         self._lock = ForkSafeLock()
         self._kind = handles.kinds["OrtEnv"]
         self._handle = self._count = 0
+        self._allocators: WeakSet[Allocator] = WeakSet()
+
+    def registered(self, allocator: Allocator) -> None:
+        """An allocator that C has registered ends with C's last reference: a caller's struct may go right after."""
+        self._allocators.add(allocator)
 
     def add(
         self, severity: int, log_id: str, sink: ForeignSink | None = None, config: dict[str, str] | None = None
@@ -43,22 +51,24 @@ class _References:
                     return
                 logger = environment.logger
                 logger.severity, logger.log_id, logger.sink, environment.config = self._found
+                for allocator in list(self._allocators):
+                    environment.allocators.withdraw(allocator.info, allocator)
                 if self._sink:
                     self._sink.close()
             self._kind.release(handle)
 
 
-_references = _References()
+references = _References()
 
 
 @slot(OrtApi)
 def CreateEnv(severity: int, log_id: str) -> Handle:
-    return _references.add(severity, log_id)
+    return references.add(severity, log_id)
 
 
 @slot(OrtApi)
 def CreateEnvWithCustomLogger(function: Pointer, parameter: Address, severity: int, log_id: str) -> Handle:
-    return _references.add(severity, log_id, ForeignSink(function, parameter))
+    return references.add(severity, log_id, ForeignSink(function, parameter))
 
 
 @slot(OrtApi)
@@ -71,7 +81,7 @@ def CreateEnvWithOptions(options: Pointer) -> Handle:
     if options.threading_options:
         handles.kinds["OrtThreadingOptions"].resolve(options.threading_options, "threading_options")
     entries = options.config_entries
-    return _references.add(
+    return references.add(
         severity,
         decode_text(ffi.string(options.log_id)),
         ForeignSink(function, options.custom_logging_param) if function else None,
@@ -81,7 +91,7 @@ def CreateEnvWithOptions(options: Pointer) -> Handle:
 
 @slot(OrtApi)
 def ReleaseEnv(handle: Handle) -> None:
-    _references.drop(handle)
+    references.drop(handle)
 
 
 @slot(OrtApi)

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from pyort.abi.slots import Experimental, slot
+from pyort.abi.slots import Address, Experimental, slot
+from pyort.memory.allocators import find_allocation
 
 
 @slot(Experimental)
 def OrtApi_ExperimentalApiTest_SinceV28() -> int:
     return 12345
+
+
+@slot(Experimental)
+def OrtApi_FindAllocation_SinceV32(address: Address) -> tuple[Address, int, int]:
+    found = find_allocation(address)
+    return (found.address, found.size, found.offset) if found else (0, 0, 0)

@@ -1,0 +1,102 @@
+"""Which allocator serves which device: in the environment, and in a session."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyort.base.errors import InvalidArgument
+from pyort.memory.allocators import Allocator, CountingAllocator, GuestAllocator, Reserving, default_allocator
+from pyort.memory.arena import Arena
+from pyort.memory.devices import MEM_TYPE_DEFAULT, READ_ONLY_ALLOCATOR, Device, MemoryInfo, describe_device
+
+
+def adopted(allocator: Allocator) -> Allocator:
+    """The allocator in a form whose blocks are aligned and can be traced."""
+    return allocator if isinstance(allocator, (CountingAllocator, Arena)) else GuestAllocator(allocator)
+
+
+class _Shared(NamedTuple):
+    """`GetSharedAllocator` gives only what is `offered`, which `CreateAndRegisterAllocator`'s allocators are not."""
+
+    allocator: Allocator
+    offered: bool
+
+
+def _identity(info: MemoryInfo) -> tuple[str, Device, int]:
+    return info.name, info.device, info.mem_type
+
+
+class SharedAllocators:
+    """The environment's allocators, oldest first. Whoever got one keeps it, whatever happens here later."""
+
+    def __init__(self) -> None:
+        self._entries: dict[tuple[str, Device, int], _Shared] = {}
+
+    def register(self, allocator: Allocator, *, offered: bool) -> Allocator:
+        entry = _Shared(adopted(allocator), offered)
+        self._entries.pop(_identity(allocator.info), None)
+        self._entries[_identity(allocator.info)] = entry
+        return entry.allocator
+
+    def unregister(self, info: MemoryInfo) -> None:
+        if self._entries.pop(_identity(info), None) is None:
+            raise InvalidArgument(
+                f"no allocator is registered for {info.name} memory on {describe_device(info.device)}"
+            )
+
+    def withdraw(self, info: MemoryInfo, allocator: Allocator | None = None) -> Allocator | None:
+        """Unregisters the one for `info`, if any, unless it is another than `allocator`."""
+        entry = self._entries.get(_identity(info))
+        if entry and allocator in (None, entry.allocator):
+            self._entries.pop(_identity(info), None)
+            return entry.allocator
+        return None
+
+    def all(self) -> list[Allocator]:
+        return [entry.allocator for entry in list(self._entries.values())]
+
+    def offered_for(self, info: MemoryInfo) -> Allocator | None:
+        """The name in `info` plays no part."""
+        place = (info.device, info.mem_type)
+        for entry in list(self._entries.values()):
+            if entry.offered and (entry.allocator.info.device, entry.allocator.info.mem_type) == place:
+                return entry.allocator
+        return default_allocator if place == (Device(), MEM_TYPE_DEFAULT) else None
+
+    def writable(self) -> list[Allocator]:
+        """For values that belong to no session: the newest first, after the CPU's default."""
+        registered = [allocator for allocator in self.all() if allocator.info.allocator_type != READ_ONLY_ALLOCATOR]
+        return [default_allocator, *reversed(registered)]
+
+
+class SessionAllocators:
+    """A session's ordinary and read-only allocators, by device."""
+
+    def __init__(self) -> None:
+        self.ordinary: dict[Device, Allocator] = {}
+        self.read_only: dict[Device, Allocator] = {}
+
+    def _table(self, info: MemoryInfo) -> dict[Device, Allocator]:
+        return self.read_only if info.allocator_type == READ_ONLY_ALLOCATOR else self.ordinary
+
+    def lacks(self, info: MemoryInfo) -> bool:
+        return info.device not in self._table(info)
+
+    def add(self, allocator: Allocator, info: MemoryInfo | None = None) -> None:
+        """Files the allocator under `info`, or else under its own."""
+        info = info or allocator.info
+        self._table(info)[info.device] = adopted(allocator)
+
+    def find(self, device: Device) -> Allocator | None:
+        return self.ordinary.get(device)
+
+    def require(self, device: Device) -> Allocator:
+        allocator = self.ordinary.get(device)
+        if allocator is None:
+            known = ", ".join(f"{other.info.name} ({describe_device(key)})" for key, other in self.ordinary.items())
+            raise InvalidArgument(f"this session has no allocator for {describe_device(device)}; it has: {known}")
+        return allocator
+
+    def for_weights(self, device: Device) -> Allocator:
+        """The source of initializers and of what is packed from them."""
+        return Reserving(self.read_only.get(device) or self.require(device))

@@ -1,0 +1,177 @@
+"""The nodes that stand for providers' kernels and for copies. To the CPU's planner they are ordinary Python steps.
+
+Between steps, a tensor in the CPU's reach is an array, and any other is a `Tensor`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyort.base.errors import Fail, InvalidArgument
+from pyort.graph.ir import INTERNAL_DOMAIN, Node, Value
+from pyort.memory.allocators import Allocator
+from pyort.memory.devices import CPU_MEMORY, HOST_ACCESSIBLE
+from pyort.memory.element_types import STRING, DType, name_of
+from pyort.memory.streams import SyncStream
+from pyort.memory.transfers import Transfers
+from pyort.memory.values import Data, Tensor
+from pyort.ops.registry import Operator
+from pyort.plan.run_state import RunState
+
+
+class CurrentRun(NamedTuple):
+    state: RunState
+    config: Mapping[str, str]  # the entries of the run's options
+    stream: SyncStream | None
+
+
+current_run: ContextVar[CurrentRun] = ContextVar("current_run")  # operators are not told of the run
+
+
+def step_node(op_type: str, name: str, inputs: Sequence[Value], outputs: Sequence[Value], function: Any) -> Node:
+    """`function` takes the inputs' data, and gives a tuple."""
+
+    def define(*data: Data) -> tuple[Data, ...]:
+        return function(*data)
+
+    node = Node(op_type, inputs, outputs, name=name)
+    traits: dict[str, Any] = {"content": False, "shaped_by": (), "widen": False, "pure": False}
+    node.operator = Operator(op_type, INTERNAL_DOMAIN, 1, define, shape=None, dtype=None, **traits)
+    return node
+
+
+def moved(data: Data, allocator: Allocator, transfers: Transfers, stream: SyncStream | None = None) -> Data:
+    """A copy of a tensor in `allocator`'s memory. Strings, sequences and maps stay where they are."""
+    if isinstance(data, np.ndarray) and data.dtype != STRING:
+        data = Tensor.from_array(data)
+    if not isinstance(data, Tensor):
+        return data
+    copy = Tensor.allocate(allocator, data.shape, data.dtype)
+    transfers.copy(data, copy, stream)
+    if stream is not None:
+        stream.synchronize()
+    return as_data(copy)
+
+
+def as_data(tensor: Tensor) -> Data:
+    return tensor.data() if tensor.info.device.is_cpu_accessible else tensor
+
+
+def mark_fresh(data: Data) -> Data:
+    """Spares a result the copy that keeps callers away from weights and inputs."""
+    if isinstance(data, np.ndarray):
+        current_run.get().state.fresh[id(data)] = data
+    return data
+
+
+class CopyStep(NamedTuple):
+    allocator: Allocator
+    transfers: Transfers
+
+    def __call__(self, data: Data) -> tuple[Data]:
+        return (moved(data, self.allocator, self.transfers, current_run.get().stream),)
+
+
+class Outlet(NamedTuple):
+    """An output of a kernel. `dtype` and `shape` are what the rest of the graph was planned for, where known."""
+
+    name: str
+    allocator: Allocator
+    dtype: DType | None
+    shape: tuple[int | None, ...] | None
+    is_result: bool
+
+
+class KernelContext:
+    """One call of a kernel.
+
+    `inputs` follow the partition's: a `Tensor` in the memory that the provider asked for, None for a weight that was
+    prepacked, and plain data for a sequence or a map. A kernel must not change them, or keep them.
+    """
+
+    def __init__(self, inputs: list[Any], outlets: Sequence[Outlet], scratch: Allocator) -> None:
+        self.inputs = inputs
+        self.allocator = scratch  # of the provider's device
+        _, self.run_config, self.stream = current_run.get()
+        self.results: dict[int, Any] = {}
+        self._outlets = outlets
+
+    def output(self, index: int, shape: Sequence[int], dtype: Any) -> Tensor:
+        """A new tensor for the kernel to fill, in the memory that suits its readers."""
+        outlet, shape, dtype = self._outlet(index), tuple(map(int, shape)), np.dtype(dtype)
+        expected = shape if outlet.shape is None else outlet.shape
+        fits = len(shape) == len(expected) and all(dim in (None, size) for dim, size in zip(expected, shape))
+        if not fits or (outlet.dtype is not None and outlet.dtype != dtype):
+            raise Fail(
+                f"the kernel makes {outlet.name!r} a tensor({name_of(dtype)}) of shape {list(shape)}, and the graph "
+                f"needs a tensor({name_of(dtype if outlet.dtype is None else outlet.dtype)}) of shape {list(expected)}"
+            )
+        if dtype == STRING:
+            tensor = Tensor.from_array(np.full(shape, "", STRING))
+        else:
+            tensor = Tensor.allocate(outlet.allocator, shape, dtype)
+        self.results[index] = tensor
+        return tensor
+
+    def set_output(self, index: int, data: list[Data] | dict[Any, Any] | None) -> None:
+        """For a sequence, a map or an empty optional, which live on the CPU."""
+        self._outlet(index)
+        if not (data is None or isinstance(data, (list, dict))):
+            raise InvalidArgument("set_output takes a list, a dict or None; get a tensor from `output`")
+        self.results[index] = data
+
+    def _outlet(self, index: int) -> Outlet:
+        if not 0 <= index < len(self._outlets):
+            raise InvalidArgument(f"the partition has {len(self._outlets)} outputs, so none has the index {index}")
+        return self._outlets[index]
+
+
+class KernelStep:
+    """`fixed` holds every input of the kernel that is not one of the node: weights, and None where `inlets` point."""
+
+    def __init__(
+        self,
+        kernel: Callable[[KernelContext], None],
+        fixed: list[Tensor | None],
+        inlets: list[tuple[int, Allocator]],
+        outlets: list[Outlet],
+        scratch: Allocator,
+    ) -> None:
+        self._kernel = kernel
+        self._fixed = fixed
+        self._inlets = inlets
+        self._outlets = outlets
+        self._scratch = scratch
+
+    def __call__(self, *fed: Data) -> tuple[Data, ...]:
+        inputs: list[Any] = self._fixed.copy()
+        for (index, allocator), data in zip(self._inlets, fed, strict=True):
+            inputs[index] = _suited(data, allocator) if isinstance(data, np.ndarray) else data
+        context = KernelContext(inputs, self._outlets, self._scratch)
+        self._kernel(context)
+        results = []
+        for index, outlet in enumerate(self._outlets):
+            if index not in context.results:
+                raise Fail(f"the kernel gave no value for its output {outlet.name!r}")
+            result = context.results[index]
+            data = as_data(result) if isinstance(result, Tensor) else result
+            results.append(mark_fresh(data) if outlet.is_result else data)
+        return tuple(results)
+
+
+def _suited(array: np.ndarray[Any, Any], allocator: Allocator) -> Tensor:
+    """The array itself if it is in the kind of memory that `allocator` gives, as placement arranges. Else a copy."""
+    info = allocator.info
+    if array.dtype == STRING:
+        return Tensor.from_array(array, CPU_MEMORY)
+    tensor = Tensor.from_array(array, info)
+    if array.size and (
+        tensor.address % (info.device.alignment or 1)
+        or (info.device.memory_type == HOST_ACCESSIBLE and not allocator.locate(tensor.address))
+    ):
+        return tensor.copy(allocator)
+    return tensor
