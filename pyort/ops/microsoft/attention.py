@@ -8,6 +8,7 @@ import numpy as np
 
 from pyort.base.errors import InvalidArgument, NotImplementedFeature
 from pyort.graph.dims import Dim, Shape, surely
+from pyort.graph.facts import Fact
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
@@ -199,6 +200,55 @@ def multi_head_attention(
         keep=MASKED if output_count > 3 else None,
     )
     return (y, present_key, present_value, scores)[:output_count]
+
+
+def _decoder_operands(*operands: Any) -> list[Any]:
+    """In MultiHeadAttention's order."""
+    query, key, value, mask, attention_bias, *cache, _beams, indirection, bias = operands + (None,) * (
+        11 - len(operands)
+    )
+    return [query, key, value, bias, mask, attention_bias, *cache, indirection]
+
+
+def _decoder_shapes(
+    query: Operand, key: Operand | None = None, *others: Operand | None, **attributes: Any
+) -> list[Shape]:
+    if key is None:
+        require_rank(query, 3, "a packed query")
+        query = key = Fact(shape=(*query.shape[:2], query.shape[2] // 3))
+        others = (key, *others[1:])
+    return _multi_head_shapes(*_decoder_operands(query, key, *others), **attributes)
+
+
+@op("DecoderMaskedMultiHeadAttention", domain=MICROSOFT, shape=_decoder_shapes, widen=True)
+def decoder_attention(
+    query: Floating,
+    key: Floating | None = None,
+    value: Floating | None = None,
+    mask: Integer | None = None,
+    attention_bias: Floating | None = None,
+    past_key: Floating | None = None,
+    past_value: Floating | None = None,
+    past_length: Integer | None = None,
+    beam_width: Integer | None = None,
+    indirection: Integer | None = None,
+    bias: Floating | None = None,
+    *,
+    num_heads: int,
+    scale: float = 0.0,
+    mask_filter_value: float = MASK_FILTER_VALUE,
+    past_present_share_buffer: int = 0,
+    output_qk: int = 0,
+    output_count: int,
+) -> tuple[Array, ...]:
+    """MultiHeadAttention for one step of decoding, with its inputs in another order."""
+    if key is None:
+        query, key, value = np.split(query, 3, -1)
+    if past_key is None or (beam_width is not None and beam_width.max(initial=1) == 1):
+        indirection = None
+    options: dict[str, Any] = {"scale": scale, "mask_filter_value": mask_filter_value, "output_count": output_count}
+    cache = past_key, past_value, past_length, indirection
+    return multi_head_attention(query, key, value, bias, mask, attention_bias, *cache, num_heads=num_heads, **options)
 
 
 def _projection_widths(width: Dim, qkv_hidden_sizes: tuple[int, ...] | None) -> Shape:

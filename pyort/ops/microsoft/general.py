@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Shape
+from pyort.graph.dims import Shape, surely
+from pyort.memory.element_types import INT64
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Floating, Integer, Numeric
 from pyort.ops.registry import find_operator, op
-from pyort.ops.rules import Operand, common_type, require_equal, require_rank
+from pyort.ops.rules import Operand, common_type, require_equal, require_rank, resolve_axis
 from pyort.ops.standard.attention_core import require_shape
 from pyort.ops.standard.patterns import progression
 from pyort.ops.standard.products import integer_product, product_shape
+from pyort.ops.standard.selection import unique
+from pyort.ops.standard.slicing import with_dim
 
 # The name here -> the standard operator and its opset.
 _SAME_AS = {
@@ -22,6 +25,7 @@ _SAME_AS = {
     "ExpandDims": ("Unsqueeze", 13),
     "GatherND": ("GatherND", 11),
     "GridSample": ("GridSample", 16),
+    "Pad": ("Pad", 11),
     "QuantizeLinear": ("QuantizeLinear", 21),
     "Trilu": ("Trilu", 14),
 }
@@ -36,6 +40,27 @@ def _register_alias(name: str, standard_name: str, opset: int) -> None:
 
 for _name, _standard in _SAME_AS.items():
     _register_alias(_name, *_standard)
+
+
+@op("Unique", domain=MICROSOFT, dtype=lambda x: [x.dtype, INT64, INT64])
+def unique_in_order(x: Array) -> tuple[Array, Array, Array]:
+    require_rank(x, 1, "an input")
+    values, _, places, counts = unique(x, sorted=0)
+    return values, places, counts
+
+
+def _unfolded_shape(x: Operand, *, size: int, dim: int, step: int) -> Shape:
+    axis = resolve_axis(dim, x.ndim)
+    if size < 1 or step < 1 or surely(lambda: size > x.shape[axis]):
+        raise InvalidArgument(f"can't take slices of {size} in steps of {step} from an axis of {x.shape[axis]}")
+    return *with_dim(x.shape, axis, (x.shape[axis] - size) // step + 1), size
+
+
+@op("UnfoldTensor", domain=MICROSOFT, shape=_unfolded_shape)
+def unfold_tensor(x: Array, *, size: int, dim: int = -1, step: int = 1) -> Array:
+    _unfolded_shape(x, size=size, dim=dim, step=step)
+    slices = np.lib.stride_tricks.sliding_window_view(x, size, dim)
+    return slices[(slice(None),) * (dim % x.ndim) + (slice(None, None, step),)]
 
 
 @op("Range", domain=MICROSOFT, dtype=common_type)

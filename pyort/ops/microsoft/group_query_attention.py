@@ -122,10 +122,10 @@ class _Cache:
         elif bits == 4 or (past is not None and is_integer(past.dtype)):
             raise InvalidArgument("a cache of integers needs k_quant_type and v_quant_type")
         self.new = new
-        self.past = new[:, :, :0] if past is None else past
+        self.past: Array = new[:, :, :0] if past is None else past
         if self.past.dtype != new.dtype:
             raise InvalidArgument(f"expected a past of {name_of(new.dtype)}, got {name_of(self.past.dtype)}")
-        self.present = np.zeros(shape, new.dtype)
+        self.present: Array = np.zeros(shape, new.dtype)
 
     def _quantized(self, x: Array, past: Array | None) -> Array:
         if self.bits == 4:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
+
+import numpy as np
 
 from pyort.base.errors import InvalidArgument, NotImplementedFeature
 from pyort.graph.dims import Dim, Shape, surely
@@ -10,11 +13,12 @@ from pyort.graph.facts import Fact
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Floating
 from pyort.ops.registry import op
-from pyort.ops.rules import Operand, require_rank, resolve_axis
+from pyort.ops.rules import Operand, require_rank, resolve_axis, same_shape
 from pyort.ops.standard import linear_attention as standard
 from pyort.ops.standard.activations import sigmoid, softplus, swish
 from pyort.ops.standard.attention_core import head_size, require_shape
 from pyort.ops.standard.normalization import EPSILON, rms_normalization
+from pyort.ops.standard.patterns import only_element
 
 
 def _require_default(name: str, value: int, default: int) -> None:
@@ -82,10 +86,32 @@ def linear_attention(
     )
 
 
-def _causal_conv_shapes(*operands: Any, dilation: int, activation: str, **layout: int) -> list[Shape]:
+def _channels_first_shape(x: Operand) -> Shape:
+    if x.ndim < 3:
+        raise InvalidArgument(f"expected a batch, positions and channels, got the shape {list(x.shape)}")
+    return x.shape[0], prod(x.shape[2:]), x.shape[1]
+
+
+def _causal_conv_shapes(
+    x: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    past_state: Operand | None = None,
+    *,
+    dilation: int,
+    activation: str,
+    channels_last: int,
+    **layout: int,
+) -> list[Shape]:
     for name, value in layout.items():
         _require_default(name, value, {"ndim": 1, "state_channels_last": -1}.get(name, 0))
-    return standard.causal_conv_shapes(*operands, dilation=dilation, activation=activation)
+    if not channels_last:
+        return standard.causal_conv_shapes(x, weight, bias, past_state, dilation=dilation, activation=activation)
+    by_channel = Fact(shape=_channels_first_shape(x))
+    kept = standard.causal_conv_shapes(by_channel, weight, bias, dilation=dilation, activation=activation)[1][2]
+    state = (x.shape[0], kept, *x.shape[2:])
+    require_shape(past_state, state, "past_state")
+    return [x.shape, state]
 
 
 @op("CausalConvWithState", domain=MICROSOFT, shape=_causal_conv_shapes, widen=True)
@@ -97,10 +123,25 @@ def causal_conv_with_state(
     *,
     activation: str = "none",
     dilation: int = 1,
+    channels_last: int = 0,
     **layout: int,
-) -> tuple[Array, Array]:
-    _causal_conv_shapes(x, weight, bias, past_state, dilation=dilation, activation=activation, **layout)
-    return standard.causal_conv_with_state(x, weight, bias, past_state, dilation=dilation, activation=activation)
+) -> tuple[Array, ...]:
+    options: dict[str, Any] = {"dilation": dilation, "activation": activation}
+    shapes = _causal_conv_shapes(x, weight, bias, past_state, channels_last=channels_last, **(options | layout))
+    if not channels_last:
+        return standard.causal_conv_with_state(x, weight, bias, past_state, **options)
+
+    def by_channel(x: Array) -> Array:
+        return np.moveaxis(x, 1, -1).reshape(_channels_first_shape(x))
+
+    state = None if past_state is None else by_channel(past_state)
+    results = standard.causal_conv_with_state(by_channel(x), weight, bias, state, **options)
+    return tuple(y.swapaxes(1, 2).reshape(shape) for y, shape in zip(results, shapes, strict=True))
+
+
+@op("ScaledSiLU", domain=MICROSOFT, shape=same_shape, widen=True)
+def scaled_silu(x: Floating, scale: Floating | None = None, *, alpha: float = 1.0) -> Array:
+    return swish(x * (alpha if scale is None else only_element(scale, "'scale'")))
 
 
 def _gate_shape(a: Operand, bias: Operand, scale: Operand, b: Operand | None = None) -> Shape:

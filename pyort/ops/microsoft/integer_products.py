@@ -73,8 +73,12 @@ def dynamic_quantize_matmul(
     return matmul_integer_to_float(a, b, a_scale, for_factor(b_scale, b, by_row=False), a_zero, b_zero, bias)
 
 
+def _filled(operands: tuple[Any, ...], count: int) -> tuple[Any, ...]:
+    return operands + (None,) * (count - len(operands))
+
+
 def _quantized_gemm_shape(*operands: Any, transA: int, transB: int, **_: Any) -> Shape:
-    a, a_scale, a_zero, b, b_scale, b_zero, c, y_scale, y_zero = (*operands, None, None, None)[:9]
+    a, a_scale, a_zero, b, b_scale, b_zero, c, y_scale, y_zero = _filled(operands, 9)
     shape = gemm_shape(a, b, c, transA=transA, transB=transB)
     for parameter in (a_scale, a_zero, y_scale, y_zero):
         require_one_element(parameter, "the scales and zero points of A and Y")
@@ -114,7 +118,7 @@ def quantized_gemm(
 
 
 def _quantized_attention_shapes(*operands: Any, **attributes: Any) -> list[Shape]:
-    x, weights, bias, _x_scale, _weight_scale, mask, _x_zero, _weight_zero, past = (*operands, *[None] * 4)[:9]
+    x, weights, bias, _x_scale, _weight_scale, mask, _x_zero, _weight_zero, past = _filled(operands, 9)
     return projected_attention_shapes(x, weights, bias, mask, past, **attributes)
 
 

@@ -63,10 +63,9 @@ def dynamic_quantize_lstm(
     """The hidden state is quantized anew before every step, so LSTM is given one step at a time."""
     parameters = weight_scale, weight_zero, recurrence_scale, recurrence_zero
     operands = x, weight, recurrence, bias, lengths, initial_hidden, initial_cell, peepholes, *parameters
-    y, hidden, memory = (
-        np.zeros(shape, x.dtype) for shape in _lstm_shapes(*operands, direction=direction, hidden_size=hidden_size)
-    )
-    steps, directions, batch, _ = y.shape
+    shapes = _lstm_shapes(*operands, direction=direction, hidden_size=hidden_size)
+    y, hidden, memory = (np.zeros(shape, x.dtype) for shape in shapes)
+    steps, directions, batch, _ = shapes[0]
     lengths = np.full(batch, steps) if lengths is None else lengths
     if lengths.min(initial=0) < 0 or lengths.max(initial=0) > steps:
         raise InvalidArgument(f"expected sequence_lens from 0 to {steps}, got {lengths.tolist()}")
@@ -79,9 +78,9 @@ def dynamic_quantize_lstm(
             rows = np.flatnonzero(count < lengths)
             at = lengths[rows] - 1 - count if side or direction == "reverse" else count
             states = _rounded(hidden[side, rows]), memory[side, rows]
-            both_sides = (np.broadcast_to(state, (directions, *state.shape)) for state in states)
+            last_hidden, last_cell = (np.broadcast_to(state, (directions, *state.shape)) for state in states)
             _, *advanced = lstm(
-                x[at, rows][None], *weights, bias, None, *both_sides, peepholes, direction=direction, **cell
+                x[at, rows][None], *weights, bias, None, last_hidden, last_cell, peepholes, direction=direction, **cell
             )
             hidden[side, rows], memory[side, rows] = (state[side] for state in advanced)
             y[at, side, rows] = hidden[side, rows]

@@ -91,7 +91,7 @@ def multimodal_rotary_embedding(
         raise InvalidArgument(
             f"expected three sizes that add up to {pairs} as mrope_section, got {list(mrope_section)}"
         )
-    angles = np.arange(pairs)
+    angles = np.arange(int(pairs))
     source = np.repeat(np.arange(3), mrope_section)  # which of the three positions each angle follows
     if mrope_layout:
         source = np.where(angles // 3 < np.array(mrope_section)[angles % 3], angles % 3, 0)

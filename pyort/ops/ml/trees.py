@@ -170,7 +170,11 @@ class NodeTable:
         _require_same_length(treeids=trees, nodeids=nodes, ids=targets, weights=weights)
         links = self._links[self._find(column(trees, INT64), column(nodes, INT64))]
         cast = links < 0  # old converters also give weights to branches
-        votes = {"vote_leaves": ~links[cast], "vote_targets": targets[cast], "vote_weights": weights[cast]}
+        votes: dict[str, Any] = {
+            "vote_leaves": ~links[cast],
+            "vote_targets": targets[cast],
+            "vote_weights": weights[cast],
+        }
         return Forest(**self._structure, **votes, target_count=count, aggregate=aggregate)
 
 

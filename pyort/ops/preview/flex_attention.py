@@ -26,7 +26,7 @@ def _modified(x: Array, body: Body | None, dtype: DType, name: str) -> Array:
         return x
     results = body(x.astype(dtype, copy=False))
     if len(results) != 1 or not isinstance(results[0], np.ndarray) or results[0].shape != x.shape:
-        got = [list(np.shape(result)) for result in results]  # type: ignore[arg-type]
+        got = [list(np.shape(result)) for result in results]
         raise InvalidArgument(f"expected {name} to give one {name_of(dtype)}{list(x.shape)}, got the shapes {got}")
     return results[0].astype(x.dtype, copy=False)
 

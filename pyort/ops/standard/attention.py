@@ -117,8 +117,10 @@ def attention(
             raise InvalidArgument(f"expected nonpad_kv_seqlen from 0 to {total}, got {key_counts.tolist()}")
         conditions.append(np.arange(total) < key_counts[:, None, None, None])
         used_value = np.where(conditions[0].swapaxes(2, 3), value, 0)  # padding may hold NaN, and 0 * NaN is NaN
-    if past_key is not None or key_counts is not None:
-        offset = past_key.shape[2] if past_key is not None else np.reshape(key_counts, (-1, 1, 1)) - length
+    if past_key is not None:
+        offset = past_key.shape[2]
+    elif key_counts is not None:
+        offset = key_counts.reshape(-1, 1, 1) - length
     before, after = (
         _window_side(left_window_size, "left_window_size"),
         _window_side(right_window_size, "right_window_size"),

@@ -100,9 +100,10 @@ def _stack(elements: Sequence[Data], declared: ValueType | None, axis: int = 0) 
     return np.stack(elements, resolve_axis(axis, elements[0].ndim + 1))
 
 
-def _input_types(body: Body, count: int) -> Sequence[ValueType | None]:
-    """As declared, where the provider that runs the body tells them."""
-    return getattr(body, "input_types", [None] * count)
+def _input_types(body: Body, first: Sequence[Data]) -> Sequence[ValueType | None]:
+    """As declared, where the provider that runs the body tells them, or else as the first iteration has them."""
+    declared = getattr(body, "input_types", None)
+    return declared or [TensorType(data.dtype) if isinstance(data, np.ndarray) else None for data in first]
 
 
 def _check_types(inputs: Sequence[Data], declared: Sequence[ValueType | None]) -> None:
@@ -116,8 +117,17 @@ def _check_types(inputs: Sequence[Data], declared: Sequence[ValueType | None]) -
                 raise InvalidArgument(f"expected a {expected} as the body's input {index}, got a {actual}")
 
 
+def _require_declared_types(inputs: Sequence[Fact | None], body: Graph) -> None:
+    for index, (fact, value) in enumerate(zip(inputs, body.inputs, strict=True)):
+        declared = value.fact.known_dtype
+        if fact and fact.known_dtype is not None and declared is not None and fact.dtype != declared:
+            types = f"tensor({name_of(declared)}), and the node gives it a tensor({name_of(fact.dtype)})"
+            raise InvalidGraph(f"the body declares its input {index} as a {types}")
+
+
 def _loop_facts(trip_count: Fact | None, condition: Fact | None, *initial: Fact | None, body: Graph) -> list[Fact]:
     _require_arity(len(body.inputs), len(body.outputs), 2 + len(initial), 1 + len(initial))
+    _require_declared_types([Fact(INT64), Fact(BOOL), *initial], body)
     iterations = unknown_dim()
     carried = [_either(first, later.fact) for first, later in zip(initial, body.outputs[1:])]
     return carried + [_stacked_fact(body, index, iterations, 0) for index in range(1 + len(initial), len(body.outputs))]
@@ -131,7 +141,7 @@ def _scalar_shape(declared: ValueType | None) -> Shape:
 @op("Loop", **_rules_from(_loop_facts))
 def loop(trip_count: Integer | None, condition: Boolean | None, *initial: Data, body: Body) -> tuple[Data, ...]:
     """The body's condition ends the loop even if the node has none, as in ONNX Runtime: `break` is exported so."""
-    input_types, output_types = _input_types(body, 2 + len(initial)), body.output_types
+    input_types, output_types = _input_types(body, (None, None, *initial)), body.output_types
     _require_arity(len(input_types), len(output_types), 2 + len(initial), 1 + len(initial))
     limit = 2**63 - 1 if trip_count is None else only_element(trip_count, "the trip count")
     goes_on = condition is None or only_element(condition, "the condition")
@@ -174,6 +184,7 @@ def _scan_length(sequences: Sequence[Any], axes: tuple[int, ...] | None) -> Dim:
 def _scan_facts(*inputs: Fact, body: Graph, num_scan_inputs: int, **attributes: Any) -> list[Fact]:
     states = _state_count(len(inputs), num_scan_inputs)
     _require_arity(len(body.inputs), len(body.outputs), len(inputs), states)
+    _require_declared_types(inputs, body)
     length = or_unknown(lambda: _scan_length(inputs[states:], attributes["scan_input_axes"]))
     axes = _one_each(attributes["scan_output_axes"], len(body.outputs) - states, "scan_output_axes")
     carried = [_either(first, later.fact) for first, later in zip(inputs[:states], body.outputs)]
@@ -191,7 +202,7 @@ def scan(
     scan_output_directions: tuple[int, ...] | None = None,
 ) -> tuple[Array, ...]:
     states = _state_count(len(inputs), num_scan_inputs)
-    input_types, output_types = _input_types(body, len(inputs)), body.output_types
+    input_types, output_types = _input_types(body, inputs), body.output_types
     _require_arity(len(input_types), len(output_types), len(inputs), states)
     length = _scan_length(inputs[states:], scan_input_axes)
     sequences = [

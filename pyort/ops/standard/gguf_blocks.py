@@ -1,7 +1,11 @@
 """DequantizePacked, which decodes the quantized blocks of GGUF files.
 
-The layouts, and the tables in gguf_codebooks.npz, are the ggml project's, as ONNX specifies them. A decoder gets the
-fields of a block, each as an array with one row for each block, and gives a row of float32 for each block.
+The layouts are the ggml project's, as ONNX specifies them in its docs/DequantizePacked.md. A decoder gets the fields of
+a block, each as an array with one row for each block, and gives a row of float32 for each block.
+
+That page also lists the codebooks of the IQ formats, which come from ggml's src/ggml-common.h (by the ggml authors,
+under the MIT license). They are selections of lattice points that no formula gives, so gguf_codebooks.npz stores them:
+one array for each codebook, with a row for each entry. The tests compare every entry with those that onnx ships.
 """
 
 from __future__ import annotations

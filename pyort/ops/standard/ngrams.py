@@ -91,9 +91,6 @@ def _grams_by_length(pool: Array, starts: tuple[int, ...]) -> list[Array]:
 def _column_weights(weights: tuple[float, ...], columns: Array, width: int) -> Array:
     if len(weights) != columns.size:
         raise InvalidGraph(f"expected {columns.size} weights, one for each n-gram, got {len(weights)}")
-    # ONNX's text orders them like the pool, but models are made for ONNX Runtime, which orders them like the output.
-    if len(weights) >= width:
-        return column(weights[:width], FLOAT32)
     by_column = np.ones(width, FLOAT32)
     by_column[columns] = weights
     return by_column

@@ -25,7 +25,7 @@ def _count(x: Operand, name: str, least: int = 1) -> Dim:
 
 def _require_parts(x: Operand, allowed: tuple[int, ...]) -> None:
     if x.ndim < 2 or all(surely(lambda: x.shape[-1] != parts) for parts in allowed):
-        kind = {(1,): "real", (2,): "complex"}.get(allowed, "real or complex")
+        kind = " or ".join(("real", "complex")[parts - 1] for parts in allowed)
         sizes = " or ".join(map(str, allowed))
         raise InvalidArgument(f"expected a {kind} signal, with a last axis of {sizes}, got the shape {list(x.shape)}")
 

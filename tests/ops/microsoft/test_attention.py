@@ -77,6 +77,21 @@ def test_a_cache_of_fixed_size_follows_beams(beams):
     assert_same(present, cache)
 
 
+@pytest.mark.parametrize("beams", [1, 2])
+@pytest.mark.parametrize("biased", [False, True])
+def test_a_step_of_decoding(beams, biased):
+    draw = Draw(beams)
+    (query, key, value), caches = draw.floats(3, 4, 1, 8), draw.floats(2, 4, 2, 6, 4)
+    search = np.int32([3]), np.int32([beams]), draw.integers(0, beams, 4 // beams, beams, 6)
+    bias, mask = draw.floats(24) if biased else None, np.tile(np.int32([0, 1, 1, 1]), (4, 1)) if biased else None
+    attributes = {"num_heads": 2, "past_present_share_buffer": 1}
+    inputs = query, key, value, mask, None, *caches, *search, bias
+    agrees("DecoderMaskedMultiHeadAttention", *inputs, outputs=3, **attributes)
+    agrees("DecoderMaskedMultiHeadAttention", query, *caches, num_heads=2, scale=0.3)
+    packed = run("DecoderMaskedMultiHeadAttention", np.dstack(inputs[:3]), None, None, *inputs[3:], **attributes)
+    np.testing.assert_array_equal(packed, run("DecoderMaskedMultiHeadAttention", *inputs, **attributes))
+
+
 def test_packed_inputs_equal_separate_ones():
     packed = Draw().floats(2, 3, 2, 3, 4)
     q, k, v = (packed[:, :, :, index].reshape(2, 3, 8) for index in range(3))

@@ -39,7 +39,20 @@ def test_fused_conv(activation, parameters):
 
 @pytest.mark.parametrize(
     "activation",
-    ["Relu", "Tanh", "Sigmoid", "Softplus", "Softsign", "LeakyRelu:alpha", "Elu:alpha", "ThresholdedRelu:alpha", "Selu:alpha:gamma", "HardSigmoid:alpha:beta", "ScaledTanh:alpha:beta", "ParametricSoftplus:alpha:beta"],
+    [
+        "Relu",
+        "Tanh",
+        "Sigmoid",
+        "Softplus",
+        "Softsign",
+        "LeakyRelu:alpha",
+        "Elu:alpha",
+        "ThresholdedRelu:alpha",
+        "Selu:alpha:gamma",
+        "HardSigmoid:alpha:beta",
+        "ScaledTanh:alpha:beta",
+        "ParametricSoftplus:alpha:beta",
+    ],
 )
 def test_fused_gemm(activation):
     draw = Draw(len(activation))
@@ -62,7 +75,9 @@ def test_fused_matmul(flags):
 
 def test_transposing_a_vector_changes_nothing():
     agrees("FusedMatMul", Draw().floats(5), Draw().floats(2, 3, 5), transA=1, transB=1)
-    agrees("TransposeMatMul", Draw().floats(5, 3), Draw().floats(5), transA=1, transB=1)
+    # ONNX Runtime 1.32 reads the matrix without transposing it when the other factor is a vector.
+    a, b = Draw().floats(5, 3), Draw().floats(5)
+    np.testing.assert_allclose(run("TransposeMatMul", a, b, transA=1, transB=1), a.T @ b, rtol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -90,13 +90,26 @@ def test_tree_classifier(transform, labels, dtype):
         ([0], False, "LOGISTIC", [0.3]),  # XGBoost, and scikit-learn's boosting
         ([0], False, "NONE", [0.3]),
         ([0], False, "NONE", None),
-        ([1], False, "LOGISTIC", None),  # CatBoost
     ],
 )
 def test_tree_classifier_with_one_score_for_two_classes(targets, positive, transform, base):
     draw = Draw()
     attributes = trees(draw, "class", targets, positive) | {"base_values": base, "post_transform": transform}
     agrees("TreeEnsembleClassifier", rows(draw), outputs=2, classlabels_int64s=[0, 1], **attributes)
+
+
+def test_a_lone_score_may_be_filed_under_either_class():
+    first, second = (
+        run(
+            "TreeEnsembleClassifier",
+            rows(Draw()),
+            outputs=2,
+            classlabels_int64s=[0, 1],
+            **trees(Draw(), "class", [target]),
+        )
+        for target in (0, 1)
+    )
+    assert_same(first, second)
 
 
 @pytest.mark.parametrize("seed", range(12))
