@@ -17,6 +17,10 @@ def _exchange() -> ModuleType:
     return exchange
 
 
+def _number(handle: int | None) -> int:
+    return 0 if handle is None else index(handle)  # ctypes gives None for NULL
+
+
 def get_library_path() -> str:
     """The path of pyort's `libonnxruntime.so`. C code must use this library for the handles to mean anything."""
     return _exchange().library_path()
@@ -31,24 +35,26 @@ def to_c_handle(target: InferenceSession | OrtValue, /) -> int:
     """A new `OrtSession*` or `OrtValue*`, which keeps `target` alive until it is released, by C or by Python."""
     if isinstance(target, InferenceSession):
         return _exchange().handle_of(target._session)
-    return _exchange().handle_of(core_value(target, "what is not an InferenceSession"))
+    if isinstance(target, OrtValue):
+        return _exchange().handle_of(core_value(target, "the value"))
+    raise TypeError(f"expected an InferenceSession or an OrtValue, and got {type(target).__name__}")
 
 
 @runtime_errors()
-def session_from_c_handle(handle: int, /) -> InferenceSession:
+def session_from_c_handle(handle: int | None, /) -> InferenceSession:
     """The session behind an `OrtSession*`. The handle is still its owner's to release; the result outlives it."""
-    return InferenceSession._wrap(_exchange().session_from_handle(index(handle)))
+    return InferenceSession._wrap(_exchange().session_from_handle(_number(handle)))
 
 
 @runtime_errors()
-def value_from_c_handle(handle: int, /) -> OrtValue:
+def value_from_c_handle(handle: int | None, /) -> OrtValue:
     """The value behind an `OrtValue*`. If it wraps a buffer that C owns, C must keep that buffer alive."""
-    return OrtValue(_exchange().value_from_handle(index(handle)))
+    return OrtValue(_exchange().value_from_handle(_number(handle)))
 
 
-def release_c_handle(handle: int, /) -> None:
+def release_c_handle(handle: int | None, /) -> None:
     """`ReleaseSession` or `ReleaseValue`, called from Python."""
-    _exchange().release(index(handle))
+    _exchange().release(_number(handle))
 
 
 def get_allocator_statistics(session: InferenceSession | None = None) -> dict[str, int]:

@@ -32,27 +32,37 @@ ABI(a_tensor_wraps_the_callers_memory) {
     CHECK(data[5] == 6);
 }
 
+static void check_size_of_five(ONNXTensorElementDataType type, size_t size) {
+    OrtValue* tensor = GET(OrtValue*, api->CreateTensorAsOrtValue, default_allocator(), SHAPE(5), type);
+    OrtTensorTypeAndShapeInfo* info = GET(OrtTensorTypeAndShapeInfo*, api->GetTensorTypeAndShape, tensor);
+    CHECK(GET(ONNXTensorElementDataType, api->GetTensorElementType, info) == type);
+    CHECK(GET(size_t, api->GetTensorSizeInBytes, tensor) == size);
+    OK(try_wrap(data_of(tensor), size, SHAPE(5), type));
+    FAILS(ORT_INVALID_ARGUMENT, try_wrap(data_of(tensor), size - 1, SHAPE(5), type));
+}
+
 ABI(each_element_type_has_its_number_and_size) {
     static const struct {
         ONNXTensorElementDataType type;
         size_t size_of_five;
     } types[] = {
-        {ELEMENT(FLOAT), 20},       {ELEMENT(UINT8), 5},          {ELEMENT(INT8), 5},       {ELEMENT(UINT16), 10},
-        {ELEMENT(INT16), 10},       {ELEMENT(INT32), 20},         {ELEMENT(INT64), 40},     {ELEMENT(BOOL), 5},
-        {ELEMENT(FLOAT16), 10},     {ELEMENT(DOUBLE), 40},        {ELEMENT(UINT32), 20},    {ELEMENT(UINT64), 40},
-        {ELEMENT(BFLOAT16), 10},    {ELEMENT(FLOAT8E4M3FN), 5},   {ELEMENT(FLOAT8E5M2), 5}, {ELEMENT(UINT4), 3},
-        {ELEMENT(INT4), 3},         {ELEMENT(FLOAT8E4M3FNUZ), 5}, {ELEMENT(UINT2), 2},      {ELEMENT(INT2), 2},
-        {ELEMENT(FLOAT8E5M2FNUZ), 5},
+        {ELEMENT(FLOAT), 20},    {ELEMENT(UINT8), 5},          {ELEMENT(INT8), 5},           {ELEMENT(UINT16), 10},
+        {ELEMENT(INT16), 10},    {ELEMENT(INT32), 20},         {ELEMENT(INT64), 40},         {ELEMENT(BOOL), 5},
+        {ELEMENT(FLOAT16), 10},  {ELEMENT(DOUBLE), 40},        {ELEMENT(UINT32), 20},        {ELEMENT(UINT64), 40},
+        {ELEMENT(BFLOAT16), 10}, {ELEMENT(FLOAT8E4M3FN), 5},   {ELEMENT(FLOAT8E5M2), 5},     {ELEMENT(UINT4), 3},
+        {ELEMENT(INT4), 3},      {ELEMENT(FLOAT8E4M3FNUZ), 5}, {ELEMENT(FLOAT8E5M2FNUZ), 5},
     };
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        OrtValue* tensor = GET(OrtValue*, api->CreateTensorAsOrtValue, default_allocator(), SHAPE(5), types[i].type);
-        OrtTensorTypeAndShapeInfo* info = GET(OrtTensorTypeAndShapeInfo*, api->GetTensorTypeAndShape, tensor);
-        CHECK(GET(ONNXTensorElementDataType, api->GetTensorElementType, info) == types[i].type);
-        CHECK(GET(size_t, api->GetTensorSizeInBytes, tensor) == types[i].size_of_five);
-        OK(try_wrap(data_of(tensor), types[i].size_of_five, SHAPE(5), types[i].type));
-        FAILS(ORT_INVALID_ARGUMENT, try_wrap(data_of(tensor), types[i].size_of_five - 1, SHAPE(5), types[i].type));
-    }
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) check_size_of_five(types[i].type, types[i].size_of_five);
 }
+
+#if ORT_API_VERSION >= 32
+ABI(the_types_that_onnx_files_number_differently) {
+    needs_version(32);
+    check_size_of_five(ELEMENT(UINT2), 2);
+    check_size_of_five(ELEMENT(INT2), 2);
+    check_size_of_five(ELEMENT(FLOAT8E8M0), 5);
+}
+#endif
 
 ABI(scalars_and_empty_tensors) {
     OrtValue* scalar = FLOATS(SCALAR, 7);

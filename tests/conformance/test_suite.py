@@ -1,0 +1,113 @@
+"""The suite itself: it can fail, it leaves no slot out, and it means the same with ONNX Runtime's own header."""
+
+import re
+import shutil
+import signal
+from importlib import import_module
+
+import pytest
+
+from pyort.abi import slots
+from pyort.abi.library import library_path
+from pyort.cli.config import include_path
+from support import conformance
+from support.conformance import FAMILIES, FOLDER, PASSED, SKIPPED, Suite, declared_cases, onnxruntime_library
+from support.native import run_command
+
+SLOT_MODULES = (
+    "collections",
+    "experimental",
+    "key_value_pairs",
+    "model_metadata",
+    "providers",
+    "session",
+    "session_options",
+    "string_tensors",
+    "type_info",
+    "values",
+)
+
+OUTCOMES = """
+#include "conformance.h"
+static int runs;
+ABI(passes) { CHECK(++runs == 1); }
+ABI(is_false) { CHECK(1 + 1 == 3); }
+ABI(has_an_error) { OK(api->CreateStatus(ORT_FAIL, "why")); }
+ABI(has_no_error) { FAILS(ANY_ERROR, NULL); }
+ABI(has_another_code) { FAILS(ORT_FAIL, api->CreateStatus(ORT_EP_FAIL, "why")); }
+ABI(has_another_message) { FAILS_SAYING(ORT_FAIL, "because", api->CreateStatus(ORT_FAIL, "why")); }
+ABI(has_other_elements) { HOLDS(float, FLOATS(SHAPE(2), 1, 2), 1, 3); }
+ABI(has_another_shape) { HAS_SHAPE(FLOATS(SHAPE(2, 1), 1, 2), SHAPE(1, 2)); }
+ABI(has_another_text) { SAME_TEXT("a", "b"); }
+ABI(crashes) { abort(); }
+ABI(is_too_new) { needs_version(1000); }
+PYORT(passes_too) { CHECK(++runs == 1); }
+"""
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    return Suite(tmp_path_factory.mktemp("suite"), include_path())
+
+
+def test_each_outcome_is_reported_and_no_case_affects_another(suite, tmp_path, monkeypatch):
+    monkeypatch.setitem(conformance.FAMILIES, "outcomes", tmp_path / "outcomes.c")
+    FAMILIES["outcomes"].write_text(OUTCOMES)
+    assert suite.cases("outcomes") == [case for case in declared_cases() if case.family == "outcomes"]
+    results = suite.run("outcomes", library_path(), [case.name for case in suite.cases("outcomes")])
+    others = {"passes": PASSED, "passes_too": PASSED, "crashes": -signal.SIGABRT, "is_too_new": SKIPPED}
+    assert {name: result.status for name, result in results.items()} == dict.fromkeys(results, 1) | others
+    assert len(results) == 12
+    assert results["is_false"].log == "outcomes.c:5: not true: 1 + 1 == 3\n"
+
+
+@pytest.mark.parametrize("library", [library_path(), onnxruntime_library()], ids=["pyort", "onnxruntime"])
+def test_a_case_runs_alone(suite, library):
+    name = "a_model_loads_from_a_file"
+    assert suite.run("session", library, [name]) == {name: (PASSED, "")}
+
+
+def test_the_family_in_the_docs(suite, tmp_path, monkeypatch):
+    page = (FOLDER.parents[1] / "docs" / "conformance.md").read_text()
+    monkeypatch.setitem(conformance.FAMILIES, "example", tmp_path / "example.c")
+    FAMILIES["example"].write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
+    results = suite.run("example", library_path(), [case.name for case in suite.cases("example")])
+    assert list(results.values()) == [(PASSED, "")] * 2
+
+
+def test_a_file_that_is_no_runtime_is_named(suite):
+    (result,) = suite.run("session", "libm.so.6", ["a_model_loads_from_a_file"]).values()
+    assert result.status == 1
+    assert "OrtGetApiBase" in result.log
+
+
+@pytest.mark.parametrize("module", SLOT_MODULES)
+def test_every_written_slot_is_called(module):
+    sources = "".join(path.read_text() for path in FOLDER.rglob("*.c"))
+    called = set(re.findall(r"->(\w+)[(,]", sources)) | set(re.findall(r"OK\((Ort\w+)\(", sources))
+    name = import_module(f"{slots.__name__}.{module}").__name__
+    written = {function.__name__ for function in slots._written.values() if function.__module__ == name}
+    assert written
+    assert written - called == set()
+
+
+@pytest.fixture(scope="module")
+def official_suite(tmp_path_factory):
+    """Built with ONNX Runtime 1.24's headers, from conda-forge."""
+    if not shutil.which("micromamba"):
+        pytest.fail("this test gets ONNX Runtime's headers with micromamba, which is not on the PATH")
+    prefix = tmp_path_factory.mktemp("conda") / "onnxruntime"
+    package = "onnxruntime-cpp=1.24.2=*_cpu"
+    run_command("micromamba", "create", "--yes", "--no-deps", "--prefix", prefix, "--channel", "conda-forge", package)
+    header = next(prefix.glob("include/**/onnxruntime_c_api.h"))
+    assert "#define ORT_API_VERSION 24" in header.read_text()
+    return Suite(tmp_path_factory.mktemp("official"), header.parent)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family != "experimental"])  # new in version 28
+def test_programs_built_with_the_official_header_run_on_pyort(official_suite, family):
+    names = [case.name for case in official_suite.cases(family)]
+    results = official_suite.run(family, library_path(), names)
+    assert list(results) == names != []
+    assert {name: str(result) for name, result in results.items() if result.status != PASSED} == {}
