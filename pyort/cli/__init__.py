@@ -8,15 +8,17 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from pyort.base import ORT_VERSION
-from pyort.base.errors import OrtError, as_ort_error
-from pyort.cli import bench, config, inspection, run
+from pyort.base.errors import as_ort_error
+from pyort.cli.interrupts import interrupts_handled_by
 from pyort.cli.printing import note
 
 FAILED, MISUSED = 1, 2
 _KILLED_BY = 128  # plus a signal's number, as a shell reports it
+_MODULES = {"config": "config", "run": "run", "inspect": "inspection", "bench": "bench"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,12 +27,13 @@ class _Parser(argparse.ArgumentParser):
         sys.exit(MISUSED)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="pyort", description="Runs ONNX models, and builds C programs with libonnxruntime.so.")
     parser.add_argument("--version", action="store_true", help="print the version")
     subparsers = parser.add_subparsers(metavar="COMMAND")
-    for command in (config, run, inspection, bench):
-        command.add_parser(subparsers)
+    # A makefile calls `pyort config` for each file, and should not wait for the engine's import.
+    for command in argv[:1] if argv and argv[0] in _MODULES else _MODULES:
+        import_module(f"pyort.cli.{_MODULES[command]}").add_parser(subparsers)
     return parser
 
 
@@ -41,22 +44,46 @@ def _print_version() -> int:
     return 0
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's names need not fit the locale
-    parser = _parser()
+
+
+def _flush_or_discard() -> None:
+    """Python flushes once more at exit, and would complain of what can't be written."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    parser = _parser(argv)
     arguments = parser.parse_args(argv)
     if not arguments.version and "handler" not in arguments:
-        parser.error("name a command")
+        parser.error("name a command: " + ", ".join(_MODULES))
+    status = _print_version() if arguments.version else arguments.handler(arguments)
+    sys.stdout.flush()
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _prepare_streams()
     try:
-        status = _print_version() if arguments.version else arguments.handler(arguments)
-        sys.stdout.flush()
+        with interrupts_handled_by(signal.SIG_DFL):  # Python's own handler would wait for native code to return
+            return _dispatch(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
         return _KILLED_BY + signal.SIGPIPE
     except KeyboardInterrupt:
         return _KILLED_BY + signal.SIGINT
-    except (OrtError, OSError, MemoryError) as error:
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
         note(f"error: {error if isinstance(error, OSError) else as_ort_error(error)}")
         return FAILED
-    return status
+    finally:
+        _flush_or_discard()

@@ -2,31 +2,55 @@
 
 from __future__ import annotations
 
+import io
 import os
+import shutil
+import signal
 import zipfile
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from pyort.base.errors import Fail, InvalidArgument
+from pyort.cli.interrupts import interrupts_handled_by
 from pyort.memory.element_types import FLOAT32, INT8, STRING, Array, is_floating
 from pyort.memory.values import Data
 
-_SIGNATURES = (np.lib.format.MAGIC_PREFIX, b"PK")
+_NPY, _ZIP = np.lib.format.MAGIC_PREFIX, b"PK"
+_PICKLED = "it holds pickled objects, which could run code; save numbers, or text with `array.astype(str)`"
 
 
 def read_arrays(path: str) -> Array | dict[str, Array]:
     """The array of a .npy file, or those of a .npz file. The content decides which it is."""
     try:
-        with open(path, "rb") as file:
-            if not file.peek().startswith(_SIGNATURES):
+        with open(path, "rb") as opened:
+            file = opened if opened.seekable() else io.BytesIO(opened.read())
+            if not file.read(len(_NPY)).startswith((_NPY, _ZIP)):
                 raise ValueError("it is neither a .npy nor a .npz file")
+            file.seek(0)
             content = np.load(file, allow_pickle=False)
-            return content if isinstance(content, np.ndarray) else {name: np.asarray(content[name]) for name in content}
+            if isinstance(content, np.ndarray):
+                return content
+            arrays = dict(content)
+        if not arrays or not all(isinstance(array, np.ndarray) for array in arrays.values()):
+            raise ValueError("it is a zip file, but not one of .npy arrays")
+        return arrays
     except Exception as error:  # a damaged file can fail in numpy, zipfile, zlib or the header's parser
-        raise InvalidArgument(f"can't read {path!r}: {getattr(error, 'strerror', None) or error}") from None
+        cause = _PICKLED if "allow_pickle" in str(error) else getattr(error, "strerror", None) or error
+        raise InvalidArgument(f"can't read {path!r}: {cause}") from None
 
 
+def check_destination(path: str) -> None:
+    """Finds the usual mistakes before a run, which may be long."""
+    if not path.lower().endswith((".npy", ".npz")):
+        raise InvalidArgument(f"can't write {path!r}: the name must end in .npz or .npy")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InvalidArgument(f"can't write {path!r}: it is not a regular file")
+    if not os.path.isdir(os.path.dirname(os.path.realpath(path))):
+        raise InvalidArgument(f"can't write {path!r}: its folder doesn't exist")
+
+
+@interrupts_handled_by(signal.default_int_handler)
 def write_arrays(path: str, results: Mapping[str, Data]) -> None:
     """Writes a .npz file, or a .npy file if the path says so. A failure leaves an existing file as it was."""
     arrays = dict(entry for name, data in results.items() for entry in _flattened(name, data))
@@ -34,11 +58,11 @@ def write_arrays(path: str, results: Mapping[str, Data]) -> None:
     if is_single and len(arrays) != 1:
         raise InvalidArgument(f"a .npy file holds one array, and there are {len(arrays)}; use .npz, or --select one")
     target = os.path.realpath(path)
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise InvalidArgument(f"can't write {path!r}: it is not a regular file")
     temporary = os.path.join(os.path.dirname(target), f".pyort-{os.getpid()}.partial")
     try:
         with open(temporary, "wb") as file:
+            if os.path.exists(target):
+                shutil.copymode(target, temporary)
             if is_single:
                 np.save(file, next(iter(arrays.values())), allow_pickle=False)
             else:

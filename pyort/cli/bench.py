@@ -72,7 +72,8 @@ def _bench(arguments: argparse.Namespace) -> int:
             session.run(feeds, names, timings=timings)
     fastest, median, slow = np.percentile(latencies, [0, 50, 90])
     figures = {"load": load, "first run": first, "fastest": fastest, "median": median, "90th percentile": slow}
-    print_table(f"Latency ({len(latencies)} runs)", [(name, duration(time)) for name, time in figures.items()], "<>")
+    title = f"Latency ({len(latencies)} run{'s' * (len(latencies) > 1)})"
+    print_table(title, [(name, duration(time)) for name, time in figures.items()], "<>")
     _print_profile(timings, profiled, arguments.top)
     return 0
 

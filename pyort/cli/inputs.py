@@ -5,15 +5,16 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from contextlib import contextmanager
 
 import numpy as np
 
 from pyort.base.errors import InvalidArgument, OrtError
 from pyort.cli.array_files import read_arrays
 from pyort.cli.invention import Inventor, tensor_type_in
+from pyort.cli.literals import read_literal
 from pyort.cli.printing import note
-from pyort.graph.types import MapType, TensorType, ValueType
+from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import STRING, Array, is_floating, name_of
 from pyort.memory.values import Data, as_tensor_data
 from pyort.plan.python_step import describe
@@ -30,18 +31,32 @@ class Inputs:
         sizes, shapes = dict(arguments.dim), dict(arguments.shape)
         _require_known("dimension", sizes, _dimension_names(types.values()))
         _require_known("input", [*shapes, *dict(arguments.value)], types)
+        self._reshaped = [name for name in shapes if name not in self._needed]  # their defaults won't do
         self._inventor = Inventor(sizes, shapes, arguments.seed)
         for name, shape in shapes.items():
             self._inventor.learn(types[name], shape)
         for source in arguments.input:
             for name, array in self._read(source):
                 self._give(name, array)
-        # Lists first: they settle the sizes of the inputs that one number fills.
-        for name, literal in sorted(arguments.value, key=lambda entry: not isinstance(entry[1], list)):
-            self._give(name, self._from_literal(name, literal))
+        fillers = []
+        for name, text in arguments.value:
+            with _about_input(name):
+                data = read_literal(text, types[name])
+            if isinstance(data, np.ndarray) and data.ndim == 0:
+                fillers.append((name, data))
+            else:
+                self._give(name, data)
+        for name, element in fillers:  # last, because the other inputs settle their sizes
+            tensor = tensor_type_in(types[name])
+            if tensor and (tensor.shape is not None or name in shapes):
+                element = np.full(self._inventor.shape_of(name, tensor), element)
+            self._give(name, element)
+        for name, shape in shapes.items():
+            if (actual := getattr(self._given.get(name), "shape", shape)) != shape:
+                raise InvalidArgument(f"input {name!r} has the shape {list(actual)}, and --shape says {list(shape)}")
 
     def complete(self) -> dict[str, Data]:
-        missing = [name for name in self._needed if name not in self._given]
+        missing = [name for name in (*self._needed, *self._reshaped) if name not in self._given]
         invented = {name: self._inventor.invent(name, self._types[name]) for name in missing}
         if invented:
             note("invented " + ", ".join(f"{name} {describe(data)}" for name, data in invented.items()))
@@ -63,34 +78,27 @@ class Inputs:
         _require_known("input", content, self._types, "; write --input NAME=FILE")
         yield from content.items()
 
-    def _from_literal(self, name: str, literal: Any) -> Data:
-        declared = self._types[name]
-        if isinstance(declared, MapType) and isinstance(literal, dict):
-            return literal if declared.key == STRING else {_integer_key(name, key): literal[key] for key in literal}
-        tensor = tensor_type_in(declared)
-        try:
-            array = np.array(literal, STRING if tensor and tensor.dtype == STRING else None)
-        except ValueError as error:
-            raise InvalidArgument(f"the value of input {name!r} is not a tensor: {error}") from None
-        return np.full(self._inventor.shape_of(name, tensor), array) if tensor and array.ndim == 0 else array
-
     def _give(self, name: str, data: Data) -> None:
         if name in self._given:
             raise InvalidArgument(f"input {name!r} is given twice")
+        with _about_input(name):
+            self._given[name] = data = _in_declared_type(data, tensor_type_in(self._types[name]))
         if isinstance(data, np.ndarray):
-            try:
-                data = _converted(as_tensor_data(data), tensor_type_in(self._types[name]))
-            except OrtError as error:
-                raise error.within(f"input {name!r}") from None
             self._inventor.learn(self._types[name], data.shape)
-        self._given[name] = data
 
 
-def _integer_key(name: str, key: str) -> int:
+@contextmanager
+def _about_input(name: str) -> Iterator[None]:
     try:
-        return int(key)
-    except ValueError:
-        raise InvalidArgument(f"the keys of input {name!r} are integers, and one is {key!r}") from None
+        yield
+    except OrtError as error:
+        raise error.within(f"input {name!r}") from None
+
+
+def _in_declared_type(data: Data, declared: TensorType | None) -> Data:
+    if isinstance(data, list):
+        return [_in_declared_type(item, declared) for item in data]
+    return _converted(as_tensor_data(data), declared) if isinstance(data, np.ndarray) else data
 
 
 def _converted(array: Array, declared: TensorType | None) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -23,13 +22,6 @@ def _shape(text: str) -> tuple[int, ...]:
     """1x3x8, 1,3,8 or [1, 3, 8]. Nothing is a scalar's shape."""
     sizes = text.strip("[](), ")
     return tuple(map(natural, re.split(r"[,xX×]", sizes))) if sizes else ()
-
-
-def _literal(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def _named(parse: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
@@ -53,7 +45,7 @@ def add_model_parser(subparsers: Any, name: str, purpose: str, example: str) -> 
     )
     session = parser.add_argument_group("session")
     for group, option, parse, form, meaning in (
-        (inputs, "--value", _literal, "NAME=JSON", "an input's elements, or one number to fill it with"),
+        (inputs, "--value", str, "NAME=JSON", "an input's elements, or one number to fill it with"),
         (inputs, "--dim", natural, "NAME=SIZE", "the size of a named dimension"),
         (inputs, "--shape", _shape, "NAME=1x3x8", "the whole shape of an input"),
         (session, "--config", str, "KEY=VALUE", "a session config entry"),

@@ -14,7 +14,14 @@ _TERMINAL_INTERVAL, _LOG_INTERVAL = 0.5, 10.0
 
 
 def note(text: str) -> None:
-    print(f"pyort: {printable(text)}", file=sys.stderr)
+    _to_stderr(f"pyort: {printable(text)}\n")
+
+
+def _to_stderr(text: str) -> None:
+    try:
+        print(text, end="", file=sys.stderr, flush=True)
+    except OSError:  # nobody is listening, which is no reason to stop
+        pass
 
 
 def print_table(title: str, rows: Iterable[Sequence[object]], alignments: str) -> None:
@@ -57,7 +64,7 @@ class Progress:
             return
         while not self._finished.is_set():
             line = f"pyort: {self.state} ({time.monotonic() - started:.0f} s)"
-            print(line, end="\x1b[K\r" if on_terminal else "\n", file=sys.stderr, flush=True)
+            _to_stderr(line + ("\x1b[K\r" if on_terminal else "\n"))
             self._finished.wait(_TERMINAL_INTERVAL if on_terminal else _LOG_INTERVAL)
         if on_terminal:
-            print(end="\x1b[K", file=sys.stderr, flush=True)
+            _to_stderr("\x1b[K")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from itertools import islice
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from pyort.base.logging import printable
-from pyort.cli.array_files import write_arrays
+from pyort.cli.array_files import check_destination, write_arrays
 from pyort.cli.inputs import Inputs
 from pyort.cli.model_options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress
@@ -16,6 +18,7 @@ from pyort.memory.values import Data
 from pyort.plan.python_step import describe
 
 _SHOWN_ELEMENTS, _SHOWN_ITEMS = 100, 6
+_MAX_SUMMARY = 1500  # elements; numpy shows the ends of every axis, which is too much for many axes
 
 
 def add_parser(subparsers: Any) -> None:
@@ -28,6 +31,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    if arguments.output is not None:
+        check_destination(arguments.output)
     session = open_session(arguments)
     feeds = Inputs(session, arguments).complete()
     names = arguments.select or output_names(session)
@@ -44,8 +49,13 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _lines(data: Data) -> list[str]:
     if isinstance(data, np.ndarray):
+        if prod(min(size, _SHOWN_ITEMS) for size in data.shape) > _MAX_SUMMARY:
+            data = data.reshape(-1)
         return np.array2string(data, max_line_width=116, threshold=_SHOWN_ELEMENTS).split("\n")
     if isinstance(data, list):
         lines = [line for item in data[:_SHOWN_ITEMS] for line in _lines(item)]
         return lines + ([f"... and {len(data) - _SHOWN_ITEMS} more"] if len(data) > _SHOWN_ITEMS else [])
-    return [] if data is None else [repr(data)]
+    if isinstance(data, dict):
+        more = f" and {len(data) - _SHOWN_ELEMENTS} more" if len(data) > _SHOWN_ELEMENTS else ""
+        return [f"{dict(islice(data.items(), _SHOWN_ELEMENTS))}{more}"]
+    return []

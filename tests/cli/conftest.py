@@ -1,0 +1,53 @@
+from typing import NamedTuple
+
+import onnx
+import pytest
+
+from pyort.cli import main
+from support.native import affine_model
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def assert_refused(self, message, status=1):
+        """One line says why, and nothing else is wrong."""
+        *notes, last = self.err.splitlines()
+        assert (self.status, self.out) == (status, "")
+        assert last.startswith("pyort: error: ")
+        assert message in last
+        assert all(note.startswith("pyort: invented") for note in notes)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """The current folder. It holds affine.onnx: y = 2x + 1, for x of shape [batch, 4]."""
+    monkeypatch.chdir(tmp_path)
+    onnx.save(affine_model(), "affine.onnx")
+    return tmp_path
+
+
+@pytest.fixture
+def pyort(capsys):
+    def run(*argv):
+        try:
+            status = main(argv)
+        except SystemExit as end:
+            status = end.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def model():
+    """Saves a graph written in ONNX's text syntax, and gives the file's name."""
+
+    def save(graph):
+        header = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>'
+        onnx.save(onnx.parser.parse_model(header + graph), "model.onnx")
+        return "model.onnx"
+
+    return save
