@@ -32,15 +32,22 @@ class CurrentRun(NamedTuple):
 current_run: ContextVar[CurrentRun] = ContextVar("current_run")  # operators are not told of the run
 
 
-def step_node(op_type: str, name: str, inputs: Sequence[Value], outputs: Sequence[Value], function: Any) -> Node:
-    """`function` takes the inputs' data, and gives a tuple."""
+class _StepOperator(Operator):
+    """Has no rules and is not pure, so nothing is inferred from it, folded or merged."""
 
-    def define(*data: Data) -> tuple[Data, ...]:
-        return function(*data)
+    def __init__(self, name: str, step: Callable[..., Sequence[Data]]) -> None:
+        traits: dict[str, Any] = {"content": False, "shaped_by": (), "widen": False, "pure": False}
+        super().__init__(name, INTERNAL_DOMAIN, 1, step, shape=None, dtype=None, **traits)
 
+    def run(self, inputs: Sequence[Data], attributes: dict[str, Any]) -> list[Data]:
+        return list(self.define(*inputs))
+
+
+def step_node(
+    op_type: str, name: str, inputs: Sequence[Value], outputs: Sequence[Value], step: Callable[..., Sequence[Data]]
+) -> Node:
     node = Node(op_type, inputs, outputs, name=name)
-    traits: dict[str, Any] = {"content": False, "shaped_by": (), "widen": False, "pure": False}
-    node.operator = Operator(op_type, INTERNAL_DOMAIN, 1, define, shape=None, dtype=None, **traits)
+    node.operator = _StepOperator(op_type, step)
     return node
 
 

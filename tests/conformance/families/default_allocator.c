@@ -3,15 +3,6 @@
 
 MODEL(negate, g(float[1] x) => (float[1] y) { y = Neg(x) })
 
-static long long figure(const OrtAllocator* allocator, const char* name) {
-    OrtKeyValuePairs* figures = GET(OrtKeyValuePairs*, api->AllocatorGetStats, allocator);
-    const char* text = api->GetKeyValue(figures, name);
-    CHECK(text);
-    long long value = atoll(text);
-    api->ReleaseKeyValuePairs(figures);
-    return value;
-}
-
 ABI(it_is_one_object_for_cpu_memory) {
     OrtAllocator *allocator = default_allocator(), *again;
     OK(api->GetAllocatorWithDefaultOptions(&again));

@@ -130,6 +130,9 @@ void* data_of(const OrtValue* tensor);
 OrtStatus* try_xy(OrtSession* session, const OrtRunOptions* options, const OrtValue* x, OrtValue** y);
 OrtValue* run_xy(OrtSession* session, const OrtValue* x);
 
+/* One of the figures of AllocatorGetStats. */
+long long figure(const OrtAllocator* allocator, const char* name);
+
 /* A caller's own CPU allocator, which counts. */
 typedef struct {
     OrtAllocator base;

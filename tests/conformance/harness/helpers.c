@@ -98,6 +98,15 @@ OrtValue* run_xy(OrtSession* session, const OrtValue* x) {
     return y;
 }
 
+long long figure(const OrtAllocator* allocator, const char* name) {
+    OrtKeyValuePairs* figures = GET(OrtKeyValuePairs*, api->AllocatorGetStats, allocator);
+    const char* text = api->GetKeyValue(figures, name);
+    CHECK(text);
+    long long value = atoll(text);
+    api->ReleaseKeyValuePairs(figures);
+    return value;
+}
+
 static void* ORT_API_CALL count_allocation(OrtAllocator* base, size_t size) {
     CountingAllocator* self = (CountingAllocator*)base;
     __atomic_add_fetch(&self->allocations, 1, __ATOMIC_RELAXED);
