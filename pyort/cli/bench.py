@@ -55,10 +55,10 @@ def _bench(arguments: argparse.Namespace) -> int:
     started = perf_counter()
     session = open_session(arguments)
     load = perf_counter() - started
-    feeds, names = Inputs(session, arguments).complete(), output_names(session)
+    names = output_names(session)
     latencies: list[float] = []
     timings: list[Timing] = []
-    with Progress("first run") as progress:
+    with Inputs(session, arguments).completed() as feeds, Progress("first run") as progress:
         first = _timed(lambda: session.run(feeds, names))
         deadline = perf_counter() + arguments.seconds
         goal = f"of {arguments.runs}" if arguments.runs else f"in {arguments.seconds:g} s"

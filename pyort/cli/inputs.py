@@ -22,15 +22,15 @@ from pyort.runtime.session import Session
 
 
 class Inputs:
-    """What the user gave is read and checked at once. `complete` adds the rest."""
+    """What the user gave is read and checked at once. `completed` adds the rest."""
 
     def __init__(self, session: Session, arguments: argparse.Namespace) -> None:
         self._needed = [port.name for port in session.inputs]
         self._types = types = dict((*session.inputs, *session.overridable_initializers))
         self._given: dict[str, Data] = {}
         sizes, shapes = dict(arguments.dim), dict(arguments.shape)
-        _require_known("dimension", sizes, _dimension_names(types.values()))
-        _require_known("input", [*shapes, *dict(arguments.value)], types)
+        require_known("dimension", sizes, _dimension_names(types.values()))
+        require_known("input", [*shapes, *dict(arguments.value)], types)
         self._reshaped = [name for name in shapes if name not in self._needed]  # their defaults won't do
         self._inventor = Inventor(sizes, shapes, arguments.seed)
         for name, shape in shapes.items():
@@ -55,12 +55,20 @@ class Inputs:
             if (actual := getattr(self._given.get(name), "shape", shape)) != shape:
                 raise InvalidArgument(f"input {name!r} has the shape {list(actual)}, and --shape says {list(shape)}")
 
-    def complete(self) -> dict[str, Data]:
+    @contextmanager
+    def completed(self) -> Iterator[dict[str, Data]]:
+        """The feeds. If a run on invented ones fails, the error says what to try."""
         missing = [name for name in (*self._needed, *self._reshaped) if name not in self._given]
         invented = {name: self._inventor.invent(name, self._types[name]) for name in missing}
         if invented:
             note("invented " + ", ".join(f"{name} {describe(data)}" for name, data in invented.items()))
-        return self._given | invented
+        try:
+            yield self._given | invented
+        except OrtError as error:
+            if not invented:
+                raise
+            advice = "if the invented inputs don't suit this model, use --input, --value, --dim or --shape"
+            raise type(error)(f"{error} ({advice})") from error
 
     def _read(self, source: str) -> Iterator[tuple[str, Array]]:
         name, equals, path = source.partition("=")
@@ -75,7 +83,7 @@ class Inputs:
             content = {name: content[name] if name in content else content.popitem()[1]}
         elif len(content) == len(self._needed) == 1 and not content.keys() & self._types.keys():
             content = {self._needed[0]: content.popitem()[1]}
-        _require_known("input", content, self._types, "; write --input NAME=FILE")
+        require_known("input", content, self._types, "; write --input NAME=FILE")
         yield from content.items()
 
     def _give(self, name: str, data: Data) -> None:
@@ -119,7 +127,7 @@ def _dimension_names(types: Iterable[ValueType | None]) -> list[str]:
     return list(dict.fromkeys(dim for shape in shapes for dim in shape if isinstance(dim, str)))
 
 
-def _require_known(kind: str, names: Iterable[str], known: Collection[str], advice: str = "") -> None:
+def require_known(kind: str, names: Iterable[str], known: Collection[str], advice: str = "") -> None:
     for name in names:
         if name not in known:
             raise InvalidArgument(

@@ -27,16 +27,14 @@ def _inspect(arguments: argparse.Namespace) -> int:
     timings: list[Timing] = []
     failure = None
     try:  # plans are made at the first run
-        feeds = inputs.complete()
-        with Progress("running once"):
+        with inputs.completed() as feeds, Progress("running once"):
             session.run(feeds, output_names(session), timings=timings)
     except OrtError as error:
         failure = error
     _print_model(session)
     _print_fusions(session)
     if failure:
-        advice = "The trial run failed. Give inputs that the model accepts with --input, --value, --dim or --shape."
-        print_table("No fast path: not known", [[advice], [failure]], "<")
+        print_table("No fast path: not known, as the trial run failed", [[failure]], "<")
     else:
         _print_fallbacks(timings)
     return 0

@@ -49,7 +49,8 @@ def _as_data(literal: Any, declared: ValueType | None) -> Data:
 def _as_tensor(literal: Any, declared: ValueType | None) -> Array:
     tensor = tensor_type_in(declared)
     is_text = tensor is not None and tensor.dtype == STRING
-    shape, level = [], [literal]
+    shape: list[int] = []
+    level = [literal]
     while level and all(isinstance(item, list) for item in level) and len(shape) < MAX_RANK:
         if len(set(map(len, level))) > 1:
             raise InvalidArgument("the rows have different lengths")

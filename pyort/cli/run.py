@@ -11,7 +11,7 @@ import numpy as np
 
 from pyort.base.logging import printable
 from pyort.cli.array_files import check_destination, write_arrays
-from pyort.cli.inputs import Inputs
+from pyort.cli.inputs import Inputs, require_known
 from pyort.cli.model_options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress
 from pyort.memory.values import Data
@@ -34,9 +34,9 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.output is not None:
         check_destination(arguments.output)
     session = open_session(arguments)
-    feeds = Inputs(session, arguments).complete()
     names = arguments.select or output_names(session)
-    with Progress("running"):
+    require_known("output", names, output_names(session))
+    with Inputs(session, arguments).completed() as feeds, Progress("running"):
         results = dict(zip(names, session.run(feeds, names)))
     if arguments.output:
         write_arrays(arguments.output, results)

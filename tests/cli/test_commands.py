@@ -56,7 +56,7 @@ def test_outputs_are_selected_and_saved(pyort, model):
     pyort(*argv, "--select", "z", "-o", "one.NPY")
     assert np.load("one.NPY").tolist() == [2]
     pyort(*argv, "-o", "one.NPY").assert_refused("holds one array, and there are 2")
-    pyort(*argv, "--select", "q").assert_refused("the model's outputs are: file, z")
+    pyort(*argv, "--select", "q").assert_refused("no output named 'q' (it has: file, z)")
     assert np.load("one.NPY").tolist() == [2]
 
 
@@ -121,7 +121,7 @@ def test_odd_paths(pyort, name):
         assert saved["y"].tolist() == [[1, 1, 1, 1]]
 
 
-@pytest.mark.parametrize("argv", [["run"], ["inspect"], ["bench", "--runs", "1"], ["run", "--select", "q"]])
+@pytest.mark.parametrize("argv", [["run"], ["inspect"], ["bench", "--runs", "1"], ["run", "--dim", "q=1"]])
 def test_a_models_names_stay_text(pyort, argv):
     x, y = "x\x1b[2J", "y\nforged line"
     node = helper.make_node("Neg", [x], [y], name=x)
@@ -149,7 +149,7 @@ def test_inspect_describes_a_model_that_it_cannot_run(pyort, model):
     outcome = pyort("inspect", model("g(int64[1] x) => (float[1] y) <float[1] t = {5}> { y = Gather(t, x) }"))
     assert outcome.status == 0
     assert section(outcome.out, "Operators") == [["1", "Gather"]]
-    assert "Gather" in section(outcome.out, "No fast path: not known")[1][0]
+    assert "Gather" in section(outcome.out, "No fast path: not known")[0][0]
 
 
 def test_bench_reports_latency_and_operators(pyort):

@@ -223,3 +223,11 @@ def test_inputs_that_do_not_fit(pyort, argv, message):
 def test_an_input_without_a_shape_needs_one(pyort, outputs, model):
     pyort("run", model(identity("float[]"))).assert_refused("--shape x=")
     assert outputs("model.onnx", "--shape", "x=")["y"].shape == ()
+
+
+def test_a_failure_mentions_invention_only_if_there_was_some(pyort, model):
+    path = model("g(int64[1] x) => (float[1] y) <float[1] t = {5}> { y = Gather(t, x) }")
+    pyort("run", path).assert_refused("if the invented inputs don't suit")
+    given = pyort("run", path, "--value", "x=1")
+    given.assert_refused("Gather")
+    assert "invented" not in given.err

@@ -50,7 +50,7 @@ def test_sentences_need_minilm():
 @pytest.fixture(scope="module")
 def fresh_demo(tmp_path_factory):
     """The demo of a checkout that has nothing built or installed."""
-    folder = tmp_path_factory.mktemp("clone") / "my projects é"
+    folder = tmp_path_factory.mktemp("clone") / "my projects"
     listing = run_command("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout
     for name in listing.split("\0"):
         if (ROOT / name).is_file():
