@@ -10,10 +10,10 @@ from onnx import numpy_helper
 from pyort import backend
 from pyort.memory.values import as_tensor_data
 from support.models import assert_same
-from support.node_suite import failure_reason, load_cases
+from support.node_suite import failure_reason, is_random, load_cases
 
 CASES = load_cases()
-RANDOM = [name for name in sorted(CASES) if name.startswith("test_bernoulli")]  # each records one arbitrary draw
+RANDOM = [name for name in sorted(CASES) if is_random(name)]
 
 
 def as_data(item):

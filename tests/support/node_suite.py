@@ -29,6 +29,11 @@ def failure_reason(name):
     return next((reason for pattern, reason in KNOWN_FAILURES.items() if re.fullmatch(pattern, name)), None)
 
 
+def is_random(name):
+    """Such a case records one arbitrary draw."""
+    return name.startswith("test_bernoulli")
+
+
 def load_cases():
     """onnx computes its cases in Python, which takes seconds, so they are kept between runs, each as a pickle."""
     cache = Path(__file__).parents[2] / "build" / f"node-cases-{onnx.__version__}.pickle"

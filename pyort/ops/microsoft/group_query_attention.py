@@ -1,4 +1,4 @@
-"""The attention of language model decoders: shared key heads, rotary positions, and a cache that is written in place."""
+"""The attention of language model decoders: shared key heads, rotary positions, and a cache written in place."""
 
 from __future__ import annotations
 

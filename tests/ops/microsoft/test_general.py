@@ -131,3 +131,14 @@ def test_ngram_repeat_block(size):
 def test_dynamic_time_warping(shape):
     agrees("DynamicTimeWarping", Draw().floats(*shape))
     agrees("DynamicTimeWarping", Draw().integers(0, 2, *shape, dtype=np.float32))  # with many ties
+
+
+@pytest.mark.parametrize("across_channels", [0, 1])
+@pytest.mark.parametrize("normalize_variance", [0, 1])
+def test_experimental_operators_that_became_standard(across_channels, normalize_variance):
+    x, old = Draw().floats(2, 3, 4, 5), {"domain": "", "opset": 8}
+    agrees(
+        "MeanVarianceNormalization", x, across_channels=across_channels, normalize_variance=normalize_variance, **old
+    )
+    agrees("ThresholdedRelu", x, alpha=0.3, **old)
+    agrees("DynamicSlice", x, np.array([1, -3]), np.array([9, 4]), np.array([1, 3]), **old)

@@ -107,7 +107,7 @@ def test_nested_bodies_read_from_every_level(count):
 
 def test_random_numbers_in_a_body_are_drawn_in_every_iteration():
     text = """g (int64 n) => (y) {
-        y = Loop(n, "") <body = b (int64 i, bool on) => (on, float[1] r) { r = RandomNormal<shape = [1], seed = 1.0>() }>
+        y = Loop(n, "") <body = b (int64 i, bool on) => (on, r) { r = RandomNormal<shape = [1], seed = 1.0>() }>
     }"""
     assert len(np.unique(run(text, n=np.array(5))[0])) == 5
 

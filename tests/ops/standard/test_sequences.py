@@ -96,7 +96,9 @@ def test_an_optional_sequence_as_an_output(condition):
     text = """g (bool c, seq(float[N, 5]) s) => (optional(seq(float[N, 5])) y) {
         y = If(c) <
             then_branch = t () => (optional(seq(float[N, 5])) a) { a = Optional(s) },
-            else_branch = e () => (optional(seq(float[N, 5])) a) { a = Optional<type: type_proto = seq(float[N, 5])>() }>
+            else_branch = e () => (optional(seq(float[N, 5])) a) {
+                a = Optional<type: type_proto = seq(float[N, 5])>()
+            }>
     }"""
     agrees(text, c=np.array(condition), s=ITEMS)
 
