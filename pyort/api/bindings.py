@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyort.api.devices import named_device
+from pyort.api.devices import OrtEpDevice, allocator_named, named_device
 from pyort.api.errors import runtime_errors
 from pyort.api.feeds import plain_feeds
 from pyort.api.settings import as_text
-from pyort.api.values import OrtValue, core_value, element_dtype, memory_info_of
+from pyort.api.values import OrtValue, core_value, element_dtype
 from pyort.memory.allocators import MAX_ALLOCATION, default_allocator
-from pyort.memory.streams import SyncStream
+from pyort.memory.devices import MemoryInfo
 from pyort.memory.values import Tensor
 from pyort.runtime import copies
 from pyort.runtime.bindings import Binding
+from pyort.runtime.environment import environment
 from pyort.runtime.results import as_value, detach
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ class IOBinding:
     @runtime_errors()
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """Takes whatever `run` takes. Shares the memory of a contiguous array of numbers."""
+        if isinstance(arr_on_cpu, OrtValue):
+            self.bind_ortvalue_input(name, arr_on_cpu)
+            return
         self._binding.session.require_input(name)
         data = plain_feeds({name: arr_on_cpu}, self._input_types).get(name)
         data = data.view() if isinstance(data, np.ndarray) else data  # the caller may set the array's shape
@@ -44,7 +48,9 @@ class IOBinding:
         self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
     ) -> None:
         """Binds contiguous memory by its address. The caller keeps it alive."""
-        self._binding.bind_input(name, _tensor_at(buffer_ptr, device_type, device_id, element_type, shape))
+        self._binding.bind_input(
+            name, _tensor_at(buffer_ptr, self._memory(device_type, device_id), element_type, shape)
+        )
 
     @runtime_errors()
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
@@ -62,11 +68,11 @@ class IOBinding:
     ) -> None:
         """Without `buffer_ptr`, runs allocate the output on the device, whatever `element_type` and `shape` say."""
         if buffer_ptr is None:
-            self._binding.bind_output_to_device(as_text(name), named_device(device_type, device_id, -1))
+            self._binding.bind_output_to_device(as_text(name), self._memory(device_type, device_id).device)
         elif element_type is None or shape is None:
             raise ValueError("`element_type` and `shape` must be given with `buffer_ptr`")
         else:
-            tensor = _tensor_at(buffer_ptr, device_type, device_id, element_type, shape)
+            tensor = _tensor_at(buffer_ptr, self._memory(device_type, device_id), element_type, shape)
             self._binding.bind_output(as_text(name), tensor)
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
@@ -100,22 +106,30 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """Nothing is pending: a run waits for its copies."""
 
+    def _memory(self, device_type: str, device_id: int) -> MemoryInfo:
+        """A name leaves out the alignment and often the vendor, which an allocator on that device can tell."""
+        allocators = [*self._binding.session.allocators.ordinary.values(), *environment.allocators.writable()]
+        try:
+            return allocator_named(allocators, device_type, device_id, -1).info
+        except RuntimeError:
+            return MemoryInfo(device_type, named_device(device_type, device_id, -1))
 
-def _tensor_at(address: int, device_type: str, device_id: int, element_type: Any, shape: Sequence[int]) -> Tensor:
+
+def _tensor_at(address: int, info: MemoryInfo, element_type: Any, shape: Sequence[int]) -> Tensor:
     if not 0 <= index(address) < 1 << 64:
         raise ValueError(f"buffer_ptr must be an unsigned address, not {address}")
-    info = memory_info_of(named_device(device_type, device_id, -1))
     size = MAX_ALLOCATION  # the caller gives none
     return Tensor.from_address(index(address), size, tuple(map(index, shape)), element_dtype(element_type), info)
 
 
 class OrtSyncStream:
-    """A device's queue of work. Get one from `OrtEpDevice.create_sync_stream`."""
+    """A new queue of work on a provider's device."""
 
-    def __init__(self, stream: SyncStream) -> None:
-        if not isinstance(stream, SyncStream):
-            raise TypeError("an OrtSyncStream is made by OrtEpDevice.create_sync_stream")
-        self._stream = stream
+    def __init__(self, ep_device: OrtEpDevice, /) -> None:
+        if not isinstance(ep_device, OrtEpDevice):
+            raise TypeError(f"expected an OrtEpDevice, not {type(ep_device).__name__}")
+        with runtime_errors():
+            self._stream = copies.create_stream(ep_device._device, {})
 
     def get_handle(self) -> int:
         return self._stream.handle

@@ -13,6 +13,7 @@ from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, V
 from pyort.memory.element_types import STRING, Array, DType
 from pyort.memory.values import Data, Tensor, as_tensor_data
 from pyort.runtime.copies import on_host
+from pyort.runtime.feeds import feedable
 
 # An ndarray of one of these is plain data already.
 PLAIN_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
@@ -37,12 +38,13 @@ def _plain(item: Any, declared: ValueType | None) -> Data:
     if isinstance(item, (np.ndarray, np.generic)):
         return as_tensor_data(np.asarray(item))
     if isinstance(item, OrtValue):
-        value = item._value
-        return (on_host(value) if isinstance(value, Tensor) else value).data()
+        return feedable(item._value)
     if isinstance(item, Mapping):
         return _plain_map(item, declared)
     if isinstance(item, (list, tuple)) and _is_sequence(item, declared):
-        return [_plain(part, declared.element if isinstance(declared, SequenceType) else None) for part in item]
+        element = declared.element if isinstance(declared, SequenceType) else None
+        parts = [_plain(part, element) for part in item]
+        return [on_host(part).data() if isinstance(part, Tensor) else part for part in parts]
     if isinstance(item, (list, tuple, int, float, complex, str, bytes)):
         return _tensor(item, declared.dtype if isinstance(declared, TensorType) else None)
     raise TypeError(f"expected a numpy array, a list, a dict or an OrtValue, and got {type(item).__name__}")

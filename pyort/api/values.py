@@ -13,7 +13,6 @@ from pyort.api.errors import runtime_errors
 from pyort.base.errors import OrtError
 from pyort.memory import values
 from pyort.memory.allocators import Allocator, default_allocator
-from pyort.memory.devices import CPU, CPU_MEMORY, Device, MemoryInfo
 from pyort.memory.element_types import STRING, UINT8, Array, DType, bits_of, code_of, dtype_of, name_of, packed_size
 from pyort.memory.values import NoValue, Tensor, Value, as_tensor_data
 from pyort.runtime.copies import copy_into, on_host
@@ -179,11 +178,6 @@ def core_value(value: object, role: str) -> Value:
     if not isinstance(value, OrtValue):
         raise TypeError(f"{role} must be an OrtValue, not {type(value).__name__}")
     return value._value
-
-
-def memory_info_of(device: Device) -> MemoryInfo:
-    """For memory of which a caller names only the device."""
-    return CPU_MEMORY if device.type == CPU else MemoryInfo(device_name(device).capitalize(), device)
 
 
 def element_dtype(element_type: Any) -> DType:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from pyort.memory.devices import Device
+
 
 class SyncStream:
     """A device's queue of work. A provider subclasses it, and its data transfer gets it with each copy."""
@@ -10,4 +14,11 @@ class SyncStream:
 
     def synchronize(self) -> None:
         """Returns when all the work that was queued is done."""
+        raise NotImplementedError
+
+
+class StreamSource:
+    """A second base class for the factory of a provider whose devices have streams."""
+
+    def create_stream(self, device: Device, options: Mapping[str, str]) -> SyncStream:
         raise NotImplementedError

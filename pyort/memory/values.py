@@ -138,13 +138,10 @@ class Tensor(Value):
         copy.assign(self.data())
         return copy
 
-    def fits(self, data: Data) -> bool:
-        return isinstance(data, np.ndarray) and data.shape == self.shape and data.dtype == self.dtype
-
     def check_assignment(self, data: Data) -> None:
-        if not self.fits(data):
-            is_array = isinstance(data, np.ndarray)
-            given = f"a tensor({name_of(data.dtype)}) of shape {list(data.shape)}" if is_array else "not a tensor"
+        is_tensor = isinstance(data, (np.ndarray, Tensor))
+        if not is_tensor or data.shape != self.shape or data.dtype != self.dtype:
+            given = f"a tensor({name_of(data.dtype)}) of shape {list(data.shape)}" if is_tensor else "not a tensor"
             raise InvalidArgument(f"the buffer is {self}, and the data is {given}")
         if not self.storage.flags.writeable:
             raise InvalidArgument("the buffer is read-only")

@@ -5,11 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyort.base.errors import InvalidArgument
-from pyort.memory.allocators import Allocator
-from pyort.memory.devices import Device
-from pyort.memory.element_types import STRING
-from pyort.memory.values import NoValue, Tensor, Value
-from pyort.runtime.copies import copy_into
+from pyort.memory.allocators import Allocator, CpuAllocator
+from pyort.memory.devices import Device, MemoryInfo, describe_device
+from pyort.memory.values import NoValue, Value
 from pyort.runtime.run_options import RunOptions
 from pyort.runtime.session import Session
 
@@ -17,6 +15,15 @@ from pyort.runtime.session import Session
 class _Output(NamedTuple):
     value: Value | None  # the caller's buffer, or the last result
     allocator: Allocator | None  # None for a caller's buffer, which is never replaced
+
+
+def _allocator_on(session: Session, device: Device) -> Allocator | None:
+    """Python names a device without its alignment, and often without its vendor."""
+    for known, allocator in session.allocators.ordinary.items():
+        loosely = known._replace(alignment=device.alignment, vendor=device.vendor and known.vendor)
+        if loosely == device and known.alignment >= device.alignment:
+            return session.allocators.find(device) or allocator
+    return CpuAllocator(MemoryInfo(device=device)) if device._replace(alignment=0) == Device() else None
 
 
 class Binding:
@@ -39,10 +46,12 @@ class Binding:
     def bind_output_to_device(self, name: str, device: Device) -> None:
         """Programs name the device of the provider that they wished for, so the CPU stands in for a missing one."""
         session = self.session
-        allocator = session.allocators.find(device)
+        allocator = _allocator_on(session, device)
         if allocator is None:
             allocator = session.allocator
-            session.logger.warning(f"the session has no memory on {device}, so output {name!r} stays on the CPU")
+            session.logger.warning(
+                f"the session has no memory on {describe_device(device)}, so output {name!r} stays on the CPU"
+            )
         self._outputs[name] = _Output(None, allocator)
 
     def clear_inputs(self) -> None:
@@ -63,10 +72,7 @@ class Binding:
         if session is not self.session:
             raise InvalidArgument("a binding must be run by the session that it was created for")
         names, outputs = list(self._outputs), list(self._outputs.values())
-        replaceable = {place for place, output in enumerate(outputs) if output.allocator}
-        results = session.run_values(self._inputs, names, options, [output.value for output in outputs], replaceable)
-        for name, (previous, allocator), result in zip(names, outputs, results):
-            if allocator and result is not previous:
-                if allocator is not session.allocator and isinstance(result, Tensor) and result.dtype != STRING:
-                    result = copy_into(allocator, result, session.transfers, options.stream if options else None)
-                self._outputs[name] = _Output(result, allocator)
+        homes = {place: output.allocator for place, output in enumerate(outputs) if output.allocator}
+        results = session.run_values(self._inputs, names, options, [output.value for output in outputs], homes)
+        for place, allocator in homes.items():
+            self._outputs[names[place]] = _Output(results[place], allocator)

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 
-from pyort.base.errors import InvalidArgument
+from pyort.base.errors import InvalidArgument, NotImplementedFeature
 from pyort.memory.allocators import Allocator, default_allocator
-from pyort.memory.streams import SyncStream
+from pyort.memory.streams import StreamSource, SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Tensor, Value
+from pyort.providers.interface import ProviderDevice, guarded
 from pyort.runtime.environment import environment
+
+
+def create_stream(device: ProviderDevice, options: Mapping[str, str]) -> SyncStream:
+    factory, memory = device.factory, device.default_memory
+    if memory is None:
+        raise InvalidArgument(f"{factory.name} has no device memory, so it has no streams")
+    if not isinstance(factory, StreamSource):
+        raise NotImplementedFeature(f"{factory.name} has no streams")
+    return guarded(factory.name, "make a stream", factory.create_stream, memory.device, options)
 
 
 def copy_tensors(sources: Sequence[Value], destinations: Sequence[Value], stream: SyncStream | None = None) -> None:

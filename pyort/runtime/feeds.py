@@ -7,11 +7,16 @@ import numpy as np
 from pyort.base.errors import InvalidArgument
 from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from pyort.memory.element_types import STRING, name_of
-from pyort.memory.values import Data
+from pyort.memory.values import Data, Tensor, Value
+
+
+def feedable(value: Value) -> Data:
+    """The value's plain data, or the tensor itself if the CPU can't read it."""
+    return value if isinstance(value, Tensor) and not value.info.device.is_cpu_accessible else value.data()
 
 
 def _type_name(data: Data) -> str:
-    if isinstance(data, np.ndarray):
+    if isinstance(data, (np.ndarray, Tensor)):
         return f"tensor({name_of(data.dtype)})"
     return "a sequence" if isinstance(data, list) else "a map" if isinstance(data, dict) else "no value"
 
@@ -47,7 +52,7 @@ def check_feed(name: str, declared: ValueType | None, data: Data) -> None:
 
 def _check_tensor_type(name: str, declared: ValueType | None, data: Data) -> None:
     assert isinstance(declared, TensorType)
-    if not isinstance(data, np.ndarray) or (declared.dtype is not None and data.dtype != declared.dtype):
+    if not isinstance(data, (np.ndarray, Tensor)) or (declared.dtype is not None and data.dtype != declared.dtype):
         raise _wrong_type(name, declared, _type_name(data))
 
 

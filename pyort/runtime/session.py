@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy import ndarray
 
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument, OrtError
-from pyort.memory import values
+from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import DType
 from pyort.memory.values import Data, Tensor, Value
 from pyort.plan.run_state import RunState, Timing
-from pyort.runtime.copies import copy_into, copy_now
-from pyort.runtime.feeds import check_feed
+from pyort.runtime.copies import copy_into
+from pyort.runtime.delivery import Delivery
+from pyort.runtime.feeds import check_feed, feedable
 from pyort.runtime.loading import LoadedModel
-from pyort.runtime.overlap import sharing_memory
 from pyort.runtime.results import as_value, detach
 from pyort.runtime.run_options import RunOptions
 
@@ -39,7 +39,7 @@ class Session(LoadedModel):
         options: RunOptions | None = None,
         timings: list[Timing] | None = None,
     ) -> list[Data]:
-        """Runs on plain data. If `timings` is given, each node's time is appended to it."""
+        """Runs on plain data, or a `Tensor` for device memory. Each node's time is appended to `timings`."""
         if options is None:
             run = RunState(_NEVER_RAISED, timings)
         else:
@@ -47,7 +47,7 @@ class Session(LoadedModel):
             if options.adapters:
                 feeds = self._with_adapters(feeds, options)
         indices = self._find_outputs(output_names)
-        results = self.execute(self._arrange(feeds), run, options)
+        results = self.execute(self._arrange(feeds, options), run, options)
         return [detach(results[index], self.allocator, run.fresh) for index in indices]
 
     def run_values(
@@ -56,70 +56,25 @@ class Session(LoadedModel):
         output_names: Sequence[str],
         options: RunOptions | None = None,
         supplied: Sequence[Value | None] = (),
-        replaceable: Container[int] = (),
+        homes: Mapping[int, Allocator] | None = None,
     ) -> list[Value]:
         """Runs on values. A value in `supplied` is filled in place, and returned as that output.
 
-        One that the result doesn't fit is an error, unless its place is in `replaceable`: then a new one is returned.
+        One that the result doesn't fit is an error, unless `homes` has an allocator for a new one in its place.
         """
-        fed = {name: self._readable(value, options) for name, value in feeds.items()}
-        if not any(supplied):
+        fed = {name: feedable(value) for name, value in feeds.items()}
+        if not homes and not any(supplied):
             results = self.run(fed, output_names, options)
             types = [self.outputs[self._output_indices[name]].type for name in output_names]
             return [as_value(data, declared, self.allocator) for data, declared in zip(results, types)]
 
         run = RunState(options.cancellation if options else _NEVER_RAISED)
         indices = self._find_outputs(output_names)
-        inputs = self._arrange(self._with_adapters(fed, options) if options and options.adapters else fed)
-        targets = {place: value for place, value in enumerate(supplied) if value is not None}
-        on_host = {
-            place: value
-            for place, value in targets.items()
-            if isinstance(value, Tensor) and value.info.device.is_cpu_accessible and value.storage.flags.writeable
-        }
-        shared = sharing_memory(on_host, fed.values())
-        for place, tensor in on_host.items():
-            if place not in shared:
-                run.destinations[self.program.graph.outputs[indices[place]]] = tensor.storage
-        results = self.execute(inputs, run, options)
-
-        for place, target in list(targets.items()):
-            try:
-                _check_target(target, results[indices[place]])
-            except OrtError as error:
-                if place not in replaceable:
-                    raise error.within(f"output {output_names[place]!r}") from None
-                del targets[place]
-        # Where memory is shared, a result may be a view of an input that is about to be overwritten.
-        outputs = [
-            results[index]
-            if not shared and isinstance(targets.get(place), Tensor)
-            else detach(results[index], self.allocator, run.fresh)
-            for place, index in enumerate(indices)
-        ]
-        return [
-            self._deliver(data, index, targets.get(place), options)
-            for place, (index, data) in enumerate(zip(indices, outputs))
-        ]
-
-    def _readable(self, value: Value, options: RunOptions | None) -> Data:
-        if isinstance(value, Tensor) and not value.info.device.is_cpu_accessible:
-            value = copy_into(self.allocator, value, self.transfers, options.stream if options else None)
-        return value.data()
-
-    def _deliver(self, data: Data, index: int, target: Value | None, options: RunOptions | None) -> Value:
-        if isinstance(target, Tensor):
-            if target.info.device.is_cpu_accessible:
-                target.assign(data)
-            else:
-                source = Tensor.from_array(data, self.allocator.info)
-                copy_now(source, target, self.transfers, options.stream if options else None)
-            return target
-        value = as_value(data, self.outputs[index].type, self.allocator)
-        if target is None:
-            return value
-        vars(target).update(vars(value))  # a sequence or a map: what was taken from it earlier stays as it was
-        return target
+        inputs = self._arrange(self._with_adapters(fed, options) if options and options.adapters else fed, options)
+        delivery = Delivery(self, output_names, indices, supplied, homes or {}, fed.values())
+        run.destinations.update(delivery.destinations())
+        results = self.execute(inputs, run, options, delivery.wanted_on_device())
+        return delivery.complete(results, run.fresh, options.stream if options else None)
 
     def _with_adapters(self, feeds: Mapping[str, Data], options: RunOptions) -> dict[str, Data]:
         """A parameter takes the place of a feed of the same name, and of an earlier adapter's parameter."""
@@ -131,7 +86,7 @@ class Session(LoadedModel):
                         f"Invalid input name: {name}, which is a parameter of an active adapter (the model must have "
                         "an input of that name; an initializer that is not also an input can't be replaced)"
                     )
-                combined[name] = data = self._readable(tensor, options)
+                combined[name] = data = feedable(tensor)
                 _, dtype, shape = self._accepted.get(name, _UNSEEN)
                 if data.dtype is not dtype or data.shape != shape:
                     try:
@@ -149,13 +104,15 @@ class Session(LoadedModel):
             known = ", ".join(self._output_indices)
             raise InvalidArgument(f"Invalid output name: {error.args[0]} (the model's outputs are: {known})") from None
 
-    def _arrange(self, feeds: Mapping[str, Data]) -> list[Data]:
+    def _arrange(self, feeds: Mapping[str, Data], options: RunOptions | None) -> list[Data]:
         inputs = self._defaults.copy()
         accepted = self._accepted
         for name, data in feeds.items():
             index, dtype, shape = accepted.get(name, _UNSEEN)
             if type(data) is not ndarray or data.dtype is not dtype or data.shape != shape:
                 index = self._accept(name, data)
+                if isinstance(data, Tensor) and not self.providers:  # providers bring feeds to where they read them
+                    data = copy_into(self.allocator, data, self.transfers, options.stream if options else None).data()
             inputs[index] = data
         for name in self._required:
             if name not in feeds:
@@ -163,11 +120,10 @@ class Session(LoadedModel):
         return inputs
 
     def _accept(self, name: str, data: Data) -> int:
-        if name not in self._feedable:
-            self.require_input(name)
+        self.require_input(name)
         index, declared = self._feedable[name]
         check_feed(name, declared, data)
-        if type(data) is ndarray:
+        if isinstance(data, (ndarray, Tensor)):
             self._accepted[name] = (index, data.dtype, data.shape)
         return index
 
@@ -175,10 +131,3 @@ class Session(LoadedModel):
         if name not in self._feedable:
             known = ", ".join(port.name for port in self.inputs)
             raise InvalidArgument(f"Invalid input name: {name} (the model's inputs are: {known})")
-
-
-def _check_target(target: Value, result: Data) -> None:
-    if isinstance(target, Tensor):
-        target.check_assignment(result)
-    elif not isinstance(result, {values.Sequence: list, values.Map: dict}.get(type(target), type(None))):
-        raise InvalidArgument(f"the supplied value is a {type(target).__name__}, and the result is of another kind")

@@ -2,7 +2,6 @@ import onnxruntime
 import pytest
 
 import pyort
-from pyort.runtime.environment import environment
 from support.native import affine_model
 from support.scrambled_device import ScrambledDevice
 
@@ -28,7 +27,5 @@ def session():
 
 @pytest.fixture
 def device():
-    device = ScrambledDevice()
-    environment.transfers.register(device)
-    yield device
-    environment.transfers.unregister(device)
+    with ScrambledDevice().registered() as device:
+        yield device

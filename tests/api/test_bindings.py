@@ -7,7 +7,6 @@ from onnx import TensorProto, helper
 import pyort
 from pyort import OrtValue
 from support.models import assert_same, make_model, tensor_info
-from support.scrambled_device import QueuedStream
 
 X = np.arange(8, dtype=np.float32).reshape(2, 4)
 
@@ -167,6 +166,38 @@ def test_values_on_a_device(session, device):
         session.run_with_iobinding(binding)
 
 
+@pytest.fixture
+def negating(device):
+    """y = -x and z = -y, both on the device."""
+    nodes = [helper.make_node("Neg", ["x"], ["y"]), helper.make_node("Neg", ["y"], ["z"])]
+    model = make_model(nodes, [tensor_info("x", np.float32, ["rows", 4])], ["y", "z"])
+    return pyort.InferenceSession(model.SerializeToString(), providers=[device.name])
+
+
+def test_a_providers_values_stay_on_its_device(negating, device):
+    binding = negating.io_binding()
+    binding.bind_output("y", "gpu", 3)
+    for x in (X, X + 1, X[:1]):
+        there = OrtValue.ortvalue_from_numpy(x, "gpu", 3)
+        binding.bind_input("x", "gpu", 3, x.dtype, x.shape, there.data_ptr())
+        binding.bind_ortvalue_output("z", OrtValue.ortvalue_from_shape_and_type(x.shape, x.dtype, "gpu", 3))
+        before = device.crossings
+        negating.run_with_iobinding(binding)
+        assert (device.crossings, binding.get_outputs()[0].device_name()) == (before, "gpu")
+        assert_same(binding.copy_outputs_to_cpu(), [-x, x])
+
+
+def test_a_providers_results_reach_the_host_or_its_own_input(negating, device):
+    binding, there = negating.io_binding(), OrtValue(device.tensor(X))
+    binding.bind_ortvalue_input("x", there)
+    binding.bind_ortvalue_output("y", there)
+    binding.bind_output("z")
+    negating.run_with_iobinding(binding)
+    assert [value.device_name() for value in binding.get_outputs()] == ["gpu", "cpu"]
+    assert_same(binding.copy_outputs_to_cpu(), [-X, X])
+    assert_same(negating.run(["y"], {"x": there}), [X])
+
+
 def values(*arrays):
     return [OrtValue.ortvalue_from_numpy(array) for array in arrays]
 
@@ -202,8 +233,8 @@ def test_copy_tensors_needs_pairs(ort, counts):
 
 
 def test_copy_tensors_through_a_device_on_a_stream(device):
-    queue, back = QueuedStream(), np.zeros_like(X)
-    stream, there = pyort.OrtSyncStream(queue), OrtValue(device.tensor(0 * X))
+    stream = pyort.OrtSyncStream(next(found for found in pyort.get_ep_devices() if found.ep_name == device.name))
+    (queue,), there, back = device.streams, OrtValue(device.tensor(0 * X)), np.zeros_like(X)
     pyort.copy_tensors(values(X), [there], stream)
     pyort.copy_tensors([there], values(back), stream)
     assert (stream.get_handle(), len(queue.queue), back.any()) == (queue.handle, 2, False)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from pyort.abi.slots import Address, OrtApi, slot
+from pyort.abi.slots import Address, OrtApi, Owned, slot
 from pyort.memory.streams import SyncStream
 from pyort.memory.values import Value
-from pyort.runtime.copies import copy_tensors
+from pyort.providers.interface import ProviderDevice
+from pyort.runtime.copies import copy_tensors, create_stream
 from pyort.runtime.environment import Environment
 from pyort.runtime.run_options import RunOptions
 
@@ -15,6 +16,11 @@ def CopyTensors(
     env: Environment, sources: tuple[Value, ...], destinations: tuple[Value, ...], stream: SyncStream | None
 ) -> None:
     copy_tensors(sources, destinations, stream)
+
+
+@slot(OrtApi)
+def CreateSyncStreamForEpDevice(device: ProviderDevice, options: dict[str, str] | None) -> Owned[SyncStream]:
+    return create_stream(device, dict(options or {}))
 
 
 @slot(OrtApi)

@@ -124,6 +124,16 @@ PYORT(an_output_bound_to_a_device_follows_the_shape) {
     HOLDS(float, first, -3);
 }
 
+PYORT(an_output_bound_to_aligned_memory_is_aligned) {
+    OrtIoBinding* binding = bound_to(FLOATS(SHAPE(1), 3));
+    OrtMemoryInfo* info =
+        GET(OrtMemoryInfo*, api->CreateMemoryInfo, "CpuAligned4K", OrtDeviceAllocator, 0, OrtMemTypeDefault);
+    OK(api->BindOutputToDevice(binding, "y", info));
+    OK(try_run(binding));
+    HOLDS(float, output_of(binding, 0), -3);
+    CHECK((uintptr_t)data_of(output_of(binding, 0)) % 4096 == 0);
+}
+
 PYORT(a_buffer_of_the_wrong_shape_is_not_overrun) {
     float y[] = {7, 7, 7};
     OrtIoBinding* binding = bound_to(FLOATS(SHAPE(3), 4, 5, 6));

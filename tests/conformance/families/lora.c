@@ -84,7 +84,8 @@ ABI(what_is_refused) {
     short_of_data.dim = 3;
     empty.adapter_fields[5] = 0;
     Image damaged[] = {foreign, newer, of_strings, short_of_data, empty};
-    for (size_t i = 0; i < sizeof damaged / sizeof *damaged; i++) FAILS(ORT_FAIL, try_load(damaged[i], sizeof(Image), NULL));
+    for (size_t i = 0; i < sizeof damaged / sizeof *damaged; i++)
+        FAILS(ORT_FAIL, try_load(damaged[i], sizeof(Image), NULL));
     FAILS(ORT_FAIL, try_load(image_of(0, 0), sizeof(Image) - 1, NULL));
     FAILS(ORT_FAIL, try_load(image_of(0, 0), sizeof(Image), default_allocator()));
     OrtLoraAdapter* adapter;

@@ -88,7 +88,8 @@ PYORT(a_bad_argument_is_refused_without_a_callback) {
     OrtSession* session = open_session(&negate, NULL);
     OrtValue *x = FLOATS(SHAPE(1), 2), *y = NULL;
     FAILS(ORT_INVALID_ARGUMENT, api->RunAsync(session, NULL, NAMES("x"), VALUES(x), 1, NAMES("y"), 1, &y, NULL, NULL));
-    FAILS(ORT_INVALID_ARGUMENT, api->RunAsync(session, NULL, NAMES("x"), VALUES(NULL), 1, NAMES("y"), 1, &y, record, NULL));
+    FAILS(ORT_INVALID_ARGUMENT,
+          api->RunAsync(session, NULL, NAMES("x"), VALUES(NULL), 1, NAMES("y"), 1, &y, record, NULL));
 }
 
 static atomic_int reported;

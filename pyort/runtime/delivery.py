@@ -1,0 +1,122 @@
+"""Puts a run's results where the caller wants them: into values that it supplies, or into a device's memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
+
+import numpy as np
+
+from pyort.base.addresses import address_of
+from pyort.base.errors import InvalidArgument, OrtError
+from pyort.memory import values
+from pyort.memory.allocators import Allocator
+from pyort.memory.element_types import STRING, Array
+from pyort.memory.streams import SyncStream
+from pyort.memory.values import Data, Tensor, Value
+from pyort.runtime.copies import copy_into, copy_now
+from pyort.runtime.loading import LoadedModel
+from pyort.runtime.results import as_value, detach
+
+
+class Delivery:
+    """For one run. A place is a position among the requested outputs, and an index one among the graph's."""
+
+    def __init__(
+        self,
+        model: LoadedModel,
+        names: Sequence[str],
+        indices: Sequence[int],
+        supplied: Sequence[Value | None],
+        homes: Mapping[int, Allocator],
+        fed: Iterable[Data],
+    ) -> None:
+        self._model = model
+        self._names = names
+        self._indices = indices
+        self._homes = homes
+        self._targets = {place: value for place, value in enumerate(supplied) if value is not None}
+        self._tensors = {place: value for place, value in self._targets.items() if isinstance(value, Tensor)}
+        self._shared = _sharing_memory(self._tensors, fed) if self._tensors else set()
+
+    def destinations(self) -> dict[object, Array]:
+        """The buffers that kernels may write while the run goes on, by graph value."""
+        outputs = self._model.program.graph.outputs
+        return {
+            outputs[self._indices[place]]: tensor.storage
+            for place, tensor in self._tensors.items()
+            if place not in self._shared and tensor.info.device.is_cpu_accessible and tensor.storage.flags.writeable
+        }
+
+    def wanted_on_device(self) -> set[int]:
+        """The indices of the results that should not pass through the host."""
+        if not self._model.providers:
+            return set()
+        wanted: list[tuple[int, Tensor | Allocator]] = [*self._tensors.items(), *self._homes.items()]
+        return {self._indices[place] for place, there in wanted if not there.info.device.is_cpu_accessible}
+
+    def complete(self, results: list[Data], fresh: dict[int, Array], stream: SyncStream | None) -> list[Value]:
+        """Copies nothing into a supplied value until all of them are known to fit."""
+        outputs = [results[index] for index in self._indices]
+        for place, target in list(self._targets.items()):
+            try:
+                _check_target(target, outputs[place])
+            except OrtError as error:
+                if place not in self._homes:
+                    raise error.within(f"output {self._names[place]!r}") from None
+                del self._targets[place]
+        # A result may be a view of an input that is about to be overwritten, so the new values are made first.
+        made = {
+            place: self._new_value(place, data, fresh, stream)
+            for place, data in enumerate(outputs)
+            if self._shared or not isinstance(self._targets.get(place), Tensor)
+        }
+        for place, target in self._targets.items():
+            self._fill(target, made.get(place, outputs[place]), stream)
+        return [self._targets.get(place) or made[place] for place in range(len(outputs))]
+
+    def _new_value(self, place: int, data: Data, fresh: dict[int, Array], stream: SyncStream | None) -> Value:
+        model = self._model
+        home = self._homes.get(place, model.allocator)
+        if isinstance(data, Tensor):  # on a device, where it may be a weight or an input
+            return copy_into(home, data, model.transfers, stream)
+        if home is not model.allocator and isinstance(data, np.ndarray) and data.dtype != STRING:
+            return copy_into(home, Tensor.from_array(data), model.transfers, stream)
+        declared = model.outputs[self._indices[place]].type
+        return as_value(detach(data, model.allocator, fresh), declared, model.allocator)
+
+    def _fill(self, target: Value, result: Value | Array, stream: SyncStream | None) -> None:
+        if not isinstance(target, Tensor):
+            vars(target).update(vars(result))  # what was taken from the sequence or map earlier stays as it was
+        elif isinstance(result, Tensor):
+            copy_now(result, target, self._model.transfers, stream)
+        elif isinstance(result, np.ndarray) and target.info.device.is_cpu_accessible:
+            target.assign(result)
+        else:
+            copy_now(Tensor.from_array(np.asarray(result)), target, self._model.transfers, stream)
+
+
+def _check_target(target: Value, result: Data) -> None:
+    if isinstance(target, Tensor):
+        target.check_assignment(result)
+    elif not isinstance(result, {values.Sequence: list, values.Map: dict}.get(type(target), type(None))):
+        raise InvalidArgument(f"the supplied value is a {type(target).__name__}, and the result is of another kind")
+
+
+def _sharing_memory(outputs: Mapping[int, Tensor], fed: Iterable[Data]) -> set[int]:
+    """The places of the outputs that overlap an input or each other. Every array comes from a `Tensor`."""
+    arrays: list[tuple[int | None, Array]] = [(place, tensor.storage) for place, tensor in outputs.items()]
+    for data in fed:
+        if isinstance(data, list):
+            arrays += [(None, item) for item in data if isinstance(item, np.ndarray)]
+        elif isinstance(data, (np.ndarray, Tensor)):
+            arrays.append((None, data.storage if isinstance(data, Tensor) else data))
+    spans = [(address_of(array), array.nbytes, place) for place, array in arrays if array.size]
+    shared: set[int | None] = set()
+    reach, reacher = 0, None
+    for start, size, place in sorted(spans, key=itemgetter(0)):
+        if start < reach:
+            shared |= {place, reacher}
+        if start + size > reach:
+            reach, reacher = start + size, place
+    return {place for place in shared if place is not None}
