@@ -48,12 +48,23 @@ class Arena(Allocator):
         self._recycled = {}
         self.regions.close()
 
-    def empty_with_address(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         for entry in self._recycled.get((shape, dtype), ()):
             view = entry[0].view()  # before counting, so that two threads can't both find it unused
             if getrefcount(entry[0]) == _ONE_VIEW:
                 self._reuses += 1
+                return view
+        return self._new_array(shape, dtype)[0]
+
+    def empty_with_address(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
+        for entry in self._recycled.get((shape, dtype), ()):  # as in `empty`, which can't afford a call
+            view = entry[0].view()
+            if getrefcount(entry[0]) == _ONE_VIEW:
+                self._reuses += 1
                 return view, entry[1]
+        return self._new_array(shape, dtype)
+
+    def _new_array(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
         size = prod(shape) * dtype.itemsize
         if size == 0 or dtype is STRING:
             return super().empty_with_address(shape, dtype)

@@ -15,7 +15,9 @@ UNIT = 256
 NEXT_POWER_OF_TWO, SAME_AS_REQUESTED = 0, 1
 
 # An empty region goes back to the system after this many runs, or this many allocations, that did without it.
+# Each time that proves too early, the wait doubles.
 IDLE_RUNS, IDLE_ALLOCATIONS = 4, 1024
+_LONGEST_WAIT = 64 * IDLE_ALLOCATIONS
 _SMALL_REGION = 2 << 20  # keeping one of these is cheaper than asking for it again
 _WIDEST_MISFIT = 8
 
@@ -79,7 +81,8 @@ class Regions(CountingAllocator):
         self._free_until: dict[int, int] = {}
         self._next_size = _in_units(config.initial_chunk_size_bytes)
         self._total = self._used = self._max_used = self._max_chunk = self._extensions = self._shrinkages = 0
-        self._clock = 0
+        self._clock = self._last_expired_size = 0
+        self._wait = IDLE_ALLOCATIONS
         self._closed = False
         # The garbage collector may free a block, or run a finalizer that allocates, in the middle of a change.
         self._changing = False
@@ -175,6 +178,8 @@ class Regions(CountingAllocator):
             start = self._take_from_backing(wanted := size)
         if ordinary:
             self._next_size = min(2 * self._next_size, ceiling)
+        if _SMALL_REGION < wanted <= self._last_expired_size:
+            self._wait, self._last_expired_size = min(2 * self._wait, _LONGEST_WAIT), 0
         self._extensions += 1
         least = 0 if ordinary or wanted <= _SMALL_REGION else wanted // _WIDEST_MISFIT
         self._list(start, wanted, Region(start, wanted, least))
@@ -231,8 +236,9 @@ class Regions(CountingAllocator):
         self._clock += ticks
         while self.idle:
             region, since = next(iter(self.idle.items()))  # the oldest
-            if self._clock - since <= IDLE_ALLOCATIONS:
+            if self._clock - since <= self._wait:
                 return
+            self._last_expired_size = region.end - region.start
             self._give_up(region.start)
 
     def _shrink(self) -> None:

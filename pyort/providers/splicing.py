@@ -22,7 +22,7 @@ from pyort.memory.values import Tensor
 from pyort.providers.active import HOST, ActiveProvider, Place, preferred_device, side_of
 from pyort.providers.interface import Kernel, guarded
 from pyort.providers.partitioning import Assignment, assign, is_weight
-from pyort.providers.steps import CopyStep, KernelStep, Outlet, step_node
+from pyort.providers.steps import KernelStep, Outlet, copy_step, step_node
 
 
 class Splicer:
@@ -223,5 +223,5 @@ class _GraphSplicer:
                 self._copy("MemcpyToHost", self._on(value, home), value, self._host_device(value))
 
     def _copy(self, op_type: str, source: Value, destination: Value, device: Device) -> None:
-        step = CopyStep(self._allocator(device), self.splicer.transfers)
+        step = copy_step(self._allocator(device), self.splicer.transfers)
         self.graph.add(step_node(op_type, f"{op_type}_{source.name}", [source], [destination], step))

@@ -75,12 +75,8 @@ def mark_fresh(data: Data) -> Data:
     return data
 
 
-class CopyStep(NamedTuple):
-    allocator: Allocator
-    transfers: Transfers
-
-    def __call__(self, data: Data) -> tuple[Data]:
-        return (moved(data, self.allocator, self.transfers, current_run.get().stream),)
+def copy_step(allocator: Allocator, transfers: Transfers) -> Callable[[Data], tuple[Data]]:
+    return lambda data: (moved(data, allocator, transfers, current_run.get().stream),)
 
 
 class Outlet(NamedTuple):

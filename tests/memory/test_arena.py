@@ -147,12 +147,14 @@ def test_a_one_off_peak_is_not_kept_or_pinned():
     assert held(backing) == MB
 
 
-def test_a_peak_that_recurs_is_kept():
+@pytest.mark.parametrize(("runs_between", "extensions"), [(1, 1), (10, 3)])
+def test_a_peak_that_recurs_is_kept(runs_between, extensions):
     arena, _ = new_arena()
     for _ in range(20):
         arena.free(arena.allocate(5 * MB))
-        arena.regions.count_run()
-    assert arena.statistics()["NumArenaExtensions"] == 1
+        for _ in range(runs_between):
+            arena.regions.count_run()
+    assert arena.statistics()["NumArenaExtensions"] == extensions
 
 
 def test_memory_goes_back_with_the_last_user_and_needs_no_collector():
