@@ -127,7 +127,9 @@ def causal_conv_with_state(
     **layout: int,
 ) -> tuple[Array, ...]:
     options: dict[str, Any] = {"dilation": dilation, "activation": activation}
-    shapes = _causal_conv_shapes(x, weight, bias, past_state, channels_last=channels_last, **(options | layout))
+    shapes = _causal_conv_shapes(
+        x, weight, bias, past_state, dilation=dilation, activation=activation, channels_last=channels_last, **layout
+    )
     if not channels_last:
         return standard.causal_conv_with_state(x, weight, bias, past_state, **options)
 

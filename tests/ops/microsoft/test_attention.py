@@ -69,6 +69,8 @@ def test_a_cache_of_fixed_size_follows_beams(beams):
         "MultiHeadAttention", q, k, v, *[None] * 3, *cache, np.int32([3]), sources, outputs=3, num_heads=2
     )
 
+    inputs = q, k, v, *[None] * 3, *cache, np.int32([3]), sources
+    agrees("MultiHeadAttention", *inputs, outputs=3, num_heads=2)
     rows = sources.reshape(4, 6) + np.arange(4)[:, None] // beams * beams
     past = [np.array([[part[rows[b, t], :, t] for t in range(3)] for b in range(4)]).swapaxes(1, 2) for part in cache]
     assert_same(y, run("MultiHeadAttention", q, k, v, *[None] * 3, *past, num_heads=2))
@@ -138,6 +140,7 @@ def test_rotary_embedding(seed):
         interleaved=draw.choice(0, 1),
         rotary_embedding_dim=turned,
         num_heads=2 if turned else draw.maybe(2),
+        is_packed_batching=draw.maybe(1),
         scale=draw.maybe(0.5),
     )
 
@@ -145,14 +148,16 @@ def test_rotary_embedding(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_multimodal_rotary_embedding(seed):
     draw = Draw(seed)
+    size = draw.choice(16, 20)
     agrees(
         "MRotaryEmbedding",
-        draw.choice(draw.floats(2, 3, 32), draw.floats(2, 2, 3, 16)),
+        draw.choice(draw.floats(2, 3, 2 * size), draw.floats(2, 2, 3, size)),
         draw.integers(0, 9, 3, 2, 3, dtype=np.int64),
         *[draw.floats(9, 8) for _ in range(2)],
         mrope_section=[5, 2, 1],
         num_heads=2,
         mrope_layout=seed % 2,
+        rotary_embedding_dim=16 if size > 16 else None,
         interleaved=draw.choice(0, 1),
         scale=draw.maybe(0.5),
     )

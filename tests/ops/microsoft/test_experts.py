@@ -11,6 +11,7 @@ EXPERTS, HIDDEN, INNER = 4, 64, 32
 def options(draw):
     activation = draw.choice("relu", "gelu", "silu", "identity", "swiglu", "swiglu")
     chosen = {"k": draw.choice(1, 2, 4), "normalize_routing_weights": draw.choice(0, 1), "activation_type": activation}
+    chosen["use_sparse_mixer"] = draw.maybe(1) if chosen["k"] == 2 else None
     if activation == "swiglu":
         chosen |= {"swiglu_fusion": 1, "swiglu_limit": draw.maybe(0.7)}
         chosen |= {"activation_alpha": draw.maybe(1.702), "activation_beta": draw.maybe(1.0)}
@@ -46,6 +47,13 @@ def test_qmoe(seed):
     # ONNX Runtime always rounds the activations of 8-bit blocks to 8 bits, where we do so only on request.
     attributes["accuracy_level"] = 4 if bits == 8 else draw.choice(0, 4)
     agrees("QMoE", *inputs, constant=constant, expert_weight_bits=bits, block_size=block_size, atol=1e-4, **attributes)
+
+
+def test_qmoe_of_two_bits():
+    draw = Draw()
+    up = draw.octets(EXPERTS, INNER, HIDDEN // 4), draw.scales(EXPERTS, INNER) * 4, None
+    down = draw.octets(EXPERTS, HIDDEN, INNER // 4), draw.scales(EXPERTS, HIDDEN) * 4
+    agrees("QMoE", *tokens(draw), *up, *down, k=2, atol=1e-4, expert_weight_bits=2)
 
 
 def test_every_layout_of_a_gated_layer_gives_the_same():

@@ -75,6 +75,7 @@ def test_fused_matmul(flags):
 
 def test_transposing_a_vector_changes_nothing():
     agrees("FusedMatMul", Draw().floats(5), Draw().floats(2, 3, 5), transA=1, transB=1)
+    agrees("TransposeMatMul", Draw().floats(5, 3), Draw().floats(2, 5), transA=1, transB=1, alpha=0.5)
     # ONNX Runtime 1.32 reads the matrix without transposing it when the other factor is a vector.
     a, b = Draw().floats(5, 3), Draw().floats(5)
     np.testing.assert_allclose(run("TransposeMatMul", a, b, transA=1, transB=1), a.T @ b, rtol=1e-5)

@@ -39,6 +39,7 @@ def test_linear_attention(rule, queries, keys, states):
         q_num_heads=queries,
         kv_num_heads=states,
         update_rule=rule,
+        scale=draw.maybe(0.3),
     )
 
 
@@ -87,7 +88,15 @@ def test_gated_delta_net(seed):
         beta_activation=draw.choice("none", "sigmoid") if "delta" in rule else "none",
         qk_l2_norm=draw.choice(0, 1),
         scale=draw.choice(0.0, 0.2),
+        gate_lower_bound=draw.maybe(-2.0),
     )
+
+
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("align_corners", [0, 1])
+def test_grid_sample(padding_mode, align_corners):
+    inputs = Draw().floats(1, 2, 4, 5), Draw(1).floats(1, 3, 3, 2)
+    agrees("GridSample", *inputs, padding_mode=padding_mode, align_corners=align_corners)
 
 
 def test_unique_pad_and_unfold():

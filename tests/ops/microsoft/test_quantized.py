@@ -82,6 +82,7 @@ def test_pools(seed, dtype):
     agrees_but_for_ties("QLinearAveragePool", *x, *y, count_include_pad=padding, **window, **layout)
     agrees_but_for_ties("QLinearGlobalAveragePool", *x, *y, **layout)
     agrees("NhwcMaxPool", x[0], **window)
+    agrees("NhwcMaxPool", x[0], kernel_shape=[2, 2], dilations=[3, 2])
 
 
 @pytest.mark.parametrize("channels_last", [0, 1])
@@ -90,6 +91,8 @@ def test_conv(channels_last, dtype):
     filters = weights(draw, np.int8, 6, 2, 3, 2), draw.scales(6) / 8, np.int8(0)
     inputs = *quantized(draw, dtype, 2, 4, 5, 4), *filters, *parameters(draw, dtype), draw.integers(-999, 999, 6)
     agrees_but_for_ties("QLinearConv", *inputs, group=2, pads=[1, 0, 1, 1], channels_last=channels_last)
+    for geometry in ({"strides": [2, 1], "auto_pad": "SAME_LOWER"}, {"dilations": [1, 2], "kernel_shape": [3, 2]}):
+        agrees_but_for_ties("QLinearConv", *inputs, group=2, channels_last=channels_last, **geometry)
 
 
 def weight_parameters(draw, dtype, *shape):
@@ -129,15 +132,18 @@ def test_attention(seed, dtype):
     scale, zero = weight_parameters(draw, dtype, *draw.choice((), (24,)))
     past = draw.maybe(draw.floats(2, 2, 2, 4, 4))
     inputs = x, weights(draw, dtype, 8, 24), draw.floats(24), x_scale, scale, draw.maybe(np.int32([3, 2])), x_zero, zero
-    agrees("QAttention", *inputs, past, outputs=2, num_heads=2, unidirectional=draw.choice(0, 1), atol=1e-4)
+    options = {"unidirectional": draw.choice(0, 1), "scale": draw.maybe(0.3), "mask_filter_value": draw.maybe(-2.0)}
+    agrees("QAttention", *inputs, past, outputs=2, num_heads=2, atol=1e-4, **options)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(20))
 def test_lstm(seed, dtype):
     draw = Draw(seed)
     direction = draw.choice("forward", "reverse", "bidirectional")
     sides, lengths = 1 + (direction == "bidirectional"), draw.choice(None, None, np.int32([4, 2]))
     shape = draw.choice((sides,), (sides, 12))
+    custom = {"activations": ["HardSigmoid", "Tanh", "Tanh"] * sides}
+    custom |= {"activation_alpha": [0.3] * sides, "activation_beta": [0.4] * sides}
     zero = np.full(shape, 64 if dtype == np.uint8 else 0, dtype)
     agrees(
         "DynamicQuantizeLSTM",
@@ -147,6 +153,7 @@ def test_lstm(seed, dtype):
         outputs=3,
         direction=direction,
         hidden_size=3,
+        **draw.choice({}, {"clip": 0.5}, {"input_forget": 1}, custom),
         atol=1e-4 if lengths is None else 1e-2,  # there, sequences that have ended still affect the scale
     )
 
