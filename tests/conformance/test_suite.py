@@ -3,29 +3,16 @@
 import re
 import shutil
 import signal
-from importlib import import_module
 
 import pytest
 
 from pyort.abi import slots
+from pyort.abi._declarations import SLOTS
 from pyort.abi.library import library_path
 from pyort.cli.config import include_path
 from support import conformance
 from support.conformance import FAMILIES, FOLDER, PASSED, SKIPPED, Suite, declared_cases, onnxruntime_library
 from support.native import run_command
-
-SLOT_MODULES = (
-    "collections",
-    "experimental",
-    "key_value_pairs",
-    "model_metadata",
-    "providers",
-    "session",
-    "session_options",
-    "string_tensors",
-    "type_info",
-    "values",
-)
 
 OUTCOMES = """
 #include "conformance.h"
@@ -81,13 +68,11 @@ def test_a_file_that_is_no_runtime_is_named(suite):
     assert "OrtGetApiBase" in result.log
 
 
-@pytest.mark.parametrize("module", SLOT_MODULES)
-def test_every_written_slot_is_called(module):
+def test_every_written_slot_is_called_by_a_case():
     sources = "".join(path.read_text() for path in FOLDER.rglob("*.c"))
     called = set(re.findall(r"->(\w+)[(,]", sources)) | set(re.findall(r"OK\((Ort\w+)\(", sources))
-    name = import_module(f"{slots.__name__}.{module}").__name__
-    written = {function.__name__ for function in slots._written.values() if function.__module__ == name}
-    assert written
+    written = {name.partition(".")[2] for name in SLOTS if slots.find(name)}
+    assert "Run" in written
     assert written - called == set()
 
 

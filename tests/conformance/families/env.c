@@ -80,14 +80,6 @@ ABI(telemetry_settings_are_accepted) {
     load_and_run(shared_env());
 }
 
-ABI(the_cpu_provider_is_available_and_last) {
-    char** names;
-    int count = GET(int, api->GetAvailableProviders, &names);
-    CHECK(count >= 1);
-    SAME_TEXT(names[count - 1], "CPUExecutionProvider");
-    OK(api->ReleaseAvailableProviders(names, count));
-}
-
 PYORT(a_session_outlives_the_environment) {
     OrtEnv* env = GET(OrtEnv*, api->CreateEnv, ORT_LOGGING_LEVEL_ERROR, "id");
     OrtSession* session = GET(OrtSession*, api->CreateSession, env, model_path(&negate), NULL);

@@ -23,4 +23,17 @@ ABI(other_names_give_null) {
     CHECK(!api->GetExperimentalFunction("OrtApi_ExperimentalApiTest"));
     CHECK(!api->GetExperimentalFunction("OrtApi_ExperimentalApiTest_SinceV280"));
 }
+
+PYORT(an_address_leads_to_its_allocation) {
+    OrtExperimental_OrtApi_FindAllocation_SinceV32_Fn OrtApi_FindAllocation_SinceV32 =
+        (OrtExperimental_OrtApi_FindAllocation_SinceV32_Fn)api->GetExperimentalFunction(
+            kOrtExperimental_OrtApi_FindAllocation_SinceV32_FnName);
+    char* block = GET(void*, api->AllocatorAlloc, default_allocator(), 1000);
+    void* start;
+    size_t size, offset;
+    OK(OrtApi_FindAllocation_SinceV32(block + 600, &start, &size, &offset));
+    CHECK(start == block && size >= 1000 && offset == 600);
+    OK(OrtApi_FindAllocation_SinceV32(&size, &start, &size, &offset));
+    CHECK(!start);
+}
 #endif
