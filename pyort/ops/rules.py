@@ -98,14 +98,14 @@ def resolve_axes(axes: Iterable[int], rank: int) -> tuple[int, ...]:
     return resolved
 
 
-def integers(x: Operand | Sequence[int]) -> list[Any]:
+def integers(x: Operand | Sequence[Any]) -> list[Any]:
     """The elements of an input such as `shape` or `axes`, or of the attribute that older opsets have in its place."""
     if isinstance(x, Fact):
         x = x.content
     return x.reshape(-1).tolist() if isinstance(x, np.ndarray) else list(x)
 
 
-def integers_or_unknown(x: Operand | Sequence[int]) -> list[Any]:
+def integers_or_unknown(x: Operand | Sequence[Any]) -> list[Any]:
     """Like `integers`, with None for each element if only their number is known."""
     if isinstance(x, Fact) and x.known_content is None:
         return [None] * min(int(x.size), 1024)

@@ -78,8 +78,8 @@ def roi_align(
     if not is_shifted:
         lengths = np.maximum(lengths, 1)
     for region in range(len(y) if x.size else 0):
-        sides = zip(starts[region], lengths[region], y.shape[2:], x.shape[2:])
-        taps = [_bin_taps(*side, sampling_ratio) for side in sides]
+        sides: Any = zip(starts[region], lengths[region], y.shape[2:], x.shape[2:])
+        taps = [_bin_taps(start, length, bins, size, sampling_ratio) for start, length, bins, size in sides]
         if all(indices.size for indices, _ in taps):
             y[region] = _pool_region(x[batch_indices[region]], taps, mode)
     return y
@@ -198,7 +198,7 @@ def non_max_suppression(
         lows, highs = np.minimum(first, second), np.maximum(first, second)
     is_candidate = np.ones(scores.shape, bool) if least_score is None else scores > least_score
     selected: list[tuple[int, int, int]] = []
-    for image, label in zip(*is_candidate.any(2).nonzero()):
+    for image, label in np.argwhere(is_candidate.any(2)):
         candidates = np.flatnonzero(is_candidate[image, label])
         candidates = candidates[np.argsort(-scores[image, label, candidates], kind="stable")]
         kept = _suppress(lows[image], highs[image], candidates, most or 0, overlap or 0)

@@ -44,7 +44,8 @@ def gather(data: Array, indices: Integer, *, axis: int = 0) -> Array:
     positions = checked_indices(indices, data.shape[axis], axis).reshape(-1)
     if data.flags.c_contiguous and data.flags.aligned:  # `take` is faster, but would first copy any other table whole
         return data.take(positions, axis).reshape(shape)
-    return data[(*[slice(None)] * axis, positions)].reshape(shape)
+    index: Any = (*[slice(None)] * axis, positions)
+    return data[index].reshape(shape)
 
 
 def elements_shape(data: Operand, indices: Operand, *, axis: int) -> Shape:
@@ -60,7 +61,7 @@ def elements_shape(data: Operand, indices: Operand, *, axis: int) -> Shape:
 
 def element_coordinates(data: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     """For each axis, an array that broadcasts to the indices' shape."""
-    coordinates = list(np.indices(elements_shape(data, indices, axis=axis), sparse=True))
+    coordinates: list[Array] = list(np.indices(elements_shape(data, indices, axis=axis), sparse=True))
     axis = resolve_axis(axis, data.ndim)
     coordinates[axis] = checked_indices(indices, data.shape[axis], axis)
     return tuple(coordinates)

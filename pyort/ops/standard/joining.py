@@ -16,22 +16,36 @@ from pyort.ops.standard.slicing import with_dim
 
 
 def concatenated(*parts: Operand, axis: int) -> Shape:
+    """A part with nothing along the axis may have any other sizes: exporters stand one in for an empty cache."""
     shapes = [part.known_shape if isinstance(part, Fact) else part.shape for part in parts]
     known = [shape for shape in shapes if shape is not None] or [parts[0].shape]
-    dims = list(known[0])
-    axis = resolve_axis(axis, len(dims))
-    for shape in known[1:]:
-        if len(shape) != len(dims) or any(i != axis and surely(lambda: dim != dims[i]) for i, dim in enumerate(shape)):
-            raise InvalidArgument(
-                f"expected shapes that differ only on axis {axis}, got {list(known[0])} and {list(shape)}"
-            )
-        dims = [theirs if isinstance(theirs, int) else ours for ours, theirs in zip(dims, shape, strict=True)]
-    dims[axis] = sum(unknown_dim() if shape is None else shape[axis] for shape in shapes)
-    return tuple(dims)
+    axis = resolve_axis(axis, len(known[0]))
+    dims = None
+    if all(len(shape) == len(known[0]) for shape in known):
+        dims = _shared_dims(known, axis) or _shared_dims(
+            [shape for shape in known if not surely(lambda: shape[axis] == 0)] or known[:1], axis
+        )
+    if dims is None:
+        got = " and ".join(dict.fromkeys(str(list(shape)) for shape in known))
+        raise InvalidArgument(f"expected shapes that differ only on axis {axis}, got {got}")
+    return with_dim(dims, axis, sum(unknown_dim() if shape is None else shape[axis] for shape in shapes))
+
+
+def _shared_dims(shapes: list[Shape], axis: int) -> Shape | None:
+    dims = shapes[0]
+    for shape in shapes[1:]:
+        if any(index != axis and surely(lambda: dim != dims[index]) for index, dim in enumerate(shape)):
+            return None
+        dims = tuple(theirs if isinstance(theirs, int) else ours for ours, theirs in zip(dims, shape, strict=True))
+    return dims
+
+
+def _joined(parts: list[Array], axis: int) -> Array:
+    return np.concatenate([part for part in parts if part.shape[axis]] or parts[:1], axis)
 
 
 def _joined_dimensions(*parts: Fact, axis: int) -> Array:
-    return np.concatenate([part.content for part in parts], axis)
+    return _joined([part.content for part in parts], axis)
 
 
 @op("Concat", since=4, shape=concatenated, dtype=common_type, content=_joined_dimensions)
@@ -39,7 +53,7 @@ def concat(first: Array, *rest: Array, axis: int) -> Array:
     concatenated(first, *rest, axis=axis)
     if any(part.dtype != first.dtype for part in rest):
         common_type(*map(Fact.of, (first, *rest)))
-    return np.concatenate((first, *rest), axis)
+    return _joined([first, *rest], axis)
 
 
 @op("Concat", shape=concatenated, dtype=common_type, content=_joined_dimensions)

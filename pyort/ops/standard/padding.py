@@ -71,7 +71,7 @@ def _pad(x: Array, widths: Sequence[tuple[Any, Any]], mode: str, fill: Array) ->
         raise InvalidArgument(f"the mode {mode!r} needs elements to repeat, and the shape is {list(kept.shape)}")
     if not kept.size:
         return y
-    region = [slice(max(before, 0), max(before, 0) + size) for size, (before, _) in zip(kept.shape, widths)]
+    region: list[Any] = [slice(max(before, 0), max(before, 0) + size) for size, (before, _) in zip(kept.shape, widths)]
     y[(*region, ...)] = kept
     if mode != "constant":
         for axis, inner in enumerate(region):

@@ -117,7 +117,7 @@ def _one_hot_shape(indices: Operand, depth: Operand, values: Operand, *, axis: i
 def one_hot(indices: Numeric, depth: Numeric, values: Array, *, axis: int = -1) -> Array:
     y = np.empty(_one_hot_shape(indices, depth, values, axis=axis), values.dtype)
     y[...] = values[:1].reshape(())
-    count = y.shape[axis]
+    count: int = y.shape[axis]
     flat = indices.reshape(-1)
     flat = flat if flat.dtype.kind in "iu" else np.trunc(flat.astype(np.float64))
     hits = np.flatnonzero((flat >= -count) & (flat < count))

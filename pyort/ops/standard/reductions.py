@@ -25,7 +25,8 @@ def reduced_axes(x: Operand, axes: Operand | Sequence[int] | None, noop_with_emp
     named = [] if axes is None else integers(axes)
     if not named:
         return () if noop_with_empty_axes else tuple(range(x.ndim))
-    return tuple(sorted({resolve_axis(axis, x.ndim) for axis in named}))
+    # As in PyTorch, whose exports rely on it, a scalar takes the axis 0 or -1.
+    return tuple(sorted({resolve_axis(axis, max(x.ndim, 1)) for axis in named}))[: x.ndim]
 
 
 def reduced_shape(

@@ -71,7 +71,7 @@ def _sequences_shape(x: Operand, sequence_lens: Any, *, batch_axis: int, time_ax
 @op("ReverseSequence", since=10, shape=_sequences_shape)
 def reverse_sequence(x: Array, sequence_lens: Integer, *, batch_axis: int = 1, time_axis: int = 0) -> Array:
     shape = _sequences_shape(x, sequence_lens, batch_axis=batch_axis, time_axis=time_axis)
-    grid = list(np.indices(shape[:2], sparse=True))
+    grid: list[Array] = list(np.indices(shape[:2], sparse=True))
     lengths = checked_lengths(sequence_lens, shape[time_axis]).reshape(grid[batch_axis].shape)
     times = grid[time_axis]
     grid[time_axis] = np.where(times < lengths, lengths - 1 - times, times)

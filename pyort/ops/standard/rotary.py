@@ -23,13 +23,12 @@ from pyort.ops.standard.attention_core import (
 def rotate(x: Array, cos: Array, sin: Array, interleaved: int) -> Array:
     """Turns the leading pairs of channels of each head, one pair for each angle in [batch, position, angle]."""
     pairs = cos.shape[-1]
-    first, second = (np.s_[..., 0 : 2 * pairs : 2], np.s_[..., 1 : 2 * pairs : 2])
-    if not interleaved:
-        first, second = np.s_[..., :pairs], np.s_[..., pairs : 2 * pairs]
+    first = slice(0, 2 * pairs, 2) if interleaved else slice(0, pairs)
+    second = slice(1, 2 * pairs, 2) if interleaved else slice(pairs, 2 * pairs)
     cos, sin = np.expand_dims(cos, -3), np.expand_dims(sin, -3)
     y = x.copy()
-    y[first] = x[first] * cos - x[second] * sin
-    y[second] = x[first] * sin + x[second] * cos
+    y[..., first] = x[..., first] * cos - x[..., second] * sin
+    y[..., second] = x[..., first] * sin + x[..., second] * cos
     return y
 
 

@@ -61,7 +61,7 @@ def sample(
     for corner in itertools.product(*taps_by_axis):
         places = np.minimum(sum(offset for offset, _ in corner), area) + np.arange(batch)[:, None] * (area + 1)
         values = rows.take(places, 0)
-        y = values if mode == "nearest" else y + values * prod(w for _, w in corner).astype(x.dtype)[..., None]
+        y = values if mode == "nearest" else y + values * np.asarray(prod(w for _, w in corner), x.dtype)[..., None]
     return y.swapaxes(1, 2)
 
 

@@ -57,7 +57,7 @@ def _scatter(data: Array, coordinates: tuple[Array, ...], grid: Shape, updates: 
     if not updates.size:
         return y
     table = y.reshape(-1, prod(data.shape[len(coordinates) :]))
-    rows = np.zeros(grid, np.intp)
+    rows: Array = np.zeros(grid, np.intp)
     for size, coordinate in zip(data.shape, coordinates):
         rows *= size
         rows += coordinate

@@ -155,8 +155,8 @@ def _padded_image(
         max(count - 1, 0) * step + extent for count, step, extent in zip(positions, window.strides, window.extents)
     ]
     padded = np.zeros(leading + tuple(map(max, reach, map(sum, zip(window.begins, sizes)))), dtype)
-    image = padded[(..., *(slice(begin, begin + size) for begin, size in zip(window.begins, sizes)))]
-    return padded, image, _taps_of(padded, positions, window)
+    inside: Any = (..., *(slice(begin, begin + size) for begin, size in zip(window.begins, sizes)))
+    return padded, padded[inside], _taps_of(padded, positions, window)
 
 
 def _taps_of(padded: Array, positions: Shape, window: Window) -> Array:
