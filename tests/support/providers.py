@@ -77,6 +77,7 @@ class NumpyKernel(Kernel):
 
     def prepack(self, index, weight, allocator):
         if self.factory.packs:
+            self.factory.packed.append(self.partition.inputs[index].name)
             self.packed[index] = Tensor.allocate(allocator, weight.shape, weight.dtype)
             write(self.packed[index], read(weight))
         return self.factory.packs
@@ -131,7 +132,7 @@ class NumpyFactory(ProviderFactory):
         self.memory = memory
         self.input_device = input_device
         self.packs = packs
-        self.partitions, self.copies, self.events = [], [], []
+        self.partitions, self.copies, self.events, self.packed = [], [], [], []
         self.seen, self.made = {}, {}  # by value name, from the latest run
 
     def devices(self):
