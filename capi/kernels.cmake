@@ -1,1 +1,39 @@
-# The SIMD kernels and the thread pool: the extension module pyort.kernels._native.
+# pyort.kernels._native: the thread pool, replay, and the kernels once for each instruction set.
+set(kernels ${PROJECT_SOURCE_DIR}/pyort/kernels)
+set(kernels_generated ${PROJECT_BINARY_DIR}/kernels)
+
+add_custom_command(
+  OUTPUT ${kernels_generated}/kernel_list.h ${kernels_generated}/kernels_module.c
+  COMMAND Python::Interpreter -B -m generator.kernels ${kernels_generated}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
+  DEPENDS ${kernels}/arguments.h ${kernels}/replay.h tools/generator/kernels.py
+  COMMENT "Generating the kernels' bindings"
+  VERBATIM)
+
+Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
+  ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/replay.c ${kernels}/team.c)
+set_target_properties(kernels PROPERTIES OUTPUT_NAME _native)
+set_source_files_properties(${kernels_generated}/kernels_module.c PROPERTIES COMPILE_OPTIONS -w)
+target_include_directories(kernels PRIVATE ${kernels} ${kernels_generated})
+target_compile_definitions(kernels PRIVATE _GNU_SOURCE=1)
+target_link_libraries(kernels PRIVATE m Threads::Threads)
+
+set(instruction_sets portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND instruction_sets avx2 avx512)
+  set(avx2_flags -mavx2 -mfma)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+endif()
+
+file(GLOB simd_sources CONFIGURE_DEPENDS ${kernels}/simd/*.c)
+foreach(set ${instruction_sets})
+  add_library(simd_${set} OBJECT ${simd_sources})
+  set_target_properties(simd_${set} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_definitions(simd_${set} PRIVATE INSTRUCTION_SET=${set})
+  # Loops are unrolled by hand, which leaves -O3 little but a longer build. Arguments arrive as words, hence the aliasing.
+  target_compile_options(simd_${set} PRIVATE ${${set}_flags}
+    -O2 -ftree-vectorize -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
+  target_link_libraries(kernels PRIVATE simd_${set})
+endforeach()
+
+install(TARGETS kernels DESTINATION pyort/kernels)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from pyort.base.errors import Fail, InvalidGraph, NotImplementedFeature, OrtError, as_ort_error
 from pyort.base.logging import Logger
+from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Model, Node
 from pyort.graph.reader import NOT_IMPORTED
 from pyort.graph.scopes import MAX_NESTING
@@ -195,12 +196,10 @@ def _check_attribute(name: str, value: Any, wanted: str) -> None:
         raise InvalidGraph(f"expected the attribute {name!r} to be {wanted}, got {got}")
 
 
-def check_operand_types(node: Node) -> None:
+def check_operand_types(node: Node, facts: Sequence[Fact | None]) -> None:
     signature = signature_of(node.operator)
-    for index, value in enumerate(node.inputs):
-        if value is not None and value.fact.known_dtype is not None:
+    for index, (value, fact) in enumerate(zip(node.inputs, facts)):
+        if value and fact and fact.known_dtype is not None:
             kind = OPERAND_KINDS.get(signature.base_type(signature.input_name(index)))
-            if kind and not kind[1](value.fact.dtype):
-                raise InvalidGraph(
-                    f"expected {kind[0]} as input {value.name!r}, got tensor({name_of(value.fact.dtype)})"
-                )
+            if kind and not kind[1](fact.dtype):
+                raise InvalidGraph(f"expected {kind[0]} as input {value.name!r}, got tensor({name_of(fact.dtype)})")

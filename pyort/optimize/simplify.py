@@ -58,8 +58,9 @@ def _enter(subgraph: Graph, owner: Node) -> None:
 
 def _infer(node: Node, always_runs: bool) -> None:
     try:
-        check_operand_types(node)
-        facts = infer(node, [value.fact if value else None for value in node.inputs])
+        inputs = [value.fact if value else None for value in node.inputs]
+        check_operand_types(node, inputs)
+        facts = infer(node, inputs)
     except Exception as cause:
         if not always_runs:  # a branch that doesn't fit these shapes may never be taken
             return

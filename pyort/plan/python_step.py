@@ -13,6 +13,7 @@ from pyort.graph.ir import Graph, Node, Value
 from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import name_of
 from pyort.memory.values import Data
+from pyort.plan.packing import Packed
 from pyort.plan.run_state import RunState, Timing
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class PythonStep:
         self.node = node
         self.inputs = [slot_of(value) for value in node.inputs]
         self.outputs = [(index, slot_of(value)) for index, value in enumerate(node.outputs) if value is not None]
+        self._has_packed_weights = any(value and isinstance(value.fact, Packed) for value in node.inputs)
         self.bodies = {
             name: (build(graph), [slot_of(outer) for outer in graph.captures.values()])
             for name, graph in node.attributes.items()
@@ -74,6 +76,8 @@ class PythonStep:
     def run(self, slots: list[Data], run: RunState, fallback: str) -> None:
         node = self.node
         inputs = [slots[slot] for slot in self.inputs]
+        if self._has_packed_weights:
+            inputs = [data.unpacked() if isinstance(data, Packed) else data for data in inputs]
         attributes: dict[str, Any] = node.attributes
         if self.bodies:
             attributes = attributes | {

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import Fail
 from pyort.memory.element_types import Array
+from pyort.plan.workspace import Workspaces
 
 
 class Timing(NamedTuple):
@@ -20,11 +21,12 @@ class Timing(NamedTuple):
 
 
 class RunState:
-    __slots__ = ("cancellation", "destinations", "fresh", "timings")
+    __slots__ = ("cancellation", "destinations", "fresh", "timings", "workspaces")
 
     def __init__(self, cancellation: CancellationFlag, timings: list[Timing] | None = None) -> None:
         self.cancellation = cancellation
         self.timings = timings
+        self.workspaces: Workspaces | None = None  # in place of the session's
         self.destinations: dict[object, Array] = {}  # by graph value: callers' buffers that kernels may write directly
         self.fresh: dict[int, Array] = {}  # by id: results that kernels wrote into new memory from the allocator
 

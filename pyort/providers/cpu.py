@@ -5,7 +5,11 @@ from __future__ import annotations
 from pyort.graph.files import ModelFiles
 from pyort.graph.ir import Model
 from pyort.memory.allocators import Allocator
+from pyort.optimize.matcher import apply_rewrites
+from pyort.optimize.rewrites import REWRITES
+from pyort.plan.machine import Fusion, Machine
 from pyort.plan.program import Program
+from pyort.plan.weights import WeightStore
 
 CPU_PROVIDER = "CPUExecutionProvider"
 
@@ -17,7 +21,21 @@ class CpuProvider:
         self, allocator: Allocator, *, threads: int, spin: bool, fuse: bool, prepack: bool, native: bool
     ) -> None:
         self.allocator = allocator
-        self.fusions: list[tuple[str, str, str]] = []
+        self.machine = Machine(allocator, threads=threads, spin=spin, fuse=fuse, native=native)
+        self.placements = self.machine.placements
+        self._prepack = prepack and native
+
+    @property
+    def fusions(self) -> list[Fusion]:
+        """Those of the rewrites, and those of the plans made so far."""
+        return list(self.machine.fusions)
 
     def compile(self, model: Model, files: ModelFiles) -> Program:
-        return Program(model.graph)
+        machine = self.machine
+        if machine.fuse:
+            for graph in model.graph.with_subgraphs():
+                machine.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES)))
+        WeightStore(self.allocator, files).place(model, machine, prepack=self._prepack)
+        program = Program(model.graph, machine, is_main=True)
+        model.graph.unlink()
+        return program

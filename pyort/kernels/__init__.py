@@ -1,0 +1,1 @@
+"""SIMD kernels and the thread pool, in C, and their binding."""

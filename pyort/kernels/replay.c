@@ -1,0 +1,83 @@
+#include <string.h>
+#include <time.h>
+
+#include "blocks.h"
+#include "kernel_list.h" /* generated from arguments.h */
+#include "replay.h"
+
+typedef bool kernel(const void *arguments, struct team *team);
+
+#define DECLARE(name, set) kernel name##_##set;
+#define ENTRY(name, set) {#name, name##_##set},
+#define FITS(name, set) _Static_assert(sizeof(struct name##_arguments) <= MAX_ARGUMENT_WORDS * 8, #name);
+#define BUILD(set) {&vector_lanes_##set, &panel_width_##set, {EACH_KERNEL(ENTRY, set)}}
+#define DECLARE_BUILD(set) EACH_KERNEL(DECLARE, set) extern const int64_t vector_lanes_##set, panel_width_##set;
+
+EACH_KERNEL(FITS, )
+DECLARE_BUILD(portable)
+#ifdef __x86_64__
+DECLARE_BUILD(avx2)
+DECLARE_BUILD(avx512)
+#endif
+
+static const struct {
+    const int64_t *lanes, *panel_width;
+    struct {
+        const char *name;
+        kernel *function;
+    } kernels[KERNEL_COUNT];
+} builds[] = {
+    [PORTABLE] = BUILD(portable),
+#ifdef __x86_64__
+    [AVX2] = BUILD(avx2),
+    [AVX512] = BUILD(avx512),
+#endif
+};
+
+#ifdef __x86_64__
+#define HAS(feature) __builtin_cpu_supports(feature)
+#else
+#define HAS(feature) false
+#endif
+
+bool supports(enum instruction_set set) {
+    if (set == AVX512) return supports(AVX2) && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
+    return set == AVX2 ? HAS("avx2") && HAS("fma") : set == PORTABLE;
+}
+
+bool supports_vnni(void) { return HAS("avx512vnni"); }
+
+int64_t lanes_of(enum instruction_set set) { return *builds[set].lanes; }
+
+int64_t panel_width_of(enum instruction_set set) { return *builds[set].panel_width; }
+
+int64_t find_kernel(enum instruction_set set, const char *name) {
+    for (int index = 0; supports(set) && index < KERNEL_COUNT; index++)
+        if (!strcmp(builds[set].kernels[index].name, name)) return (int64_t)builds[set].kernels[index].function;
+    return 0;
+}
+
+static double clock_seconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+int64_t replay(const int64_t *calls, void *const *bases, const int64_t *sizes, struct team *team, uintptr_t canceled,
+               double *seconds) {
+    int64_t outcome = REPLAY_DONE, words[MAX_ARGUMENT_WORDS];
+    team = team_enter(team);
+    for (int64_t index = 0; *calls && outcome == REPLAY_DONE; index++) {
+        kernel *function = (kernel *)calls[0];
+        int64_t word_count = calls[1], patch_count = calls[2];
+        memcpy(words, calls + 3, (size_t)word_count * sizeof *words);
+        for (calls += 3 + word_count; patch_count--; calls += 3)
+            words[calls[0]] = (int64_t)bases[calls[1]] + sizes[calls[2]];
+        double started = seconds ? clock_seconds() : 0;
+        if (canceled && __atomic_load_n((const int *)canceled, __ATOMIC_RELAXED)) outcome = REPLAY_CANCELED;
+        else if (!function(words, team)) outcome = index;
+        if (seconds) seconds[index] = clock_seconds() - started;
+    }
+    team_leave(team);
+    return outcome;
+}

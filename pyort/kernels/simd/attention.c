@@ -1,0 +1,194 @@
+/* Attention in one pass over the keys, so that the matrix of scores never leaves the cache.
+ *
+ * Scores are held transposed, with a key in each row and a query in each lane. The keys then need no packing, and
+ * softmax needs no sums across lanes. A lone query, as in decoding, would waste the lanes, and has its own path. */
+#include <float.h>
+
+#include "functions.h"
+#include "tile.h"
+
+enum { FEW_QUERIES = LANES / 4, LEAST_SHARED_WORK = 1 << 15 };
+
+/* Some queries of one head, and their running softmax. */
+struct group {
+    const struct attention_arguments *job;
+    const float *queries, *keys, *values, *mask;
+    float *out;
+    int64_t count, last_key; /* the last one that the first query sees */
+    _Alignas(64) float largest[TILE_WIDTH], total[TILE_WIDTH], kept[TILE_WIDTH], inverse[TILE_WIDTH];
+};
+
+/* A run of keys, with the weight of key k for query q at weights[k * key_step + q]. */
+struct run {
+    const float *weights;
+    int64_t key_step, first, count;
+    bool is_last;
+};
+
+INLINE void weigh_tile(int rows, int vecs, const struct group *group, const struct run *run, int64_t query,
+                       int64_t column, int64_t width) {
+    const int64_t value_stride = group->job->values.row_stride, stride = group->job->result_row_stride;
+    const float *values = group->values + run->first * value_stride + column, *weights[TILE_ROWS];
+    float *out = group->out + query * stride + column;
+    tile sums;
+    EACH_SUM(r, v) sums[r][v] = splat(0);
+    UNROLLED(r, rows) weights[r] = run->weights + query + r;
+    for (int64_t k = 0, step = run->key_step, end = run->count * step; k < end; k += step, values += value_stride)
+        add_outer_product(rows, vecs, sums, weights, k, values);
+    if (run->first) EACH_SUM(r, v) sums[r][v] += load_in_row(out + r * stride, v, vecs, width) * group->kept[query + r];
+    if (run->is_last) EACH_SUM(r, v) sums[r][v] *= group->inverse[query + r];
+    store_tile(rows, vecs, sums, out, stride, width);
+}
+
+static void weigh_values(struct group *group, const struct run *run) {
+    for (int64_t q = 0; run->is_last && q < group->count; q += LANES) {
+        vec total = load(group->total + q);
+        store(group->inverse + q, group->job->zeroes_masked_rows ? choose(total == 0, total, 1 / total) : 1 / total);
+    }
+    for (int64_t column = 0; column < group->job->value_depth; column += TILE_WIDTH) {
+        int64_t width = smaller(group->job->value_depth - column, TILE_WIDTH), vecs = parts_of(width, LANES);
+        for (int64_t query = 0, rows; query < group->count; query += rows) {
+            rows = next_tile_rows(group->count - query);
+            WITH_CONSTANT_TILE(weigh_tile, rows, vecs, group, run, query, column, width);
+        }
+    }
+}
+
+/* Also adds a mask that is the same for every query. */
+INLINE void score_tile(int rows, int vecs, const struct group *group, const float *turned, int64_t key, float *scores) {
+    const struct attention_arguments *job = group->job;
+    const float *keys[TILE_ROWS];
+    tile sums;
+    EACH_SUM(r, v) sums[r][v] = splat(0);
+    UNROLLED(r, rows) keys[r] = group->keys + (key + r) * job->keys.row_stride;
+    for (int64_t k = 0, depth = job->depth; k < depth; k++) add_outer_product(rows, vecs, sums, keys, k, turned + k * TILE_WIDTH);
+    if (group->mask && !job->mask.row_stride) EACH_SUM(r, v) sums[r][v] += group->mask[(key + r) * job->mask_key_stride];
+    store_tile(rows, vecs, sums, scores, TILE_WIDTH, vecs * LANES);
+}
+
+static void mask_scores(const struct group *group, const struct run *run, float *scores) {
+    const int64_t mask_stride = group->job->mask.row_stride;
+    for (int64_t q = 0; q < group->count; q += LANES) {
+        for (int64_t k = 0; group->mask && mask_stride && k < run->count; k += LANES) {
+            vec turned[LANES];
+            int64_t count = smaller(run->count - k, LANES);
+            load_columns(turned, group->mask + q * mask_stride + run->first + k, mask_stride, group->count - q, count);
+            float *target = scores + k * TILE_WIDTH + q;
+            UNROLLED(row, LANES) if (row < count) store(target + row * TILE_WIDTH, load(target + row * TILE_WIDTH) + turned[row]);
+        }
+        for (int64_t k = larger(group->last_key + q + 1 - run->first, 0); k < run->count; k++) {
+            ivec is_hidden = lane_numbers() < (int32_t)smaller(run->first + k - group->last_key - q, LANES);
+            store(scores + k * TILE_WIDTH + q, choose(is_hidden, splat(-INFINITY), load(scores + k * TILE_WIDTH + q)));
+        }
+    }
+}
+
+INLINE void turn_into_weights(int rows, int vecs, struct group *group, float *scores, int64_t keys) {
+    (void)rows;
+    vec largest[TILE_VECS], total[TILE_VECS];
+    UNROLLED(v, vecs) largest[v] = load(group->largest + v * LANES), total[v] = splat(0);
+    for (int64_t k = 0; k < keys; k++)
+        UNROLLED(v, vecs) largest[v] = at_least(largest[v], load(scores + k * TILE_WIDTH + v * LANES));
+    for (int64_t k = 0; k < keys; k++, scores += TILE_WIDTH)
+        UNROLLED(v, vecs) {
+            vec weight = softmax_weight(load(scores + v * LANES) - largest[v]);
+            store(scores + v * LANES, weight);
+            total[v] += weight;
+        }
+    UNROLLED(v, vecs) {
+        vec kept = softmax_weight(load(group->largest + v * LANES) - largest[v]);
+        store(group->kept + v * LANES, kept);
+        store(group->total + v * LANES, load(group->total + v * LANES) * kept + total[v]);
+        store(group->largest + v * LANES, largest[v]);
+    }
+}
+
+static void turn_queries(const struct group *group, float *turned) {
+    const int64_t stride = group->job->queries.row_stride, depth = group->job->depth;
+    const float scale = (float)group->job->scale;
+    for (int64_t q = 0; q < group->count; q += LANES)
+        for (int64_t k = 0; k < depth; k += LANES) {
+            vec columns[LANES];
+            int64_t count = smaller(depth - k, LANES);
+            load_columns(columns, group->queries + q * stride + k, stride, group->count - q, count);
+            UNROLLED(row, LANES) if (row < count) store(turned + (k + row) * TILE_WIDTH + q, columns[row] * scale);
+        }
+}
+
+static void weights_of_many(struct group *group, const struct run *run, float *scores, const float *turned) {
+    const int64_t vecs = parts_of(group->count, LANES);
+    for (int64_t k = 0, rows; k < run->count; k += rows) {
+        rows = next_tile_rows(run->count - k);
+        WITH_CONSTANT_TILE(score_tile, rows, vecs, group, turned, run->first + k, scores + k * TILE_WIDTH);
+    }
+    mask_scores(group, run, scores);
+    WITH_CONSTANT_VECS(turn_into_weights, 1, vecs, group, scores, run->count);
+}
+
+static void weights_of_one(struct group *group, const struct run *run, float *scores) {
+    const struct attention_arguments *job = group->job;
+    const int64_t depth = job->depth;
+    const float scale = (float)job->scale, before = group->largest[0];
+    float largest = before;
+    for (int64_t k = 0, key = run->first; k < run->count; k++, key++) {
+        const float *row = group->keys + key * job->keys.row_stride;
+        vec sum = splat(0);
+        int64_t i = 0;
+        for (; i + LANES <= depth; i += LANES) sum += load(group->queries + i) * load(row + i);
+        if (i < depth) sum += load_part(group->queries + i, depth - i) * load_part(row + i, depth - i);
+        float score = total_of(sum) * scale + (group->mask ? group->mask[key * job->mask_key_stride] : 0);
+        scores[k] = key > group->last_key ? -INFINITY : score;
+        largest = scores[k] > largest ? scores[k] : largest;
+    }
+    vec total = splat(0);
+    for (int64_t k = 0; k < run->count; k += LANES) {
+        vec weight = softmax_weight(load_padded(scores + k, smaller(run->count - k, LANES), -INFINITY) - largest);
+        store(scores + k, weight);
+        total += weight;
+    }
+    group->largest[0] = largest;
+    group->kept[0] = softmax_weight(splat(before - largest))[0];
+    group->total[0] = group->total[0] * group->kept[0] + total_of(total);
+}
+
+static int64_t group_size(const struct attention_arguments *job) {
+    return job->query_count <= FEW_QUERIES ? 1 : whole_vectors(even_part(job->query_count, TILE_WIDTH));
+}
+
+static const float *row_of(const struct heads *heads, int64_t batch, int64_t head, int64_t row) {
+    return heads->data ? heads->data + batch * heads->batch_stride + head * heads->head_stride + row * heads->row_stride : NULL;
+}
+
+static void attend(const void *arguments, int64_t task, int thread) {
+    const struct attention_arguments *job = arguments;
+    const int64_t size = group_size(job), groups = parts_of(job->query_count, size), query = task % groups * size;
+    const int64_t head = task / groups % job->heads, batch = task / groups / job->heads, shared = head / job->heads_per_key;
+    struct group group = {
+        .job = job,
+        .queries = row_of(&job->queries, batch, head, query),
+        .keys = row_of(&job->keys, batch, shared, 0),
+        .values = row_of(&job->values, batch, shared, 0),
+        .mask = row_of(&job->mask, batch, head, query),
+        .out = job->out + batch * job->result_batch_stride + head * job->result_head_stride + query * job->result_row_stride,
+        .count = smaller(job->query_count - query, size),
+        .last_key = job->is_causal ? query + job->causal_offset : job->key_count,
+    };
+    /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
+    UNROLLED(v, TILE_VECS) store(group.largest + v * LANES, splat(-FLT_MAX));
+    float *scores = job->scratch + thread * job->scratch_size, *turned = scores + ATTENTION_KEYS * TILE_WIDTH;
+    if (size > 1) turn_queries(&group, turned);
+    const int64_t keys = larger(smaller(job->key_count, group.last_key + group.count), 1);
+    for (int64_t first = 0, length = even_part(keys, ATTENTION_KEYS); first < keys; first += length) {
+        struct run run = {scores, size > 1 ? TILE_WIDTH : 1, first, smaller(keys - first, length), first + length >= keys};
+        size > 1 ? weights_of_many(&group, &run, scores, turned) : weights_of_one(&group, &run, scores);
+        weigh_values(&group, &run);
+    }
+}
+
+KERNEL(attention) {
+    const struct attention_arguments *job = arguments;
+    int64_t tasks = job->batches * job->heads * parts_of(job->query_count, group_size(job));
+    double work = (double)(job->batches * job->heads * job->query_count) * (double)(job->key_count * job->depth);
+    parallel_for(work >= LEAST_SHARED_WORK ? team : NULL, tasks, attend, job);
+    return true;
+}

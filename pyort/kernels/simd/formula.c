@@ -1,0 +1,143 @@
+#include "formula.h"
+
+#include "functions.h"
+
+enum { RESULT = MAX_OPERANDS, VALUE_COUNT = MAX_OPERANDS + 1 + MAX_REGISTERS };
+
+/* `step` is LANES, or 0 for a value that is the same along a row. */
+struct value {
+    float *data;
+    int64_t stride, step;
+};
+
+#define CONVERT(type, expression)                                                              \
+    for (int64_t row = 0; row < rows; row++) {                                                 \
+        const type *source = (const type *)operand->data + offset + row * operand->strides[1]; \
+        float *target = value.data + row * value.stride;                                       \
+        if (step == 0) {                                                                       \
+            type x = *source;                                                                  \
+            store(target, splat((float)(expression)));                                         \
+        } else if (step == 1) {                                                                \
+            for (int64_t i = 0; i < width; i++) {                                              \
+                type x = source[i];                                                            \
+                target[i] = (float)(expression);                                               \
+            }                                                                                  \
+        } else {                                                                               \
+            for (int64_t i = 0; i < width; i++) {                                              \
+                type x = source[i * step];                                                     \
+                target[i] = (float)(expression);                                               \
+            }                                                                                  \
+        }                                                                                      \
+    }                                                                                          \
+    break
+
+static struct value fetch(const struct operand *operand, int64_t offset, float *spare, int64_t width, int64_t rows) {
+    int64_t step = operand->strides[0];
+    if (operand->element == ELEMENT_FLOAT32 && step == 1)
+        return (struct value){(float *)operand->data + offset, operand->strides[1], LANES};
+    struct value value = {spare, step ? whole_vectors(width) : LANES, step ? LANES : 0};
+    if (operand->strides[1] == 0) rows = 1, value.stride = 0;
+    switch (operand->element) {
+    case ELEMENT_FLOAT32: CONVERT(float, x);
+    case ELEMENT_BOOL: CONVERT(uint8_t, x != 0);
+    case ELEMENT_UINT8: CONVERT(uint8_t, x);
+    case ELEMENT_INT8: CONVERT(int8_t, x);
+    case ELEMENT_INT32: CONVERT(int32_t, x);
+    case ELEMENT_INT64: CONVERT(int64_t, x);
+    }
+    return value;
+}
+
+static __attribute__((noinline)) vec lane_by_lane(enum operation operation, vec a, vec b) {
+    for (int lane = 0; lane < LANES; lane++)
+        a[lane] = operation == OP_POW ? powf(a[lane], b[lane]) : operation == OP_SIN ? sinf(a[lane]) : cosf(a[lane]);
+    return a;
+}
+
+INLINE vec truth(ivec condition) { return (vec)(condition & (ivec)splat(1)); }
+
+INLINE vec floor_of(vec x) { return rounded(x) - truth(rounded(x) > x); }
+
+#define EACH(expression)                                                                                        \
+    for (int64_t row = 0; row < rows; row++) {                                                                  \
+        const float *pa = first.data + row * first.stride, *pb = second.data + row * second.stride;             \
+        const float *pc = third.data + row * third.stride;                                                      \
+        float *out = target.data + row * target.stride;                                                         \
+        for (int64_t i = 0; i < whole; i++, out += LANES, pa += first.step, pb += second.step, pc += third.step) { \
+            __attribute__((unused)) vec a = load(pa), b = load(pb), c = load(pc);                               \
+            store(out, expression);                                                                             \
+        }                                                                                                       \
+        if (rest) {                                                                                             \
+            __attribute__((unused)) vec a = load_part(pa, rest), b = load_part(pb, rest), c = load_part(pc, rest); \
+            store_part(out, expression, rest);                                                                  \
+        }                                                                                                       \
+    }                                                                                                           \
+    break
+
+INLINE void execute(const struct instruction *instruction, const struct value *values, int64_t width, int64_t rows) {
+    const struct value target = values[instruction->target], first = values[instruction->a];
+    const struct value second = values[instruction->b], third = values[instruction->c];
+    const int64_t whole = (uint64_t)width / LANES, rest = (uint64_t)width % LANES;
+    const vec p = splat(instruction->p), q = splat(instruction->q), zero = splat(0);
+    switch ((enum operation)instruction->operation) {
+    case OP_COPY: EACH(a);
+    case OP_AFFINE: EACH(a * p + q);
+    case OP_CLAMP: EACH(at_most(at_least(a, p), q));
+    case OP_ADD: EACH(a + b);
+    case OP_SUB: EACH(a - b);
+    case OP_MUL: EACH(a * b);
+    case OP_DIV: EACH(a / b);
+    case OP_MIN: EACH(minimum(a, b));
+    case OP_MAX: EACH(maximum(a, b));
+    case OP_EQUAL: EACH(truth(a == b));
+    case OP_UNEQUAL: EACH(truth(a != b));
+    case OP_LESS: EACH(truth(a < b));
+    case OP_LESS_OR_EQUAL: EACH(truth(a <= b));
+    case OP_WHERE: EACH(choose(a != 0, b, c));
+    case OP_ABS: EACH(absolute(a));
+    case OP_SQRT: EACH(square_root(a));
+    case OP_FLOOR: EACH(floor_of(a));
+    case OP_CEIL: EACH(-floor_of(-a));
+    case OP_ROUND: EACH(rounded(a));
+    case OP_EXP: EACH(exponential(a));
+    case OP_LOG: EACH(logarithm(a));
+    case OP_ERF: EACH(error_function(a));
+    case OP_TANH: EACH(hyperbolic_tangent(a));
+    case OP_SIGMOID: EACH(sigmoid(a));
+    case OP_SOFTPLUS: EACH(softplus(a));
+    case OP_GELU: EACH(gelu(a));
+    case OP_LEAKY: EACH(if_less(a, zero, a * p, a));
+    case OP_SWISH: EACH(a / (1 + exponential(-a * p)));
+    case OP_HARD_SWISH: EACH(a * at_most(at_least(a * p + q, zero), splat(1)));
+    case OP_POW:
+    case OP_SIN:
+    case OP_COS: EACH(lane_by_lane(instruction->operation, a, b));
+    }
+}
+
+void run_formula(const struct formula *formula, const int64_t position[MAX_AXES], float *result, int64_t result_stride,
+                 int64_t width, int64_t rows) {
+    _Alignas(64) float spare[VALUE_COUNT][BLOCK_FLOATS];
+    struct value values[VALUE_COUNT];
+    for (int64_t index = 0; index < formula->operand_count; index++) {
+        const struct operand *operand = &formula->operands[index];
+        values[index] = fetch(operand, offset_of(position, operand->strides), spare[index], width, rows);
+    }
+    values[RESULT] = (struct value){result, result_stride, LANES};
+    for (int64_t index = 0; index < formula->instruction_count; index++) {
+        const struct instruction *instruction = &formula->instructions[index];
+        int target = instruction->target;
+        if (target != RESULT) values[target] = (struct value){spare[target], whole_vectors(width), LANES};
+        execute(instruction, values, width, rows);
+    }
+}
+
+void finish_by_formula(const struct formula *formula, int64_t row, int64_t column, float *result,
+                       int64_t result_stride, int64_t width, int64_t rows) {
+    if (!formula->operand_count && width == result_stride) width *= rows, rows = 1;
+    int64_t most_rows = rows * whole_vectors(width) <= BLOCK_FLOATS ? rows : larger(BLOCK_FLOATS / whole_vectors(width), 1);
+    for (int64_t down = 0; down < rows; down += most_rows)
+        for (int64_t across = 0; across < width; across += BLOCK_FLOATS)
+            run_formula(formula, (int64_t[MAX_AXES]){column + across, row + down}, result + down * result_stride + across,
+                        result_stride, smaller(width - across, BLOCK_FLOATS), smaller(rows - down, most_rows));
+}

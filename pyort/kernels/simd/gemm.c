@@ -1,0 +1,155 @@
+/* The float32 matrix product, which is also the convolution, and the packing of its second factor. */
+#include "tile.h"
+
+const int64_t IN_THIS_BUILD(panel_width) = TILE_WIDTH;
+
+/* A pass covers this much depth: its part of a panel stays cached, and long sums get two levels, which keeps them accurate. */
+enum { PASS_DEPTH = 512, PASS_TAPS = 64 };
+
+struct pass {
+    const float *panel;
+    int64_t taps[PASS_TAPS], tap_count, depth;
+    bool is_first, is_last;
+    const char *ahead; /* the next pass's part of the weights, fetched bit by bit during this one */
+    int64_t ahead_step;
+};
+
+INLINE void multiply_tile(int rows, int vecs, const float *const starts[], struct pass *pass,
+                          const struct epilogue *epilogue, const struct place *place) {
+    tile sums;
+    EACH_SUM(r, v) sums[r][v] = splat(0);
+    const float *panel = pass->panel;
+    const char *ahead = pass->ahead;
+    const int64_t depth = pass->depth, ahead_step = pass->ahead_step;
+    for (int64_t tap = 0; tap < pass->tap_count; tap++) {
+        const float *a[TILE_ROWS];
+        UNROLLED(r, rows) a[r] = starts[r] + pass->taps[tap] + depth;
+        for (int64_t k = -depth; k; k++, panel += vecs * LANES, ahead += ahead_step) {
+            __builtin_prefetch(ahead, 0, 2);
+            if (vecs * LANES > 32) __builtin_prefetch(ahead + 64, 0, 2);
+            add_outer_product(rows, vecs, sums, a, k, panel);
+        }
+    }
+    pass->ahead = ahead;
+    if (!pass->is_first) EACH_SUM(r, v) sums[r][v] += load_in_row(place->out + r * place->stride, v, vecs, place->width);
+    if (pass->is_last) finish_tile(rows, vecs, sums, epilogue, place);
+    else store_tile(rows, vecs, sums, place->out, place->stride, place->width);
+}
+
+/* Walks the rows of `a` without dividing. */
+struct cursor {
+    const float *address;
+    int64_t index[ROW_AXES];
+};
+
+static struct cursor cursor_at(const struct gemm_arguments *job, const float *a, int64_t row) {
+    struct cursor cursor = {a, {0}};
+    for (int axis = 0; row; row /= job->row_sizes[axis++]) {
+        cursor.index[axis] = row % job->row_sizes[axis];
+        cursor.address += cursor.index[axis] * job->row_strides[axis];
+    }
+    return cursor;
+}
+
+INLINE const float *take_row(const struct gemm_arguments *job, struct cursor *cursor) {
+    const float *row = cursor->address;
+    UNROLLED(axis, ROW_AXES) {
+        cursor->address += job->row_strides[axis];
+        if (++cursor->index[axis] < job->row_sizes[axis]) break;
+        cursor->address -= job->row_sizes[axis] * job->row_strides[axis];
+        cursor->index[axis] = 0;
+    }
+    return row;
+}
+
+static void run_pass(const struct gemm_arguments *job, struct pass *pass, struct cursor cursor, struct place place,
+                     int64_t rows) {
+    const int64_t vecs = parts_of(place.width, LANES);
+    const struct formula *formula = pass->is_last ? &job->epilogue.formula : NULL;
+    for (int64_t waiting = 0, count; rows; rows -= count) {
+        const float *starts[TILE_ROWS];
+        count = next_tile_rows(rows);
+        for (int64_t r = 0; r < count; r++) starts[r] = take_row(job, &cursor);
+        WITH_CONSTANT_TILE(multiply_tile, count, vecs, starts, pass, &job->epilogue, &place);
+        pass_tile(&place, count, formula, &waiting, count == rows);
+    }
+}
+
+struct product {
+    const struct gemm_arguments *job;
+    struct division division;
+    int64_t taps, pass_taps, pass_depth;
+};
+
+static void multiply_block(const void *context, int64_t task, int thread) {
+    (void)thread;
+    const struct product *product = context;
+    const struct gemm_arguments *job = product->job;
+    const struct division *division = &product->division;
+    int64_t column = task % division->panels * TILE_WIDTH, block = task / division->panels;
+    int64_t batch = block / division->blocks, row = block % division->blocks * division->block_rows;
+    int64_t rows = smaller(job->rows - row, division->block_rows), width = smaller(job->columns - column, TILE_WIDTH);
+    struct place place = {NULL, job->result_stride, batch * job->batch_rows + row, batch * job->batch_columns + column, width};
+    place.out = job->out + place.row * place.stride + place.column;
+    struct cursor cursor = cursor_at(job, job->a + batch * job->a_batch_stride, place.row);
+    struct pass pass;
+    pass.panel = job->panels + (batch * whole_vectors(job->columns) + column) * product->taps * job->depth;
+    pass.ahead_step = smaller(parts_of(whole_vectors(width) * 4, parts_of(rows, TILE_ROWS)), 128);
+    for (int64_t tap = 0; tap < product->taps; tap += product->pass_taps)
+        for (int64_t k = 0; k < job->depth; k += product->pass_depth) {
+            pass.tap_count = smaller(product->taps - tap, product->pass_taps);
+            pass.depth = smaller(job->depth - k, product->pass_depth);
+            for (int64_t index = 0, x = tap % job->tap_counts[0], y = tap / job->tap_counts[0]; index < pass.tap_count; index++) {
+                pass.taps[index] = k + x * job->tap_strides[0] + y * job->tap_strides[1];
+                if (++x == job->tap_counts[0]) x = 0, y++;
+            }
+            pass.is_first = tap == 0 && k == 0;
+            pass.is_last = tap + pass.tap_count == product->taps && k + pass.depth == job->depth;
+            const float *next = pass.panel + pass.tap_count * pass.depth * whole_vectors(width);
+            pass.ahead = (const char *)next;
+            run_pass(job, &pass, cursor, place, rows);
+            pass.panel = next;
+        }
+}
+
+KERNEL(gemm) {
+    const struct gemm_arguments *job = arguments;
+    int64_t taps = job->tap_counts[0] * job->tap_counts[1], row_bytes = job->depth * taps * 4;
+    struct product product = {job, divide_product(team, job->batches, job->rows, job->columns, row_bytes / taps, row_bytes),
+                              taps, even_part(taps, smaller(larger(PASS_DEPTH / job->depth, 1), PASS_TAPS)),
+                              even_part(job->depth, PASS_DEPTH)};
+    int64_t tasks = job->batches * product.division.blocks * product.division.panels;
+    parallel_for(product.division.is_shared ? team : NULL, tasks, multiply_block, &product);
+    return true;
+}
+
+static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t depth) {
+    const struct pack_arguments *job = arguments;
+    const int64_t column = position[0], padded = whole_vectors(width);
+    const int64_t depth_stride = job->depth_stride, column_stride = job->column_stride;
+    const float *x = job->x + position[2] * job->batch_stride + position[1] * depth_stride + column * column_stride;
+    float *out = job->out + (position[2] * whole_vectors(job->columns) + column) * job->depth + position[1] * padded;
+    if (column_stride == 1) {
+        for (int64_t k = 0; k < depth; k++)
+            for (int64_t j = 0; j < width; j += LANES)
+                store(out + k * padded + j, load_part(x + k * depth_stride + j, smaller(width - j, LANES)));
+    } else if (depth_stride == 1) {
+        for (int64_t j = 0; j < width; j += LANES)
+            for (int64_t k = 0; k < depth; k += LANES) {
+                vec turned[LANES];
+                int64_t count = smaller(depth - k, LANES);
+                load_columns(turned, x + j * column_stride + k, column_stride, width - j, count);
+                UNROLLED(row, LANES) if (row < count) store(out + (k + row) * padded + j, turned[row]);
+            }
+    } else {
+        for (int64_t k = 0; k < depth; k++)
+            for (int64_t j = 0; j < padded; j++) out[k * padded + j] = j < width ? x[k * depth_stride + j * column_stride] : 0;
+    }
+    return true;
+}
+
+KERNEL(pack) {
+    const struct pack_arguments *job = arguments;
+    int64_t sizes[MAX_AXES] = {job->columns, job->depth, job->batches, 1, 1, 1};
+    return for_each_block(team, sizes, TILE_WIDTH, job->column_stride == 1 ? 16 : 256, 2, pack_block, job);
+}

@@ -1,0 +1,161 @@
+/* The vector type of the instruction set that this build is for, and what the compiler's operators can't express. */
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include "../blocks.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+/* A tile's sums take 24 of AVX-512's 32 registers, and 12 of the others' 16. */
+#if defined(__AVX512F__)
+enum { LANES = 16, TILE_VECS = 4 };
+#elif defined(__AVX2__)
+enum { LANES = 8, TILE_VECS = 2 };
+#else
+enum { LANES = 4, TILE_VECS = 2 };
+#endif
+enum { TILE_ROWS = 6, TILE_WIDTH = TILE_VECS * LANES };
+
+#define JOIN_(name, set) name##_##set
+#define JOIN(name, set) JOIN_(name, set)
+#define IN_THIS_BUILD(name) JOIN(name, INSTRUCTION_SET)
+#define KERNEL(name) bool IN_THIS_BUILD(name)(const void *arguments, struct team *team)
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED(index, count) _Pragma("GCC unroll 16") for (int index = 0; index < (count); index++)
+
+typedef float vec __attribute__((vector_size(LANES * 4)));
+typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
+typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
+
+INLINE vec splat(float x) { return x - (vec){0}; }
+
+INLINE vec load(const void *source) {
+    vec x;
+    memcpy(&x, source, sizeof x);
+    return x;
+}
+
+INLINE void store(float *target, vec x) {
+    typedef float unaligned __attribute__((vector_size(LANES * 4), aligned(1)));
+    *(unaligned *)target = x;
+}
+
+INLINE ivec lane_numbers(void) {
+    ivec numbers;
+    UNROLLED(lane, LANES) numbers[lane] = lane;
+    return numbers;
+}
+
+INLINE vec choose(ivec condition, vec a, vec b) { return (vec)((condition & (ivec)a) | (~condition & (ivec)b)); }
+INLINE vec absolute(vec x) { return (vec)((ivec)x & INT32_MAX); }
+INLINE vec with_sign_of(vec magnitude, vec x) { return (vec)((ivec)magnitude | ((ivec)x & INT32_MIN)); }
+
+/* load_part and store_part touch only the first `count` lanes, 1 to LANES; the others load as 0.
+ * at_least and at_most keep a NaN in `x`, and ignore one in `bound`. */
+#if defined(__AVX512F__)
+INLINE __mmask16 first_lanes(int64_t count) { return (__mmask16)((1u << count) - 1); }
+INLINE vec load_part(const void *source, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), source); }
+INLINE void store_part(float *target, vec x, int64_t count) { _mm512_mask_storeu_ps(target, first_lanes(count), x); }
+INLINE vec at_least(vec x, vec bound) { return _mm512_max_ps(bound, x); }
+INLINE vec at_most(vec x, vec bound) { return _mm512_min_ps(bound, x); }
+INLINE vec if_less(vec x, vec y, vec a, vec b) { return _mm512_mask_mov_ps(b, _mm512_cmp_ps_mask(x, y, _CMP_LT_OQ), a); }
+INLINE vec square_root(vec x) { return _mm512_sqrt_ps(x); }
+INLINE vec rounded(vec x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE float total_of(vec x) { return _mm512_reduce_add_ps(x); }
+#else
+INLINE vec if_less(vec x, vec y, vec a, vec b) { return choose(x < y, a, b); }
+
+INLINE float total_of(vec x) {
+    UNROLLED(lane, LANES / 2) x[lane] += x[lane + LANES / 2];
+    return LANES == 4 ? x[0] + x[1] : (x[0] + x[2]) + (x[1] + x[3]);
+}
+
+#if defined(__AVX2__)
+INLINE __m256i first_lanes(int64_t count) { return (__m256i)(lane_numbers() < (int32_t)count); }
+INLINE vec at_least(vec x, vec bound) { return _mm256_max_ps(bound, x); }
+INLINE vec at_most(vec x, vec bound) { return _mm256_min_ps(bound, x); }
+INLINE vec square_root(vec x) { return _mm256_sqrt_ps(x); }
+INLINE vec rounded(vec x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+
+INLINE vec load_part(const void *source, int64_t count) {
+    return count == LANES ? load(source) : (vec)_mm256_maskload_ps(source, first_lanes(count));
+}
+
+INLINE void store_part(float *target, vec x, int64_t count) {
+    count == LANES ? store(target, x) : _mm256_maskstore_ps(target, first_lanes(count), x);
+}
+#else
+INLINE vec at_least(vec x, vec bound) { return if_less(x, bound, bound, x); }
+INLINE vec at_most(vec x, vec bound) { return if_less(bound, x, bound, x); }
+INLINE vec square_root(vec x) { return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
+
+INLINE vec rounded(vec x) {
+    vec whole_from = splat(0x1p23f), size = absolute(x);
+    return if_less(size, whole_from, with_sign_of(size + whole_from - whole_from, x), x);
+}
+
+INLINE vec load_part(const void *source, int64_t count) {
+    const float *x = source;
+    return count == LANES ? load(x) : (vec){x[0], count > 1 ? x[1] : 0, count > 2 ? x[2] : 0, 0};
+}
+
+INLINE void store_part(float *target, vec x, int64_t count) {
+    if (count == LANES) return store(target, x);
+    UNROLLED(lane, LANES - 1) if (lane < count) target[lane] = x[lane];
+}
+#endif
+#endif
+
+/* These keep a NaN in either. */
+INLINE vec maximum(vec a, vec b) { return choose(b != b, b, at_least(a, b)); }
+INLINE vec minimum(vec a, vec b) { return choose(b != b, b, at_most(a, b)); }
+
+INLINE vec load_padded(const float *source, int64_t count, float padding) {
+    return choose(lane_numbers() < (int32_t)count, load_part(source, count), splat(padding));
+}
+
+/* The lowest byte of each of the first `count` lanes. */
+INLINE void store_bytes(uint8_t *target, ivec x, int64_t count) {
+#if defined(__AVX512F__)
+    _mm512_mask_cvtepi32_storeu_epi8(target, first_lanes(count), (__m512i)x);
+#else
+    typedef uint8_t bytes __attribute__((vector_size(LANES)));
+#if defined(__AVX2__)
+    __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)(x & 255)),
+                                     _mm256_extracti128_si256((__m256i)(x & 255), 1));
+    bytes narrow = (bytes)_mm_cvtsi128_si64(_mm_packus_epi16(halves, halves));
+#else
+    bytes narrow = __builtin_convertvector(x, bytes);
+#endif
+    count == LANES ? memcpy(target, &narrow, LANES) : memcpy(target, &narrow, (size_t)count);
+#endif
+}
+
+/* Alternates the lanes of the low or the high halves. */
+INLINE vec interleaved(vec a, vec b, int half) {
+#if defined(__clang__)
+    vec mixed;
+    UNROLLED(lane, LANES) mixed[lane] = (lane % 2 ? b : a)[half * LANES / 2 + lane / 2];
+    return mixed;
+#else
+    return __builtin_shuffle(a, b, (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES + half * LANES / 2);
+#endif
+}
+
+INLINE void transpose(vec rows[LANES]) {
+    UNROLLED(round, __builtin_ctz(LANES)) {
+        vec mixed[LANES];
+        UNROLLED(row, LANES) mixed[row] = interleaved(rows[row / 2], rows[row / 2 + LANES / 2], row % 2);
+        UNROLLED(row, LANES) rows[row] = mixed[row];
+    }
+}
+
+/* Column c of up to LANES x LANES floats becomes columns[c], padded with zeros. */
+INLINE void load_columns(vec columns[LANES], const float *source, int64_t stride, int64_t rows, int64_t width) {
+    UNROLLED(row, LANES) columns[row] = row < rows ? load_part(source + row * stride, width) : splat(0);
+    transpose(columns);
+}

@@ -1,0 +1,191 @@
+#include "team.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { CACHE_LINE = 128, SPINS_BETWEEN_CHECKS = 64, SPINS_BEFORE_YIELDING = 4096, STACK_BYTES = 1 << 20 };
+
+/* Waking a thread takes about as long as a small kernel, so it waits for the next job, and briefly for the next run. */
+static const int64_t SPIN_IN_RUN_NS = 3000000, SPIN_BETWEEN_RUNS_NS = 400000;
+
+/* `state` is a job's number, whether helpers may still join it, and how many are in it. A thread that wakes late
+ * finds the job closed, so no job ever waits for a thread that has no task. */
+static const uint64_t JOB = 1ull << 32, OPEN = 1ull << 31, MEMBERS = (1ull << 31) - 1;
+
+struct member {
+    _Alignas(CACHE_LINE) atomic_int_fast64_t next;
+    int64_t end;
+    struct team *team;
+    pthread_t thread;
+};
+
+struct team {
+    _Alignas(CACHE_LINE) atomic_uint_fast64_t state;
+    task_function *function;
+    const void *context;
+    _Alignas(CACHE_LINE) atomic_uint alarm, sleepers;
+    _Alignas(CACHE_LINE) atomic_bool held, ending;
+    atomic_uint generation;
+    int size, started;
+    bool spins;
+    struct member members[];
+};
+
+/* Threads don't survive a fork, so a team from an earlier generation starts afresh. */
+static atomic_uint generation;
+
+static void note_fork(void) { generation++; }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000ll + time.tv_nsec;
+}
+
+static void work(struct team *team, int thread) {
+    for (int turn = 0; turn < team->size; turn++) {
+        struct member *share = &team->members[(thread + turn) % team->size];
+        while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
+            int64_t task = atomic_fetch_add_explicit(&share->next, 1, memory_order_relaxed);
+            if (task < share->end) team->function(team->context, task, thread);
+        }
+    }
+}
+
+static bool has_news(struct team *team, uint64_t last_job) {
+    return team->state / JOB != last_job || team->ending;
+}
+
+static void await_news(struct team *team, uint64_t last_job) {
+    for (int64_t since = team->spins ? now() : 0; team->spins;) {
+        for (int spin = 0; spin < SPINS_BETWEEN_CHECKS; spin++, relax())
+            if (team->state / JOB != last_job) return;
+        if (team->ending || now() - since > (team->held ? SPIN_IN_RUN_NS : SPIN_BETWEEN_RUNS_NS)) break;
+    }
+    team->sleepers++;
+    for (unsigned alarm = team->alarm; !has_news(team, last_job); alarm = team->alarm)
+        syscall(SYS_futex, &team->alarm, FUTEX_WAIT_PRIVATE, alarm, NULL, NULL, 0);
+    team->sleepers--;
+}
+
+static void wake(struct team *team) {
+    if (team->sleepers) {
+        team->alarm++;
+        syscall(SYS_futex, &team->alarm, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    }
+}
+
+static void *serve(void *argument) {
+    struct member *self = argument;
+    struct team *team = self->team;
+    pthread_setname_np(pthread_self(), "pyort");
+    for (uint64_t last_job = 0; !team->ending; await_news(team, last_job)) {
+        uint_fast64_t state = team->state;
+        while (state & OPEN && !atomic_compare_exchange_weak(&team->state, &state, state + 1)) {}
+        last_job = state / JOB;
+        if (state & OPEN) {
+            work(team, (int)(self - team->members));
+            team->state--;
+        }
+    }
+    return NULL;
+}
+
+/* If the system refuses a thread, the others take over its share. */
+static void start(struct team *team) {
+    sigset_t all, before;
+    pthread_attr_t attributes;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* signals are for the host's own threads */
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    for (team->started = 1; team->started < team->size; team->started++) {
+        struct member *member = &team->members[team->started];
+        member->team = team;
+        /* A host with much thread-local data needs the default stack. */
+        if (pthread_create(&member->thread, &attributes, serve, member) &&
+            pthread_create(&member->thread, NULL, serve, member))
+            break;
+    }
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+struct team *team_create(int size, bool spins) {
+    size_t bytes = sizeof(struct team) + (size_t)size * sizeof(struct member);
+    struct team *team = size > 1 ? aligned_alloc(CACHE_LINE, bytes) : NULL;
+    if (team) {
+        memset(team, 0, bytes);
+        team->size = size;
+        team->spins = spins;
+        team->generation = generation;
+    }
+    return team;
+}
+
+void team_destroy(struct team *team) {
+    if (team && team->generation == generation) {
+        team->ending = true;
+        wake(team);
+        for (int thread = 1; thread < team->started; thread++) pthread_join(team->members[thread].thread, NULL);
+    }
+    free(team);
+}
+
+struct team *team_enter(struct team *team) {
+    static const unsigned RESETTING = UINT_MAX;
+    if (!team) return NULL;
+    unsigned born = team->generation;
+    if (born != generation) {
+        if (born == RESETTING || !atomic_compare_exchange_strong(&team->generation, &born, RESETTING)) return NULL;
+        team->state = team->sleepers = team->started = 0;
+        team->held = false;
+        team->generation = generation;
+    }
+    return atomic_exchange(&team->held, true) ? NULL : team;
+}
+
+void team_leave(struct team *team) {
+    if (team) atomic_store_explicit(&team->held, false, memory_order_release);
+}
+
+int team_size(const struct team *team) { return team ? team->size : 1; }
+
+void parallel_for(struct team *team, int64_t count, task_function *function, const void *context) {
+    if (!team || count < 2) {
+        for (int64_t task = 0; task < count; task++) function(context, task, 0);
+        return;
+    }
+    if (!team->started) start(team);
+    for (int thread = 0; thread < team->size; thread++) {
+        struct member *share = &team->members[thread];
+        atomic_store_explicit(&share->next, (count * thread + team->size - 1) / team->size, memory_order_relaxed);
+        share->end = (count * (thread + 1) + team->size - 1) / team->size;
+    }
+    team->function = function;
+    team->context = context;
+    team->state += JOB + OPEN;
+    wake(team);
+    work(team, 0);
+    team->state -= OPEN;
+    for (int64_t spin = 0; team->state & MEMBERS; spin++) spin < SPINS_BEFORE_YIELDING ? relax() : (void)sched_yield();
+}

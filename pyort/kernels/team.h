@@ -1,0 +1,22 @@
+/* The thread pool. One run at a time holds a team; any other run on it meanwhile works alone. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct team;
+
+/* `thread` is below the team's size, and no two tasks that run at once have the same. */
+typedef void task_function(const void *context, int64_t task, int thread);
+
+struct team *team_create(int size, bool spins);
+void team_destroy(struct team *team);
+
+/* The team, or NULL if another run holds it. Every function here takes NULL as a team of one. */
+struct team *team_enter(struct team *team);
+void team_leave(struct team *team);
+
+int team_size(const struct team *team);
+
+/* Each thread starts on its own contiguous share of the tasks, and then helps with the others'. */
+void parallel_for(struct team *team, int64_t count, task_function *function, const void *context);

@@ -1,0 +1,45 @@
+"""Each is defined by the standard operators that it replaces."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyort.graph.dims import Shape
+from pyort.graph.facts import Fact
+from pyort.graph.ir import INTERNAL_DOMAIN
+from pyort.ops.operands import Array, Floating
+from pyort.ops.registry import op
+from pyort.ops.rules import Operand, broadcast_shapes, common_type
+from pyort.ops.standard.normalization import standardize
+from pyort.ops.standard.products import matmul, product_shape
+from pyort.ops.standard.reductions import mean_along, reduced_axes
+from pyort.ops.standard.softmax import softmax
+
+
+def _same_shape_with_axes(x: Operand, *, axes: tuple[int, ...], **_: Any) -> Shape:
+    reduced_axes(x, axes)
+    return x.shape
+
+
+@op("Standardize", domain=INTERNAL_DOMAIN, shape=_same_shape_with_axes)
+def standardized(x: Floating, *, axes: tuple[int, ...], epsilon: float, centers: int) -> Array:
+    along = reduced_axes(x, axes)
+    if centers:
+        return standardize(x, along, epsilon)[0]
+    return (x / np.sqrt(mean_along(np.square(x, dtype=np.float64), along) + epsilon)).astype(x.dtype)
+
+
+def _attention_shape(queries: Operand, keys: Operand, values: Operand, mask: Operand | None = None, **_: Any) -> Shape:
+    scores = broadcast_shapes(product_shape(queries, keys), () if mask is None else mask.shape)
+    return product_shape(Fact(None, scores), values)
+
+
+@op("ScaledAttention", domain=INTERNAL_DOMAIN, shape=_attention_shape, dtype=common_type)
+def scaled_attention(
+    queries: Floating, keys: Floating, values: Floating, mask: Floating | None = None, *, scale: float
+) -> Array:
+    """`keys` is already transposed."""
+    scores = matmul(queries, keys) * scale
+    return matmul(softmax(scores if mask is None else scores + mask), values)

@@ -1,0 +1,104 @@
+"""Restores the operators that exporters spell out. Every rewrite holds for all shapes.
+
+Biases, scales, residuals and activations need no rule: the planner fuses any elementwise work.
+"""
+
+from __future__ import annotations
+
+import math
+
+from pyort.graph.ir import Node, Value
+from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, rewrite
+
+X = Input("x")
+
+
+def _halved_product(a: Pattern, b: Pattern) -> Pattern:
+    half = Number(0.5)
+    return Op("Mul", Op("Mul", a, b), half) | Op("Mul", Op("Mul", a, half), b) | Op("Mul", a, Op("Mul", b, half))
+
+
+_OVER_ROOT_TWO = Op("Div", X, Number(math.sqrt(2))) | Op("Mul", X, Number(math.sqrt(0.5)))
+
+
+@rewrite(_halved_product(X, Op("Add", Op("Erf", _OVER_ROOT_TWO), Number(1))))
+def gelu(x: Value) -> Node:
+    return Node("Gelu", [x], [], domain="", version=20)
+
+
+@rewrite(Op("Mul", X, Op("Sigmoid", X | Op("Mul", X, Number(name="alpha")))))
+def swish(x: Value, alpha: float = 1.0) -> Node:
+    return Node("Swish", [x], [], {"alpha": alpha}, domain="", version=24)
+
+
+_RELU6 = Op("Clip", Op("Add", X, Number(3)), Number(0), Number(6))
+
+
+@rewrite(
+    Op("Div", Op("Mul", X, _RELU6), Number(6))
+    | Op("Mul", X, Op("Div", _RELU6, Number(6)))
+    | Op("Mul", X, Op("HardSigmoid", X, name="gate"))
+)
+def hard_swish(x: Value, gate: Node | None = None) -> Node | Unsuited:
+    if gate and not (math.isclose(gate.attributes["alpha"], 1 / 6, rel_tol=2e-7) and gate.attributes["beta"] == 0.5):
+        return Unsuited("its slope or offset is not HardSwish's")
+    return Node("HardSwish", [x], [], domain="", version=14)
+
+
+def _over_root_mean_square(value: Pattern) -> Pattern:
+    square = Op("Pow", value, Number(2)) | Op("Mul", value, value)
+    root = Op("Sqrt", Op("Add", Op("ReduceMean", square, name="mean_square"), Number(name="epsilon")))
+    return Op("Div", value, root) | Op("Mul", value, Op("Reciprocal", root) | Op("Div", Number(1), root))
+
+
+def _kept_axes(mean: Node) -> tuple[int, ...] | None:
+    """The axes of a ReduceMean that keeps them, if they are constant."""
+    given = mean.inputs[1].constant if len(mean.inputs) > 1 and mean.inputs[1] else mean.attributes.get("axes")
+    if (
+        given is None
+        or not len(axes := tuple(map(int, getattr(given, "flat", given))))
+        or not mean.attributes["keepdims"]
+    ):
+        return None
+    return axes
+
+
+def _standardized(x: Value, epsilon: float, means: list[Node]) -> Node | Unsuited:
+    axes = {_kept_axes(mean) for mean in means}
+    if None in axes or len(axes) > 1:
+        return Unsuited("its means must keep the same constant axes")
+    return Node("Standardize", [x], [], {"axes": axes.pop(), "epsilon": epsilon, "centers": len(means) - 1})
+
+
+@rewrite(_over_root_mean_square(Op("Sub", X, Op("ReduceMean", X, name="mean"))))
+def layer_normalization(x: Value, mean: Node, mean_square: Node, epsilon: float) -> Node | Unsuited:
+    return _standardized(x, epsilon, [mean, mean_square])
+
+
+@rewrite(_over_root_mean_square(X))
+def root_mean_square_normalization(x: Value, mean_square: Node, epsilon: float) -> Node | Unsuited:
+    return _standardized(x, epsilon, [mean_square])
+
+
+def _scaled(value: Pattern, name: str) -> Pattern:
+    return Op("Mul", value, Number(name=f"{name}_factor")) | Op("Div", value, Number(name=f"{name}_divisor")) | value
+
+
+_SCORES = _scaled(Op("MatMul", _scaled(Input("queries"), "query"), _scaled(Input("keys"), "key")), "score")
+_WEIGHTS = Op("Softmax", Op("Add", _SCORES, Input("mask")) | _SCORES, name="softmax")
+
+
+@rewrite(Op("MatMul", _WEIGHTS, Input("values")))
+def attention(
+    queries: Value, keys: Value, values: Value, softmax: Node, mask: Value | None = None, **scales: float
+) -> Node | Unsuited:
+    rank = len(softmax.writes()[0].fact.known_shape or ())
+    if softmax.attributes["axis"] not in (-1, rank - 1):
+        return Unsuited("its Softmax is not known to be along the last axis")
+    if not all(1e-9 < abs(number) < 1e9 for number in scales.values()):
+        return Unsuited("a scale is extreme")
+    scale = math.prod(number if name.endswith("factor") else 1 / number for name, number in scales.items())
+    return Node("ScaledAttention", [queries, keys, values, mask], [], {"scale": scale})
+
+
+REWRITES = (gelu, swish, hard_swish, layer_normalization, root_mean_square_normalization, attention)

@@ -1,0 +1,130 @@
+"""Functions of one float32 tensor, as formulas."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from pyort.kernels._native import lib
+from pyort.memory.element_types import BOOL
+from pyort.plan.builder import Plan
+from pyort.plan.formulas import apply
+from pyort.plan.lowering import lowering, require_float32
+from pyort.plan.lowerings.arithmetic import add, affine, clamp, multiply, number
+from pyort.plan.terms import Declined, Term
+
+_SINGLE_OPERATIONS = {
+    "Ceil": lib.OP_CEIL,
+    "Cos": lib.OP_COS,
+    "Erf": lib.OP_ERF,
+    "Exp": lib.OP_EXP,
+    "Floor": lib.OP_FLOOR,
+    "Log": lib.OP_LOG,
+    "Round": lib.OP_ROUND,
+    "Sigmoid": lib.OP_SIGMOID,
+    "Sin": lib.OP_SIN,
+    "Softplus": lib.OP_SOFTPLUS,
+    "Sqrt": lib.OP_SQRT,
+    "Tanh": lib.OP_TANH,
+}
+
+
+def activation(*op_types: str, domain: str = "") -> Callable[[Callable[..., Term]], Callable[..., Term]]:
+    def register(build: Callable[..., Term]) -> Callable[..., Term]:
+        @lowering(*op_types, domain=domain, elementwise=True)
+        def on_float32(plan: Plan, *operands: Term | None, **attributes: Any) -> Term:
+            require_float32(*operands)
+            return build(plan, *operands, **attributes)
+
+        return build
+
+    return register
+
+
+def _if_less(plan: Plan, a: Term, b: Term, then: Term, otherwise: Term) -> Term:
+    return apply(plan, lib.OP_WHERE, apply(plan, lib.OP_LESS, a, b, dtype=BOOL), then, otherwise)
+
+
+@activation(*_SINGLE_OPERATIONS)
+def single_operation(plan: Plan, x: Term) -> Term:
+    return apply(plan, _SINGLE_OPERATIONS[plan.node.op_type], x)
+
+
+@activation("Reciprocal")
+def reciprocal(plan: Plan, x: Term) -> Term:
+    return apply(plan, lib.OP_DIV, number(plan, 1), x)
+
+
+@activation("Relu")
+def relu(plan: Plan, x: Term) -> Term:
+    return clamp(plan, x, 0)
+
+
+@activation("LeakyRelu")
+def leaky_relu(plan: Plan, x: Term, *, alpha: float) -> Term:
+    return apply(plan, lib.OP_LEAKY, x, p=alpha)
+
+
+@activation("PRelu")
+def parametric_relu(plan: Plan, x: Term, slope: Term) -> Term:
+    if plan.node.version < 7:
+        raise Declined("its kernel doesn't broadcast as opsets before 7 do")
+    return _if_less(plan, x, number(plan, 0), apply(plan, lib.OP_MUL, x, slope), x)
+
+
+@activation("ThresholdedRelu")
+def thresholded_relu(plan: Plan, x: Term, *, alpha: float) -> Term:
+    return _if_less(plan, number(plan, alpha), x, x, number(plan, 0))
+
+
+@activation("Elu", "Selu")
+def exponential_linear(plan: Plan, x: Term, *, alpha: float, gamma: float = 1.0) -> Term:
+    # e^x - 1 as 2t / (1 - t), with t = tanh(x / 2), keeps its digits near 0.
+    t = apply(plan, lib.OP_TANH, affine(plan, x, 0.5))
+    negative = apply(plan, lib.OP_DIV, affine(plan, t, 2 * alpha), affine(plan, t, -1, 1))
+    return affine(plan, _if_less(plan, x, number(plan, 0), negative, x), gamma)
+
+
+@activation("HardSigmoid")
+def hard_sigmoid(plan: Plan, x: Term, *, alpha: float, beta: float) -> Term:
+    return clamp(plan, affine(plan, x, alpha, beta), 0, 1)
+
+
+@activation("HardSwish")
+def hard_swish(plan: Plan, x: Term) -> Term:
+    return apply(plan, lib.OP_HARD_SWISH, x, p=1 / 6, q=0.5)
+
+
+@activation("Swish")
+def swish(plan: Plan, x: Term, *, alpha: float) -> Term:
+    return apply(plan, lib.OP_SWISH, x, p=alpha)
+
+
+@activation("Softsign")
+def softsign(plan: Plan, x: Term) -> Term:
+    return apply(plan, lib.OP_DIV, x, affine(plan, apply(plan, lib.OP_ABS, x), 1, 1))
+
+
+@activation("Mish")
+def mish(plan: Plan, x: Term) -> Term:
+    return multiply(plan, x, apply(plan, lib.OP_TANH, apply(plan, lib.OP_SOFTPLUS, x)))
+
+
+@activation("Gelu")
+def gelu(plan: Plan, x: Term, *, approximate: str = "none") -> Term:
+    if approximate == "none":
+        return apply(plan, lib.OP_GELU, x)
+    if approximate != "tanh":
+        raise Declined("its approximation is unknown")
+    twice = 2 * math.sqrt(2 / math.pi)  # (1 + tanh(u)) / 2 is sigmoid(2u)
+    exponent = multiply(plan, x, affine(plan, multiply(plan, x, x), 0.044715 * twice, twice))
+    return multiply(plan, x, apply(plan, lib.OP_SIGMOID, exponent))
+
+
+@activation("Gelu", "BiasGelu", "FastGelu", domain="com.microsoft")
+def gelu_with_bias(plan: Plan, x: Term, bias: Term | None = None) -> Term:
+    return gelu(plan, add(plan, x, bias), approximate="tanh" if plan.node.op_type == "FastGelu" else "none")
+
+
+activation("QuickGelu", domain="com.microsoft")(swish)

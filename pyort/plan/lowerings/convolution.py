@@ -1,0 +1,186 @@
+"""Convolutions and pools. They give their results with the channels innermost, and later layers keep that layout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from pyort.graph.dims import Dim, Shape, identical
+from pyort.graph.facts import Fact
+from pyort.graph.ir import Node
+from pyort.kernels._native import lib
+from pyort.memory.element_types import FLOAT32, Array
+from pyort.ops.standard.convolution import conv_transpose_window, conv_window
+from pyort.ops.standard.pooling import pool_window
+from pyort.ops.standard.windows import Window
+from pyort.plan.builder import Plan
+from pyort.plan.formulas import Producer
+from pyort.plan.lowering import lowering, require_float32
+from pyort.plan.lowerings.arithmetic import add
+from pyort.plan.lowerings.copies import padded
+from pyort.plan.lowerings.products import packed_now, row_arguments
+from pyort.plan.lowerings.statistics import by_channel
+from pyort.plan.packing import Layout, Packed, Panels, Rows
+from pyort.plan.terms import Declined, Order, Tensor, Term, is_one, merged_axes
+
+
+def channels_last(rank: int) -> Order:
+    return (0, *range(2, rank), 1)
+
+
+def _is_depthwise(weight: Fact, group: int) -> bool:
+    return group > 1 and weight.ndim <= 4 and weight.shape[:2] == (group, 1)
+
+
+def _by_taps(weight: Array) -> Array:
+    return weight.reshape(len(weight), -1).T[None]
+
+
+def _by_filters(weight: Array, group: int) -> Array:
+    return np.moveaxis(weight, 1, -1).reshape(group, len(weight) // group, -1).swapaxes(1, 2)
+
+
+def _conv_layout(x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **_: Any) -> dict[int, Layout]:
+    if weight.dtype != FLOAT32 or weight.ndim < 3 or group < 1 or weight.shape[0] % group:
+        return {}
+    return {1: Layout(Rows, _by_taps) if _is_depthwise(weight, group) else Layout(Panels, _by_filters, (group,))}
+
+
+def _image(plan: Plan, x: Term, begins: Shape, ends: Shape) -> Tensor:
+    if all(identical(width, 0) for width in (*begins, *ends)):
+        return plan.with_dense_axis(x, 1)
+    return padded(plan, x, [(0, 0), (0, 0), *zip(begins, ends)], channels_last(x.ndim))
+
+
+def _gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) -> dict[str, Any]:
+    """Each position is a row of the product, which the kernel reads straight from the padded image."""
+    channels, steps = image.shape[1] // group, image.strides[2:]
+    tap_strides = (*(step * dilation for step, dilation in zip(steps, window.dilations)), 1)
+    counts, strides = merged_axes((*window.kernel, channels), range(len(tap_strides)), tap_strides)
+    depth: Dim = 1
+    if counts and is_one(strides[0]):
+        depth, _ = counts.pop(0), strides.pop(0)
+    row_strides = (image.strides[0], *(step * stride for step, stride in zip(steps, window.strides)))
+    rows = merged_axes((image.shape[0], *positions), range(len(row_strides)), row_strides)
+    if len(counts) > 2 or len(rows[0]) > lib.ROW_AXES:
+        raise Declined("its window has too many axes")
+    return {
+        "a": image,
+        "rows": image.shape[0] * prod(positions),
+        "depth": depth,
+        "tap_counts": [*counts, 1, 1][:2],
+        "tap_strides": strides,
+        "batches": group,
+        "a_batch_stride": channels,
+        **row_arguments(*rows),
+    }
+
+
+def _windowed(plan: Plan, x: Term, window: Window, kind: int, **arguments: Any) -> Producer:
+    if x.ndim > 4:
+        raise Declined("its kernel takes one or two spatial axes")
+    image = plan.with_dense_axis(x, 1)
+    pairs = {name: getattr(window, name) for name in ("inputs", "kernel", "strides", "dilations")}
+    arguments |= {name: [*reversed(values), 1][:2] for name, values in (pairs | {"positions": window.outputs}).items()}
+    arguments |= {"begins": window.begins[::-1], "x_strides": [*[*image.strides[:1:-1], 0][:2], image.strides[0]]}
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        plan.call("window", nodes, x=image, kind=kind, batches=x.shape[0], channels=x.shape[1], **arguments, **result)
+
+    return Producer(plan, (*x.shape[:2], *window.outputs), channels_last(x.ndim), emit)
+
+
+@lowering("Conv", cases="float; with three spatial axes, one group and no dilation", packs=_conv_layout)
+def conv(plan: Plan, x: Term, weight: Term, bias: Term | None = None, *, group: int, **attributes: Any) -> Term:
+    require_float32(x, weight)
+    window = conv_window(x, weight, bias, group=group, **attributes)
+    filters = weight.shape[0] // group
+    if _is_depthwise(weight, group):
+        taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
+        y = _windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
+    else:
+        arguments = _gemm_arguments(_image(plan, x, window.begins, window.ends), window.outputs, window, group)
+        if isinstance(weight, Packed):
+            panels = weight.tensor()
+        else:
+            by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
+            panels = packed_now(
+                plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1))
+            )
+
+        def emit(nodes: Sequence[Node], **result: Any) -> None:
+            plan.call("gemm", nodes, panels=panels, columns=filters, batch_columns=filters, **arguments, **result)
+
+        y = Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
+    return add(plan, y, bias and by_channel(plan, bias, x.ndim))
+
+
+def _by_phases(weight: Array, strides: tuple[int, ...]) -> Array:
+    """Outputs that lie a stride apart see the same taps. Each such phase is an ordinary convolution, with the kernel
+    reversed, and the phases side by side are the columns of one product."""
+    taps = [-(-size // stride) for size, stride in zip(weight.shape[2:], strides)]
+    whole = np.zeros((*weight.shape[:2], *(count * stride for count, stride in zip(taps, strides))), weight.dtype)
+    whole[tuple(map(slice, weight.shape))] = weight
+    split = whole.reshape(*weight.shape[:2], *(dim for pair in zip(taps, strides) for dim in pair))
+    tap_axes, phase_axes = tuple(range(2, split.ndim, 2)), range(3, split.ndim, 2)
+    return np.flip(split, tap_axes).transpose(*tap_axes, 0, *phase_axes, 1).reshape(1, prod(taps) * len(weight), -1)
+
+
+def _transposed_layout(
+    x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, dilations: Any, strides: Any, **_: Any
+) -> dict[int, Layout]:
+    strides = strides or (1,) * (weight.ndim - 2)
+    is_plain = weight.dtype == FLOAT32 and group == 1 and set(dilations or (1,)) == {1} and weight.ndim in (3, 4)
+    # A stride far beyond the kernel would fill the matrix with zeros.
+    fits = len(strides) == weight.ndim - 2 and all(0 < s <= 2 * size for s, size in zip(strides, weight.shape[2:]))
+    return {1: Layout(Panels, _by_phases, (strides,))} if is_plain and fits else {}
+
+
+@lowering("ConvTranspose", cases="float, constant weights, one group, no dilation", packs=_transposed_layout)
+def conv_transpose(plan: Plan, x: Term, weight: Term, bias: Term | None = None, **attributes: Any) -> Term:
+    if not isinstance(weight, Packed):
+        raise Declined("its kernel takes prepacked weights of one group, without dilation")
+    window = conv_transpose_window(x, weight, bias, **attributes)
+    rank, channels, strides = x.ndim - 2, weight.shape[1], window.strides
+    taps = tuple(-(-size // stride) for size, stride in zip(window.kernel, strides))
+    positions = tuple(
+        size + count - 1 + max(-((end + count * stride - extent) // stride), 0)
+        for size, count, stride, extent, end in zip(window.inputs, taps, strides, window.kernel, window.ends)
+    )
+    ends = tuple(count - size for count, size in zip(positions, window.inputs))
+    image = _image(plan, x, tuple(count - 1 for count in taps), ends)
+    arguments = _gemm_arguments(image, positions, Window(image.shape[2:], taps, None, None), 1)
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        plan.call("gemm", nodes, panels=weight.tensor(), columns=weight.columns, **arguments, **result)
+
+    shape = (x.shape[0], *positions, *strides, channels)
+    y: Term = Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=rank + 1)
+    y = plan.tensor(add(plan, y, bias and plan.dense(plan.tensor(bias).broadcast_to((*strides, channels)))))
+    woven = y.permuted((0, *(axis + 1 + rank * side for axis in range(rank) for side in (0, 1)), 2 * rank + 1))
+    whole = plan.reshape(woven, (x.shape[0], *(count * stride for count, stride in zip(positions, strides)), channels))
+    whole = whole.permuted((0, rank + 1, *range(1, rank + 1)))
+    for axis, (begin, count) in enumerate(zip(window.begins, window.outputs), 2):
+        if begin < 0:
+            raise Declined("its output starts before the first tap")
+        whole = whole.sliced(axis, begin, count)
+    return whole
+
+
+@lowering("MaxPool", cases="float, one or two spatial axes, without indices")
+def max_pool(plan: Plan, x: Term, **attributes: Any) -> Term:
+    require_float32(x)
+    return _windowed(plan, x, pool_window(x, **attributes), lib.WINDOW_MAXIMUM)
+
+
+@lowering("AveragePool", cases="float, one or two spatial axes")
+def average_pool(plan: Plan, x: Term, *, count_include_pad: int, **attributes: Any) -> Term:
+    require_float32(x)
+    window = pool_window(x, **attributes)
+    counts = bool(count_include_pad)
+    starts = [-begin * counts for begin in reversed(window.begins)]
+    stops = [size + end * counts for size, end in zip(reversed(window.inputs), reversed(window.ends))]
+    return _windowed(plan, x, window, lib.WINDOW_AVERAGE, counted_from=starts, counted_to=[*stops, 1][:2])

@@ -1,0 +1,120 @@
+"""Matrix products in float32."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from pyort.graph.dims import Dim
+from pyort.graph.facts import Fact
+from pyort.graph.ir import Node
+from pyort.kernels._native import lib
+from pyort.memory.element_types import FLOAT32, Array
+from pyort.ops.standard.products import product_shape
+from pyort.plan.builder import Plan
+from pyort.plan.formulas import Producer
+from pyort.plan.lowering import lowering, require_float32
+from pyort.plan.lowerings.arithmetic import add, affine
+from pyort.plan.packing import Layout, Packed, Panels
+from pyort.plan.terms import Tensor, Term, is_one, merged_axes
+
+
+def as_matrix(weight: Array, is_transposed: bool = False) -> Array:
+    return (weight.T if is_transposed else weight)[None]
+
+
+def matrix_layout(b: Fact, is_transposed: bool = False) -> dict[int, Layout]:
+    return {1: Layout(Panels, as_matrix, (is_transposed,))} if b.dtype == FLOAT32 and b.ndim == 2 else {}
+
+
+def packed_now(plan: Plan, matrices: Tensor) -> Tensor:
+    """Packs [*batch, depth, columns] in each run."""
+    *batch, depth, columns = matrices.shape
+    if matrices.step_along(range(len(batch))) is None:
+        matrices = plan.dense(matrices)
+    panels = plan.allocate(FLOAT32, (prod(batch), depth, plan.kernels.whole_vectors(columns)))
+    plan.call(
+        "pack",
+        x=matrices,
+        out=panels,
+        batches=prod(batch),
+        depth=depth,
+        columns=columns,
+        batch_stride=matrices.step_along(range(len(batch))),
+        depth_stride=matrices.strides[-2],
+        column_stride=matrices.strides[-1],
+    )
+    return panels
+
+
+def row_arguments(sizes: Sequence[Dim], strides: Sequence[Dim]) -> dict[str, Any]:
+    return {"row_sizes": [*sizes, *[1] * (lib.ROW_AXES - len(sizes))], "row_strides": strides}
+
+
+def multiplied(plan: Plan, a: Term, b: Term) -> Producer:
+    """numpy's matmul. A packed `b` counts as the matrix that was packed."""
+    require_float32(a, b)
+    shape = product_shape(a, Fact(None, (b.depth, b.columns)) if isinstance(b, Packed) else b)
+    column_axes = int(b.ndim > 1)
+    rows = plan.with_dense_axis(a, -1)
+    batches: Dim = 1
+    if isinstance(b, Packed):
+        panels = b.tensor()
+    elif all(is_one(dim) for dim in b.shape[:-2]):
+        panels = packed_now(plan, plan.reshape(b, b.shape[-2:] if column_axes else (b.shape[0], 1)))
+    else:
+        batch = shape[: -2 if a.ndim > 1 else -1]
+        batches = prod(batch)
+        panels = packed_now(plan, plan.tensor(b).broadcast_to((*batch, *b.shape[-2:])))
+        rows = rows.broadcast_to((*batch, *a.shape[-2:]))
+    if len(merged_axes(rows.shape, range(rows.ndim - 1), rows.strides)[0]) > lib.ROW_AXES:
+        rows = plan.dense(rows)
+    count = prod(rows.shape[:-1]) if is_one(batches) else prod(a.shape[-2:-1])
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        plan.call(
+            "gemm",
+            nodes,
+            a=rows,
+            panels=panels,
+            rows=count,
+            columns=shape[-1] if column_axes else 1,
+            depth=a.shape[-1],
+            tap_counts=(1, 1),
+            batches=batches,
+            batch_rows=count,
+            **row_arguments(*merged_axes(rows.shape, range(rows.ndim - 1), rows.strides)),
+            **result,
+        )
+
+    return Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=column_axes)
+
+
+def transposed(plan: Plan, x: Term) -> Term:
+    """Swaps the last two axes. A packed weight has had that done."""
+    if isinstance(x, Packed) or x.ndim < 2:
+        return x
+    return plan.tensor(x).permuted([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
+
+
+@lowering("MatMul", packs=lambda a, b: matrix_layout(b))
+def matmul(plan: Plan, a: Term, b: Term) -> Term:
+    return multiplied(plan, a, b)
+
+
+@lowering("Gemm", packs=lambda a, b, c=None, *, transB, **_: matrix_layout(b, bool(transB)))
+def gemm(
+    plan: Plan,
+    a: Term,
+    b: Term,
+    c: Term | None = None,
+    *,
+    alpha: float,
+    beta: float,
+    transA: int,
+    transB: int,
+    **_: Any,
+) -> Term:
+    product = multiplied(plan, transposed(plan, a) if transA else a, transposed(plan, b) if transB else b)
+    return add(plan, affine(plan, product, alpha), affine(plan, c, beta) if c and beta != 0 else None)

@@ -1,0 +1,23 @@
+"""What all the programs of one session run on."""
+
+from __future__ import annotations
+
+from pyort.graph.ir import Value
+from pyort.kernels.binding import chosen_kernels
+from pyort.kernels.threads import Team
+from pyort.memory.allocators import Allocator
+from pyort.plan.workspace import Workspaces
+
+Fusion = tuple[str, str, str]  # the rule, the node, and why the rule declined, or "" if it applied
+
+
+class Machine:
+    def __init__(self, allocator: Allocator, *, threads: int, spin: bool, fuse: bool, native: bool) -> None:
+        self.allocator = allocator
+        self.fuse = fuse
+        self.native = native
+        self.kernels = chosen_kernels()
+        self.team = Team(threads, spins=spin)
+        self.workspaces = Workspaces(allocator)
+        self.placements: dict[Value, Allocator] = {}  # values that kernels write into other memory than the usual
+        self.fusions: dict[Fusion, None] = {}

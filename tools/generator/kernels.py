@@ -1,0 +1,32 @@
+"""Writes the kernels' cffi module, and the list of kernels, from their headers: `python -m generator.kernels OUT`."""
+
+import contextlib
+import io
+import re
+import sys
+from pathlib import Path
+
+import cffi
+
+KERNELS = Path(__file__).resolve().parents[2] / "pyort" / "kernels"
+HEADERS = ("arguments.h", "replay.h")
+
+
+def write(folder: Path) -> None:
+    declarations = "".join((KERNELS / name).read_text() for name in HEADERS)
+    names = re.findall(r"^struct (\w+)_arguments \{", declarations, re.MULTILINE)
+    entries = " ".join(f"X({name}, set)" for name in names)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "kernel_list.h").write_text(
+        f"#define EACH_KERNEL(X, set) {entries}\nenum {{ KERNEL_COUNT = {len(names)} }};\n"
+    )
+    module = cffi.FFI()
+    module.cdef(declarations)
+    includes = ["<stdbool.h>", "<stdint.h>", *(f'"{name}"' for name in HEADERS)]
+    module.set_source("pyort.kernels._native", "".join(f"#include {name}\n" for name in includes))
+    with contextlib.redirect_stdout(io.StringIO()):
+        module.emit_c_code(str(folder / "kernels_module.c"))
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
