@@ -126,7 +126,7 @@ struct normalize_arguments {
     struct epilogue epilogue;
 };
 
-/* Combines the middle axis of [outer, length, inner] by OP_ADD, OP_MIN or OP_MAX. */
+/* Combines the middle axis of [outer, length, inner] by OP_ADD, OP_MIN or OP_MAX, or by OP_SQRT for the Euclidean norm. */
 struct reduce_arguments {
     const float *x;
     float *out;

@@ -55,7 +55,7 @@ class Plan:
         """Of the node's first output."""
         return self.results[0].shape
 
-    def call(self, kernel: str, nodes: Sequence[Node] = (), **arguments: Any) -> None:
+    def call(self, kernel: str, nodes: Sequence[Node] = (), /, **arguments: Any) -> None:
         self.calls.append(Call(kernel, argument_words(kernel, arguments), nodes or [self.node]))
 
     def pinned(self, dim: Dim) -> int:
@@ -82,7 +82,11 @@ class Plan:
         if isinstance(term, Tensor):
             return term
         assert isinstance(term, Deferred)
-        return term.result or self.write(term, self.allocate(term.dtype, term.shape, term.order))
+        if not term.result:
+            out = self.allocate(term.dtype, term.shape, term.order)
+            term.write(self, out)
+            term.result = out
+        return term.result
 
     def dense(self, term: Term, order: Order | None = None) -> Tensor:
         """The term in contiguous memory, by default in row-major order."""

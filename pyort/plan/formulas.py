@@ -93,6 +93,7 @@ class Formula(Deferred):
         steps, leaves = _walk(self)
         tensors = [_aligned(plan, leaf, out) for leaf in leaves]
         sizes, strides, *operand_strides = merged_axes(out.shape, out.order, out.strides, *(x.strides for x in tensors))
+        assert not strides or is_one(strides[0])
         plan.call(
             "elementwise",
             _nodes_of(steps),

@@ -82,6 +82,11 @@ def is_one(dim: Dim) -> bool:
     return type(dim) is int and dim == 1
 
 
+def _outermost_first(stride: Dim) -> tuple[int, bool]:
+    """Strides tie where a size is 1 in this run. A symbolic one is larger in other runs."""
+    return -abs(example_of(stride)), isinstance(stride, int)
+
+
 def dense_strides(shape: Shape, order: Order | None = None) -> Shape:
     strides: list[Dim] = [0] * len(shape)
     step: Dim = 1
@@ -125,7 +130,7 @@ class Tensor(Term):
     def order(self) -> Order:  # type: ignore[override]
         """Axes whose strides say nothing keep their places."""
         moving = [axis for axis, step in enumerate(self.strides) if example_of(step) and not is_one(self.shape[axis])]
-        by_stride = iter(sorted(moving, key=lambda axis: -abs(example_of(self.strides[axis]))))
+        by_stride = iter(sorted(moving, key=lambda axis: _outermost_first(self.strides[axis])))
         return tuple(next(by_stride) if axis in moving else axis for axis in range(self.ndim))
 
     def step_along(self, axes: Sequence[int]) -> Dim | None:

@@ -133,6 +133,16 @@ KERNEL(normalize) {
     return by_rows(team, job->rows, job->width, 3, normalize_rows, job);
 }
 
+/* Turns a sum from float32 arithmetic into the result. Where that may have overflowed, or lost squares, it sums again. */
+static float finished_sum(const struct reduce_arguments *job, double total, const float *x) {
+    const bool is_norm = job->operation == OP_SQRT;
+    if (!isfinite(total) || (is_norm && total < 0x1p-80)) {
+        total = 0;
+        for (int64_t k = 0; k < job->length; k++, x += job->inner) total += is_norm ? (double)*x * *x : *x;
+    }
+    return (float)(is_norm ? sqrt(total) : job->averages ? total / (double)job->length : total);
+}
+
 static bool reduce_rows(const void *arguments, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
     (void)one;
     const struct reduce_arguments *job = arguments;
@@ -140,16 +150,12 @@ static bool reduce_rows(const void *arguments, const int64_t position[MAX_AXES],
     for (int64_t index = position[0]; index < position[0] + rows; index++) {
         const float *row = job->x + index * width, sign = job->operation == OP_MIN ? -1 : 1;
         double total;
-        if (job->operation == OP_ADD) {
-            SUM_OVER_ROW(total, row, width, x);
-            if (!isfinite(total)) { /* float32 may have overflowed on the way */
-                total = 0;
-                for (int64_t i = 0; i < width; i++) total += row[i];
-            }
+        if (job->operation == OP_MIN || job->operation == OP_MAX) {
+            job->out[index] = sign * largest_in(row, width, sign);
         } else {
-            total = sign * largest_in(row, width, sign);
+            SUM_OVER_ROW(total, row, width, x * (job->operation == OP_SQRT ? x : splat(1)));
+            job->out[index] = finished_sum(job, total, row);
         }
-        job->out[index] = (float)(job->averages ? total / (double)width : total);
     }
     return true;
 }
@@ -157,7 +163,7 @@ static bool reduce_rows(const void *arguments, const int64_t position[MAX_AXES],
 INLINE void reduce_strip(int rows, int vecs, const struct reduce_arguments *job, const float *x, float *out, int64_t width) {
     const int64_t length = job->length, stride = job->inner;
     tile results;
-    if (job->operation != OP_ADD) {
+    if (job->operation == OP_MIN || job->operation == OP_MAX) {
         UNROLLED(v, vecs) results[0][v] = load_in_row(x, v, vecs, width);
         for (int64_t k = 1; k < length; k++)
             UNROLLED(v, vecs) {
@@ -170,18 +176,15 @@ INLINE void reduce_strip(int rows, int vecs, const struct reduce_arguments *job,
     for (int64_t start = 0; start < length; start += SHORT_SUM) {
         UNROLLED(v, vecs) results[0][v] = splat(0);
         for (int64_t k = start; k < smaller(start + SHORT_SUM, length); k++)
-            UNROLLED(v, vecs) results[0][v] += load_in_row(x + k * stride, v, vecs, width);
+            UNROLLED(v, vecs) {
+                vec next = load_in_row(x + k * stride, v, vecs, width);
+                results[0][v] += job->operation == OP_SQRT ? next * next : next;
+            }
         float parts[TILE_WIDTH];
         store_tile(rows, vecs, results, parts, 0, vecs * LANES);
         for (int j = 0; j < vecs * LANES; j++) totals[j] += parts[j];
     }
-    for (int64_t j = 0; j < width; j++) {
-        if (!isfinite(totals[j])) {
-            totals[j] = 0;
-            for (int64_t k = 0; k < length; k++) totals[j] += x[k * stride + j];
-        }
-        out[j] = (float)(job->averages ? totals[j] / (double)length : totals[j]);
-    }
+    for (int64_t j = 0; j < width; j++) out[j] = finished_sum(job, totals[j], x + j);
 }
 
 static bool reduce_columns(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t one) {

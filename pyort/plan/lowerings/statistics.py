@@ -125,19 +125,18 @@ def reduced(plan: Plan, x: Term, axes: Sequence[int], operation: int, *, average
     return out
 
 
-_COMBINING = {"ReduceMax": lib.OP_MAX, "ReduceMin": lib.OP_MIN}
+_COMBINING = {"ReduceMax": lib.OP_MAX, "ReduceMin": lib.OP_MIN, "ReduceL2": lib.OP_SQRT}
 
 
-@lowering("ReduceSum", "ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare", *_COMBINING)
+@lowering("ReduceSum", "ReduceMean", "ReduceL1", "ReduceSumSquare", *_COMBINING)
 def reduce(plan: Plan, x: Term, axes: Any = None, /, *, noop_with_empty_axes: int = 0, **attributes: Any) -> Term:
     require_float32(x)
     kind, along = plan.node.op_type, reduced_axes(x, axes or attributes.get("axes"), noop_with_empty_axes)
-    if kind in ("ReduceL1", "ReduceL2", "ReduceSumSquare"):
+    if kind in ("ReduceL1", "ReduceSumSquare"):
         x = apply(plan, lib.OP_ABS, x) if kind == "ReduceL1" else multiply(plan, x, x)
-    y = plan.reshape(
+    return plan.reshape(
         reduced(plan, x, along, _COMBINING.get(kind, lib.OP_ADD), averages=kind == "ReduceMean"), plan.shape
     )
-    return apply(plan, lib.OP_SQRT, y) if kind == "ReduceL2" else y
 
 
 @lowering("GlobalAveragePool", "GlobalMaxPool")
