@@ -273,11 +273,12 @@
   ORT_API2_STATUS(CreatePrepackedWeightsContainer, PYORT_OUT OrtPrepackedWeightsContainer** out);
   ORT_CLASS_RELEASE(PrepackedWeightsContainer);
   ORT_API2_STATUS(CreateSessionWithPrepackedWeightsContainer, const OrtEnv* env, const ORTCHAR_T* model_path,
-      const OrtSessionOptions* options, OrtPrepackedWeightsContainer* prepacked_weights_container,
+      PYORT_OPTIONAL const OrtSessionOptions* options, OrtPrepackedWeightsContainer* prepacked_weights_container,
       PYORT_OUT OrtSession** out);
   ORT_API2_STATUS(CreateSessionFromArrayWithPrepackedWeightsContainer, const OrtEnv* env,
-      PYORT_BYTES(model_data_length) const void* model_data, size_t model_data_length, const OrtSessionOptions* options,
-      OrtPrepackedWeightsContainer* prepacked_weights_container, PYORT_OUT OrtSession** out);
+      PYORT_BYTES(model_data_length) const void* model_data, size_t model_data_length,
+      PYORT_OPTIONAL const OrtSessionOptions* options, OrtPrepackedWeightsContainer* prepacked_weights_container,
+      PYORT_OUT OrtSession** out);
 
   PYORT_SINCE(9)
   ORT_API2_STATUS(SessionOptionsAppendExecutionProvider_TensorRT_V2, OrtSessionOptions* options,

@@ -14,6 +14,7 @@ from pyort.base.errors import Fail
 from pyort.memory import allocators
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.regions import ArenaConfig, arena_config
+from pyort.memory.shared_weights import SharedWeights
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.runtime.environment import environment
 
@@ -80,6 +81,17 @@ class OrtAllocator:
     @runtime_errors()
     def statistics(self) -> dict[str, int]:
         return self._allocator.statistics()
+
+
+class PrepackedWeightsContainer:
+    """Sessions that get it as their `prepacked_weights_container` keep one copy of the weights they have in common."""
+
+    def __init__(self) -> None:
+        self._weights = SharedWeights()
+
+    def statistics(self) -> dict[str, int]:
+        """Those of the allocator that holds the weights."""
+        return self._weights.allocator.statistics()
 
 
 class Allocation(NamedTuple):

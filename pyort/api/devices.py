@@ -16,7 +16,7 @@ from pyort.api.errors import runtime_errors
 from pyort.memory import devices
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.devices import Device, MemoryInfo
-from pyort.providers.interface import HARDWARE_TYPES, Hardware, ProviderDevice
+from pyort.providers.factories import HARDWARE_TYPES, Hardware, ProviderDevice
 
 _DEVICES = {
     "cpu": Device(),

@@ -6,9 +6,8 @@ import os
 import warnings
 from collections.abc import Sequence
 from operator import index
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pyort.api.allocators import OrtAllocator
 from pyort.api.devices import OrtEpDevice, OrtMemoryInfo, allocator_named, core_info
 from pyort.api.errors import runtime_errors, session_error
 from pyort.api.options import SessionOptions
@@ -18,6 +17,9 @@ from pyort.base.errors import NoModel, NotImplementedFeature, OrtError
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.runtime.environment import environment
 from pyort.runtime.session import Session
+
+if TYPE_CHECKING:
+    from pyort.api.allocators import OrtAllocator, PrepackedWeightsContainer
 
 
 class LoadedModel:
@@ -29,6 +31,8 @@ class LoadedModel:
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
         provider_options: ProviderOptions | None = None,
+        *,
+        prepacked_weights_container: PrepackedWeightsContainer | None = None,
         **kwargs: Any,
     ) -> None:
         is_path = isinstance(path_or_bytes, (str, os.PathLike))
@@ -42,6 +46,13 @@ class LoadedModel:
         if not is_path and len(environment.available_providers()) > 1:
             self._model_bytes = bytes(path_or_bytes)  # type: ignore[arg-type]
         options = sess_options._options if sess_options else None
+        if prepacked_weights_container is not None:
+            if not hasattr(prepacked_weights_container, "_weights"):
+                raise TypeError(
+                    f"expected a PrepackedWeightsContainer, not {type(prepacked_weights_container).__name__}"
+                )
+            options = (options or SessionOptions()._options).copy()
+            options.shared_weights = prepacked_weights_container._weights
         try:
             if int(kwargs.get("read_config_from_model", 0)):
                 raise NotImplementedFeature("pyort reads no settings from a model; pass them in sess_options")
@@ -57,11 +68,11 @@ class LoadedModel:
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         """Where each input is read. A feed that is there already is not copied."""
-        return [OrtMemoryInfo._wrap(location.allocator.info) for location in self._session.input_locations()]
+        return [OrtMemoryInfo._wrap(info) for info, _ in self._session.input_locations()]
 
     def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
         """Where each output is made."""
-        return [OrtMemoryInfo._wrap(location.allocator.info) for location in self._session.output_locations()]
+        return [OrtMemoryInfo._wrap(info) for info, _ in self._session.output_locations()]
 
     def get_input_epdevices(self) -> list[OrtEpDevice | None]:
         """The device of each input's first reader; None for an input that no node reads."""
@@ -73,6 +84,8 @@ class LoadedModel:
     @runtime_errors()
     def get_allocator(self, memory_info: OrtMemoryInfo | None = None) -> OrtAllocator:
         """The session's allocator for a device, by default for the CPU: C's `CreateAllocator`."""
+        from pyort.api.allocators import OrtAllocator  # most programs start without it
+
         session = self._session
         return OrtAllocator(
             session.allocators.require(core_info(memory_info).device) if memory_info else session.allocator
@@ -84,6 +97,10 @@ class LoadedModel:
             self._session.release_captured_graph(index(graph_annotation_id))
         except OrtError as error:
             raise session_error(error) from error.__cause__
+
+    def get_buffer_pool_statistics(self) -> dict[str, int]:
+        """Hits, Misses, Generations, PooledBytes, CapturedGraphs and Replays."""
+        return self._session.captures.statistics()
 
     def get_session_options(self) -> SessionOptions:
         """A copy of the options that the model was loaded with."""

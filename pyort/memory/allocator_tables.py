@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from pyort.base.errors import InvalidArgument
 from pyort.memory.allocators import Allocator, CountingAllocator, GuestAllocator, Reserving, default_allocator
 from pyort.memory.arena import Arena
@@ -15,11 +13,12 @@ def adopted(allocator: Allocator) -> Allocator:
     return allocator if isinstance(allocator, (CountingAllocator, Arena)) else GuestAllocator(allocator)
 
 
-class _Shared(NamedTuple):
+class _Shared:
     """`GetSharedAllocator` gives only what is `offered`, which `CreateAndRegisterAllocator`'s allocators are not."""
 
-    allocator: Allocator
-    offered: bool
+    def __init__(self, allocator: Allocator, offered: bool) -> None:
+        self.allocator = allocator
+        self.offered = offered
 
 
 def _identity(info: MemoryInfo) -> tuple[str, Device, int]:

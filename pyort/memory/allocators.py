@@ -268,5 +268,8 @@ class Reserving(Allocator):
     def free(self, address: int) -> None:
         self._allocator.free(address)
 
+    def statistics(self) -> dict[str, int]:
+        return self._allocator.statistics()
+
 
 default_allocator = CpuAllocator()

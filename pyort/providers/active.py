@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from pyort.base.logging import Logger
 from pyort.memory.devices import CPU, HOST_ACCESSIBLE, Device
-from pyort.providers.interface import Provider, guarded
+from pyort.providers.factories import guarded
 from pyort.providers.registry import ProviderChoice
+
+if TYPE_CHECKING:
+    from pyort.providers.interface import Provider
 
 HOST = Device()
 
@@ -30,11 +33,12 @@ class ActiveProvider:
         self.host_input_device: Device = self.provider.input_device or self.host_output_device
 
 
-class Place(NamedTuple):
+class Place:
     """Where a value is read or made. `provider` is None for the CPU's."""
 
-    device: Device = HOST
-    provider: ActiveProvider | None = None
+    def __init__(self, device: Device = HOST, provider: ActiveProvider | None = None) -> None:
+        self.device = device
+        self.provider = provider
 
 
 def side_of(device: Device) -> Device:

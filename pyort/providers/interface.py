@@ -1,96 +1,21 @@
-"""What an execution provider is to the core. Plugins in C and providers in Python both stand behind these classes.
+"""What an execution provider is to a session. Plugins in C and providers in Python both stand behind these classes.
 
-A factory is registered once, offers devices, and makes a provider for each session. The provider claims nodes, and
-compiles each claim into a kernel. The core owns everything between kernels: weights, placement and copies.
+A provider comes from a `ProviderFactory`. It claims nodes, and compiles each claim into a kernel. The core owns
+everything between kernels: weights, placement and copies.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pyort.base.errors import NotImplementedFeature, as_ort_error
-from pyort.base.logging import Logger
 from pyort.graph.ir import Graph, Node, Value
-from pyort.memory.allocators import Allocator, CpuAllocator
-from pyort.memory.devices import CPU, GPU, HOST_ACCESSIBLE, NO_VENDOR, NPU, READ_ONLY_ALLOCATOR, Device, MemoryInfo
-from pyort.memory.transfers import DataTransfer
+from pyort.memory.allocators import Allocator
+from pyort.memory.devices import Device, MemoryInfo
 from pyort.memory.values import Tensor
 
 if TYPE_CHECKING:
     from pyort.providers.steps import KernelContext
-
-HARDWARE_TYPES = (CPU, GPU, NPU)  # in the order of `OrtHardwareDeviceType`
-
-
-class Hardware(NamedTuple):
-    """An `OrtHardwareDevice`. Its type is that of a `Device`."""
-
-    type: int = CPU
-    vendor_id: int = NO_VENDOR
-    vendor: str = ""
-    device_id: int = 0
-    metadata: Mapping[str, str] = {}
-
-
-class ProviderDevice:
-    """An `OrtEpDevice`: hardware that a factory can use, and the memory that it has there."""
-
-    def __init__(
-        self,
-        factory: ProviderFactory,
-        hardware: Hardware,
-        memory: Iterable[MemoryInfo] = (),
-        metadata: Mapping[str, str] | None = None,
-        options: Mapping[str, str] | None = None,
-    ) -> None:
-        self.factory = factory
-        self.hardware = hardware
-        self.metadata = dict(metadata or {})
-        self.options = dict(options or {})  # the defaults of the provider's options
-        self.transfer: DataTransfer | None = None  # the factory's, once that is registered
-        self.default_memory: MemoryInfo | None = None
-        self.host_memory: MemoryInfo | None = None
-        self.read_only_memory: MemoryInfo | None = None
-        for info in memory:
-            self.add_memory(info)
-
-    def add_memory(self, info: MemoryInfo) -> None:
-        """There are three places, and the last info for a place wins."""
-        if info.allocator_type == READ_ONLY_ALLOCATOR:
-            self.read_only_memory = info
-        elif info.device.memory_type == HOST_ACCESSIBLE:
-            self.host_memory = info
-        else:
-            self.default_memory = info
-
-    def memory_of_type(self, memory_type: int) -> MemoryInfo | None:
-        return self.host_memory if memory_type == HOST_ACCESSIBLE else self.default_memory
-
-    def all_memory(self) -> list[MemoryInfo]:
-        return [info for info in (self.default_memory, self.host_memory, self.read_only_memory) if info]
-
-
-class ProviderFactory:
-    name = ""
-    vendor = ""
-
-    def devices(self) -> Sequence[ProviderDevice]:
-        """Asked once, at registration."""
-        return [ProviderDevice(self, Hardware())]
-
-    def create_provider(self, devices: Sequence[ProviderDevice], options: dict[str, str], logger: Logger) -> Provider:
-        raise NotImplementedError
-
-    def create_allocator(self, info: MemoryInfo, options: Mapping[str, str]) -> Allocator:
-        """`info` is one of a device's. An info of arena type gets pyort's arena in front of the result."""
-        if not info.device.is_cpu_accessible:
-            raise NotImplementedFeature(f"{self.name} has no allocator for its {info.name} memory")
-        return CpuAllocator(info)
-
-    def create_transfer(self) -> DataTransfer | None:
-        """Asked once, at registration. Memory that the CPU can't reach needs one."""
-        return None
 
 
 class Claim(NamedTuple):
@@ -162,11 +87,3 @@ class Provider:
 
     def release_captured_graph(self, graph_id: int) -> None:
         """Is told of every `SessionReleaseCapturedGraph`."""
-
-
-def guarded(name: str, doing: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls a provider's code. Whatever it raises becomes an error that names the provider."""
-    try:
-        return function(*arguments)
-    except Exception as error:
-        raise as_ort_error(error).within(f"{name} failed to {doing}") from error

@@ -10,7 +10,8 @@ from pyort.base.errors import InvalidArgument, OrtError
 from pyort.base.logging import Logger
 from pyort.graph.ir import Graph, Node, Value
 from pyort.providers.active import ActiveProvider
-from pyort.providers.interface import Claim, Partition, guarded
+from pyort.providers.factories import guarded
+from pyort.providers.interface import Claim, Partition
 
 
 class Assignment(NamedTuple):

@@ -9,7 +9,7 @@ from pyort.base.errors import InvalidArgument
 from pyort.memory.devices import AMD, CPU, INTEL, NO_VENDOR
 from pyort.memory.transfers import DataTransfer
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.providers.interface import Hardware, ProviderDevice, ProviderFactory, guarded
+from pyort.providers.factories import Hardware, ProviderDevice, ProviderFactory, guarded
 
 _CPU_VENDORS = {"GenuineIntel": (INTEL, "Intel"), "AuthenticAMD": (AMD, "AMD")}
 

@@ -12,7 +12,7 @@ from pyort.memory.values import Data, Tensor
 from pyort.plan.program import Program
 from pyort.plan.run_state import RunState
 from pyort.providers.active import HOST, ActiveProvider, Place, side_of
-from pyort.providers.interface import guarded
+from pyort.providers.factories import guarded
 from pyort.providers.steps import CurrentRun, current_run, mark_fresh, moved
 
 

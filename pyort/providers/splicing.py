@@ -20,7 +20,8 @@ from pyort.memory.element_types import STRING, Array
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Tensor
 from pyort.providers.active import HOST, ActiveProvider, Place, preferred_device, side_of
-from pyort.providers.interface import Kernel, guarded
+from pyort.providers.factories import guarded
+from pyort.providers.interface import Kernel
 from pyort.providers.partitioning import Assignment, assign, is_weight
 from pyort.providers.steps import KernelStep, Outlet, copy_step, step_node
 
@@ -136,7 +137,7 @@ class _GraphSplicer:
         for value, place in self.made.items():
             if place.device.is_cpu_accessible:
                 device = self._host_device(value, place.device)
-                self.made[value] = place._replace(device=device)
+                self.made[value] = Place(device, place.provider)
                 if place.provider is None and device != HOST:
                     self.splicer.placements[value] = self._allocator(device)
 

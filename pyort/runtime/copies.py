@@ -10,7 +10,7 @@ from pyort.memory.allocators import Allocator, default_allocator
 from pyort.memory.streams import StreamSource, SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Tensor, Value
-from pyort.providers.interface import ProviderDevice, guarded
+from pyort.providers.factories import ProviderDevice, guarded
 from pyort.runtime.environment import environment
 
 

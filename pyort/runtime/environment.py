@@ -14,7 +14,7 @@ from pyort.memory.element_types import encode_text
 from pyort.memory.regions import ArenaConfig, arena_config
 from pyort.memory.transfers import Transfers
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.providers.interface import ProviderDevice, ProviderFactory, guarded
+from pyort.providers.factories import ProviderDevice, ProviderFactory, guarded
 from pyort.providers.registry import CpuFactory, Registration
 
 MAX_OPTION_BYTES = 1024

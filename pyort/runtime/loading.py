@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from pyort.base.errors import Fail, InvalidArgument, ModelLoadCanceled, NotImplementedFeature, OrtError
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
 from pyort.graph.ir import Graph, Model, Node, Port
 from pyort.graph.reader import read_model
 from pyort.graph.types import TensorType
-from pyort.memory.allocators import Allocator
+from pyort.memory.devices import MemoryInfo
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data
 from pyort.ops.binding import bind_model
@@ -20,7 +20,7 @@ from pyort.plan.python_step import completed_type
 from pyort.plan.run_state import RunState
 from pyort.providers.active import HOST, Place
 from pyort.providers.cpu import CPU_PROVIDER, CpuProvider
-from pyort.providers.interface import ProviderDevice, guarded
+from pyort.providers.factories import ProviderDevice, guarded
 from pyort.runtime.capture import graph_id_of
 from pyort.runtime.environment import environment
 from pyort.runtime.options import ENABLE_BASIC, ENABLE_EXTENDED, NATIVE_KERNELS_KEY, SessionOptions
@@ -29,6 +29,9 @@ from pyort.runtime.run_options import RunOptions
 
 if TYPE_CHECKING:
     from pyort.providers.running import ProviderRuns
+
+# Where the session wants an input or makes an output, and who reads or makes it.
+Location = tuple[MemoryInfo, ProviderDevice | None]
 
 
 class LoadedModel:
@@ -111,7 +114,7 @@ class LoadedModel:
             )
             splicer.splice(graph)
             self.input_places, self.output_places, left_on_cpu = splicer.inputs, splicer.outputs, splicer.left_on_cpu
-            self.provider.placements = splicer.placements  # type: ignore[attr-defined]
+            self.provider.placements.update(splicer.placements)
             self._provider_runs = ProviderRuns(self.providers, self.allocators, self.transfers, splicer.inputs)
         if left_on_cpu and self.options.is_on("session.disable_cpu_ep_fallback"):
             raise Fail(f"no provider claims {left_on_cpu[0]}, and session.disable_cpu_ep_fallback rules the CPU out")
@@ -166,14 +169,7 @@ class LoadedModel:
 
     def _location(self, place: Place, used: bool) -> Location:
         devices = place.provider.devices if place.provider else environment.devices_of(CPU_PROVIDER)
-        return Location(self.allocators.require(place.device), devices[0] if used else None)
-
-
-class Location(NamedTuple):
-    """Where the session wants an input, or makes an output."""
-
-    allocator: Allocator
-    provider_device: ProviderDevice | None
+        return self.allocators.require(place.device).info, devices[0] if used else None
 
 
 def _must_be_fed(name: str, declared: object, model: Model) -> bool:

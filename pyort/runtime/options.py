@@ -13,6 +13,7 @@ from pyort.memory.element_types import encode_text
 from pyort.memory.values import Tensor
 
 if TYPE_CHECKING:
+    from pyort.memory.shared_weights import SharedWeights
     from pyort.providers.registry import ProviderChoice
 
 SEQUENTIAL, PARALLEL = 0, 1
@@ -94,6 +95,7 @@ class SessionOptions:
         self.dimensions_by_denotation: dict[str, int] = {}
         self.initializers: dict[str, Tensor] = {}  # replace the model's initializers of these names
         self.external_files: dict[str, Any] = {}  # buffers that stand for external data files, by location
+        self.shared_weights: SharedWeights | None = None
         self.providers: tuple[ProviderChoice, ...] = ()  # by priority; the CPU's is implied at the end
         self.load_cancellation = CancellationFlag()  # shared by copies, so that it reaches a load in progress
 

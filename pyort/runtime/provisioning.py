@@ -10,7 +10,7 @@ from pyort.memory.arena import Arena, pooled_if_asked
 from pyort.memory.devices import ARENA_ALLOCATOR, CPU, CPU_MEMORY, DEVICE_ALLOCATOR, GPU, Device, MemoryInfo
 from pyort.providers.active import ActiveProvider
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.providers.interface import guarded
+from pyort.providers.factories import guarded
 from pyort.runtime.environment import environment, factory_allocator
 from pyort.runtime.options import SessionOptions
 

@@ -93,7 +93,7 @@ def test_an_ordinary_run_imports_nothing_slow(tmp_path):
     assert not slow & set(loaded)
 
 
-@pytest.mark.parametrize("page", ["python-api.md", "bindings.md", "adapters.md"])
+@pytest.mark.parametrize("page", ["python-api.md", "bindings.md", "adapters.md", "memory.md", "graph-capture.md"])
 def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model.onnx").write_bytes(

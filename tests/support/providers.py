@@ -18,7 +18,8 @@ from pyort.memory.devices import (
 )
 from pyort.memory.transfers import DataTransfer
 from pyort.memory.values import Tensor
-from pyort.providers.interface import Hardware, Kernel, Provider, ProviderDevice, ProviderFactory
+from pyort.providers.factories import Hardware, ProviderDevice, ProviderFactory
+from pyort.providers.interface import Kernel, Provider
 from pyort.providers.partitioning import claims_where
 from pyort.runtime.environment import environment
 

@@ -9,7 +9,8 @@ from pyort.memory.devices import DEVICE_ALLOCATOR, GPU, named_memory_info
 from pyort.memory.streams import StreamSource, SyncStream
 from pyort.memory.transfers import DataTransfer
 from pyort.memory.values import Tensor
-from pyort.providers.interface import Claim, Hardware, Provider, ProviderDevice, ProviderFactory
+from pyort.providers.factories import Hardware, ProviderDevice, ProviderFactory
+from pyort.providers.interface import Claim, Provider
 from pyort.runtime.environment import environment
 
 

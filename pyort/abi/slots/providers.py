@@ -11,7 +11,7 @@ from pyort.base.addresses import address_of_pointer
 from pyort.base.errors import InvalidArgument
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.element_types import encode_text
-from pyort.providers.interface import HARDWARE_TYPES, Hardware, ProviderDevice
+from pyort.providers.factories import HARDWARE_TYPES, Hardware, ProviderDevice
 from pyort.providers.registry import ProviderChoice
 from pyort.runtime.environment import Environment, check_provider_options, environment
 from pyort.runtime.options import SessionOptions

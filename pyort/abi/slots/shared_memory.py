@@ -1,4 +1,4 @@
-"""The environment's allocators and their arenas, and where a session's inputs and outputs live."""
+"""The environment's allocators and their arenas, shared weights, and where a session's inputs and outputs live."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ from collections.abc import Sequence
 
 from pyort.abi import handles
 from pyort.abi.allocators import ForeignAllocator
-from pyort.abi.slots import Handle, OrtApi, Owned, Pointer, slot
+from pyort.abi.slots import Address, Handle, OrtApi, Owned, Pointer, slot
 from pyort.abi.slots.env import references
+from pyort.abi.slots.session import CreateSession, CreateSessionFromArray
 from pyort.base.errors import InvalidArgument
 from pyort.memory.allocators import Allocator, GuestAllocator, default_allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.regions import ArenaConfig, arena_config
+from pyort.memory.shared_weights import SharedWeights
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.providers.interface import ProviderDevice
+from pyort.providers.factories import ProviderDevice
 from pyort.runtime.environment import Environment
+from pyort.runtime.options import SessionOptions
 from pyort.runtime.session import Session
 
 _UNSET = (1 << 64) - 1  # -1, as a size_t
@@ -110,25 +113,50 @@ def _fill(array: Pointer, length: int, kind: str, owner: int, targets: Sequence[
 @slot(OrtApi)
 def SessionGetMemoryInfoForInputs(session: Handle, infos: Pointer, length: int) -> None:
     locations = _session(session, "SessionGetMemoryInfoForInputs").input_locations()
-    _fill(infos, length, "OrtMemoryInfo", session, [location.allocator.info for location in locations])
+    _fill(infos, length, "OrtMemoryInfo", session, [info for info, _ in locations])
 
 
 @slot(OrtApi)
 def SessionGetMemoryInfoForOutputs(session: Handle, infos: Pointer, length: int) -> None:
     locations = _session(session, "SessionGetMemoryInfoForOutputs").output_locations()
-    _fill(infos, length, "OrtMemoryInfo", session, [location.allocator.info for location in locations])
+    _fill(infos, length, "OrtMemoryInfo", session, [info for info, _ in locations])
 
 
 @slot(OrtApi)
 def SessionGetEpDeviceForInputs(session: Session, devices: Pointer, length: int) -> None:
-    found = [location.provider_device for location in session.input_locations()]
+    found = [device for _, device in session.input_locations()]
     _fill(devices, length, "OrtEpDevice", handles.PROCESS, found)
 
 
 @slot(OrtApi)
 def SessionGetEpDeviceForOutputs(session: Session, devices: Pointer, length: int) -> None:
-    found = [location.provider_device for location in session.output_locations()]
+    found = [device for _, device in session.output_locations()]
     _fill(devices, length, "OrtEpDevice", handles.PROCESS, found)
+
+
+@slot(OrtApi)
+def CreatePrepackedWeightsContainer() -> Owned[SharedWeights]:
+    return SharedWeights()
+
+
+def _sharing(options: SessionOptions | None, container: SharedWeights) -> SessionOptions:
+    options = options.copy() if options else SessionOptions()
+    options.shared_weights = container
+    return options
+
+
+@slot(OrtApi)
+def CreateSessionWithPrepackedWeightsContainer(
+    env: Environment, path: str, options: SessionOptions | None, container: SharedWeights
+) -> Owned[Session]:
+    return CreateSession(env, path, _sharing(options, container))
+
+
+@slot(OrtApi)
+def CreateSessionFromArrayWithPrepackedWeightsContainer(
+    env: Environment, model: Address, size: int, options: SessionOptions | None, container: SharedWeights
+) -> Owned[Session]:
+    return CreateSessionFromArray(env, model, size, _sharing(options, container))
 
 
 @slot(OrtApi)

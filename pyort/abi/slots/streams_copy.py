@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyort.abi.slots import Address, OrtApi, Owned, slot
 from pyort.memory.streams import SyncStream
 from pyort.memory.values import Value
-from pyort.providers.interface import ProviderDevice
+from pyort.providers.factories import ProviderDevice
 from pyort.runtime.copies import copy_tensors, create_stream
 from pyort.runtime.environment import Environment
 from pyort.runtime.run_options import RunOptions
