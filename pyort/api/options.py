@@ -65,11 +65,8 @@ class SessionOptions:
         """Supplies initializers whose data the model keeps in other files. Adds all of them, or none."""
         if len(names) != len(values):
             raise RuntimeError(f"there are {len(names)} names for {len(values)} initializers")
-        extended = SessionOptions()
-        extended._options = self._options.copy()
-        for name, value in zip(names, values):
-            extended.add_initializer(name, value)
-        self._options = extended._options
+        tensors = [core_value(value, f"the initializer {name!r}") for name, value in zip(names, values)]
+        self._options.add_external_initializers([as_text(name) for name in names], tensors)
 
     def add_external_initializers_from_files_in_memory(
         self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int], /

@@ -139,7 +139,7 @@ def _host_of(term: Term) -> Producer | None:
         return None
     if isinstance(term, Producer):
         return term
-    return term.host if term.host in _walk(term)[1] and not term.host.result else None  # type: ignore[union-attr]
+    return term.host if term.host in _walk(term)[1] and not term.host.result else None
 
 
 def _moving_axes(term: Term) -> list[int]:
@@ -199,7 +199,7 @@ def _instructions(root: Formula, numbers: dict[Term, int]) -> bytes | None:
         numbers[step] = _RESULT if step is root else free.pop()
         sources = [numbers[operand] for operand in step.operands]
         with np.errstate(over="ignore"):
-            p, q = np.float32([step.p, step.q])
+            p, q = np.array([step.p, step.q], FLOAT32)
         code += _INSTRUCTION.pack(step.operation, numbers[step], *(sources * 3)[:3], p, q)
         uses.subtract(step.operands)
         free += [numbers[done] for done in dict.fromkeys(step.operands) if not uses[done] and numbers[done] > _RESULT]

@@ -75,7 +75,7 @@ class Guarded:
 
 
 class Stretch(Guarded):
-    """`exports` are the values that later nodes or the caller need, with their slots. The `final` ones go to the caller."""
+    """`exports` are the values that are needed later, with their slots. The `final` ones go to the caller."""
 
     def __init__(
         self, machine: Machine, entry: Entry, trace: Trace, exports: list[tuple[int, Value]], final: Sequence[Value]

@@ -86,7 +86,7 @@ class Trace:
         if not may_be_planned(node) and (node.subgraphs() or not node.operator.pure):
             raise Declined("it has no kernel")
         plan = self.plan
-        inputs = self.operands[node] = [value and self.term_of(value) for value in node.inputs]
+        inputs = self.operands[node] = [self.term_of(value) if value else None for value in node.inputs]
         check_operand_types(node, inputs)
         plan.node, plan.results = node, infer(node, inputs)
         wanted = [fact for value, fact in zip(node.outputs, plan.results) if value is not None]
@@ -134,7 +134,7 @@ class Trace:
             raise Declined(str(error)) from error
         if len(results) < len(node.outputs):
             raise Declined("it lists too many outputs")
-        return [value and self.plan.constant(result) for value, result in zip(node.outputs, results)]
+        return [self.plan.constant(result) if value else None for value, result in zip(node.outputs, results)]
 
 
 def _wrapped(numbers: Sequence[int]) -> Array:

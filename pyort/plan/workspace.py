@@ -38,6 +38,9 @@ class Workspaces:
         self._idle: list[Workspace] = []
         self.give_back = self._idle.append
 
+    def drop_idle(self) -> None:
+        self._idle.clear()
+
     def take(self, size: int) -> Workspace:
         try:
             workspace = self._idle.pop()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pyort.graph.files import ModelFiles
 from pyort.graph.ir import Model
 from pyort.memory.allocators import Allocator
 from pyort.optimize.matcher import apply_rewrites
@@ -30,12 +29,12 @@ class CpuProvider:
         """Those of the rewrites, and those of the plans made so far."""
         return list(self.machine.fusions)
 
-    def compile(self, model: Model, files: ModelFiles) -> Program:
+    def compile(self, model: Model, weights: WeightStore) -> Program:
         machine = self.machine
         if machine.fuse:
             for graph in model.graph.with_subgraphs():
                 machine.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES)))
-        WeightStore(self.allocator, files).place(model, machine, prepack=self._prepack)
+        weights.place(model, machine, prepack=self._prepack)
         program = Program(model.graph, machine, is_main=True)
         model.graph.unlink()
         return program

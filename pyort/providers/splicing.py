@@ -6,7 +6,7 @@ another device gets a twin value, of which the planner knows nothing.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -27,7 +27,10 @@ from pyort.providers.steps import KernelStep, Outlet, copy_step, step_node
 
 
 class Splicer:
-    """`evict` is told of each constant that has been copied, and `checkpoint` may raise to end the load."""
+    """`evict` is told of each constant that has been copied, and `checkpoint` may raise to end the load.
+
+    `lent` has the caller's tensor for each added initializer, by the id of its array.
+    """
 
     def __init__(
         self,
@@ -37,6 +40,7 @@ class Splicer:
         logger: Logger,
         *,
         prepack: bool,
+        lent: Mapping[int, Tensor],
         evict: Callable[[Array], None],
         checkpoint: Callable[[], None],
     ) -> None:
@@ -45,6 +49,7 @@ class Splicer:
         self.transfers = transfers
         self.logger = logger
         self.prepack = prepack
+        self.lent = lent
         self.evict = evict
         self.checkpoint = checkpoint
         self.placements: dict[Value, Allocator] = {}  # for values that the CPU's kernels make
@@ -70,7 +75,9 @@ class Splicer:
             self.checkpoint()
             allocator = self.allocators.for_weights(device)
             tensor = source = Tensor.from_array(weight)
-            if weight.dtype != STRING:
+            if id(weight) in self.lent and self.lent[id(weight)].info.device == device:
+                tensor = self.lent[id(weight)]
+            elif weight.dtype != STRING:
                 tensor = Tensor.allocate(allocator, weight.shape, weight.dtype)
                 self.transfers.copy(source, tensor)
             for provider, kernel, fixed, index in readers:

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter, deque
 from collections.abc import Mapping
+from contextlib import suppress
 
 from pyort.base.errors import InvalidArgument
+from pyort.base.fork import ForkSafeLock
+from pyort.memory.allocators import Allocator
+from pyort.plan.workspace import Workspace, Workspaces
 
+CAPTURE_KEY, GENERATIONS_KEY = "enableGraphCapture", "sessionBufferPoolGenerations"
 GRAPH_ID_KEY = "gpu_graph_id"
 NO_CAPTURE = -1
 
@@ -19,3 +25,75 @@ def whole_number(key: str, text: str, least: int) -> int:
 
 def graph_id_of(config: Mapping[str, str]) -> int:
     return whole_number(GRAPH_ID_KEY, config.get(GRAPH_ID_KEY) or "0", -(1 << 31))
+
+
+class _CapturedWorkspaces(Workspaces):
+    """The buffers of one graph. It never gives up a large one, since a replay must not allocate."""
+
+    def __init__(self, allocator: Allocator, inherited: list[Workspace], counts: Counter[str]) -> None:
+        super().__init__(allocator)
+        self._inherited = inherited
+        self._counts = counts
+
+    def take(self, size: int) -> Workspace:
+        for source, is_hit in ((self._idle, False), (self._inherited, True)):
+            try:
+                while (workspace := source.pop()).size < size:
+                    pass
+            except IndexError:
+                continue
+            self._counts["Hits"] += is_hit
+            return workspace
+        self._counts["Misses"] += 1
+        return Workspace(self._allocator, size)
+
+    def generation(self) -> list[Workspace]:
+        """A buffer that a run is using at this moment is not in it, and is freed when that run ends."""
+        taken = []
+        with suppress(IndexError):
+            while True:
+                taken.append(self._idle.pop())
+        return taken
+
+
+class Captures:
+    def __init__(self, allocator: Allocator, options: Mapping[str, str]) -> None:
+        self._allocator = allocator
+        switch = options.get(CAPTURE_KEY, "0").lower()
+        if switch not in ("0", "1", "false", "true"):
+            raise InvalidArgument(f"{CAPTURE_KEY} must be 0 or 1, not {options[CAPTURE_KEY]!r}")
+        self.enabled = switch in ("1", "true")
+        generations = whole_number(GENERATIONS_KEY, options.get(GENERATIONS_KEY, "1"), 0)
+        self._pool: deque[list[Workspace]] = deque(maxlen=generations)
+        self._graphs: dict[int, _CapturedWorkspaces] = {}
+        self._counts: Counter[str] = Counter()
+        self._lock = ForkSafeLock()
+
+    def workspaces_for(self, graph_id: int) -> Workspaces | None:
+        if not self.enabled or graph_id == NO_CAPTURE:
+            return None
+        with self._lock:
+            if graph_id in self._graphs:
+                self._counts["Replays"] += 1
+            else:
+                inherited = self._pool.pop() if self._pool else []
+                self._graphs[graph_id] = _CapturedWorkspaces(self._allocator, inherited, self._counts)
+            return self._graphs[graph_id]
+
+    def release(self, graph_id: int) -> None:
+        with self._lock:
+            graph = self._graphs.pop(graph_id, None)
+            if graph and (generation := graph.generation()):
+                self._pool.append(generation)
+
+    def empty_pool(self) -> None:
+        with self._lock:
+            self._pool.clear()
+
+    def statistics(self) -> dict[str, int]:
+        with self._lock:
+            return {name: self._counts[name] for name in ("Hits", "Misses", "Replays")} | {
+                "Generations": len(self._pool),
+                "PooledBytes": sum(workspace.size for generation in self._pool for workspace in generation),
+                "CapturedGraphs": len(self._graphs),
+            }

@@ -13,15 +13,17 @@ from pyort.graph.reader import read_model
 from pyort.graph.types import TensorType
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.transfers import Transfers
-from pyort.memory.values import Data
+from pyort.memory.values import Data, Tensor
 from pyort.ops.binding import bind_model
 from pyort.optimize.simplify import simplify
 from pyort.plan.python_step import completed_type
 from pyort.plan.run_state import RunState
+from pyort.plan.weights import WeightStore
 from pyort.providers.active import HOST, Place
 from pyort.providers.cpu import CPU_PROVIDER, CpuProvider
 from pyort.providers.factories import ProviderDevice, guarded
-from pyort.runtime.capture import graph_id_of
+from pyort.runtime.capture import Captures, graph_id_of
+from pyort.runtime.copies import copy_into
 from pyort.runtime.environment import environment
 from pyort.runtime.options import ENABLE_BASIC, ENABLE_EXTENDED, NATIVE_KERNELS_KEY, SessionOptions
 from pyort.runtime.provisioning import SHRINK_KEY, arenas_of, arenas_to_shrink, gather_allocators, start_providers
@@ -58,6 +60,7 @@ class LoadedModel:
             prepack=not options.is_on("session.disable_prepacking"),
             native=options.is_on(NATIVE_KERNELS_KEY, default=True),
         )
+        self.captures = Captures(self.allocator, options.provider_options(CPU_PROVIDER))
         files = ModelFiles(source, options.config.get(EXTERNAL_FOLDER_KEY, ""), options.external_files)
         try:
             self._load(files)
@@ -67,7 +70,9 @@ class LoadedModel:
     def _load(self, files: ModelFiles) -> None:
         options = self.options
         self._obey_load_cancellation()
-        model = read_model(files, {name: tensor.data() for name, tensor in options.initializers.items()})
+        arrays = {name: self._on_host(tensor).data() for name, tensor in options.initializers.items()}
+        lent = {id(array): options.initializers[name] for name, array in arrays.items()}
+        model = read_model(files, arrays)
         graph = model.graph
         self.metadata = model.metadata
         self.opsets = model.opsets
@@ -87,8 +92,10 @@ class LoadedModel:
             v.name for v in graph.inputs if graph.is_needed(v) and _must_be_fed(v.name, v.declared, model)
         ]
         self._obey_load_cancellation()
-        self._partition(graph, files)
-        self.program = self.provider.compile(model, files)
+        self._partition(graph, files, lent)
+        allocator = self.allocators.for_weights(HOST)
+        weights = WeightStore(allocator, files, options.shared_weights, lent, self._obey_load_cancellation)
+        self.program = self.provider.compile(model, weights)
         self._obey_load_cancellation()
         self._feedable = {value.name: (index, value.declared) for index, value in enumerate(graph.inputs)}
         self._defaults = [model.defaults[v.name].constant if v.name in model.defaults else None for v in graph.inputs]
@@ -96,7 +103,12 @@ class LoadedModel:
         if self._provider_runs:
             self._defaults = self._provider_runs.placed_defaults(self._defaults)
 
-    def _partition(self, graph: Graph, files: ModelFiles) -> None:
+    def _on_host(self, tensor: Tensor) -> Tensor:
+        return (
+            tensor if tensor.info.device.is_cpu_accessible else copy_into(self.allocator, tensor, self.transfers, None)
+        )
+
+    def _partition(self, graph: Graph, files: ModelFiles, lent: Mapping[int, Tensor]) -> None:
         self.input_places, self.output_places = [Place()] * len(graph.inputs), [Place()] * len(graph.outputs)
         left_on_cpu: list[Node] = list(graph.nodes)
         if self.providers:
@@ -109,6 +121,7 @@ class LoadedModel:
                 self.transfers,
                 self.logger,
                 prepack=not self.options.is_on("session.disable_prepacking"),
+                lent=lent,
                 evict=files.evict,
                 checkpoint=self._obey_load_cancellation,
             )
@@ -134,10 +147,10 @@ class LoadedModel:
         for regions in self._regions:
             if regions.idle:
                 regions.count_run()
-        if self._provider_runs is None and (options is None or not options.config):
+        if self._provider_runs is None and not self.captures.enabled and (options is None or not options.config):
             return self.program.run(inputs, run)
         config: Mapping[str, str] = options.config if options else {}
-        graph_id_of(config)
+        run.workspaces = self.captures.workspaces_for(graph_id_of(config))
         shrinking = arenas_to_shrink(self.allocators, config.get(SHRINK_KEY, ""))
         try:
             if self._provider_runs is None:
@@ -145,15 +158,20 @@ class LoadedModel:
             stream = options.stream if options else None
             return self._provider_runs.run(self.program, inputs, run, config, stream, left_on_device)
         finally:
+            if shrinking:
+                self.captures.empty_pool()
+                self.provider.machine.workspaces.drop_idle()
             for arena in shrinking:
                 arena.shrink()
 
     def release_captured_graph(self, graph_id: int) -> None:
+        self.captures.release(graph_id)
         for provider in self.providers:
             guarded(provider.name, f"release graph {graph_id}", provider.provider.release_captured_graph, graph_id)
 
     def set_cpu_options(self, options: SessionOptions) -> None:
         """Takes options that differ only in those of the CPU provider, which need no new load."""
+        self.captures = Captures(self.allocator, options.provider_options(CPU_PROVIDER))
         self.options = options
 
     def provider_names(self) -> list[str]:

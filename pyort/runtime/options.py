@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Sink
+from pyort.memory.allocators import default_allocator
 from pyort.memory.element_types import encode_text
 from pyort.memory.values import Tensor
 
@@ -123,6 +124,13 @@ class SessionOptions:
         if name in self.initializers:
             raise InvalidArgument(f"an initializer named {name!r} has already been added")
         self.initializers[name] = value
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[object]) -> None:
+        """Adds all or none. Copies the data, which the caller may free once a session has been created."""
+        staged = self.copy()
+        for name, value in zip(names, values):
+            staged.add_initializer(name, value.copy(default_allocator) if isinstance(value, Tensor) else value)
+        self.initializers = staged.initializers
 
     def add_provider(self, choice: ProviderChoice, options: Mapping[str, str]) -> None:
         """The options become config entries, which is where plugins look for them."""

@@ -6,7 +6,6 @@ from pyort.abi.library import ffi
 from pyort.abi.logging import ForeignSink
 from pyort.abi.slots import Address, Exported, OrtApi, Owned, Pointer, slot
 from pyort.base.errors import InvalidArgument
-from pyort.memory.allocators import default_allocator
 from pyort.memory.element_types import encode_text
 from pyort.memory.values import Tensor
 from pyort.runtime.options import SessionOptions
@@ -156,11 +155,7 @@ def AddInitializer(options: SessionOptions, name: str, tensor: Tensor) -> None:
 
 @slot(OrtApi)
 def AddExternalInitializers(options: SessionOptions, names: tuple[str, ...], tensors: tuple[Tensor, ...]) -> None:
-    """Copies the data, which the caller may free once a session has been created."""
-    staged = options.copy()
-    for name, tensor in zip(names, tensors):
-        staged.add_initializer(name, tensor.copy(default_allocator))
-    options.initializers = staged.initializers
+    options.add_external_initializers(names, tensors)
 
 
 @slot(OrtApi)

@@ -183,7 +183,7 @@ class _Parser:
             return chr(int(match[1], 8))
         if match := self.take(r"\\x(?:([0-9A-Fa-f]{2})|\{0*(10[0-9A-Fa-f]{4}|[0-9A-Fa-f]{1,5})\})"):
             return chr(int(match[1] or match[2], 16))
-        self.refuse("a missing ]" if self.position == len(self.pattern) else "an unknown escape")
+        return self.refuse("a missing ]" if self.position == len(self.pattern) else "an unknown escape")
 
 
 def parse(pattern: str) -> Tree:

@@ -49,7 +49,7 @@ def full_match(x: Text, *, regex: Regex) -> Array:
 
 
 class _CaseTable(dict[int, str]):
-    """For `str.translate`. Each character becomes one, whatever surrounds it: ß has no capital, and Σ becomes σ."""
+    """For `str.translate`. Each character becomes one, in any context: ß has no capital, and no sigma is final."""
 
     def __init__(self, change: Callable[[str], str], exceptions: dict[str, str]) -> None:
         super().__init__({ord(character): changed for character, changed in exceptions.items()})

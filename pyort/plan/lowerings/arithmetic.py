@@ -28,7 +28,7 @@ def affine(plan: Plan, x: Term, factor: float, term: float = -0.0) -> Term:
     if factor == 1 and term == 0:
         return x
     if isinstance(x, Formula) and not x.result and x.operation == lib.OP_AFFINE and x.q == 0 and factor == 1:
-        x, factor = x.operands[0], x.p
+        factor, x = x.p, x.operands[0]
     return apply(plan, lib.OP_AFFINE, x, p=factor, q=term)
 
 

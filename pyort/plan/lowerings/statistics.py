@@ -103,8 +103,8 @@ def batch_normalization(plan: Plan, x: Term, *parameters: Term, epsilon: float, 
         # Folding the mean into the bias cancels digits, so a mean that is far out is taken off first.
         is_near = bool((np.abs(mean * factor) < 64).all())
         steps = [-mean, factor, bias - mean * factor if is_near else bias]
-        shift, factor, term = (by_channel(plan, plan.constant(step.astype(FLOAT32)), x.ndim) for step in steps)
-    return add(plan, multiply(plan, x if is_near else add(plan, x, shift), factor), term)
+        shift, scaling, term = (by_channel(plan, plan.constant(step.astype(FLOAT32)), x.ndim) for step in steps)
+    return add(plan, multiply(plan, x if is_near else add(plan, x, shift), scaling), term)
 
 
 def reduced(plan: Plan, x: Term, axes: Sequence[int], operation: int, *, averages: bool = False) -> Tensor:

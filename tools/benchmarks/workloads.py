@@ -1,0 +1,61 @@
+"""What the benchmark times: a model, and the inputs that it cycles through."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import models
+
+
+class Workload(NamedTuple):
+    """`error` is the most by which an output may differ from ONNX Runtime's, as a share of its largest value."""
+
+    group: str
+    name: str
+    model: Callable[[], Path]
+    make_feeds: Callable[..., models.Feeds]
+    cases: list[dict[str, Any]]
+    error: float = 1e-4
+
+    def feeds(self) -> list[models.Feeds]:
+        random = np.random.default_rng(0)
+        return [self.make_feeds(random, **case) for case in self.cases]
+
+
+def _text(name: str, cases: list[dict[str, Any]]) -> Workload:
+    return Workload("text", name, models.minilm, models.minilm_feeds, cases)
+
+
+_LENGTHS = np.random.default_rng(0).permutation(np.arange(5, 101)).tolist()
+
+WORKLOADS = [
+    _text("MiniLM 1x16", [{"tokens": 16}] * 8),
+    _text("MiniLM 1x128", [{}] * 4),
+    _text("MiniLM 8x128", [{"batch": 8}] * 2),
+    _text("MiniLM mixed lengths", [{"tokens": length} for length in _LENGTHS]),
+    # A last bit can move an activation to the next of its 256 steps, which later layers spread.
+    Workload("text", "MiniLM int8 1x128", models.minilm_int8, models.minilm_feeds, [{}] * 4, 0.15),
+    Workload("vision", "ResNet-50", models.resnet50, models.resnet50_feeds, [{}] * 2),
+    Workload("vision", "SqueezeNet", models.squeezenet, models.squeezenet_feeds, [{}] * 4),
+    Workload("vision", "OCR detection", models.ocr_detection, models.ocr_detection_feeds, [{}] * 2, 1e-3),
+    Workload("speech", "Silero VAD", models.silero_vad, models.silero_vad_feeds, [{}] * 64),
+    Workload("speech", "piper", models.piper, models.piper_feeds, [{}] * 2, 1e-3),
+    Workload("classic", "forest, 1 row", models.forest, models.forest_feeds, [{}] * 256),
+    Workload("classic", "forest, 10,000 rows", models.forest, models.forest_feeds, [{"rows": 10_000}] * 2),
+    Workload("tiny", "tiny", models.tiny, models.tiny_feeds, [{}] * 256),
+]
+
+# Pairs of which the second has ten times the batch or the length.
+SCALED = [
+    (_text("MiniLM 1x48", [{"tokens": 48}] * 2), _text("MiniLM 1x480", [{"tokens": 480}] * 2)),
+    (_text("MiniLM 2x128", [{"batch": 2}] * 2), _text("MiniLM 20x128", [{"batch": 20}] * 2)),
+    tuple(
+        WORKLOADS[7]._replace(name=f"OCR detection {height}x640", cases=[{"height": height}] * 2)
+        for height in (192, 1920)
+    ),
+    tuple(WORKLOADS[9]._replace(name=f"piper, {count} phonemes", cases=[{"phonemes": count}]) for count in (30, 300)),
+]
+
+BY_NAME = {workload.name: workload for workload in (*WORKLOADS, *(one for pair in SCALED for one in pair))}
