@@ -68,16 +68,21 @@ class Assembly:
     def lay_out(self, values: list[int]) -> tuple[Any, int, list[Any]]:
         """From the values of `sources`: the sizes, the workspace's size, and what must outlive the sizes."""
         tables = {table: table.make(*[values[index] for index in dims]) for table, dims in self._tables.items()}
+        *offsets, end = _offsets_of([max([values[index] for index in sizes]) for sizes in self._regions])
         starts: dict[int | Table, int] = {table: address_of(array) for table, array in tables.items()}
-        end = 0
-        for region, sizes in enumerate(self._regions):
-            starts[region] = end
-            end += max([values[index] for index in sizes]) + KERNEL_ALIGNMENT
-            end -= end % KERNEL_ALIGNMENT
+        starts.update(enumerate(offsets))
         # Their number isn't known until every source is, so the anchored addresses count down from the first size.
         anchored = [starts[anchor] + values[offset] for anchor, offset in reversed(self._anchored)]
         numbers = ffi.new("int64_t[]", [*anchored, *values])
         return numbers + len(anchored), end, [numbers, *tables.values()]
+
+
+def _offsets_of(sizes: list[int]) -> list[int]:
+    """Where each region of the workspace starts, and then where the last one ends."""
+    offsets = [0]
+    for size in sizes:
+        offsets.append(offsets[-1] + size + -size % KERNEL_ALIGNMENT)
+    return offsets
 
 
 def _share_regions(plan: Plan, elsewhere: set[Buffer]) -> tuple[dict[Buffer, int], list[list[Scratch]]]:

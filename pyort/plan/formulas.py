@@ -157,19 +157,19 @@ def _walk(root: Term, known: Sequence[Term] = ()) -> tuple[list[Formula], list[T
     """The operations that are still to be done, in order, and what they read."""
     steps: dict[Formula, None] = {}
     leaves: dict[Term, None] = {}
-
-    def visit(term: Term) -> None:
-        if term in known or term in steps:
-            return
-        if isinstance(term, Formula) and not term.result:
-            for operand in term.operands:
-                visit(operand)
-            steps[term] = None
-        else:
-            leaves[term] = None
-
-    visit(root)
+    _visit(root, known, steps, leaves)
     return list(steps), list(leaves)
+
+
+def _visit(term: Term, known: Sequence[Term], steps: dict[Formula, None], leaves: dict[Term, None]) -> None:
+    if term in known or term in steps:
+        return
+    if isinstance(term, Formula) and not term.result:
+        for operand in term.operands:
+            _visit(operand, known, steps, leaves)
+        steps[term] = None
+    else:
+        leaves[term] = None
 
 
 def _nodes_of(terms: Sequence[Deferred]) -> list[Node]:

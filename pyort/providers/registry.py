@@ -6,12 +6,13 @@ from functools import cached_property
 
 from pyort.base import ORT_VERSION
 from pyort.base.errors import InvalidArgument
-from pyort.memory.devices import AMD, CPU, INTEL, NO_VENDOR
+from pyort.memory.devices import CPU, INTEL, NO_VENDOR
 from pyort.memory.transfers import DataTransfer
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.providers.factories import Hardware, ProviderDevice, ProviderFactory, guarded
 
-_CPU_VENDORS = {"GenuineIntel": (INTEL, "Intel"), "AuthenticAMD": (AMD, "AMD")}
+_AMD_PROCESSORS = 0x1022  # its graphics cards have another vendor id
+_CPU_VENDORS = {"GenuineIntel": (INTEL, "Intel"), "AuthenticAMD": (_AMD_PROCESSORS, "AMD")}
 
 
 def this_cpu() -> Hardware:

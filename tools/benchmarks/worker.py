@@ -69,11 +69,11 @@ def main(name: str, workload: str, threads: int, config: dict[str, str], outputs
     idle, started = _megabytes("VmRSS"), perf_counter()
     run = _open(runtime, path, threads, config)
     loaded = perf_counter()
-    results = list(run(None, inputs[0]))
+    first = list(run(None, inputs[0]))
     times = {"load": loaded - started, "first_run": perf_counter() - loaded}
-    results += run(None, inputs[-1])
+    last = list(run(None, inputs[-1]))
     _pass_times(run, inputs, 0)
-    np.savez(outputs, *results)
+    np.savez(outputs, *BY_NAME[workload].comparable(first), *BY_NAME[workload].comparable(last))
     print(json.dumps(times | {"peak_mb": _megabytes("VmHWM"), "idle_mb": idle}), flush=True)
     for line in sys.stdin:
         print(json.dumps(_burst(run, inputs, *json.loads(line))), flush=True)

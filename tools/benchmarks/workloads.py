@@ -18,6 +18,7 @@ class Workload(NamedTuple):
     make_feeds: Callable[..., models.Feeds]
     cases: list[dict[str, Any]]
     error: float = 1e-4
+    comparable: Callable[[list[np.ndarray]], list[np.ndarray]] = list
 
     def feeds(self) -> list[models.Feeds]:
         random = np.random.default_rng(0)
@@ -26,6 +27,16 @@ class Workload(NamedTuple):
 
 def _text(name: str, cases: list[dict[str, Any]]) -> Workload:
     return Workload("text", name, models.minilm, models.minilm_feeds, cases)
+
+
+def _without_ties(outputs: list[np.ndarray]) -> list[np.ndarray]:
+    """Where the trees' votes are even, rounding picks the label."""
+    labels, shares = outputs
+    return [np.where(np.abs(shares[:, 1] - 0.5) < 1e-5, 0, labels), shares]
+
+
+def _forest(name: str, cases: list[dict[str, Any]]) -> Workload:
+    return Workload("classic", name, models.forest, models.forest_feeds, cases, comparable=_without_ties)
 
 
 _LENGTHS = np.random.default_rng(0).permutation(np.arange(5, 101)).tolist()
@@ -42,8 +53,8 @@ WORKLOADS = [
     Workload("vision", "OCR detection", models.ocr_detection, models.ocr_detection_feeds, [{}] * 2, 1e-3),
     Workload("speech", "Silero VAD", models.silero_vad, models.silero_vad_feeds, [{}] * 64),
     Workload("speech", "piper", models.piper, models.piper_feeds, [{}] * 2, 1e-3),
-    Workload("classic", "forest, 1 row", models.forest, models.forest_feeds, [{}] * 256),
-    Workload("classic", "forest, 10,000 rows", models.forest, models.forest_feeds, [{"rows": 10_000}] * 2),
+    _forest("forest, 1 row", [{}] * 256),
+    _forest("forest, 10,000 rows", [{"rows": 10_000}] * 2),
     Workload("tiny", "tiny", models.tiny, models.tiny_feeds, [{}] * 256),
 ]
 

@@ -84,10 +84,12 @@ static OrtSessionOptions* capturing(const char* enabled, const char* generations
 }
 
 static long long pool_figure(const OrtSession* session, const char* name) {
-    OrtExperimental_OrtApi_SessionGetBufferPoolStats_SinceV32_Fn statistics =
+    OrtExperimental_OrtApi_SessionGetBufferPoolStats_SinceV32_Fn OrtApi_SessionGetBufferPoolStats_SinceV32 =
         (OrtExperimental_OrtApi_SessionGetBufferPoolStats_SinceV32_Fn)api->GetExperimentalFunction(
             kOrtExperimental_OrtApi_SessionGetBufferPoolStats_SinceV32_FnName);
-    return atoll(api->GetKeyValue(GET(OrtKeyValuePairs*, statistics, session), name));
+    OrtKeyValuePairs* figures;
+    OK(OrtApi_SessionGetBufferPoolStats_SinceV32(session, &figures));
+    return atoll(api->GetKeyValue(figures, name));
 }
 
 static void run_graph(OrtSession* session, const char* id, int64_t rows) {
