@@ -36,7 +36,9 @@ def test_methods_written_in_python_have_the_same_parameters(name):
 
 def test_the_constructor_and_functions_have_the_same_parameters():
     for name in ("InferenceSession", "IOBinding", "AdapterFormat", "copy_tensors"):
-        ours = [parameter for parameter in parameters(getattr(pyort, name)) if parameter[0] != "prepacked_weights_container"]
+        ours = [
+            parameter for parameter in parameters(getattr(pyort, name)) if parameter[0] != "prepacked_weights_container"
+        ]
         assert ours == parameters(getattr(onnxruntime, name))
 
 

@@ -1,0 +1,1 @@
+from support.engine import instruction_set  # noqa: F401

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+from support.engine import assert_native, dynamic_model, normal
+
+SPELLED_OUT = [
+    make_node("Transpose", ["keys"], ["turned"], perm=[0, 1, 3, 2]),
+    make_node("MatMul", ["queries", "turned"], ["products"]),
+    make_node("Div", ["products", "root"], ["scores"]),
+    make_node("Add", ["scores", "mask"], ["masked"]),
+    make_node("Softmax", ["masked"], ["weights"], axis=-1),
+    make_node("MatMul", ["weights", "values"], ["y"]),
+]
+
+
+def feeds_of(queries, keys, depth, value_depth, mask_rows):
+    mask = np.where(normal(2, 1, mask_rows, keys) > 0.5, -np.inf, 0).astype(np.float32)
+    mask[..., -1] = 0
+    shapes = {"queries": (queries, depth), "keys": (keys, depth), "values": (keys, value_depth)}
+    return {name: normal(2, 3, *shape) for name, shape in shapes.items()} | {"mask": mask}
+
+
+@pytest.mark.parametrize(("depth", "value_depth"), [(32, 32), (7, 5), (80, 70)])
+@pytest.mark.parametrize("masks_each_query", [False, True])
+def test_attention_at_changing_lengths(depth, value_depth, masks_each_query):
+    lengths = [(9, 9), (1, 300), (3, 2), (70, 131), (17, 1)]
+    runs = [
+        feeds_of(queries, keys, depth, value_depth, queries if masks_each_query else 1) for queries, keys in lengths
+    ]
+    calls = assert_native(dynamic_model(SPELLED_OUT, runs[0], ["y"], {"root": np.float32(3)}), *runs)
+    assert "ScaledAttention" in calls
+
+
+def test_nan_and_a_row_with_every_key_masked_are_as_in_the_definition():
+    feeds = feeds_of(20, 20, 16, 16, 20)
+    feeds["mask"][0, 0, 3] = -np.inf
+    feeds["queries"][1, 1, 5, 0] = np.nan
+    assert_native(dynamic_model(SPELLED_OUT, feeds, ["y"], {"root": np.float32(4)}), feeds)

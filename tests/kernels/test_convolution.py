@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+from support.engine import assert_native, assert_native_node, dynamic_model, int64, normal
+
+CONVOLUTIONS = [
+    ((1, 3, 17, 19), (20, 3, 3, 3), {"pads": [1, 1, 1, 1], "strides": [2, 2]}),
+    ((2, 70, 5, 7), (9, 70, 1, 1), {}),
+    ((1, 8, 9, 9), (5, 8, 1, 1), {"strides": [2, 2]}),
+    ((1, 6, 11, 8), (70, 6, 2, 3), {"pads": [0, 2, 1, 0], "dilations": [2, 1]}),
+    ((2, 12, 7, 7), (9, 4, 3, 3), {"group": 3, "auto_pad": "SAME_LOWER"}),
+    ((1, 4, 7, 7), (8, 1, 3, 3), {"group": 4}),
+    ((2, 21, 13, 12), (21, 1, 3, 3), {"group": 21, "pads": [1, 1, 1, 1]}),
+    ((1, 70, 13, 30), (70, 1, 5, 5), {"group": 70, "pads": [2, 1, 2, 3], "strides": [2, 2], "dilations": [1, 2]}),
+    ((1, 19, 50), (19, 1, 3), {"group": 19, "pads": [3, 3], "dilations": [3]}),
+    ((2, 33, 41), (1, 33, 7), {"pads": [3, 3]}),
+    ((1, 1, 700), (10, 1, 256), {"strides": [128]}),
+    ((1, 40, 90), (35, 40, 5), {"pads": [6, 6], "dilations": [3]}),
+    ((1, 2, 4, 5, 6), (3, 2, 2, 3, 2), {"pads": [1, 0, 1, 0, 1, 1]}),
+    ((1, 2, 1, 1), (3, 2, 5, 5), {"pads": [4, 4, 4, 4]}),
+]
+
+
+@pytest.mark.parametrize("constant", [(), (1, 2)])
+@pytest.mark.parametrize(("image", "weight", "attributes"), CONVOLUTIONS)
+def test_convolutions(image, weight, attributes, constant):
+    operands = normal(*image), normal(*weight, scale=0.2), normal(weight[0])
+    assert_native_node("Conv", *operands, constant=constant, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("image", "weight", "attributes"),
+    [
+        ((1, 9, 20), (9, 5, 16), {"strides": [8], "pads": [4, 4]}),
+        ((2, 5, 6, 7), (5, 19, 2, 2), {"strides": [2, 2]}),
+        ((1, 3, 5, 4), (3, 2, 3, 3), {"strides": [2, 2], "pads": [1, 0, 1, 1], "output_padding": [1, 1]}),
+        ((1, 3, 5, 4), (3, 1, 3, 2), {}),
+    ],
+)
+def test_transposed_convolutions(image, weight, attributes):
+    operands = normal(*image), normal(*weight), normal(weight[1])
+    assert_native_node("ConvTranspose", *operands, constant=[1, 2], **attributes)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1},
+        {"kernel_shape": [2, 5], "pads": [1, 2, 1, 2]},
+        {"kernel_shape": [2, 2], "dilations": [2, 3], "auto_pad": "VALID"},
+    ],
+)
+def test_pools(attributes):
+    x = normal(2, 19, 10, 23)
+    x[0, 3, 4, 5], x[1, 0, 0, 0] = np.nan, -np.inf
+    assert_native_node("MaxPool", x, **attributes)
+    for counts in (0, 1):
+        assert_native_node("AveragePool", x, count_include_pad=counts, **attributes)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_resizing(mode):
+    x = normal(1, 5, 6, 7)
+    assert_native_node("Resize", x, None, np.float32([1, 1, 2, 3]), mode=mode, constant=[2])
+    assert_native_node("Resize", x, None, None, int64(1, 5, 4, 11), mode=mode, constant=[3])
+
+
+def test_a_residual_block_keeps_its_layout_and_fuses_each_layer():
+    nodes = [
+        make_node("Conv", ["x", "first"], ["a"]),
+        make_node("BatchNormalization", ["a", "scale", "bias", "bias", "scale"], ["b"]),
+        make_node("Relu", ["b"], ["c"]),
+        make_node("Conv", ["c", "second", "bias"], ["d"], group=20, pads=[1, 1, 1, 1]),
+        make_node("Add", ["d", "c"], ["e"]),
+        make_node("HardSwish", ["e"], ["f"]),
+        make_node("GlobalAveragePool", ["f"], ["y"]),
+    ]
+    constants = {"first": normal(20, 3, 1, 1), "second": normal(20, 1, 3, 3), "bias": normal(20)}
+    runs = [{"x": normal(*shape)} for shape in ((1, 3, 9, 9), (2, 3, 5, 14), (3, 3, 20, 7))]
+    model = dynamic_model(nodes, runs[0], ["y"], constants | {"scale": np.abs(normal(20)) + 1})
+    calls = assert_native(model, *runs)
+    assert calls == ["Conv (copy)", "Conv+BatchNormalization+Relu", "Conv+Add+HardSwish", "GlobalAveragePool"]

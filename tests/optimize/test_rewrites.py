@@ -1,0 +1,48 @@
+"""Each rewrite gives the graph's own result, and leaves a near miss alone."""
+
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+from support.engine import assert_native, int64, normal
+from support.models import make_model, open_session
+
+CONSTANTS = {str(number): np.float32(number) for number in (0, 1, 2, 3, 5, 6, 0.5, 1.4142135, 1.5, 1e-5)}
+CONSTANTS |= {"last": int64(-1), "first": int64(0)}
+
+
+def model_of(text, outputs=("y",)):
+    """Statements such as `y Add a b`, between semicolons."""
+    statements = (statement.split() for statement in text.split(";"))
+    nodes = [make_node(op_type, inputs, [result]) for result, op_type, *inputs in statements]
+    feeds = {"x": normal(7, 7)}
+    return make_model(nodes, feeds, list(outputs), CONSTANTS), feeds
+
+
+def applied(model):
+    return {rule for rule, _, reason in open_session(model).provider.fusions if not reason}
+
+
+NORMALIZED = "s Pow d 2; v ReduceMean s last; e Add v 1e-05; r Sqrt e; y Div d r"
+CASES = [
+    ("gelu", "a Div x 1.4142135; b Erf a; c Add 1 b; d Mul x c; y Mul d 0.5", "1.4142135", "1.5"),
+    ("swish", "a Sigmoid x; y Mul a x", "Mul a x", "Mul a a"),
+    ("hard swish", "a Add x 3; b Clip a 0 6; c Mul x b; y Div c 6", "0 6", "0 5"),
+    ("layer normalization", f"m ReduceMean x last; d Sub x m; {NORMALIZED}", "x last", "x first"),
+    ("root mean square normalization", f"d Neg x; {NORMALIZED}", "d 2", "d 6"),
+    ("attention", "p MatMul x x; s Div p 2; w Softmax s; y MatMul w x", "w x", "x w"),
+]
+
+
+@pytest.mark.parametrize(("rule", "text", "old", "new"), CASES, ids=[case[0] for case in CASES])
+def test_a_rewrite_and_its_near_miss(rule, text, old, new):
+    for graph, applies in ((text, True), (text.replace(old, new), False)):
+        model, feeds = model_of(graph)
+        assert (rule in applied(model)) == applies
+        assert_native(model, feeds)
+
+
+def test_an_inner_value_that_is_needed_elsewhere_stops_a_rewrite():
+    model, feeds = model_of(CASES[0][1], outputs=("y", "b"))
+    assert "gelu" not in applied(model)
+    assert_native(model, feeds)
