@@ -1,5 +1,6 @@
 /* libonnxruntime.so.1, the name that linked programs ask for. A wheel cannot hold a symbolic link, and a copy would
- * have state of its own, so this library passes its two exports on to the libonnxruntime.so beside it. */
+ * have state of its own, so this library passes its two exports on to the real libonnxruntime.so. The build gives
+ * the way there as REAL_LIBRARY, since the alias package has a forwarder too. */
 #include <stdio.h>
 
 #include "cpu_provider_factory.h"
@@ -8,9 +9,9 @@
 #define PYORT_EXPORT __attribute__((visibility("default")))
 
 static void* real_function(const char* name) {
-    char path[PATH_MAX + sizeof "libonnxruntime.so"];
+    char path[PATH_MAX + sizeof REAL_LIBRARY];
     const char* slash = strrchr(own_path, '/');
-    snprintf(path, sizeof path, "%.*slibonnxruntime.so", slash ? (int)(slash + 1 - own_path) : 0, own_path);
+    snprintf(path, sizeof path, "%.*s" REAL_LIBRARY, slash ? (int)(slash + 1 - own_path) : 0, own_path);
     void* library = dlopen(path, RTLD_NOW);
     void* function = library ? dlsym(library, name) : NULL;
     /* A link from libonnxruntime.so to this file would send us round in circles. */

@@ -18,7 +18,7 @@ from pyort.cli.printing import note
 
 FAILED, MISUSED = 1, 2
 _KILLED_BY = 128  # plus a signal's number, as a shell reports it
-_MODULES = {"config": "config", "run": "run", "inspect": "inspection", "bench": "bench"}
+_MODULES = {"exec": "execution", "config": "config", "run": "run", "inspect": "inspection", "bench": "bench"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
-    parser = _Parser(prog="pyort", description="Runs ONNX models, and builds C programs with libonnxruntime.so.")
+    parser = _Parser(prog="pyort", description="Runs ONNX models, and programs that use ONNX Runtime.")
     parser.add_argument("--version", action="store_true", help="print the version")
     subparsers = parser.add_subparsers(metavar="COMMAND")
     # A makefile calls `pyort config` for each file, and should not wait for the engine's import.

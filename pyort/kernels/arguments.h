@@ -60,7 +60,8 @@ struct elementwise_arguments {
     struct formula formula;
 };
 
-/* One operation in int64, which wraps around. Fails on a division by zero, and on a float that int64 can't hold. */
+/* One operation in int64, which wraps around. Fails on a division by zero.
+ * A float that is out of range becomes the lowest int64, or for a narrower result the lowest int32, as on x86. */
 struct integer_elementwise_arguments {
     void *out;
     int64_t element, operation, operand_count;

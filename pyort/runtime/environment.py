@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from pyort.base import exec_report
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Logger, default_logger
 from pyort.memory.allocator_tables import SharedAllocators
@@ -35,6 +36,7 @@ class Environment:
         self.transfers = Transfers()
         self.allocators = SharedAllocators()
         self._registrations = {CPU_PROVIDER: Registration(CpuFactory())}
+        exec_report.report(exec_report.USED)
 
     def available_providers(self) -> list[str]:
         """The CPU comes last, as the one that the others fall back to."""

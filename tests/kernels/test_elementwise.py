@@ -82,6 +82,12 @@ def test_casts(to):
         assert_native_node("Cast", x, to=getattr(TensorProto, to))
 
 
+def test_floats_that_no_integer_holds_stay_on_the_fast_path():
+    """T5 casts log(0), and then throws it away."""
+    for to in (TensorProto.INT32, TensorProto.INT64):
+        assert_native_node("Cast", np.append(SPECIAL, np.float32([3e9, -3e9])), to=to)
+
+
 def test_where_and_logic():
     condition, other = normal(4, 1, 19) > 0, normal(3, 19) > 0
     assert_native_node("Where", condition, normal(3, 19), np.float32(np.nan))

@@ -15,8 +15,8 @@ _VECTORS = {"avx512": (64, ["-mavx512f"]), "avx2": (32, ["-mavx2", "-mfma"]), "p
 
 
 def processor() -> str:
-    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return found[1] if found else "an unnamed processor"
+    fields = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    return f"{fields.get('model name')} (family {fields.get('cpu family')}, model {fields.get('model')})"
 
 
 @cache
@@ -56,7 +56,7 @@ def flops(name: str) -> float:
 
     def counted(operator: Operator, inputs: list[Any], attributes: dict[str, Any]) -> list[Any]:
         outputs = run(operator, inputs, attributes)
-        counts.append((operator.op_type, _multiply_adds(operator.op_type, inputs, outputs)))
+        counts.append((operator.name, _multiply_adds(operator.name, inputs, outputs)))
         return outputs
 
     distinct = dict(zip(map(str, workload.cases), workload.feeds()))

@@ -1,7 +1,5 @@
 """The memory figures, for pyort and for ONNX Runtime. Each is measured in a process of its own.
 
-    python -m benchmarks.memory        (in tools/) prints them all
-
 Memory is the process's resident set, less what the runtime holds once it has loaded and run a tiny model.
 """
 
@@ -21,7 +19,6 @@ import numpy as np
 
 from benchmarks import models
 
-RUNTIMES = ("pyort", "onnxruntime")
 Figures = dict[str, float]
 
 _MEGABYTE = 1 << 20
@@ -178,10 +175,5 @@ def _warm_run(runtime: str, path: str) -> Figures:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        name, *arguments = json.loads(sys.argv[1])
-        print(json.dumps(_measurements[name](*arguments)))
-    else:
-        for figure in (shared_weights, released_sessions, warm_run):
-            for runtime in RUNTIMES:
-                print(figure.__name__, runtime, {key: round(value, 3) for key, value in figure(runtime).items()})
+    name, *arguments = json.loads(sys.argv[1])
+    print(json.dumps(_measurements[name](*arguments)))

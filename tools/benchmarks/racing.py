@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.installs import python_packages
 from benchmarks.workloads import Workload
+from pyort.cli.execution import alias_path
 
 BURSTS, BURST_SECONDS = 4, 0.25
 Figures = dict[str, float]
@@ -27,7 +29,7 @@ class Contender(NamedTuple):
     threads: int = 2
     callers: int = 1
     config: Mapping[str, str] = {}
-    variables: Mapping[str, str] = {}
+    packages: Sequence[Path] = ()
     is_optional: bool = False
     error: float = 0  # in place of the workload's
 
@@ -36,13 +38,16 @@ class _Worker:
     def __init__(self, contender: Contender, workload: Workload, outputs: Path) -> None:
         self.outputs = outputs
         arguments = [contender.runtime, workload.name, contender.threads, dict(contender.config), str(outputs)]
+        packages = [Path(__file__).parents[1], *contender.packages]
+        if workload.client:  # it takes the library from whichever package `onnxruntime` it finds first
+            packages += [python_packages(workload.client), *[Path(alias_path())] * (contender.runtime == "pyort")]
         self.process = subprocess.Popen(
             [sys.executable, "-m", "benchmarks.worker", json.dumps(arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if contender.is_optional else None,
             text=True,
-            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"} | dict(contender.variables),
+            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": os.pathsep.join(map(str, packages))},
         )
 
     def answer(self, request: object = None) -> Any:

@@ -5,16 +5,19 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from benchmarks.language_models import DECODED_TOKENS, Storyteller
 from benchmarks.models import Feeds
-from benchmarks.workloads import BY_NAME
+from benchmarks.workloads import BY_NAME, Workload
 
 Run = Callable[[Any, Feeds], Sequence[np.ndarray]]
+Started = tuple[dict[str, float], list[np.ndarray], Callable[..., float]]  # figures, outputs, and a timer
 
 
 def _open(runtime: Any, path: str, threads: int, config: dict[str, str]) -> Run:
@@ -63,20 +66,36 @@ def _burst(run: Run, inputs: list[Feeds], seconds: float, callers: int) -> float
     return 1 / sum(rates)
 
 
-def main(name: str, workload: str, threads: int, config: dict[str, str], outputs: str) -> None:
+def _start_session(name: str, workload: Workload, threads: int, config: dict[str, str]) -> Started:
     runtime = importlib.import_module(name)
-    path, inputs = str(BY_NAME[workload].model()), BY_NAME[workload].feeds()
+    path, inputs = str(workload.model()), workload.feeds()
     idle, started = _megabytes("VmRSS"), perf_counter()
     run = _open(runtime, path, threads, config)
     loaded = perf_counter()
     first = list(run(None, inputs[0]))
-    times = {"load": loaded - started, "first_run": perf_counter() - loaded}
+    figures = {"idle_mb": idle, "load": loaded - started, "first_run": perf_counter() - loaded}
     last = list(run(None, inputs[-1]))
     _pass_times(run, inputs, 0)
-    np.savez(outputs, *BY_NAME[workload].comparable(first), *BY_NAME[workload].comparable(last))
-    print(json.dumps(times | {"peak_mb": _megabytes("VmHWM"), "idle_mb": idle}), flush=True)
+    return figures, workload.comparable(first) + workload.comparable(last), partial(_burst, run, inputs)
+
+
+def _start_client(workload: Workload, threads: int) -> Started:
+    teller = Storyteller(str(workload.model()), threads)
+    _, logits, seconds = teller.tell()
+    decoded = DECODED_TOKENS if workload.phase == "decode" else 0
+    figures = {"load": teller.load_seconds, "first_run": seconds["prompt"]}
+    return figures, [logits], lambda *_: teller.tell(decoded)[2][workload.phase]
+
+
+def main(runtime: str, name: str, threads: int, config: dict[str, str], path: str) -> None:
+    workload = BY_NAME[name]
+    figures, outputs, timer = (
+        _start_client(workload, threads) if workload.client else _start_session(runtime, workload, threads, config)
+    )
+    np.savez(path, *outputs)
+    print(json.dumps(figures | {"peak_mb": _megabytes("VmHWM")}), flush=True)
     for line in sys.stdin:
-        print(json.dumps(_burst(run, inputs, *json.loads(line))), flush=True)
+        print(json.dumps(timer(*json.loads(line))), flush=True)
 
 
 if __name__ == "__main__":

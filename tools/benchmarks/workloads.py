@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import models
+from benchmarks import language_models, models
 
 
 class Workload(NamedTuple):
-    """`error` is the most by which an output may differ from ONNX Runtime's, as a share of its largest value."""
+    """`error` is the most by which an output may differ from ONNX Runtime's, as a share of its largest value.
+
+    One with a `client` runs through that package, and times a `phase` of its work.
+    """
 
     group: str
     name: str
@@ -19,6 +22,8 @@ class Workload(NamedTuple):
     cases: list[dict[str, Any]]
     error: float = 1e-4
     comparable: Callable[[list[np.ndarray]], list[np.ndarray]] = list
+    client: str = ""
+    phase: str = ""
 
     def feeds(self) -> list[models.Feeds]:
         random = np.random.default_rng(0)
@@ -58,6 +63,16 @@ WORKLOADS = [
     Workload("tiny", "tiny", models.tiny, models.tiny_feeds, [{}] * 256),
 ]
 
+LANGUAGE_WORKLOADS = [
+    Workload("LLM", f"SmolLM2 {precision}, {phase}", model, dict, [], error, list, language_models.GENAI, phase)
+    # The int4 model rounds its activations to 8 bits, like the int8 MiniLM.
+    for precision, model, error in (
+        ("float32", language_models.smollm2_float32, 1e-4),
+        ("int4", language_models.smollm2_int4, 0.1),
+    )
+    for phase in ("prompt", "decode")
+]
+
 # Pairs of which the second has ten times the batch or the length.
 SCALED = [
     (_text("MiniLM 1x48", [{"tokens": 48}] * 2), _text("MiniLM 1x480", [{"tokens": 480}] * 2)),
@@ -69,4 +84,6 @@ SCALED = [
     tuple(WORKLOADS[9]._replace(name=f"piper, {count} phonemes", cases=[{"phonemes": count}]) for count in (30, 300)),
 ]
 
-BY_NAME = {workload.name: workload for workload in (*WORKLOADS, *(one for pair in SCALED for one in pair))}
+BY_NAME = {
+    workload.name: workload for workload in (*WORKLOADS, *LANGUAGE_WORKLOADS, *(one for pair in SCALED for one in pair))
+}

@@ -35,7 +35,7 @@ enum { INTEGER_BLOCK = 256 };
     for (int64_t i = 0; i < width; i++) statement; \
     break
 
-static bool read_integers(const struct operand *operand, int64_t offset, int64_t *target, int64_t width) {
+static void read_integers(const struct operand *operand, int64_t offset, int64_t lowest, int64_t *target, int64_t width) {
     int64_t step = operand->strides[0];
 #define SOURCE(type) ((const type *)operand->data)[offset + i * step]
     switch (operand->element) {
@@ -44,9 +44,8 @@ static bool read_integers(const struct operand *operand, int64_t offset, int64_t
     case ELEMENT_INT8: EACH(target[i] = SOURCE(int8_t));
     case ELEMENT_INT32: EACH(target[i] = SOURCE(int32_t));
     case ELEMENT_INT64: EACH(target[i] = SOURCE(int64_t));
-    case ELEMENT_FLOAT32: EACH(if (fabsf(SOURCE(float)) < 0x1p31f) target[i] = (int64_t)SOURCE(float); else return false);
+    case ELEMENT_FLOAT32: EACH(target[i] = fabsf(SOURCE(float)) < -(float)lowest ? (int64_t)SOURCE(float) : lowest);
     }
-    return true;
 }
 
 static bool combine_integers(enum operation operation, int64_t *a, const int64_t *b, const int64_t *c, int64_t width) {
@@ -77,7 +76,7 @@ static bool integer_block(const void *arguments, const int64_t position[MAX_AXES
         for (int64_t index = 0; index < job->operand_count; index++) {
             const struct operand *operand = &job->operands[index];
             int64_t offset = offset_of(position, operand->strides) + row * operand->strides[1];
-            if (!read_integers(operand, offset, values[index], width)) return false;
+            read_integers(operand, offset, job->element == ELEMENT_INT64 ? INT64_MIN : INT32_MIN, values[index], width);
         }
         if (!combine_integers(job->operation, values[0], values[1], values[2], width)) return false;
         int64_t offset = offset_of(position, job->result_strides) + row * job->result_strides[1];

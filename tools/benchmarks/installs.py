@@ -1,0 +1,63 @@
+"""Installs real clients of ONNX Runtime into the models' cache, where they stay out of any environment."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from benchmarks.models import cache_folder
+
+RUNTIMES = ("pyort", "onnxruntime")
+
+
+def cached_folder(name: str, fill: Callable[[Path], None]) -> Path:
+    """The folder appears whole or not at all."""
+    folder = cache_folder() / name
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            draft = Path(scratch) / name
+            draft.mkdir()
+            fill(draft)
+            if not folder.exists():  # or else another process was quicker
+                draft.rename(folder)
+    return folder
+
+
+def python_packages(*requirements: str, with_dependencies: bool = False) -> Path:
+    """A folder for PYTHONPATH, with the packages' commands in bin/."""
+
+    def install(folder: Path) -> None:
+        options = ["--quiet", "--no-compile", "--target", folder, *([] if with_dependencies else ["--no-deps"])]
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, *requirements], check=True, stdout=sys.stderr)
+
+    return cached_folder(_folder_name(sys.implementation.cache_tag, *requirements), install)
+
+
+def npm_package(requirement: str) -> Path:
+    """A folder for NODE_PATH. Install scripts don't run: that of onnxruntime-node only fetches CUDA libraries."""
+
+    def install(folder: Path) -> None:
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", folder]
+        subprocess.run(["npm", "install", *options, requirement], check=True, stdout=sys.stderr)
+
+    return cached_folder(_folder_name("npm", requirement), install) / "node_modules"
+
+
+def _folder_name(*words: str) -> str:
+    return re.sub(r"[^\w.]+", "-", " ".join(words))
+
+
+def run_client(
+    runtime: str, command: Sequence[object], *python_path: Path, **variables: object
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command under `pyort exec`, or as it is, on the ONNX Runtime that it brings or finds."""
+    prefix = {"pyort": [sys.executable, "-m", "pyort", "exec", "--"], "onnxruntime": []}[runtime]
+    variables |= {"ORT_DISABLE_TELEMETRY": 1, "PYTHONPATH": os.pathsep.join(map(str, python_path))}
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    result = subprocess.run([*prefix, *map(str, command)], env=environment, capture_output=True, errors="replace")
+    if result.returncode:
+        raise RuntimeError(f"{command[0]} ended with status {result.returncode} on {runtime}:\n{result.stderr}")
+    return result
