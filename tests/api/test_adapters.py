@@ -186,7 +186,7 @@ def test_a_failed_load_changes_nothing_and_the_file_is_not_needed_afterwards(tun
     options.add_active_adapter(adapter)
     path.write_bytes(SAMPLE.read_bytes())
     adapter.Load(path)
-    assert path.name not in Path("/proc/self/maps").read_text()
+    assert bytes(path) not in Path("/proc/self/maps").read_bytes()
     path.write_bytes(SAMPLE.read_bytes()[:-20])
     for source, text in [(path, "cut short"), (f"{path}x", "No such file"), (path.parent, "directory"), (b"", "TORT")]:
         with pytest.raises(RuntimeError, match=text):
