@@ -1,4 +1,4 @@
-"""Grows random graphs whose shapes hold for any batch and length. A dimension is a number, or the name of a free one."""
+"""Grows random graphs that take any batch and length. A dimension is a number, or the name of a free one."""
 
 from math import prod
 
