@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.26)
-project(pyort VERSION ${SKBUILD_PROJECT_VERSION} LANGUAGES C)
+project(pyort VERSION ${SKBUILD_PROJECT_VERSION} LANGUAGES C CXX)
 
 option(PYORT_WERROR "Treat compiler warnings as errors, as tools/build and CI do" OFF)
 
@@ -8,6 +8,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_INSTALL_MESSAGE NEVER)
 
 add_compile_options(-Wall -Wextra $<$<BOOL:${PYORT_WERROR}>:-Werror>)

@@ -1,7 +1,7 @@
 # libonnxruntime.so, the cffi module behind it, the headers, and the files that tell other builds where they are.
 set(generated ${PROJECT_BINARY_DIR}/abi)
 set(shim_sources capi/calls.c capi/entry_points.c capi/installation.c capi/python.c capi/statuses.c)
-file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py)
+file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py capi/catching.h)
 
 add_custom_command(
   OUTPUT ${generated}/tables.h ${generated}/tables.c ${generated}/versions.map
@@ -34,10 +34,10 @@ foreach(library shim forwarder alias_forwarder)
   set_property(TARGET ${library} PROPERTY LINK_DEPENDS ${generated}/versions.map)
 endforeach()
 
-Python_add_library(abi_cffi MODULE USE_SABI 3.11 WITH_SOABI ${generated}/cffi_module.c)
+Python_add_library(abi_cffi MODULE USE_SABI 3.11 WITH_SOABI ${generated}/cffi_module.c capi/catching.cpp)
 add_dependencies(abi_cffi abi_tables)
 set_target_properties(abi_cffi PROPERTIES OUTPUT_NAME _cffi)
-target_compile_options(abi_cffi PRIVATE -O1 -w)
+set_source_files_properties(${generated}/cffi_module.c PROPERTIES COMPILE_OPTIONS "-O1;-w")
 
 # Other builds ask for a release of ONNX Runtime, not of pyort.
 file(STRINGS include/onnxruntime_c_api.h api_version REGEX "#define ORT_API_VERSION")

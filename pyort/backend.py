@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
+from pyort.api.environment import get_available_providers
 from pyort.api.options import SessionOptions
+from pyort.api.providers import Providers
 from pyort.api.run_options import RunOptions
 from pyort.api.session import InferenceSession
 from pyort.memory.element_types import code_of
 from pyort.memory.values import as_tensor_data
+from pyort.runtime.assignment import RECORD_KEY
 
 __all__ = [
     "PyortBackend",
     "PyortBackendRep",
+    "for_provider",
     "is_compatible",
     "prepare",
     "run",
@@ -51,6 +56,11 @@ class PyortBackendRep(BackendRep):
 
 
 class PyortBackend(Backend):
+    """`taken` counts, for each provider, the operators of the nodes that it took in the models prepared so far."""
+
+    providers: ClassVar[Providers | None] = None
+    taken: ClassVar[dict[str, Counter[str]]] = {}
+
     @classmethod
     def supports_device(cls, device: str) -> bool:
         return device.partition(":")[0] == "CPU"
@@ -61,13 +71,18 @@ class PyortBackend(Backend):
 
     @classmethod
     def prepare(cls, model: ModelSource, device: str = "CPU", **kwargs: Any) -> PyortBackendRep:
-        """Keywords are attributes of `SessionOptions`."""
+        """Keywords are `providers`, and attributes of `SessionOptions`."""
         if not cls.supports_device(device):
             raise RuntimeError(f"the device {device!r} is not supported; use 'CPU'")
         if isinstance(model, InferenceSession):
             return PyortBackendRep(model)
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-        return PyortBackendRep(InferenceSession(source, _configured(SessionOptions(), kwargs)))
+        options, providers = _configured(SessionOptions(), kwargs), kwargs.get("providers", cls.providers)
+        options.add_session_config_entry(RECORD_KEY, "1")
+        session = InferenceSession(source, options, providers)
+        for subgraph in session.get_provider_graph_assignment_info():
+            cls.taken.setdefault(subgraph.ep_name, Counter()).update(node.op_type for node in subgraph.get_nodes())
+        return PyortBackendRep(session)
 
     @classmethod
     def run_model(cls, model: ModelSource, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
@@ -89,6 +104,13 @@ class PyortBackend(Backend):
         opsets[node.domain] = kwargs.get("opset_version", opsets.get(node.domain, 1))
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()])
         return cls.run_model(model, feeds, device, **kwargs)
+
+
+def for_provider(name: str, options: Mapping[str, str] | None = None) -> type[PyortBackend]:
+    """A backend that offers every node to a registered provider first, and has its own `taken`."""
+    if name not in get_available_providers():
+        raise ValueError(f"{name!r} is not registered; the available providers are {get_available_providers()}")
+    return type(f"{name}Backend", (PyortBackend,), {"providers": [(name, dict(options or {}))], "taken": {}})
 
 
 def _configured(options: Any, settings: dict[str, Any]) -> Any:

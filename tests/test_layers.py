@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pyort"
 # Each may import only those after it. `capi` holds the exceptions that `api` raises, and repeats its names.
-LAYERS = ["cli", "backend", "api", "capi", "abi", "runtime", "providers", "plan", "optimize", "ops", "kernels"]
+LAYERS = ["cli", "backend", "ep", "api", "capi", "abi", "runtime", "providers", "plan", "optimize", "ops", "kernels"]
 LAYERS += ["graph", "memory", "base"]
 
 
@@ -21,7 +21,7 @@ def imported_by(layer):
 
 
 def test_every_folder_is_a_layer():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS) - {"backend"}
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS) - {"backend", "ep"}
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -230,7 +230,7 @@
   ORT_API2_STATUS(GetCompatibilityInfoFromModel, const ORTCHAR_T* model_path, const char* ep_type,
       OrtAllocator* allocator, PYORT_OUT PYORT_MAY_GIVE_NULL char** compatibility_info);
   /* The result comes from `allocator`: free it there. */
-  ORT_API2_STATUS(GetCompatibilityInfoFromModelBytes, PYORT_COUNT(model_data_length) const void* model_data,
+  ORT_API2_STATUS(GetCompatibilityInfoFromModelBytes, PYORT_BYTES(model_data_length) const void* model_data,
       size_t model_data_length, const char* ep_type, OrtAllocator* allocator,
       PYORT_OUT PYORT_MAY_GIVE_NULL char** compatibility_info);
   ORT_API2_STATUS(CreateEnvWithOptions, const OrtEnvCreationOptions* options, PYORT_OUT OrtEnv** out);

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from pyort.abi import handles, library
-from pyort.abi._declarations import MEMBERS_SINCE
+from pyort.abi.foreign import Struct
 from pyort.abi.library import ffi, lib, raise_for_status
 from pyort.base.addresses import address_of_pointer, buffer_at
 from pyort.base.errors import Fail, InvalidArgument
@@ -25,18 +25,8 @@ class ForeignAllocator(Allocator):
 
     def __init__(self, address: int) -> None:
         self.address = address
-        self._struct = ffi.cast("OrtAllocator*", address)
-
-    def member(self, name: str) -> Any:
-        """A function of the struct; None if it is NULL or newer than the struct."""
-        present = max(self._struct.version, 1) >= MEMBERS_SINCE["OrtAllocator"][name]
-        return (present and getattr(self._struct, name)) or None
-
-    def call(self, name: str, *arguments: Any) -> Any:
-        function = self.member(name)
-        if function is None:
-            raise InvalidArgument(f"the caller's OrtAllocator has no {name} function")
-        return function(self.address, *arguments)
+        struct = Struct("OrtAllocator", address)
+        self.member, self.call = struct.member, struct.call
 
     @cached_property
     def info(self) -> MemoryInfo:  # type: ignore[override]  # an allocator of names alone need not have one

@@ -15,8 +15,8 @@ import pyort.abi.allocators  # noqa: F401  # it adds its own kind of handle
 from pyort.abi import glue, handles, library, slots
 from pyort.abi._declarations import SLOTS
 from pyort.abi.library import ffi, lib
+from pyort.abi.slots.refusals import is_vendors, refusal
 from pyort.base.addresses import address_of_pointer
-from pyort.base.errors import NotImplementedFeature
 from pyort.base.logging import default_logger
 
 _IMPORT_WAIT_SECONDS = 10
@@ -43,19 +43,17 @@ def bind(name: str) -> int:
 
 
 def implementation(name: str) -> Callable[..., Any] | None:
-    """A slot's function with its glue. One that only releases a handle needs no function."""
-    function = slots.find(name)
-    if function is not None:
-        return glue.wrap(name, function)
+    """A slot's function with its glue. One that releases a handle needs none, but for the counted environment's."""
     match glue.parameters_of(name):
-        case [parameter] if "FREES" in parameter.marks and parameter.is_handle:
+        case [parameter] if "FREES" in parameter.marks and parameter.is_handle and parameter.base != "OrtEnv":
             return handles.kinds[parameter.base].release
-    return None
+    function = None if is_vendors(name) else slots.find(name)
+    return function and glue.wrap(name, function)
 
 
 def _unwritten(name: str) -> Callable[..., Any]:
     def refuse(*_: object) -> None:
-        raise NotImplementedFeature(f"{name} is not implemented in pyort")
+        raise refusal(name)
 
     return refuse
 

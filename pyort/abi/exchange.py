@@ -6,21 +6,12 @@ The handles live in this interpreter, so it doesn't matter whether the library i
 from __future__ import annotations
 
 from pyort.abi import handles
-from pyort.abi.library import library_path
+from pyort.abi.library import api_base_address, library_path
 from pyort.base.errors import InvalidArgument
 from pyort.memory.values import Value
 from pyort.runtime.session import Session
 
 __all__ = ["api_base_address", "handle_of", "library_path", "release", "session_from_handle", "value_from_handle"]
-
-
-def api_base_address() -> int:
-    """What `OrtGetApiBase()` returns. Loads the library if need be."""
-    import ctypes
-
-    get_api_base = ctypes.CDLL(library_path()).OrtGetApiBase
-    get_api_base.restype = ctypes.c_void_p
-    return get_api_base()
 
 
 def handle_of(target: Session | Value) -> int:

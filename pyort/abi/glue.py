@@ -13,7 +13,7 @@ from typing import Annotated, Any, NamedTuple, NoReturn, Union, get_args, get_or
 from pyort.abi import handles
 from pyort.abi._declarations import CALLBACKS, ENUMS, SLOTS
 from pyort.abi.library import ffi
-from pyort.abi.slots import Handle
+from pyort.abi.slots import Handle, Pointer
 from pyort.base.errors import InvalidArgument
 
 MAX_ARRAY_LENGTH = 1 << 31  # a longer one is a negative number, or garbage
@@ -69,7 +69,9 @@ class _Wrapper:
         self.name = name
         self.function = function
         self.parameters = parameters_of(name)
+        self.results: list[Parameter] = []
         self.lines: list[str] = []
+        self.afterwards: list[str] = []  # once the function has succeeded
         self.scope: dict[str, Any] = {
             "function": function,
             "refuse": _refuse,
@@ -86,9 +88,9 @@ class _Wrapper:
         }
         returned = annotations.pop("return")
         folded = {parameter.length for parameter in self.parameters if parameter.is_input_array}
-        passed = [
-            parameter for parameter in self.parameters if not parameter.is_result and parameter.name not in folded
-        ]
+        self.results = [parameter for parameter in self.parameters if parameter.is_result]
+        self.results = [result for result in self.results if annotations.get(result.name) is not Pointer]
+        passed = [each for each in self.parameters if each not in self.results and each.name not in folded]
         if len(passed) != len(annotations):
             raise TypeError(f"{self.name} must take ({', '.join(parameter.name for parameter in passed)})")
         arguments = [self.argument(*pair) for pair in zip(passed, annotations.values())]
@@ -108,6 +110,9 @@ class _Wrapper:
     def argument(self, parameter: Parameter, annotation: Any) -> str:
         """Adds the checks of one parameter, and gives the expression for its Python value."""
         given, role = f"c_{parameter.name}", self.role(parameter)
+        if get_origin(annotation) is Annotated:
+            annotation = get_args(annotation)[0]
+            self.take_over(parameter)
         annotation = _without_none(annotation)
         if annotation is Handle:
             return given
@@ -121,6 +126,17 @@ class _Wrapper:
             self.require_pointer(parameter)
         return given
 
+    def take_over(self, parameter: Parameter) -> None:
+        """Callers' wrappers release whatever is left in an array."""
+        given, kind, first = f"c_{parameter.name}", self.constant(handles.kinds[parameter.base]), self.parameters[0]
+        action = f"{kind}.adopt(c_{first.name}, {{}})" if first.is_handle else f"{kind}.end({{}})"
+        if parameter.is_input_array:
+            self.afterwards.append(
+                f"for at in range(c_{parameter.length}): {action.format(f'{given}[at]')}; {given}[at] = 0"
+            )
+        else:
+            self.afterwards.append(action.format(given))
+
     def require_pointer(self, parameter: Parameter) -> None:
         if "OPTIONAL" not in parameter.marks:
             unless_empty = f" and c_{parameter.length}" if parameter.length.isidentifier() else ""
@@ -133,7 +149,9 @@ class _Wrapper:
         )
         self.require_pointer(parameter._replace(marks=()))
         items = f"unpack({given}, {length})"
-        item = self.convert(parameter.element, "item", element_annotation, f"{role} has an entry that")
+        item = self.convert(parameter.element, "item", _without_none(element_annotation), f"{role} has an entry that")
+        if _without_none(element_annotation) is not element_annotation:
+            item = f"({item} if item else None)"
         return f"(tuple({items if item == 'item' else f'[{item} for item in {items}]'}) if {length} else ())"
 
     def convert(self, parameter: Parameter, given: str, annotation: Any, role: str) -> str:
@@ -157,7 +175,7 @@ class _Wrapper:
 
     def call(self, expression: str, returned: Any) -> None:
         base, depth, _ = SLOTS[self.name]
-        results = [parameter for parameter in self.parameters if parameter.is_result]
+        results = self.results
         for parameter in results:
             self.require_pointer(parameter)
             if parameter.depth > 1:  # so that a caller who ignores the status holds NULL, not garbage
@@ -170,6 +188,7 @@ class _Wrapper:
             return
         names = [f"result_{index}" for index in range(len(results))]
         self.lines.append(f"{', '.join(names)} = {expression}" if results else expression)
+        self.lines += self.afterwards
         annotations = [returned] if len(results) == 1 else get_args(returned)
         for parameter, name, annotation in zip(results, names, annotations, strict=True):
             condition = f"if c_{parameter.name}: " if "OPTIONAL" in parameter.marks else ""

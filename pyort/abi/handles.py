@@ -45,12 +45,25 @@ class Kind:
         """A handle that is the same each time, and ends with `owner`."""
         loans = _loans.setdefault(owner, {})
         key = (self, id(target))
+        if key in loans and loans[key][0] not in self.objects:  # adopted, and released since
+            del loans[key]
         if key not in loans:
             number = self.own(target)
             self.borrowed.add(number)
             if loans.setdefault(key, (number, self))[0] != number:  # another thread was quicker
                 self.end(number)
         return loans[key][0]
+
+    def adopt(self, owner: int, number: int) -> None:
+        """Makes a handle that the caller has handed over end with `owner`, at the latest."""
+        _loans.setdefault(owner, {})[self, id(self.objects[number])] = number, self
+
+    def take(self, number: int) -> Any:
+        """Ends a handle that the caller has handed over, and gives its object; None for NULL."""
+        target = self.resolve(number, "what was handed over") if number else None
+        if number and number not in self.borrowed:
+            self.end(number)
+        return target
 
     def recall(self, owner: int, target: Any) -> None:
         """Ends a loan before its owner does."""
@@ -79,13 +92,39 @@ class Kind:
             return False
         self.borrowed.discard(number)
         if number in _loans:
-            for lent, keeper in list(_loans.pop(number).values()):
-                if isinstance(keeper, Kind):
-                    keeper.end(lent)
+            _end_loans(number)
         return True
 
 
 kinds = {name: Kind(name) for name in HANDLE_KINDS}
+
+
+def _end_loans(owner: int) -> None:
+    for lent, keeper in list(_loans.pop(owner, {}).values()):
+        if isinstance(keeper, Kind):
+            keeper.end(lent)
+
+
+class Scope:
+    """The owner of what is lent to a caller's function."""
+
+    def __init__(self) -> None:
+        self._number = next(_numbers)
+
+    def lend(self, kind: str, target: Any) -> int:
+        return kinds[kind].lend(self._number, target)
+
+    def close(self) -> list[Any]:
+        """Gives the objects that were lent."""
+        lent = [kind.objects.get(number) for number, kind in list(_loans.get(self._number, {}).values())]
+        _end_loans(self._number)
+        return lent
+
+    def __enter__(self) -> Scope:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _end_loans(self._number)
 
 
 def describe(number: int) -> str:

@@ -32,8 +32,25 @@ def library_path() -> str:
     return installed_path("lib", "libonnxruntime.so")
 
 
+def api_base_address() -> int:
+    """What `OrtGetApiBase()` returns. Loads the library if need be."""
+    if not attached:
+        import ctypes
+
+        get_api_base = ctypes.CDLL(library_path()).OrtGetApiBase
+        get_api_base.restype = ctypes.c_void_p
+        api = ffi.cast("OrtApiBase*", get_api_base()).GetApi(_declarations.API_VERSION)
+        if api.GetAllocatorWithDefaultOptions(ffi.new("uintptr_t*")):  # any slot in Python attaches it
+            raise Fail(f"{library_path()} can't reach this Python")
+    return attached[0].api_base
+
+
 def _api() -> Any:
-    return ffi.cast("OrtApiBase*", attached[0].api_base).GetApi(_declarations.API_VERSION)
+    return ffi.cast("OrtApiBase*", api_base_address()).GetApi(_declarations.API_VERSION)
+
+
+def api_address() -> int:
+    return int(ffi.cast("uintptr_t", _api()))
 
 
 def status_of(error: BaseException) -> int:

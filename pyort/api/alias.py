@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from types import ModuleType
 
 _ALIAS = "onnxruntime"
-_OUR_MODULES = ("capi", "backend", "datasets")
+_OUR_MODULES = ("capi", "backend")
 # Model converters in plain Python, which pyort has no counterpart of. They run on top of it.
 _THEIR_MODULES = ("quantization", "tools", "transformers")
 

@@ -23,6 +23,7 @@ from pyort.runtime.results import as_value, detach
 
 if TYPE_CHECKING:
     from pyort.api.session import InferenceSession
+    from pyort.api.vectors import OrtValueVector
 
 
 class IOBinding:
@@ -82,6 +83,11 @@ class IOBinding:
         """The bound values themselves, in the order of binding. The next run may write over them."""
         return [OrtValue(value) for value in self._binding.output_values()]
 
+    def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
+        from pyort.api.vectors import OrtValueVector
+
+        return OrtValueVector(self.get_outputs())
+
     @runtime_errors()
     def copy_outputs_to_cpu(self) -> list[Any]:
         """Copies, in the form that `run` returns. None for an output that has not been computed."""
@@ -101,10 +107,11 @@ class IOBinding:
         self._binding.clear_outputs()
 
     def synchronize_inputs(self) -> None:
-        """Nothing is pending: binding a value starts no copy."""
+        with runtime_errors():
+            self._binding.session.synchronize()
 
     def synchronize_outputs(self) -> None:
-        """Nothing is pending: a run waits for its copies."""
+        self.synchronize_inputs()
 
     def _memory(self, device_type: str, device_id: int) -> MemoryInfo:
         """A name leaves out the alignment and often the vendor, which an allocator on that device can tell."""

@@ -1,9 +1,12 @@
-"""What a session says about its model: `NodeArg` and `ModelMetadata`."""
+"""What a session says about its model: its inputs and outputs, its metadata, and who runs which node."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from pyort.graph.ir import Metadata, Port
 from pyort.graph.types import OptionalType, TensorType
+from pyort.runtime.assignment import AssignedSubgraph
 
 
 class NodeArg:
@@ -32,6 +35,16 @@ class NodeArg:
 
 
 class ModelMetadata:
+    __slots__ = (
+        "custom_metadata_map",
+        "description",
+        "domain",
+        "graph_description",
+        "graph_name",
+        "producer_name",
+        "version",
+    )
+
     def __init__(self, metadata: Metadata) -> None:
         self.producer_name = metadata.producer_name
         self.graph_name = metadata.graph_name
@@ -40,3 +53,23 @@ class ModelMetadata:
         self.description = metadata.description
         self.version = metadata.version
         self.custom_metadata_map = dict(metadata.custom)
+
+
+class OrtEpAssignedNode(NamedTuple):
+    name: str
+    domain: str
+    op_type: str
+
+
+class OrtEpAssignedSubgraph:
+    """Nodes that one provider runs as one kernel."""
+
+    def __init__(self, subgraph: AssignedSubgraph) -> None:
+        self._subgraph = subgraph
+
+    @property
+    def ep_name(self) -> str:
+        return self._subgraph.provider_name
+
+    def get_nodes(self) -> list[OrtEpAssignedNode]:
+        return [OrtEpAssignedNode(*node) for node in self._subgraph.nodes]

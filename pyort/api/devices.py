@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from operator import index
+from typing import TYPE_CHECKING
 
 from pyort.api.enums import (
     OrtAllocatorType,
@@ -17,6 +18,9 @@ from pyort.memory import devices
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.devices import Device, MemoryInfo
 from pyort.providers.factories import HARDWARE_TYPES, Hardware, ProviderDevice
+
+if TYPE_CHECKING:
+    from pyort.api.bindings import OrtSyncStream
 
 _DEVICES = {
     "cpu": Device(),
@@ -174,6 +178,8 @@ def core_info(info: object) -> MemoryInfo:
 class OrtHardwareDevice:
     """A processor that a provider can use."""
 
+    __slots__ = ("device_id", "metadata", "type", "vendor", "vendor_id")
+
     def __init__(self, hardware: Hardware) -> None:
         self.type = OrtHardwareDeviceType(HARDWARE_TYPES.index(hardware.type))
         self.vendor_id = hardware.vendor_id
@@ -184,6 +190,8 @@ class OrtHardwareDevice:
 
 class OrtEpDevice:
     """A provider on a piece of hardware. Get one from `get_ep_devices`."""
+
+    __slots__ = ("_device", "device", "ep_metadata", "ep_name", "ep_options", "ep_vendor")
 
     def __init__(self, device: ProviderDevice) -> None:
         self._device = device
@@ -197,6 +205,11 @@ class OrtEpDevice:
         """None if the provider has no memory of its own of this type."""
         info = self._device.memory_of_type(memory_type)
         return OrtMemoryInfo._wrap(info) if info else None
+
+    def create_sync_stream(self) -> OrtSyncStream:
+        from pyort.api.bindings import OrtSyncStream
+
+        return OrtSyncStream(self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, OrtEpDevice) and self._device is other._device

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
 from operator import index
+from typing import Any
 
-from pyort.api.devices import OrtEpDevice
+from pyort.api.devices import OrtEpDevice, OrtHardwareDevice
+from pyort.api.errors import runtime_errors, session_errors
 from pyort.base import ORT_VERSION
-from pyort.base.logging import FATAL, VERBOSE
+from pyort.base.logging import FATAL, VERBOSE, write_to_stderr
+from pyort.kernels.threads import Team, TeamSettings
+from pyort.providers import vendors
+from pyort.providers.hardware import all_hardware
 from pyort.runtime.environment import environment
+
+package_name, version, cuda_version = "pyort", ORT_VERSION, ""
 
 
 def get_available_providers() -> list[str]:
@@ -16,6 +25,76 @@ def get_available_providers() -> list[str]:
 
 def get_ep_devices() -> list[OrtEpDevice]:
     return [OrtEpDevice(device) for device in environment.provider_devices()]
+
+
+def get_all_providers() -> list[str]:
+    """Those that some build of ONNX Runtime has."""
+    return [f"{name}ExecutionProvider" for name in (*vendors.KNOWN, "CPU")]
+
+
+def get_hardware_devices() -> list[OrtHardwareDevice]:
+    return list(map(OrtHardwareDevice, all_hardware()))
+
+
+@session_errors()
+def register_execution_provider_library(name: str, path: str, /) -> None:
+    from pyort.abi.plugin_factory import register_library
+
+    register_library(name, os.fsdecode(path))
+
+
+@session_errors()
+def unregister_execution_provider_library(name: str, /) -> None:
+    """Sessions and values that use the library keep it."""
+    environment.unregister_provider(name)
+
+
+@runtime_errors()
+def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_threads: int = 0) -> None:
+    """For sessions whose `use_per_session_threads` is False. Nodes run one after another, so only the first counts."""
+    environment.team = Team(TeamSettings(index(intra_op_num_threads)))
+
+
+def set_seed(seed: int, /) -> None:
+    """Makes the random operators that have no seed repeatable, in the sessions that are loaded from now on."""
+    from pyort.ops.standard.randomness import set_default_seed
+
+    set_default_seed(index(seed))
+
+
+def get_build_info() -> str:
+    from importlib import metadata
+
+    return f"ORT Build Info: pyort {metadata.version('pyort')}, with the C API of ONNX Runtime {ORT_VERSION}"
+
+
+def print_debug_info() -> None:
+    print(get_build_info(), f"providers: {', '.join(get_available_providers())}", "`pyort doctor` says more", sep="\n")
+
+
+def has_collective_ops() -> bool:
+    return False
+
+
+def preload_dlls(cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None) -> None:
+    """Has no effect: a plugin loads the libraries that it needs."""
+
+
+def set_default_logger_callback(
+    callback: Callable[[int, str, str, str, str], object] | None, severity: int = 2
+) -> None:
+    """It gets the severity, category, log id, code location and message of each line. None restores stderr."""
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be callable or None, not {type(callback).__name__}")
+    set_default_logger_severity(severity)
+
+    def sink(*line: Any) -> None:
+        try:
+            callback(*line)  # type: ignore[misc]
+        except Exception:  # a run must not fail for the sake of its log
+            write_to_stderr(*line)
+
+    environment.logger.sink = sink if callback else write_to_stderr
 
 
 def get_device() -> str:

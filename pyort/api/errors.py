@@ -34,6 +34,14 @@ def session_error(error: OrtError) -> Exception:
 
 
 @contextmanager
+def session_errors() -> Iterator[None]:
+    try:
+        yield
+    except OrtError as error:
+        raise session_error(error) from error.__cause__
+
+
+@contextmanager
 def runtime_errors() -> Iterator[None]:
     """Outside loading and running, `onnxruntime` raises a plain RuntimeError. Works as a decorator too."""
     try:

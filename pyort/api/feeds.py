@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.api.sparse import SparseTensor
 from pyort.api.values import OrtValue
 from pyort.base.errors import OrtError
 from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
@@ -39,6 +40,8 @@ def _plain(item: Any, declared: ValueType | None) -> Data:
         return as_tensor_data(np.asarray(item))
     if isinstance(item, OrtValue):
         return feedable(item._value)
+    if isinstance(item, SparseTensor):
+        return item._tensor
     if isinstance(item, Mapping):
         return _plain_map(item, declared)
     if isinstance(item, (list, tuple)) and _is_sequence(item, declared):

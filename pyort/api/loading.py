@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from operator import index
 from typing import TYPE_CHECKING, Any
 
+from pyort.api.descriptions import OrtEpAssignedSubgraph
 from pyort.api.devices import OrtEpDevice, OrtMemoryInfo, allocator_named, core_info
-from pyort.api.errors import runtime_errors, session_error
+from pyort.api.errors import runtime_errors, session_error, session_errors
 from pyort.api.options import SessionOptions
-from pyort.api.providers import ProviderOptions, Providers, requested_providers, with_providers
+from pyort.api.providers import ProviderOptions, Providers, option_texts, requested_providers, with_providers
 from pyort.api.values import OrtValue, zeroed_tensor
-from pyort.base.errors import NoModel, NotImplementedFeature, OrtError
+from pyort.base.errors import NotImplementedFeature, OrtError
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.runtime.environment import environment
 from pyort.runtime.session import Session
 
 if TYPE_CHECKING:
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 
 class LoadedModel:
-    _model_bytes: bytes | None = None  # kept only where `set_providers` could need them
-
     def __init__(
         self,
         path_or_bytes: str | bytes | os.PathLike[Any],
@@ -43,8 +41,6 @@ class LoadedModel:
         requested = requested_providers(providers, provider_options)
         # Libraries such as optimum read this attribute.
         self._model_path = os.fsdecode(path_or_bytes) if is_path else None
-        if not is_path and len(environment.available_providers()) > 1:
-            self._model_bytes = bytes(path_or_bytes)  # type: ignore[arg-type]
         options = sess_options._options if sess_options else None
         if prepacked_weights_container is not None:
             if not hasattr(prepacked_weights_container, "_weights"):
@@ -125,12 +121,33 @@ class LoadedModel:
                 return
             if not session.providers and all(choice.factory.name == CPU_PROVIDER for choice in options.providers):
                 session.set_cpu_options(options)
-            elif (source := self._model_path or self._model_bytes) is not None:
-                self._adopt(Session(source, options))
             else:
-                raise NoModel("the model's bytes were not kept, since only the CPU could run it; load it again")
+                model, again = session.source_again()
+                again.providers, again.config = options.providers, again.config | options.config
+                again.config.pop("ep.context_enable", None)
+                self._adopt(Session(model, again))
         except OrtError as error:
             raise session_error(error) from error.__cause__
+
+    @session_errors()
+    def get_provider_graph_assignment_info(self) -> list[OrtEpAssignedSubgraph]:
+        """Needs the session setting `session.record_ep_graph_assignment_info`."""
+        return list(map(OrtEpAssignedSubgraph, self._session.recorded_assignment()))
+
+    @session_errors()
+    def set_ep_dynamic_options(self, options: dict[str, str]) -> None:
+        self._session.set_dynamic_options(option_texts(options))
+
+    def get_tuning_results(self) -> list[dict[str, Any]]:
+        """Empty: only providers that are built into ONNX Runtime are tuned."""
+        return []
+
+    def set_tuning_results(self, results: Sequence[dict[str, Any]], *, error_on_invalid: bool = False) -> None:
+        for entry in results:
+            message = f"the tuning results of {entry.get('ep')!r} are for no provider of this session"
+            if error_on_invalid:
+                raise RuntimeError(message)
+            self._session.logger.warning(message)
 
     def disable_fallback(self) -> None:
         """Has no effect: a failed run is never repeated on another provider."""

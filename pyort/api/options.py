@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import index
 from typing import Any
 
 from pyort.api.devices import OrtEpDevice
-from pyort.api.enums import ExecutionMode, ExecutionOrder, GraphOptimizationLevel
-from pyort.api.errors import runtime_errors
+from pyort.api.enums import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, OrtExecutionProviderDevicePolicy
+from pyort.api.errors import runtime_errors, session_errors
 from pyort.api.providers import option_texts
 from pyort.api.settings import Setting, as_switch, as_text, config_entry
 from pyort.api.values import OrtValue, core_value
+from pyort.providers.factories import ProviderDevice, guarded
 from pyort.providers.registry import ProviderChoice
 from pyort.runtime import options as core
 from pyort.runtime.environment import environment
@@ -84,15 +85,44 @@ class SessionOptions:
 
     @runtime_errors()
     def add_provider(self, name: str, options: Mapping[str, str], /) -> None:
-        self._options.add_provider(ProviderChoice(environment.devices_of(as_text(name))), option_texts(options))
+        settings = option_texts(options)
+        self._options.add_provider(environment.choice_by_name(as_text(name), settings), settings)
 
     @runtime_errors()
     def add_provider_for_devices(self, ep_devices: Sequence[OrtEpDevice], options: Mapping[str, str], /) -> None:
         """The devices must be of one provider."""
         self._options.add_provider(ProviderChoice([device._device for device in ep_devices]), option_texts(options))
 
+    def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy, /) -> None:
+        """Chooses the providers when the model loads, unless some are listed."""
+        self._options.selection = int(OrtExecutionProviderDevicePolicy(policy))
+
+    def set_provider_selection_policy_delegate(self, delegate: Callable[..., Sequence[OrtEpDevice]], /) -> None:
+        """It gets the devices, the model's metadata, the runtime's, and how many devices it may return."""
+        from pyort.providers.selection import MAX_SELECTED
+
+        def select(devices: list[ProviderDevice], described: Mapping[str, str]) -> list[ProviderDevice]:
+            return [each._device for each in delegate(list(map(OrtEpDevice, devices)), described, {}, MAX_SELECTED)]
+
+        self._options.selection = lambda *arguments: guarded("the selection delegate", "choose", select, *arguments)
+
+    @session_errors()
+    def register_custom_ops_library(self, path: str, /) -> None:
+        from pyort.abi.custom_ops import register_library
+
+        register_library(self._options, os.fsdecode(path))
+
+    def set_ep_context_data_read_func(self, read_func: Callable[[str, Any], None], max_data_size: int) -> None:
+        """Providers get what they compiled from it, in place of a file. It fills an `OrtEpContextDataBuffer`."""
+        from pyort.api.compiling import context_reader
+
+        self._options.context_reader = context_reader(read_func, max_data_size)
+
+    def clear_ep_context_data_read_func(self) -> None:
+        self._options.context_reader = None
+
     def has_providers(self) -> bool:
-        return bool(self._options.providers)
+        return bool(self._options.providers) or self._options.selection is not None
 
     def set_load_cancellation_flag(self, cancel: bool, /) -> None:
         """While set, loading with these options fails with `ModelLoadCanceled`, even if it has already begun."""

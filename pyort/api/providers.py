@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.providers.registry import ProviderChoice
 from pyort.runtime.environment import environment
 from pyort.runtime.options import SessionOptions
 
@@ -54,7 +53,7 @@ def with_providers(options: SessionOptions | None, requested: dict[str, dict[str
     options = options.copy() if options else SessionOptions()
     options.providers = ()
     for name, settings in requested.items():
-        options.add_provider(ProviderChoice(environment.devices_of(name)), settings)
+        options.add_provider(environment.choice_by_name(name, settings), settings)
     return options
 
 

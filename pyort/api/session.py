@@ -8,18 +8,22 @@ from typing import TYPE_CHECKING, Any
 from numpy import ndarray
 
 from pyort.api.descriptions import ModelMetadata, NodeArg
-from pyort.api.errors import runtime_errors, session_error
+from pyort.api.errors import runtime_errors, session_error, session_errors
 from pyort.api.feeds import PLAIN_DTYPES, plain_feeds
 from pyort.api.loading import LoadedModel
 from pyort.api.run_options import RunOptions
+from pyort.api.sparse import SparseTensor
 from pyort.api.values import OrtValue, core_value
 from pyort.base.errors import OrtError
 from pyort.graph.types import OptionalType
+from pyort.memory import sparse
+from pyort.providers.active import HOST
 from pyort.runtime import run_options as core
 from pyort.runtime.session import Session
 
 if TYPE_CHECKING:
     from pyort.api.bindings import IOBinding
+    from pyort.api.devices import OrtDevice
 
 
 class InferenceSession(LoadedModel):
@@ -49,13 +53,16 @@ class InferenceSession(LoadedModel):
                 input_feed = plain_feeds(input_feed, self._input_types)
                 break
         try:
-            return self._session.run(
+            results = self._session.run(
                 input_feed,
                 self._output_names if output_names is None else self._chosen_outputs(output_names),
                 None if run_options is None else _core_options(run_options),
             )
         except OrtError as error:
             raise session_error(error) from error.__cause__
+        if self._session.gives_sparse:
+            return [SparseTensor(data) if isinstance(data, sparse.SparseTensor) else data for data in results]
+        return results
 
     def run_with_ort_values(
         self,
@@ -72,6 +79,27 @@ class InferenceSession(LoadedModel):
         except OrtError as error:
             raise session_error(error) from error.__cause__
         return [OrtValue(value) for value in results]
+
+    def run_with_ortvaluevector(
+        self,
+        run_options: RunOptions | None,
+        feed_names: Sequence[str],
+        feeds: Sequence[OrtValue],
+        fetch_names: Sequence[str],
+        fetches: list[OrtValue],
+        fetch_devices: Sequence[OrtDevice],
+    ) -> None:
+        """Fills the values in `fetches`, or if there are none, appends results on `fetch_devices`."""
+        binding = self.io_binding()
+        for name, value in zip(feed_names, feeds, strict=True):
+            binding.bind_ortvalue_input(name, value)
+        for place, name in enumerate(fetch_names):
+            if fetches:
+                binding.bind_ortvalue_output(name, fetches[place])
+            else:
+                binding._binding.bind_output_to_device(name, fetch_devices[place]._device if fetch_devices else HOST)
+        self.run_with_iobinding(binding, run_options)
+        fetches[:] = binding.get_outputs()
 
     def run_async(
         self,
@@ -140,13 +168,24 @@ class InferenceSession(LoadedModel):
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(self._session.metadata)
 
+    @session_errors()
     def end_profiling(self) -> str:
-        """The name of the profile's file: empty, since a session that asks for profiling is refused."""
-        return ""
+        """Writes the profile and gives its file's name; "" if the session is not being profiled."""
+        return self._session.end_profiling()
 
     def get_profiling_start_time_ns(self) -> int:
-        """0, as for any session that is not being profiled."""
-        return 0
+        return self._session.profile_start_ns
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pyort.api import pickles
+
+        # A subclass gets its own attributes back.
+        own = {name: value for name, value in vars(self).items() if name not in vars(self._wrap(self._session))}
+        return (
+            pickles.restore,
+            (pickles.state_of(self._session), *[type(self)] * (type(self) is not InferenceSession)),
+            own,
+        )
 
 
 def _core_options(run_options: object) -> core.RunOptions:

@@ -10,8 +10,9 @@ import numpy as np
 
 from pyort.api.devices import OrtMemoryInfo, allocator_for, allocator_named, core_info, device_name
 from pyort.api.errors import runtime_errors
+from pyort.api.sparse import SparseTensor
 from pyort.base.errors import OrtError
-from pyort.memory import values
+from pyort.memory import sparse, values
 from pyort.memory.allocators import Allocator, default_allocator
 from pyort.memory.element_types import STRING, UINT8, Array, DType, bits_of, code_of, dtype_of, name_of, packed_size
 from pyort.memory.values import NoValue, Tensor, Value, as_tensor_data
@@ -98,7 +99,16 @@ class OrtValue:
         return isinstance(self._value, Tensor)
 
     def is_sparse_tensor(self) -> bool:
-        return False  # no value of pyort is sparse
+        return isinstance(self._value, sparse.SparseTensor)
+
+    @classmethod
+    def ort_value_from_sparse_tensor(cls, sparse_tensor: SparseTensor) -> OrtValue:
+        return cls(sparse_tensor._tensor)
+
+    def as_sparse_tensor(self) -> SparseTensor:
+        if not isinstance(self._value, sparse.SparseTensor):
+            raise RuntimeError(f"this needs a sparse tensor, and the OrtValue holds {self.data_type()}")
+        return SparseTensor(self._value)
 
     def is_tensor_sequence(self) -> bool:
         value = self._value
@@ -115,10 +125,12 @@ class OrtValue:
         return code_of(self._tensor.dtype)
 
     def shape(self) -> list[int]:
-        return list(self._tensor.shape)
+        return list(self._value.shape if isinstance(self._value, sparse.SparseTensor) else self._tensor.shape)
 
     def device_name(self) -> str:
-        return device_name(self._tensor.info.device)
+        return (
+            self.as_sparse_tensor().device_name() if self.is_sparse_tensor() else device_name(self._tensor.info.device)
+        )
 
     def data_ptr(self) -> int:
         return self._tensor.address

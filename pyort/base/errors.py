@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class OrtError(Exception):
     code = 1
@@ -74,6 +77,15 @@ class DeviceReset(OrtError):
 def error_with_code(code: int, message: str) -> OrtError:
     kinds = {kind.code: kind for kind in OrtError.__subclasses__()}
     return kinds.get(code, Fail)(message)
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Puts the place in front of an error's message."""
+    try:
+        yield
+    except OrtError as error:
+        raise error.within(str(place)) from error.__cause__
 
 
 def as_ort_error(error: Exception) -> OrtError:

@@ -37,7 +37,10 @@ class ModelFiles:
 
     def __init__(self, source: Any, folder: str = "", buffers: Mapping[str, Any] | None = None) -> None:
         self._mappings: list[tuple[int, mmap.mmap]] = []
-        self._external = {os.path.normpath(name): memoryview(data).cast("B") for name, data in (buffers or {}).items()}
+        self.mapped: dict[int, tuple[str, os.stat_result]] = {}  # by address
+        self.external_data = {
+            os.path.normpath(name): memoryview(data).cast("B") for name, data in (buffers or {}).items()
+        }
         self.path: str | None = source if isinstance(source, str) else None
         if self.path is None:
             self._folder = folder
@@ -59,17 +62,18 @@ class ModelFiles:
             raise Fail(f"{role} {path!r} can't be read: {error.strerror}") from None
         except ValueError as error:
             raise InvalidArgument(f"{role} {path!r} has an invalid path: {error}") from None
+        self.mapped[address_of(mapping)] = path, status
         self._mappings.append((address_of(mapping), mapping))
         return memoryview(mapping)
 
     def external(self, location: str, offset: int, length: int) -> memoryview:
         name = os.path.normpath(location)
-        if name not in self._external:
+        if name not in self.external_data:
             path = self._locate(location)
             if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
                 raise Fail(f"the external data file {path!r} is not a regular file")
-            self._external[name] = self._map(path, "the external data file")
-        data = self._external[name]
+            self.external_data[name] = self._map(path, "the external data file")
+        data = self.external_data[name]
         if offset < 0 or offset + length > len(data):
             raise Fail(
                 f"the external data file {location!r} has {len(data)} bytes, too few for {length} at offset {offset}"

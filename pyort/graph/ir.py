@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from pyort.base.errors import InvalidGraph
 from pyort.graph.facts import Fact
-from pyort.graph.types import ValueType
+from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import Array
 
 INTERNAL_DOMAIN = "pyort"  # the operators that rewrites make; a model can't use them
+NO_VERSION = 2**63 - 1  # of a model that states none, as in ONNX Runtime
 
 
 class Value:
@@ -29,14 +30,31 @@ class Value:
     def constant(self) -> Array | None:
         return self.fact.constant
 
+    def completed_type(self, declared: ValueType | None) -> ValueType | None:
+        """The declared type, with what it leaves open filled in from inference."""
+        dtype, inferred = self.fact.known_dtype, self.fact.known_shape
+        if dtype is None or not (declared is None or type(declared) is TensorType):
+            return declared
+        stated = declared or TensorType(dtype)
+        shape = stated.shape
+        if inferred is not None and (shape is None or len(shape) == len(inferred)):
+            names = shape or (None,) * len(inferred)
+            shape = tuple(dim if isinstance(dim, int) else name for dim, name in zip(inferred, names, strict=True))
+        completed = TensorType(stated.dtype if stated.dtype is not None else dtype, shape, stated.dimension_denotations)
+        completed.denotation = stated.denotation
+        return completed
+
     def __repr__(self) -> str:
         return f"Value({self.name!r})"
 
 
 class Node:
-    """An omitted optional input or output is None. `version` is the opset of the node's domain."""
+    """An omitted optional input or output is None. `version` is the opset of the node's domain.
 
-    __slots__ = ("attributes", "domain", "inputs", "name", "op_type", "operator", "outputs", "version")
+    Binding completes and prepares `attributes`. While the model loads, `written` keeps them as the model has them.
+    """
+
+    __slots__ = ("attributes", "domain", "inputs", "name", "op_type", "operator", "outputs", "version", "written")
 
     def __init__(
         self,
@@ -55,7 +73,7 @@ class Node:
         self.name = name
         self.inputs = list(inputs)
         self.outputs = list(outputs)
-        self.attributes = attributes or {}
+        self.attributes = self.written = attributes or {}
         self.operator: Any = None  # set by `pyort.ops.bind`
 
     def subgraphs(self) -> list[Graph]:
@@ -156,6 +174,7 @@ class Graph:
         """Drops the links from values to nodes. Without those cycles, weights are freed as soon as they are unused."""
         for graph in self.with_subgraphs():
             for node in graph.nodes:
+                node.written = {}
                 for value in (*node.reads(), *node.writes()):
                     value.readers = {}
                     value.producer = None
@@ -175,6 +194,9 @@ class Metadata(NamedTuple):
 class Model:
     """`defaults` holds the initializers that a caller may override; they are inputs of the graph."""
 
+    path = ""
+    external: dict[str, tuple[str, int, int]]  # by initializer: its file, offset and size
+
     def __init__(
         self, graph: Graph, defaults: dict[str, Value], opsets: dict[str, int], ir_version: int, metadata: Metadata
     ) -> None:
@@ -183,3 +205,4 @@ class Model:
         self.opsets = opsets
         self.ir_version = ir_version
         self.metadata = metadata
+        self.external = {}

@@ -12,7 +12,7 @@ from pyort.graph import tensor_reader
 from pyort.graph.facts import Fact
 from pyort.graph.files import ModelFiles
 from pyort.graph.functions import Function, Functions, domain_of, opsets_of
-from pyort.graph.ir import INTERNAL_DOMAIN, Graph, Metadata, Model, Node, Port, Value
+from pyort.graph.ir import INTERNAL_DOMAIN, NO_VERSION, Graph, Metadata, Model, Node, Port, Value
 from pyort.graph.scopes import Frame, Scope
 from pyort.graph.tensor_reader import read_sparse_tensor, read_tensor, read_type
 from pyort.graph.types import TensorType
@@ -24,7 +24,7 @@ NOT_IMPORTED = -1  # the version of a node whose domain the model doesn't import
 _FIRST_IR_WITH_OVERRIDABLE_INITIALIZERS = 4
 
 # AttributeProto's `type` -> the field that holds the value.
-_ATTRIBUTE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
+ATTRIBUTE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
 _CONSTANT_TYPES: dict[str, Any] = {"float": FLOAT32, "int": INT64, "string": STRING}
 
 # What people mistake for a model: where its signature is, the signature, and what to say.
@@ -39,6 +39,18 @@ _OTHER_FORMATS = (
     (0, b"<", "HTML or XML, not an ONNX model; did a download fail?"),
     (0, b"{", "JSON; pyort reads the binary form of ONNX models"),
 )
+
+
+class EmptyList(tuple[Any, ...]):
+    """An attribute with no elements to tell its type by."""
+
+    kind: int
+
+    @classmethod
+    def of(cls, kind: int) -> EmptyList:
+        empty = cls()
+        empty.kind = kind
+        return empty
 
 
 def read_model(files: ModelFiles, replacements: Mapping[str, Array] | None = None) -> Model:
@@ -60,10 +72,16 @@ def read_model(files: ModelFiles, replacements: Mapping[str, Array] | None = Non
         graph_description=message.text(10),
         domain=model.text(4),
         description=model.text(6),
-        version=model.integer(5) if 5 in model else 2**63 - 1,  # ONNX Runtime's "no version"
+        version=model.integer(5) if 5 in model else NO_VERSION,
         custom=model.string_map(14),
     )
-    return Model(scope.graph, defaults, opsets, model.integer(1), metadata)
+    read = Model(scope.graph, defaults, opsets, model.integer(1), metadata)
+    read.path, read.external = files.path or "", reader.external
+    return read
+
+
+def read_custom_metadata(files: ModelFiles) -> dict[str, str]:
+    return _outermost_message(files.model).string_map(14)
 
 
 def _outermost_message(data: memoryview) -> Message:
@@ -96,6 +114,7 @@ class _Reader:
         self.functions = functions
         self.ir_version = ir_version
         self.node_count = 0
+        self.external: dict[str, tuple[str, int, int]] = {}
 
     def fill_graph(self, message: Message, scope: Scope, replacements: Mapping[str, Array]) -> dict[str, Value]:
         """Returns the initializers that a caller may override."""
@@ -130,6 +149,11 @@ class _Reader:
             graph.outputs.append(output)
             graph.output_ports.append(Port(info.text(1), read_type(info.message(2))))
             output.declared = output.declared or graph.output_ports[-1].type
+        if any(node.domain not in ("", "ai.onnx.ml") for node in graph.nodes):  # their types may not follow from rules
+            for info in message.messages(13):
+                value = scope.values.get(info.text(1))
+                if value and value.producer and value.producer.domain and not value.declared:
+                    value.declared = read_type(info.message(2))
         graph.sort()
         return defaults
 
@@ -139,6 +163,8 @@ class _Reader:
             name = tensor.text(tensor_reader.NAME)
             if name not in replacements:
                 arrays[name] = read_tensor(tensor, self.files)
+                if place := tensor_reader.external_place(tensor):
+                    self.external[name] = place
                 continue
             given = arrays[name] = replacements[name]
             expected = tensor_reader.declared_type(tensor)
@@ -210,10 +236,10 @@ class _Reader:
                 caller.graph.add(Node("Identity", [source], [output], domain="", version=scope.opsets.get("", 1)))
 
     def _attribute(self, attribute: Message, origin: Scope, scope: Scope) -> Any:
-        kind = attribute.integer(20) or next((k for k, field in _ATTRIBUTE_FIELDS.items() if field in attribute), 0)
-        if kind not in _ATTRIBUTE_FIELDS:
+        kind = attribute.integer(20) or next((k for k, field in ATTRIBUTE_FIELDS.items() if field in attribute), 0)
+        if kind not in ATTRIBUTE_FIELDS:
             raise InvalidGraph(f"the attribute {attribute.text(1)!r} has the unknown type {kind}")
-        field = _ATTRIBUTE_FIELDS[kind]
+        field = ATTRIBUTE_FIELDS[kind]
         readers: dict[int, Callable[[], Any]] = {
             1: lambda: [0.0, *attribute.floats(field)][-1],
             2: lambda: attribute.integer(field),
@@ -234,7 +260,7 @@ class _Reader:
         value = readers[kind]()
         if value is None:
             raise InvalidGraph(f"the attribute {attribute.text(1)!r} is a type, and an empty one")
-        return value
+        return EmptyList.of(kind) if isinstance(value, tuple) and not value else value
 
     def _subgraph(self, message: Message, origin: Scope, scope: Scope) -> Graph:
         inner = Scope(Frame(Graph(message.text(2)), scope.frame), origin.opsets, scope.depth + 1, origin)

@@ -54,8 +54,8 @@ def declared_type(tensor: Message) -> TensorType:
 def _elements(tensor: Message, dtype: DType, count: int, files: ModelFiles) -> Array:
     if dtype == STRING:
         return np.array(tensor.texts(_STRINGS), STRING)
-    if tensor.integer(_DATA_LOCATION) == 1:
-        return _from_bytes(_external_bytes(tensor, packed_size(count, dtype), files), dtype, count)
+    if place := external_place(tensor):
+        return _from_bytes(files.external(*place), dtype, count)
     if _RAW in tensor:
         return _from_bytes(tensor.blob(_RAW), dtype, count)
     if dtype.name in ("float32", "complex64"):
@@ -80,15 +80,19 @@ def _from_bytes(data: memoryview | bytes, dtype: DType, count: int) -> Array:
     return np.frombuffer(data, np.uint8) != 0 if dtype == BOOL else np.frombuffer(data, dtype)
 
 
-def _external_bytes(tensor: Message, size: int, files: ModelFiles) -> memoryview:
+def external_place(tensor: Message) -> tuple[str, int, int] | None:
+    """The location, offset and size of a tensor's bytes, if they are in another file."""
+    if tensor.integer(_DATA_LOCATION) != 1:
+        return None
     entries = tensor.string_map(_EXTERNAL_DATA)
+    size = packed_size(prod(tensor.integers(_DIMS)), dtype_of(tensor.integer(_TYPE)))
     try:
         offset, length = int(entries.get("offset") or 0), int(entries.get("length") or 0) or size
     except ValueError:
         raise InvalidGraph(f"the offset and length of external data must be integers, and are {entries}") from None
     if length != size:
         raise InvalidGraph(f"its shape needs {size} bytes, and its external data has the length {length}")
-    return files.external(entries.get("location", ""), offset, length)
+    return entries.get("location", ""), offset, length
 
 
 def read_sparse_tensor(sparse: Message, files: ModelFiles) -> Array:

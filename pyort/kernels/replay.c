@@ -66,6 +66,7 @@ static double clock_seconds(void) {
 int64_t replay(const int64_t *calls, void *const *bases, const int64_t *sizes, struct team *team, uintptr_t canceled,
                double *seconds) {
     int64_t outcome = REPLAY_DONE, words[MAX_ARGUMENT_WORDS];
+    unsigned float_mode = enter_float_mode(team);
     team = team_enter(team);
     for (int64_t index = 0; *calls && outcome == REPLAY_DONE; index++) {
         kernel *function = (kernel *)calls[0];
@@ -79,5 +80,12 @@ int64_t replay(const int64_t *calls, void *const *bases, const int64_t *sizes, s
         if (seconds) seconds[index] = clock_seconds() - started;
     }
     team_leave(team);
+    leave_float_mode(float_mode);
     return outcome;
+}
+
+void share_tasks(struct team *team, int64_t count, uintptr_t function, const void *context) {
+    team = team_enter(team);
+    parallel_for(team, count, (task_function *)function, context);
+    team_leave(team);
 }

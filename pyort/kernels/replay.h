@@ -1,4 +1,4 @@
-/* What Python calls. cffi reads this file too. */
+/* What Python calls. cffi reads this file too, so it has no include guard. */
 
 enum instruction_set { PORTABLE, AVX2, AVX512 };
 enum { REPLAY_DONE = -1, REPLAY_CANCELED = -2, MAX_ARGUMENT_WORDS = 128 };
@@ -21,5 +21,18 @@ int64_t find_kernel(enum instruction_set instruction_set, const char *name);
 int64_t replay(const int64_t *calls, void *const *bases, const int64_t *sizes, struct team *team, uintptr_t canceled,
                double *seconds);
 
-struct team *team_create(int size, bool spins);
+enum { MAX_PROCESSORS = 1024 };
+
+/* The hooks are those of `ThreadHooks`, or 0. `processors` is NULL, or has a mask for each thread but the first. */
+struct team_settings {
+    int size;
+    bool spins, flushes_denormals;
+    uintptr_t create_hook, join_hook, hook_options;
+    const uint8_t *processors;
+};
+
+struct team *team_create(const struct team_settings *settings);
 void team_destroy(struct team *team);
+
+/* Shares a caller's tasks. `function` is the address of a `task_function`. */
+void share_tasks(struct team *team, int64_t count, uintptr_t function, const void *context);

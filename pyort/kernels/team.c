@@ -1,5 +1,6 @@
 #include "team.h"
 
+#include <fenv.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -11,6 +12,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "replay.h"
 
 enum { CACHE_LINE = 128, SPINS_BETWEEN_CHECKS = 64, SPINS_BEFORE_YIELDING = 4096, STACK_BYTES = 1 << 20 };
 
@@ -26,6 +29,7 @@ struct member {
     int64_t end;
     struct team *team;
     pthread_t thread;
+    const void *hooked_thread;
 };
 
 struct team {
@@ -36,7 +40,7 @@ struct team {
     _Alignas(CACHE_LINE) atomic_bool held, ending;
     atomic_uint generation;
     int size, started;
-    bool spins;
+    struct team_settings settings;
     struct member members[];
 };
 
@@ -76,7 +80,7 @@ static bool has_news(struct team *team, uint64_t last_job) {
 }
 
 static void await_news(struct team *team, uint64_t last_job) {
-    for (int64_t since = team->spins ? now() : 0; team->spins;) {
+    for (int64_t since = now(); team->settings.spins;) {
         for (int spin = 0; spin < SPINS_BETWEEN_CHECKS; spin++, relax())
             if (team->state / JOB != last_job) return;
         if (team->ending || now() - since > (team->held ? SPIN_IN_RUN_NS : SPIN_BETWEEN_RUNS_NS)) break;
@@ -94,10 +98,39 @@ static void wake(struct team *team) {
     }
 }
 
-static void *serve(void *argument) {
+#if defined(__x86_64__)
+unsigned enter_float_mode(const struct team *team) {
+    enum { FLAGS = 0x3F, DEFAULT = 0x1F80, FLUSHING = 0x8040 };
+    unsigned before = __builtin_ia32_stmxcsr();
+    unsigned wanted = team && team->settings.flushes_denormals ? DEFAULT | FLUSHING : DEFAULT;
+    if ((before & ~FLAGS) != wanted) __builtin_ia32_ldmxcsr(wanted);
+    return before;
+}
+
+void leave_float_mode(unsigned before) {
+    if (__builtin_ia32_stmxcsr() != before) __builtin_ia32_ldmxcsr(before);
+}
+#else
+unsigned enter_float_mode(const struct team *team) {
+    (void)team;
+    int before = fegetround();
+    fesetround(FE_TONEAREST);
+    return (unsigned)before;
+}
+
+void leave_float_mode(unsigned before) { fesetround((int)before); }
+#endif
+
+static void serve(void *argument) {
     struct member *self = argument;
     struct team *team = self->team;
-    pthread_setname_np(pthread_self(), "pyort");
+    const uint8_t *masks = team->settings.processors;
+    if (masks) {
+        cpu_set_t processors;
+        memcpy(&processors, masks + (self - team->members - 1) * (MAX_PROCESSORS / 8), MAX_PROCESSORS / 8);
+        sched_setaffinity(0, sizeof processors, &processors);
+    }
+    unsigned float_mode = enter_float_mode(team);
     for (uint64_t last_job = 0; !team->ending; await_news(team, last_job)) {
         uint_fast64_t state = team->state;
         while (state & OPEN && !atomic_compare_exchange_weak(&team->state, &state, state + 1)) {}
@@ -107,8 +140,17 @@ static void *serve(void *argument) {
             team->state--;
         }
     }
+    leave_float_mode(float_mode);
+}
+
+static void *serve_as_own_thread(void *argument) {
+    pthread_setname_np(pthread_self(), "pyort");
+    serve(argument);
     return NULL;
 }
+
+typedef const void *create_hook(uintptr_t options, void (*function)(void *), void *argument);
+typedef void join_hook(const void *thread);
 
 /* If the system refuses a thread, the others take over its share. */
 static void start(struct team *team) {
@@ -121,23 +163,27 @@ static void start(struct team *team) {
     for (team->started = 1; team->started < team->size; team->started++) {
         struct member *member = &team->members[team->started];
         member->team = team;
-        /* A host with much thread-local data needs the default stack. */
-        if (pthread_create(&member->thread, &attributes, serve, member) &&
-            pthread_create(&member->thread, NULL, serve, member))
-            break;
+        if (team->settings.create_hook) {
+            create_hook *create = (create_hook *)team->settings.create_hook;
+            if (!(member->hooked_thread = create(team->settings.hook_options, serve, member))) break;
+        } else if (pthread_create(&member->thread, &attributes, serve_as_own_thread, member) &&
+                   pthread_create(&member->thread, NULL, serve_as_own_thread, member)) {
+            break; /* the second try is for a host with much thread-local data, which needs the default stack */
+        }
     }
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-struct team *team_create(int size, bool spins) {
-    size_t bytes = sizeof(struct team) + (size_t)size * sizeof(struct member);
-    struct team *team = size > 1 ? aligned_alloc(CACHE_LINE, bytes) : NULL;
+struct team *team_create(const struct team_settings *settings) {
+    size_t bytes = sizeof(struct team) + (size_t)settings->size * sizeof(struct member);
+    struct team *team = aligned_alloc(CACHE_LINE, bytes);
     if (team) {
         memset(team, 0, bytes);
-        team->size = size;
-        team->spins = spins;
+        team->size = settings->size;
+        team->settings = *settings;
         team->generation = generation;
+        if (settings->create_hook) start(team); /* callers count on having seen their threads by now */
     }
     return team;
 }
@@ -146,14 +192,18 @@ void team_destroy(struct team *team) {
     if (team && team->generation == generation) {
         team->ending = true;
         wake(team);
-        for (int thread = 1; thread < team->started; thread++) pthread_join(team->members[thread].thread, NULL);
+        for (int thread = 1; thread < team->started; thread++) {
+            struct member *member = &team->members[thread];
+            if (member->hooked_thread) ((join_hook *)team->settings.join_hook)(member->hooked_thread);
+            else pthread_join(member->thread, NULL);
+        }
     }
     free(team);
 }
 
 struct team *team_enter(struct team *team) {
     static const unsigned RESETTING = UINT_MAX;
-    if (!team) return NULL;
+    if (!team || team->size == 1) return NULL;
     unsigned born = team->generation;
     if (born != generation) {
         if (born == RESETTING || !atomic_compare_exchange_strong(&team->generation, &born, RESETTING)) return NULL;

@@ -9,10 +9,11 @@ struct team;
 /* `thread` is below the team's size, and no two tasks that run at once have the same. */
 typedef void task_function(const void *context, int64_t task, int thread);
 
-struct team *team_create(int size, bool spins);
-void team_destroy(struct team *team);
+/* Gives this thread the rounding that kernels rely on, and the team's treatment of subnormals. Returns the old mode. */
+unsigned enter_float_mode(const struct team *team);
+void leave_float_mode(unsigned before);
 
-/* The team, or NULL if another run holds it. Every function here takes NULL as a team of one. */
+/* The team, or NULL if it has one thread or another run holds it. Every function here takes NULL as a team of one. */
 struct team *team_enter(struct team *team);
 void team_leave(struct team *team);
 

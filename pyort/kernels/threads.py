@@ -5,21 +5,63 @@ from __future__ import annotations
 import math
 import os
 from functools import cache
+from typing import NamedTuple
 
 from pyort.base.errors import InvalidArgument
+from pyort.base.files import text_or_nothing
 from pyort.kernels._native import ffi, lib
 
 MAX_THREADS = 1024
 
 
+class ThreadHooks(NamedTuple):
+    """The addresses of a caller's `OrtCustomCreateThreadFn` and `OrtCustomJoinThreadFn`, and what the first takes."""
+
+    create: int = 0
+    join: int = 0
+    options: int = 0
+
+
+class TeamSettings(NamedTuple):
+    size: int = 0
+    spins: bool = True
+    flushes_denormals: bool = False
+    affinities: str = ""  # such as "1,2;3-4": the processors of each thread but the caller's, counted from 1
+    hooks: ThreadHooks = ThreadHooks()
+
+
 class Team:
     """Its threads start with the first kernel that is worth sharing, and end when the team is dropped."""
 
-    def __init__(self, size: int = 0, *, spins: bool = True) -> None:
+    def __init__(self, settings: TeamSettings) -> None:
+        size, spins, flushes_denormals, affinities, hooks = settings
         if size > MAX_THREADS:
             raise InvalidArgument(f"a session may have up to {MAX_THREADS} threads, and {size} were asked for")
+        if hooks.create and not hooks.join:
+            raise InvalidArgument("a custom function that creates threads needs one that joins them")
         self.size = size if size > 0 else default_thread_count()
-        self.pointer = ffi.gc(lib.team_create(self.size, spins), lib.team_destroy)
+        masks = processor_masks(affinities) if affinities else None
+        if masks and len(masks) != self.size - 1:
+            raise InvalidArgument(f"{self.size} threads need {self.size - 1} affinities, and there are {len(masks)}")
+        processors = ffi.new("uint8_t[]", b"".join(masks)) if masks else ffi.NULL
+        described = ffi.new("struct team_settings*", (self.size, spins, flushes_denormals, *hooks, processors))
+        pointer = lib.team_create(described)
+        if not pointer:
+            raise MemoryError
+        self.pointer = ffi.gc(pointer, lambda team, _=processors: lib.team_destroy(team))
+
+
+def processor_masks(affinities: str) -> list[bytes]:
+    masks, most = [], lib.MAX_PROCESSORS
+    for group in affinities.split(";"):
+        mask = 0
+        for entry in group.split(","):
+            ends = [int(end) if end.isascii() and end.isdigit() and len(end) < 9 else 0 for end in entry.split("-", 1)]
+            if not 0 < ends[0] <= ends[-1] <= most:
+                raise InvalidArgument(f"affinities are processors from 1 to {most}, as in '1,2;3-4', not {entry!r}")
+            mask |= (1 << ends[-1]) - (1 << ends[0] - 1)
+        masks.append(mask.to_bytes(most // 8, "little"))
+    return masks
 
 
 def default_thread_count() -> int:
@@ -28,23 +70,15 @@ def default_thread_count() -> int:
     return max(min(cores, cpu_quota() or cores, MAX_THREADS), 1)
 
 
-def _read(path: str) -> str:
-    try:
-        with open(path, encoding="utf-8", errors="surrogateescape") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
 @cache
 def _core_of(processor: int) -> str:
-    return _read(f"/sys/devices/system/cpu/cpu{processor}/topology/thread_siblings_list") or str(processor)
+    return text_or_nothing(f"/sys/devices/system/cpu/cpu{processor}/topology/thread_siblings_list") or str(processor)
 
 
 def cpu_quota(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> int | None:
     """The tightest limit, in cores, of the process's control group and those above it."""
     limits = []
-    for line in _read(membership).splitlines():
+    for line in text_or_nothing(membership).splitlines():
         controllers, _, group = line.partition(":")[2].partition(":")
         if controllers and "cpu" not in controllers.split(","):
             continue
@@ -52,7 +86,7 @@ def cpu_quota(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup
         for depth in range(len(names) + 1):
             folder = os.path.join(root, controllers, *names[:depth])
             files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            numbers = " ".join(_read(os.path.join(folder, file)) for file in files).split()
+            numbers = " ".join(text_or_nothing(os.path.join(folder, file)) for file in files).split()
             if len(numbers) == 2 and all(number.isdecimal() and int(number) for number in numbers):
                 limits.append(math.ceil(int(numbers[0]) / int(numbers[1])))
     return min(limits, default=None)

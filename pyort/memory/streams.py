@@ -11,10 +11,14 @@ class SyncStream:
     """A device's queue of work. A provider subclasses it, and its data transfer gets it with each copy."""
 
     handle = 0  # the driver's own name for the queue, such as a `CUstream`
+    device: Device | None = None  # None for one that serves any
 
     def synchronize(self) -> None:
         """Returns when all the work that was queued is done."""
         raise NotImplementedError
+
+    def on_run_end(self) -> None:
+        """Ends each run that used the stream."""
 
 
 class StreamSource:

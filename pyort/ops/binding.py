@@ -15,6 +15,7 @@ from pyort.graph.ir import Graph, Model, Node
 from pyort.graph.reader import NOT_IMPORTED
 from pyort.graph.scopes import MAX_NESTING
 from pyort.memory.element_types import name_of
+from pyort.ops.external import OpaqueOperator, Resolver, context_operator, python_operator
 from pyort.ops.operands import OPERAND_KINDS
 from pyort.ops.registry import DOMAINS, INPUT_TYPES, OUTPUT_COUNT, Operator, find_operator, versions_of
 
@@ -63,7 +64,7 @@ def signature_of(operator: Operator) -> Signature:
     return Signature(operator)
 
 
-def bind_model(model: Model, logger: Logger) -> None:
+def bind_model(model: Model, logger: Logger, custom: Sequence[Resolver] = ()) -> None:
     """A model from the future runs, with a warning, as long as nothing in it is unknown."""
     newer = [
         f"opset {version} of {domain or 'ai.onnx'} (the newest supported is {DOMAINS[domain][0]})"
@@ -75,11 +76,23 @@ def bind_model(model: Model, logger: Logger) -> None:
     notice = f"the model uses {' and '.join(newer)}"
     try:
         for graph in model.graph.with_subgraphs():
+            _bind_external(graph, [*custom, python_operator, context_operator])
             _bind_graph(graph)
     except OrtError as error:
         raise type(error)(f"{error}; {notice}") if newer else error from None
     if newer:
         logger.warning(f"{notice}; its operators run with the newest meaning that pyort knows")
+
+
+def _bind_external(graph: Graph, resolvers: Sequence[Resolver]) -> None:
+    for node in graph.nodes:
+        if node.version == NOT_IMPORTED:  # as in ONNX Runtime: tools that edit graphs often forget the import
+            node.version = DOMAINS[node.domain][0] if node.domain in DOMAINS else 1
+        try:
+            for resolve in resolvers:
+                node.operator = node.operator or resolve(node)
+        except OrtError as error:
+            raise error.within(str(node)) from None
 
 
 def _bind_graph(graph: Graph) -> None:
@@ -99,8 +112,6 @@ def _bind_graph(graph: Graph) -> None:
 
 
 def _try_to_bind(node: Node) -> bool:
-    if node.version == NOT_IMPORTED:  # as in ONNX Runtime: tools that edit graphs often forget the import
-        node.version = DOMAINS[node.domain][0] if node.domain in DOMAINS else 1
     return find_operator(node.domain, node.op_type, node.version) is not None and bool(bind(node))
 
 
@@ -197,6 +208,8 @@ def _check_attribute(name: str, value: Any, wanted: str) -> None:
 
 
 def check_operand_types(node: Node, facts: Sequence[Fact | None]) -> None:
+    if isinstance(node.operator, OpaqueOperator):
+        return
     signature = signature_of(node.operator)
     for index, (value, fact) in enumerate(zip(node.inputs, facts)):
         if value and fact and fact.known_dtype is not None:

@@ -12,12 +12,12 @@ Fusion = tuple[str, str, str]  # the rule, the node, and why the rule declined, 
 
 
 class Machine:
-    def __init__(self, allocator: Allocator, *, threads: int, spin: bool, fuse: bool, native: bool) -> None:
+    def __init__(self, allocator: Allocator, team: Team, *, fuse: bool, native: bool) -> None:
         self.allocator = allocator
         self.fuse = fuse
         self.native = native
         self.kernels = chosen_kernels()
-        self.team = Team(threads, spins=spin)
+        self.team = team
         self.workspaces = Workspaces(allocator)
         self.placements: dict[Value, Allocator] = {}  # values that kernels write into other memory than the usual
         self.fusions: dict[Fusion, None] = {}

@@ -32,6 +32,7 @@ class Packed(Term):
     """Stands for a weight whose original is gone. It has the original's type and shape."""
 
     storage: Array  # `size_in_bytes` of them, which `fill` writes
+    is_exact = True  # `unpacked` gives the original's very bits
 
     def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
         super().__init__(weight.dtype, weight.shape)

@@ -10,9 +10,9 @@ import numpy as np
 
 from pyort.base.errors import Fail, as_ort_error
 from pyort.graph.ir import Graph, Node, Value
-from pyort.graph.types import TensorType, ValueType
+from pyort.graph.types import ValueType
 from pyort.memory.element_types import name_of
-from pyort.memory.values import Data
+from pyort.memory.values import Data, Tensor
 from pyort.plan.packing import Packed
 from pyort.plan.run_state import RunState, Timing
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def describe(data: Data) -> str:
-    if isinstance(data, np.ndarray):
+    if isinstance(data, (np.ndarray, Tensor)):
         return f"{name_of(data.dtype)}{list(data.shape)}"
     return "none" if data is None else "map" if isinstance(data, dict) else "sequence"
 
@@ -37,28 +37,13 @@ class BoundBody:
     @property
     def output_types(self) -> list[ValueType | None]:
         graph = self._program.graph
-        return [completed_type(port.type, value) for port, value in zip(graph.output_ports, graph.outputs, strict=True)]
+        return [value.completed_type(port.type) for port, value in zip(graph.output_ports, graph.outputs, strict=True)]
 
     def __call__(self, *inputs: Data) -> list[Data]:
         if len(inputs) != len(self._program.graph.inputs):
             raise Fail(f"its subgraph must have {len(inputs)} inputs, and has {len(self._program.graph.inputs)}")
         self._run.obey_cancellation()
         return self._program.run([*inputs, *self._captured], self._run)
-
-
-def completed_type(declared: ValueType | None, value: Value) -> ValueType | None:
-    """The declared type, with what it leaves open filled in from inference."""
-    dtype, inferred = value.fact.known_dtype, value.fact.known_shape
-    if dtype is None or not (declared is None or type(declared) is TensorType):
-        return declared
-    stated = declared or TensorType(dtype)
-    shape = stated.shape
-    if inferred is not None and (shape is None or len(shape) == len(inferred)):
-        names = shape or (None,) * len(inferred)
-        shape = tuple(dim if isinstance(dim, int) else name for dim, name in zip(inferred, names, strict=True))
-    completed = TensorType(stated.dtype if stated.dtype is not None else dtype, shape, stated.dimension_denotations)
-    completed.denotation = stated.denotation
-    return completed
 
 
 class PythonStep:
@@ -96,4 +81,5 @@ class PythonStep:
             slots[slot] = results[index]
         if run.timings is not None and not self.bodies:
             shapes = ", ".join(map(describe, inputs))
-            run.timings.append(Timing(node.name, node.op_type, shapes, time.perf_counter() - started, fallback))
+            seconds, provider = time.perf_counter() - started, getattr(node.operator.define, "provider_name", "")
+            run.timings.append(Timing(node.name, node.op_type, shapes, seconds, fallback, started, provider))

@@ -18,6 +18,8 @@ class Timing(NamedTuple):
     shapes: str
     seconds: float
     fallback: str
+    start: float = 0.0  # by `time.perf_counter`
+    provider: str = ""  # if it is not the CPU's
 
 
 class RunState:

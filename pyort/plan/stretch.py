@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,14 +157,15 @@ class Stretch(Guarded):
         return DONE
 
     def _timings(self, arrays: list[Array], seconds: Any) -> list[Timing]:
+        start = perf_counter() - sum(seconds)
         sources = [source for label in self._labels for _, shape in label.operands for source in shape]
         sizes = iter(self._entry.evaluator(sources)(*arrays))
-        return [
-            Timing(
-                name, op_type, ", ".join(f"{kind}{[next(sizes) for _ in shape]}" for kind, shape in operands), time, ""
-            )
-            for (name, op_type, operands), time in zip(self._labels, seconds)
-        ]
+        timings = []
+        for (name, op_type, operands), time in zip(self._labels, seconds):
+            shapes = ", ".join(f"{kind}{[next(sizes) for _ in shape]}" for kind, shape in operands)
+            timings.append(Timing(name, op_type, shapes, time, "", start))
+            start += time
+        return timings
 
 
 class _Label(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +57,7 @@ class WeightStore:
         self._lent = lent
         self._checkpoint = checkpoint
         self._weights: dict[tuple[int, Layout | None], _Weight] = {}
+        self.recoverable: Sequence[tuple[Array, Fact]] = ()  # originals, and the facts that can give them back
 
     def place(self, model: Model, machine: Machine, *, prepack: bool) -> None:
         """Afterwards nothing in the model refers to its file, or to the original of a packed weight."""
@@ -77,6 +78,7 @@ class WeightStore:
                 shared.append(weight)
             else:
                 own.append(weight)
+        self.recoverable = [w for w in self._weights.values() if not isinstance(w.fact, Packed) or w.fact.is_exact]
         self._weights.clear()
         self._fill(own, self._allocator, machine)
         if shared:

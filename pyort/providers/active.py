@@ -3,34 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyort.base.logging import Logger
 from pyort.memory.devices import CPU, HOST_ACCESSIBLE, Device
-from pyort.providers.factories import guarded
-from pyort.providers.registry import ProviderChoice
+from pyort.providers.factories import ProviderDevice, guarded
 
 if TYPE_CHECKING:
+    from pyort.kernels.threads import Team
+    from pyort.memory.allocator_tables import SessionAllocators
+    from pyort.memory.transfers import Transfers
     from pyort.providers.interface import Provider
 
 HOST = Device()
 
 
+class Resources(NamedTuple):
+    """What a session has for its providers."""
+
+    allocators: SessionAllocators
+    transfers: Transfers
+    team: Team
+
+
 class ActiveProvider:
     """Settles what the provider leaves open."""
 
-    def __init__(self, choice: ProviderChoice, options: dict[str, str], logger: Logger) -> None:
-        self.factory = choice.factory
-        self.name = choice.factory.name
-        self.devices = choice.devices
-        self.options = choice.devices[0].options | options
-        create = choice.factory.create_provider
-        self.provider: Provider = guarded(self.name, "start", create, self.devices, dict(self.options), logger)
-        memory = self.devices[0].default_memory
-        self.device: Device = self.provider.device or (memory.device if memory else HOST)
+    def __init__(self, provider: Provider, devices: list[ProviderDevice], options: dict[str, str]) -> None:
+        self.provider = provider
+        self.factory = devices[0].factory
+        self.name = self.factory.name
+        self.devices = devices
+        self.options = options
+        memory = devices[0].default_memory
+        self.device: Device = provider.device or (memory.device if memory else HOST)
         # Where its kernels read and write what the CPU can reach.
         self.host_output_device = self.device if self.device.is_cpu_accessible else HOST
-        self.host_input_device: Device = self.provider.input_device or self.host_output_device
+        self.host_input_device: Device = provider.input_device or self.host_output_device
+
+    def call(self, doing: str, method: str, *arguments: Any) -> Any:
+        return guarded(self.name, doing, getattr(self.provider, method), *arguments)
 
 
 class Place:

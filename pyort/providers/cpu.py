@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyort.graph.ir import Model
+from pyort.kernels.threads import Team
 from pyort.memory.allocators import Allocator
 from pyort.optimize.matcher import apply_rewrites
 from pyort.optimize.rewrites import REWRITES
@@ -16,11 +17,9 @@ CPU_PROVIDER = "CPUExecutionProvider"
 class CpuProvider:
     name = CPU_PROVIDER
 
-    def __init__(
-        self, allocator: Allocator, *, threads: int, spin: bool, fuse: bool, prepack: bool, native: bool
-    ) -> None:
+    def __init__(self, allocator: Allocator, team: Team, *, fuse: bool, prepack: bool, native: bool) -> None:
         self.allocator = allocator
-        self.machine = Machine(allocator, threads=threads, spin=spin, fuse=fuse, native=native)
+        self.machine = Machine(allocator, team, fuse=fuse, native=native)
         self.placements = self.machine.placements
         self._prepack = prepack and native
 

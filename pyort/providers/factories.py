@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyort.providers.interface import Provider
 
 HARDWARE_TYPES = (CPU, GPU, NPU)  # in the order of `OrtHardwareDeviceType`
+NOT_APPLICABLE, OPTIMAL, PREFER_RECOMPILATION, UNSUPPORTED = range(4)  # `OrtCompiledModelCompatibility`
 
 
 class Hardware:
@@ -33,6 +34,12 @@ class Hardware:
         self.vendor = vendor
         self.device_id = device_id
         self.metadata = dict(metadata or {})
+
+
+class Incompatibility:
+    """Why a factory offers no device for some hardware. `reasons` has bits of `OrtDeviceEpIncompatibilityReason`."""
+
+    reasons, error_code, notes = 0, 0, ""
 
 
 class ProviderDevice:
@@ -76,6 +83,7 @@ class ProviderDevice:
 class ProviderFactory:
     name = ""
     vendor = ""
+    is_default = False  # every session tries it first
 
     def devices(self) -> Sequence[ProviderDevice]:
         """Asked once, at registration."""
@@ -83,6 +91,10 @@ class ProviderFactory:
 
     def create_provider(self, devices: Sequence[ProviderDevice], options: dict[str, str], logger: Logger) -> Provider:
         raise NotImplementedError
+
+    def create_for_session(self, devices: Sequence[ProviderDevice], session_options: Any, logger: Logger) -> Provider:
+        """For a factory that reads more of the session's options than its own."""
+        return self.create_provider(devices, devices[0].options | session_options.provider_options(self.name), logger)
 
     def create_allocator(self, info: MemoryInfo, options: Mapping[str, str]) -> Allocator:
         """`info` is one of a device's. An info of arena type gets pyort's arena in front of the result."""
@@ -93,6 +105,24 @@ class ProviderFactory:
     def create_transfer(self) -> DataTransfer | None:
         """Asked once, at registration. Memory that the CPU can't reach needs one."""
         return None
+
+    def compatibility(self, devices: Sequence[ProviderDevice], info: str) -> int:
+        """How well the devices run a context model that has this `compatibility_info`."""
+        return NOT_APPLICABLE
+
+    def incompatibility(self, hardware: Hardware) -> Incompatibility:
+        return Incompatibility()
+
+    def memory_capacity(self, device: ProviderDevice, memory_type: int) -> tuple[int, int]:
+        """The total and the available bytes."""
+        raise NotImplementedFeature(f"{self.name} doesn't report the size of its memory")
+
+    def custom_operators(self) -> Sequence[Any]:
+        """The domains of custom operators that it adds to its sessions."""
+        return ()
+
+    def on_unregistered(self, devices: Sequence[ProviderDevice]) -> None:
+        """Sessions and values may go on using the factory."""
 
 
 def guarded(name: str, doing: str, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -7,14 +7,17 @@ everything between kernels: weights, placement and copies.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyort.graph.ir import Graph, Node, Value
+from pyort.graph.ir import Graph, Model, Node, Value
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import Device, MemoryInfo
+from pyort.memory.streams import SyncStream
 from pyort.memory.values import Tensor
 
 if TYPE_CHECKING:
+    from pyort.graph.drafts import DraftNode
+    from pyort.providers.active import Resources
     from pyort.providers.steps import KernelContext
 
 
@@ -23,28 +26,36 @@ class Claim(NamedTuple):
 
     on_host:        the inputs and outputs that the kernel wants in CPU memory, whatever its device.
     keeps_weights:  the kernel copies the constants while it is compiled, and wants none of them as an input.
+    is_delegated:   the node is control flow that counts as the provider's, and that the core runs for it.
+    is_compiled:    False if the provider has a kernel for the node as it is.
     """
 
     nodes: Sequence[Node]
     on_host: Collection[Value] = ()
     keeps_weights: bool = False
+    is_delegated: bool = False
+    is_compiled: bool = True
 
 
 class Partition(NamedTuple):
     """A claim that stands. Its constants may lie in the mapped model file, so a kernel must not keep them.
 
     `nodes` are in an executable order. `inputs` are the values that they read and don't make, in order of first use.
-    `outputs` are those that they make and something else reads.
+    `outputs` are those that they make and something else reads. While the partition is compiled, `placed` gives one
+    of its constant inputs in the memory where the kernel will get it.
     """
 
     name: str
     nodes: list[Node]
     inputs: list[Value]
     outputs: list[Value]
+    placed: Callable[[Value], Tensor] | None = None
 
 
 class Kernel:
-    """A compiled partition. A plain function of the context will do where nothing is prepacked."""
+    """A compiled partition. A plain function of the context will do where nothing is prepacked or saved."""
+
+    context_node: DraftNode | None = None  # stands for the partition in a context model
 
     def prepack(self, index: int, weight: Tensor, allocator: Allocator) -> bool:
         """Is offered each constant input once, on its device, with the allocator for what it packs.
@@ -58,15 +69,40 @@ class Kernel:
         raise NotImplementedError
 
 
+class Profiler:
+    """Adds a provider's own events to a profile. Times are in microseconds from the profile's start."""
+
+    def start(self, elapsed_ns: int) -> None:
+        """The profile began that long ago."""
+
+    def before(self, event_id: int) -> None:
+        """One of its kernels is about to run."""
+
+    def after(self, event_id: int, event: dict[str, Any]) -> None:
+        """`event` is the kernel's, in Chrome's trace format."""
+
+    def end(self) -> list[dict[str, Any]]:
+        return []
+
+
 class Provider:
     """One session's use of a factory.
 
-    device:        where its kernels read and write. None is its first device's default memory, or the CPU.
-    input_device:  where it would like the inputs that the CPU can reach. None is `device` if that is such a place.
+    device:         where its kernels read and write. None is its first device's default memory, or the CPU.
+    input_device:   where it would like the inputs that the CPU can reach. None is `device` if that is such a place.
+    is_concurrent:  False makes the session's runs take turns.
+    captures:       it records a run's work, and replays that in later runs with the same `gpu_graph_id`.
+    captures_beside_cpu:  nodes may then stay on the CPU, as long as nothing is copied to or from them.
     """
 
     device: Device | None = None
     input_device: Device | None = None
+    is_concurrent = True
+    captures = False
+    captures_beside_cpu = False
+
+    def on_load_start(self, model: Model, resources: Resources) -> None:
+        """Comes before the first claim. The provider must not keep the model beyond `on_load_end`."""
 
     def claim(self, graph: Graph) -> Iterable[Claim]:
         """Is asked for the main graph and for each body of a control-flow node. It must change nothing."""
@@ -75,8 +111,30 @@ class Provider:
     def compile(self, partition: Partition) -> Callable[[KernelContext], None]:
         raise NotImplementedError
 
+    def compile_all(self, graph: Graph, partitions: Sequence[Partition]) -> list[Callable[[KernelContext], None]]:
+        """Gets all its partitions of one graph."""
+        return [self.compile(partition) for partition in partitions]
+
+    def compile_copy(self, node: Node) -> Callable[[KernelContext], None] | None:
+        """A kernel for a MemcpyFromHost or MemcpyToHost node. None leaves it to the data transfers."""
+        return None
+
+    def compatibility_info(self) -> str:
+        """Is stored in a context model, and shown to the factory when that is loaded."""
+        return ""
+
+    def on_load_end(self, succeeded: bool) -> None:
+        """Follows each `on_load_start`."""
+
     def create_allocator(self, info: MemoryInfo) -> Allocator | None:
         """None leaves it to the factory."""
+        return None
+
+    def create_stream(self) -> SyncStream | None:
+        """For the kernels and copies of runs that bring no stream. Each run in progress has one to itself."""
+        return None
+
+    def create_profiler(self) -> Profiler | None:
         return None
 
     def on_run_start(self, config: Mapping[str, str]) -> None:
@@ -84,6 +142,18 @@ class Provider:
 
     def on_run_end(self, config: Mapping[str, str]) -> None:
         """Follows each `on_run_start` that succeeded, also if the run failed."""
+
+    def set_dynamic_options(self, options: Mapping[str, str]) -> None:
+        """Is told of every `SetEpDynamicOptions`."""
+
+    def synchronize(self) -> None:
+        """Waits for the device, when a binding's inputs or outputs are synchronized."""
+
+    def is_captured(self, graph_id: int) -> bool:
+        return False
+
+    def replay(self, graph_id: int) -> None:
+        raise NotImplementedError
 
     def release_captured_graph(self, graph_id: int) -> None:
         """Is told of every `SessionReleaseCapturedGraph`."""

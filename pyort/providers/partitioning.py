@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from pyort.base.errors import InvalidArgument, OrtError
@@ -13,11 +14,15 @@ from pyort.providers.active import ActiveProvider
 from pyort.providers.factories import guarded
 from pyort.providers.interface import Claim, Partition
 
+# While a provider claims: the name of the earlier one that has each node.
+current_owners: ContextVar[Mapping[Node, str]] = ContextVar("current_owners")
+
 
 class Assignment(NamedTuple):
     provider: ActiveProvider
     partition: Partition
     on_host: frozenset[Value]
+    claim: Claim
 
 
 def claims_where(graph: Graph, supported: Callable[[Node], bool]) -> list[Claim]:
@@ -52,11 +57,13 @@ def assign(
 ) -> list[Assignment]:
     """The partitions of one graph, without its bodies. The graph is left as it is."""
     owners: dict[Node, Hashable] = {}
+    names: dict[Node, str] = {}
     assignments = []
     order = {node: place for place, node in enumerate(graph.nodes)}
     outputs = set(graph.outputs)
     for provider in providers:
         try:
+            current_owners.set(names)
             claims = _standing_claims(graph, provider, owners, logger)
         except OrtError as error:
             logger.error(f"{error}; its claims in the graph {graph.name!r} are void")
@@ -65,8 +72,10 @@ def assign(
             nodes = sorted(set(claim.nodes), key=order.__getitem__)
             name = f"{provider.name}_{next(numbers)}"
             owners |= dict.fromkeys(nodes, name)
-            partition = _partition(name, nodes, outputs, claim.keeps_weights)
-            assignments.append(Assignment(provider, partition, frozenset(claim.on_host)))
+            names |= dict.fromkeys(nodes, provider.name)
+            partition = partition_of(name, nodes, outputs, claim.keeps_weights)
+            assignments.append(Assignment(provider, partition, frozenset(claim.on_host), claim))
+    current_owners.set({})
     return assignments
 
 
@@ -110,7 +119,7 @@ def _has_cycle(graph: Graph, groups: Mapping[Node, Hashable]) -> bool:
     return len(ready) < len(waiting)
 
 
-def _partition(name: str, nodes: list[Node], graph_outputs: set[Value], keeps_weights: bool) -> Partition:
+def partition_of(name: str, nodes: list[Node], graph_outputs: set[Value], keeps_weights: bool) -> Partition:
     members = set(nodes)
     read = dict.fromkeys(value for node in nodes for value in node.reads() if value.producer not in members)
     inputs = [value for value in read if not (keeps_weights and is_weight(value))]

@@ -6,22 +6,10 @@ from functools import cached_property
 
 from pyort.base import ORT_VERSION
 from pyort.base.errors import InvalidArgument
-from pyort.memory.devices import CPU, INTEL, NO_VENDOR
 from pyort.memory.transfers import DataTransfer
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.providers.factories import Hardware, ProviderDevice, ProviderFactory, guarded
-
-_AMD_PROCESSORS = 0x1022  # its graphics cards have another vendor id
-_CPU_VENDORS = {"GenuineIntel": (INTEL, "Intel"), "AuthenticAMD": (_AMD_PROCESSORS, "AMD")}
-
-
-def this_cpu() -> Hardware:
-    try:
-        with open("/proc/cpuinfo") as lines:
-            vendor = next((line.partition(":")[2].strip() for line in lines if line.startswith("vendor_id")), "")
-    except OSError:
-        vendor = ""
-    return Hardware(CPU, *_CPU_VENDORS.get(vendor, (NO_VENDOR, vendor)))
+from pyort.providers.factories import ProviderDevice, ProviderFactory, guarded
+from pyort.providers.hardware import this_cpu
 
 
 class CpuFactory(ProviderFactory):

@@ -2,18 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import NamedTuple
 
+from pyort.base.errors import Fail
+from pyort.base.fork import ForkSafeLock
 from pyort.memory.allocator_tables import SessionAllocators
+from pyort.memory.devices import Device
 from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data, Tensor
 from pyort.plan.program import Program
-from pyort.plan.run_state import RunState
 from pyort.providers.active import HOST, ActiveProvider, Place, side_of
 from pyort.providers.factories import guarded
 from pyort.providers.steps import CurrentRun, current_run, mark_fresh, moved
+
+MAX_CAPTURE_RUNS = 8
+NO_CAPTURE = -1
+
+
+class _Recording(NamedTuple):
+    """What a replay reads and writes."""
+
+    brought: dict[int, Tensor]  # by input: the device's copy of a feed that was elsewhere
+    results: list[Data]
+
+
+def _belongs_on_device(targets: Mapping[int, Tensor | None], index: int) -> bool:
+    target = targets.get(index)
+    return not target.info.device.is_cpu_accessible if target else index in targets
 
 
 class ProviderRuns:
@@ -28,6 +46,11 @@ class ProviderRuns:
         self._allocators = allocators
         self._transfers = transfers
         self._input_devices = [place.device for place in inputs]
+        self.capturing = next((active for active in providers if active.provider.captures), None)
+        self._recordings: dict[int, _Recording] = {}
+        takes_turns = self.capturing or not all(active.provider.is_concurrent for active in providers)
+        self._turn = ForkSafeLock() if takes_turns else nullcontext()
+        self._idle_streams: list[dict[Device, SyncStream]] = []
 
     def placed_defaults(self, defaults: list[Data]) -> list[Data]:
         """The initializers that a caller may override go to their devices once, and not in each run."""
@@ -36,35 +59,86 @@ class ProviderRuns:
             for data, device in zip(defaults, self._input_devices, strict=True)
         ]
 
-    def run(
-        self,
-        program: Program,
-        inputs: list[Data],
-        run: RunState,
-        config: Mapping[str, str],
-        stream: SyncStream | None,
-        left_on_device: Container[int],
-    ) -> list[Data]:
-        with ExitStack() as ending:
-            ending.callback(current_run.reset, current_run.set(CurrentRun(run, config, stream)))
-            for active in self._providers:
-                guarded(active.name, "start a run", active.provider.on_run_start, config)
-                ending.callback(guarded, active.name, "end a run", active.provider.on_run_end, config)
-            results = program.run([self._brought(data, index, stream) for index, data in enumerate(inputs)], run)
+    def run(self, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int) -> list[Data]:
+        """A result stays on its device if `run.targets` asks for that."""
+        with self._turn, self._as_current(run):
+            if self.capturing and graph_id != NO_CAPTURE:
+                results = self._replayed(self.capturing, program, inputs, run, graph_id)
+            else:
+                results = self._executed(program, inputs, run).results
             host = self._allocators.require(HOST)
             return [
-                mark_fresh(moved(data, host, self._transfers, stream))
-                if isinstance(data, Tensor) and index not in left_on_device
+                mark_fresh(moved(data, host, self._transfers, run.streams))
+                if isinstance(data, Tensor) and not _belongs_on_device(run.targets, index)
                 else data
                 for index, data in enumerate(results)
             ]
 
-    def _brought(self, data: Data, index: int, stream: SyncStream | None) -> Data:
+    @contextmanager
+    def _as_current(self, run: CurrentRun) -> Iterator[None]:
+        try:
+            own = self._idle_streams.pop()
+        except IndexError:
+            made = {side_of(p.device): p.call("make a stream", "create_stream") for p in self._providers}
+            own = {side: stream for side, stream in made.items() if stream}
+        given = run.streams.pop(None, None)
+        sides = dict.fromkeys(side_of(active.device) for active in self._providers)
+        for side in sides:
+            stream = given if given and side_of(given.device or side) == side else own.get(side)
+            if stream:
+                run.streams[side] = stream
+        token = current_run.set(run)
+        try:
+            yield
+        finally:
+            current_run.reset(token)
+            for stream in dict.fromkeys(run.streams.values()):
+                guarded("a provider", "finish its stream", stream.on_run_end)
+            self._idle_streams.append(own)
+
+    def _executed(self, program: Program, inputs: list[Data], run: CurrentRun) -> _Recording:
+        placed = [self._brought(data, index, run.streams) for index, data in enumerate(inputs)]
+        with ExitStack() as ending:
+            for active in self._providers:
+                active.call("start a run", "on_run_start", run.config)
+                ending.callback(active.call, "end a run", "on_run_end", run.config)
+            results = program.run(placed, run.state)
+        copies = {i: data for i, data in enumerate(placed) if data is not inputs[i] and isinstance(data, Tensor)}
+        return _Recording(copies, results)
+
+    def _replayed(
+        self, active: ActiveProvider, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int
+    ) -> list[Data]:
+        recording = self._recordings.get(graph_id)
+        if recording and active.call("find a graph", "is_captured", graph_id):
+            for index, tensor in recording.brought.items():
+                fed = inputs[index]
+                if fed.shape != tensor.shape:
+                    raise Fail(f"graph {graph_id} was captured with {tensor} as input {index}, not {list(fed.shape)}")
+                self._transfers.copy(fed if isinstance(fed, Tensor) else Tensor.from_array(fed), tensor)
+            run.state.obey_cancellation()
+            active.call(f"replay graph {graph_id}", "replay", graph_id)
+            return recording.results
+        for _ in range(MAX_CAPTURE_RUNS):  # a provider may need runs to warm up
+            recording = self._executed(program, inputs, run)
+            if active.call("find a graph", "is_captured", graph_id):
+                self._recordings[graph_id] = recording
+                run.state.fresh.clear()  # replays give the same arrays again, so the caller gets copies
+                return recording.results
+        raise Fail(f"{active.name} has not captured graph {graph_id} after {MAX_CAPTURE_RUNS} runs")
+
+    def release_captured_graph(self, graph_id: int) -> None:
+        with self._turn:
+            for active in self._providers:
+                active.call(f"release graph {graph_id}", "release_captured_graph", graph_id)
+            self._recordings.pop(graph_id, None)
+
+    def _brought(self, data: Data, index: int, streams: Mapping[Device | None, SyncStream]) -> Data:
         """A feed, on the side where it is read."""
         device = self._input_devices[index]
         side = side_of(data.info.device) if isinstance(data, Tensor) else HOST
         if side == side_of(device):
             return data
         if HOST not in (side, side_of(device)):
-            data = moved(data, self._allocators.require(HOST), self._transfers, stream)
-        return moved(data, self._allocators.require(device), self._transfers, stream)
+            data = moved(data, self._allocators.require(HOST), self._transfers, streams)
+        return moved(data, self._allocators.require(device), self._transfers, streams)

@@ -7,12 +7,13 @@ another device gets a twin value, of which the planner knows nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyort.base.errors import Fail
+from pyort.base.errors import Fail, InvalidGraph
 from pyort.base.logging import Logger
-from pyort.graph.ir import Graph, Node, Value
+from pyort.graph.ir import Graph, Model, Node, Value
 from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import Device, describe_device
@@ -24,6 +25,9 @@ from pyort.providers.factories import guarded
 from pyort.providers.interface import Kernel
 from pyort.providers.partitioning import Assignment, assign, is_weight
 from pyort.providers.steps import KernelStep, Outlet, copy_step, step_node
+
+if TYPE_CHECKING:
+    from pyort.graph.drafts import DraftNode
 
 
 class Splicer:
@@ -53,33 +57,69 @@ class Splicer:
         self.evict = evict
         self.checkpoint = checkpoint
         self.placements: dict[Value, Allocator] = {}  # for values that the CPU's kernels make
+        self.owners: list[tuple[str, list[Node]]] = []  # each partition, with its provider's name
         self.left_on_cpu: list[Node] = []
+        self.copies = 0
         self.inputs: list[Place] = []
         self.outputs: list[Place] = []
-        self._numbers = count()
+        self._graphs: list[_GraphSplicer] = []
+        self._placed: dict[tuple[int, Device], Tensor] = {}
         # By the id of a constant: the constant, and the kernels' inputs that wait for it on each device.
         self._uses: dict[int, tuple[Array, dict[Device, list[_WeightUse]]]] = {}
 
-    def splice(self, main: Graph) -> None:
-        for graph in main.with_subgraphs():  # lazily, so that the bodies of a claimed node are never reached
-            _GraphSplicer(self, graph, graph is main, self._numbers).run()
+    def claim(self, model: Model) -> None:
+        """The model is left as it is, until `splice`."""
+        graphs, numbers = [model.graph], count()
+        for graph in graphs:
+            self._graphs.append(part := _GraphSplicer(self, graph, graph is model.graph, numbers))
+            graphs += [body for node in graph.nodes if node not in part.claimed for body in node.subgraphs()]
+
+    def nodes_to_compile(self) -> Iterator[tuple[str, Node]]:
+        for assignment in (each for part in self._graphs for each in part.assignments if each.claim.is_compiled):
+            yield from ((assignment.provider.name, node) for node in assignment.partition.nodes)
+
+    def compile(self) -> None:
+        for part in self._graphs:
+            part.kernels = [pair for provider in self.providers for pair in part.compile(provider)]
+
+    def context_nodes(self) -> dict[Node, DraftNode | None]:
+        """What stands for each compiled node in a context model."""
+        stand_ins: dict[Node, DraftNode | None] = {}
+        for assignment, kernel in (pair for part in self._graphs for pair in part.kernels):
+            first, *rest = assignment.partition.nodes
+            if draft := getattr(kernel, "context_node", None):
+                known = {value.name for node in assignment.partition.nodes for value in (*node.reads(), *node.writes())}
+                if unknown := {*draft.inputs, *draft.outputs} - {*known, ""}:
+                    raise InvalidGraph(f"the context node of {assignment.partition.name} names {sorted(unknown)}")
+                stand_ins |= {first: draft} | dict.fromkeys(rest)
+        return stand_ins
+
+    def splice(self) -> None:
+        while self._graphs:
+            self._graphs.pop(0).splice()
         while self._uses:
             self._deliver(*self._uses.popitem()[1])
 
     def want_weight(self, weight: Array, device: Device, use: _WeightUse) -> None:
         self._uses.setdefault(id(weight), (weight, {}))[1].setdefault(device, []).append(use)
 
-    def _deliver(self, weight: Array, uses: dict[Device, list[_WeightUse]]) -> None:
-        """One weight at a time, so that no more than one original lives beside what is packed."""
-        for device, readers in uses.items():
-            self.checkpoint()
-            allocator = self.allocators.for_weights(device)
+    def placed(self, weight: Array, device: Device) -> Tensor:
+        if (id(weight), device) not in self._placed:
             tensor = source = Tensor.from_array(weight)
             if id(weight) in self.lent and self.lent[id(weight)].info.device == device:
                 tensor = self.lent[id(weight)]
             elif weight.dtype != STRING:
-                tensor = Tensor.allocate(allocator, weight.shape, weight.dtype)
+                tensor = Tensor.allocate(self.allocators.for_weights(device), weight.shape, weight.dtype)
                 self.transfers.copy(source, tensor)
+            self._placed[id(weight), device] = tensor
+        return self._placed[id(weight), device]
+
+    def _deliver(self, weight: Array, uses: dict[Device, list[_WeightUse]]) -> None:
+        """One weight at a time, so that no more than one original lives beside what is packed."""
+        for device, readers in uses.items():
+            self.checkpoint()
+            tensor = self.placed(weight, device)
+            del self._placed[id(weight), device]
             for provider, kernel, fixed, index in readers:
                 packs = self.prepack and isinstance(kernel, Kernel)
                 target = self.allocators.for_weights(provider.device)
@@ -100,20 +140,41 @@ class _GraphSplicer:
         self.splicer = splicer
         self.graph = graph
         self.is_main = is_main
-        self.assignments = assign(graph, splicer.providers, splicer.logger, numbers)
-        self.results = set(graph.outputs) if is_main else set()
+        assignments = assign(graph, splicer.providers, splicer.logger, numbers)
+        splicer.owners += [(assignment.provider.name, assignment.partition.nodes) for assignment in assignments]
+        self.assignments = [assignment for assignment in assignments if not assignment.claim.is_delegated]
+        self.claimed = {node for assignment in self.assignments for node in assignment.partition.nodes}
+        owned = {node for assignment in assignments for node in assignment.partition.nodes}
+        splicer.left_on_cpu += [node for node in graph.nodes if node not in owned]
+        self.kernels: list[tuple[Assignment, Any]] = []
+        self.results = {value: index for index, value in enumerate(graph.outputs)} if is_main else {}
         self.made: dict[Value, Place] = {}
         self.read: dict[Value, list[Place]] = {}
         self.twins: dict[tuple[Value, Device], Value] = {}
 
-    def run(self) -> None:
+    def compile(self, provider: ActiveProvider) -> list[tuple[Assignment, Any]]:
+        own = [each for each in self.assignments if each.provider is provider and each.partition.outputs]
+        if not own:
+            return []
+        self.splicer.checkpoint()
+        partitions = [each.partition._replace(placed=partial(self._placed, each)) for each in own]
+        doing = f"compile {own[0].partition.name if len(own) == 1 else 'its partitions'}"
+        return list(zip(own, provider.call(doing, "compile_all", self.graph, partitions), strict=True))
+
+    def _placed(self, assignment: Assignment, value: Value) -> Tensor:
+        return self.splicer.placed(value.fact.content, self._weight_device(assignment, value))
+
+    def _weight_device(self, assignment: Assignment, value: Value) -> Device:
+        device = self._reading_device(assignment, value)
+        return assignment.provider.host_output_device if device.is_cpu_accessible else device
+
+    def splice(self) -> None:
         graph = self.graph
         self._survey()
         if self.is_main:
             self.splicer.inputs = [self._input_place(value) for value in graph.inputs]
             self.splicer.outputs = [self._output_place(value) for value in graph.outputs]
-        # Providers compile from the whole graph, so nothing is removed before the last is done.
-        nodes = [self._compile(assignment) for assignment in self.assignments if assignment.partition.outputs]
+        nodes = [self._step(assignment, kernel) for assignment, kernel in self.kernels]
         for assignment in self.assignments:
             for node in assignment.partition.nodes:
                 graph.remove(node)
@@ -129,7 +190,6 @@ class _GraphSplicer:
         for node in self.graph.nodes:
             assignment = owners.get(node)
             if assignment is None:
-                self.splicer.left_on_cpu.append(node)
                 self.made |= dict.fromkeys(node.writes(), Place())
                 for value in filter(None, node.inputs):  # what its bodies capture is copied if need be
                     self.read.setdefault(value, []).append(Place())
@@ -186,30 +246,30 @@ class _GraphSplicer:
             self.twins[value, side] = Value(value.name)
         return self.twins.get((value, side), value)
 
-    def _compile(self, assignment: Assignment) -> Node:
+    def _step(self, assignment: Assignment, kernel: Any) -> Node:
         provider, partition = assignment.provider, assignment.partition
-        self.splicer.checkpoint()
-        kernel = guarded(provider.name, f"compile {partition.name}", provider.provider.compile, partition)
         fixed: list[Tensor | None] = [None] * len(partition.inputs)
         inputs, inlets = [], []
         for index, value in enumerate(partition.inputs):
             device = self._reading_device(assignment, value)
             if is_weight(value):
-                home = provider.host_output_device if device.is_cpu_accessible else device
+                home = self._weight_device(assignment, value)
                 self.splicer.want_weight(value.fact.content, home, _WeightUse(provider, kernel, fixed, index))
             else:
                 inputs.append(self._on(value, device))
                 inlets.append((index, self._allocator(device)))
         outputs = [self._on(value, self.made[value].device) for value in partition.outputs]
         outlets = [self._outlet(value) for value in partition.outputs]
-        step = KernelStep(kernel, fixed, inlets, outlets, self._allocator(provider.device))
-        return step_node(provider.name, partition.name, inputs, outputs, step)
+        step = KernelStep(kernel, fixed, inlets, outlets, self._allocator(provider.device), provider.name)
+        if assignment.claim.is_compiled:
+            return step_node(provider.name, partition.name, inputs, outputs, step)
+        return step_node(partition.nodes[0].op_type, partition.nodes[0].name, inputs, outputs, step)
 
     def _outlet(self, value: Value) -> Outlet:
         dims = value.fact.known_shape
         shape = None if dims is None else tuple(dim if isinstance(dim, int) else None for dim in dims)
         allocator = self._allocator(self.made[value].device)
-        return Outlet(value.name, allocator, value.fact.known_dtype, shape, value in self.results)
+        return Outlet(value.name, allocator, value.fact.known_dtype, shape, self.results.get(value))
 
     def _connect(self) -> None:
         """Gives a producer to each value and twin that is read and has none."""
@@ -224,12 +284,21 @@ class _GraphSplicer:
         for (value, side), twin in self.twins.items():
             if side != side_of(homes.get(value, HOST)):
                 reader = next(place for place in self.read[value] if side_of(place.device) == side)
-                self._copy("MemcpyFromHost", value, twin, reader.device)
+                self._copy("MemcpyFromHost", value, twin, reader.provider, HOST, reader.device)
         outputs = set(graph.outputs)
         for value, home in homes.items():
             if not home.is_cpu_accessible and (value.readers or value in outputs):
-                self._copy("MemcpyToHost", self._on(value, home), value, self._host_device(value))
+                maker = self.made[value].provider if value in self.made else None
+                self._copy("MemcpyToHost", self._on(value, home), value, maker, home, self._host_device(value))
 
-    def _copy(self, op_type: str, source: Value, destination: Value, device: Device) -> None:
-        step = copy_step(self._allocator(device), self.splicer.transfers)
-        self.graph.add(step_node(op_type, f"{op_type}_{source.name}", [source], [destination], step))
+    def _copy(
+        self, op_type: str, source: Value, copy: Value, provider: ActiveProvider | None, start: Device, end: Device
+    ) -> None:
+        value, name = source if start.is_cpu_accessible else copy, f"{op_type}_{source.name}"
+        step: Any = copy_step(self._allocator(end), self.splicer.transfers)
+        node = Node(op_type, [value], [value], domain="", name=name)
+        if provider and (kernel := provider.call(f"compile {name}", "compile_copy", node)):
+            ends = [(0, self._allocator(start))], [Outlet(value.name, self._allocator(end), None, None, None)]
+            step = KernelStep(kernel, [None], *ends, self._allocator(provider.device), provider.name)
+        self.graph.add(step_node(op_type, name, [source], [copy], step))
+        self.splicer.copies += 1

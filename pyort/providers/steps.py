@@ -12,52 +12,50 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.base.errors import Fail, InvalidArgument
-from pyort.graph.ir import INTERNAL_DOMAIN, Node, Value
+from pyort.base.logging import Logger
+from pyort.graph.ir import Node, Value
 from pyort.memory.allocators import Allocator
-from pyort.memory.devices import CPU_MEMORY, HOST_ACCESSIBLE
+from pyort.memory.devices import CPU_MEMORY, HOST_ACCESSIBLE, Device
 from pyort.memory.element_types import STRING, DType, name_of
 from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data, Tensor
-from pyort.ops.registry import Operator
+from pyort.ops.external import OpaqueOperator
 from pyort.plan.run_state import RunState
+from pyort.providers.active import side_of
 
 
 class CurrentRun(NamedTuple):
     state: RunState
     config: Mapping[str, str]  # the entries of the run's options
-    stream: SyncStream | None
+    streams: dict[Device | None, SyncStream]  # by side; at first, the caller's own under None
+    targets: Mapping[int, Tensor | None]  # by output: the caller's tensor, or None for any memory on its device
+    logger: Logger
+    observe: Callable[[str, Callable[[], None]], None] | None = None  # runs a provider's kernel in a profiled run
 
 
 current_run: ContextVar[CurrentRun] = ContextVar("current_run")  # operators are not told of the run
-
-
-class _StepOperator(Operator):
-    """Has no rules and is not pure, so nothing is inferred from it, folded or merged."""
-
-    def __init__(self, name: str, step: Callable[..., Sequence[Data]]) -> None:
-        traits: dict[str, Any] = {"content": False, "shaped_by": (), "widen": False, "pure": False}
-        super().__init__(name, INTERNAL_DOMAIN, 1, step, shape=None, dtype=None, **traits)
-
-    def run(self, inputs: Sequence[Data], attributes: dict[str, Any]) -> list[Data]:
-        return list(self.define(*inputs))
 
 
 def step_node(
     op_type: str, name: str, inputs: Sequence[Value], outputs: Sequence[Value], step: Callable[..., Sequence[Data]]
 ) -> Node:
     node = Node(op_type, inputs, outputs, name=name)
-    node.operator = _StepOperator(op_type, step)
+    node.operator = OpaqueOperator(op_type, step)
     return node
 
 
-def moved(data: Data, allocator: Allocator, transfers: Transfers, stream: SyncStream | None = None) -> Data:
+def moved(
+    data: Data, allocator: Allocator, transfers: Transfers, streams: Mapping[Device | None, SyncStream] | None = None
+) -> Data:
     """A copy of a tensor in `allocator`'s memory. Strings, sequences and maps stay where they are."""
     if isinstance(data, np.ndarray) and data.dtype != STRING:
         data = Tensor.from_array(data)
     if not isinstance(data, Tensor):
         return data
     copy = Tensor.allocate(allocator, data.shape, data.dtype)
+    device = (copy if data.info.device.is_cpu_accessible else data).info.device
+    stream = streams.get(side_of(device)) if streams else None
     transfers.copy(data, copy, stream)
     if stream is not None:
         stream.synchronize()
@@ -76,7 +74,7 @@ def mark_fresh(data: Data) -> Data:
 
 
 def copy_step(allocator: Allocator, transfers: Transfers) -> Callable[[Data], tuple[Data]]:
-    return lambda data: (moved(data, allocator, transfers, current_run.get().stream),)
+    return lambda data: (moved(data, allocator, transfers, current_run.get().streams),)
 
 
 class Outlet(NamedTuple):
@@ -86,7 +84,7 @@ class Outlet(NamedTuple):
     allocator: Allocator
     dtype: DType | None
     shape: tuple[int | None, ...] | None
-    is_result: bool
+    result_index: int | None  # among the model's outputs
 
 
 class KernelContext:
@@ -99,7 +97,9 @@ class KernelContext:
     def __init__(self, inputs: list[Any], outlets: Sequence[Outlet], scratch: Allocator) -> None:
         self.inputs = inputs
         self.allocator = scratch  # of the provider's device
-        _, self.run_config, self.stream = current_run.get()
+        run = current_run.get()
+        self.run_config, self.logger, self._targets = run.config, run.logger, run.targets
+        self.stream = run.streams.get(side_of(scratch.info.device))
         self.results: dict[int, Any] = {}
         self._outlets = outlets
 
@@ -113,12 +113,25 @@ class KernelContext:
                 f"the kernel makes {outlet.name!r} a tensor({name_of(dtype)}) of shape {list(shape)}, and the graph "
                 f"needs a tensor({name_of(dtype if outlet.dtype is None else outlet.dtype)}) of shape {list(expected)}"
             )
-        if dtype == STRING:
+        tensor = self.supplied_output(index)
+        if tensor and (tensor.shape, tensor.dtype) == (shape, dtype):
+            pass
+        elif dtype == STRING:
             tensor = Tensor.from_array(np.full(shape, "", STRING))
         else:
             tensor = Tensor.allocate(outlet.allocator, shape, dtype)
         self.results[index] = tensor
         return tensor
+
+    def supplied_output(self, index: int) -> Tensor | None:
+        """The caller's own tensor for an output, if the kernel can write it."""
+        outlet = self._outlet(index)
+        target = None if outlet.result_index is None else self._targets.get(outlet.result_index)
+        wanted = outlet.allocator.info.device
+        if target is None or side_of(target.info.device) != side_of(wanted) or target.dtype == STRING:
+            return None
+        is_suited = wanted.memory_type != HOST_ACCESSIBLE and not target.address % (wanted.alignment or 1)
+        return target if is_suited or target.info.device == wanted else None
 
     def set_output(self, index: int, data: list[Data] | dict[Any, Any] | None) -> None:
         """For a sequence, a map or an empty optional, which live on the CPU."""
@@ -143,7 +156,9 @@ class KernelStep:
         inlets: list[tuple[int, Allocator]],
         outlets: list[Outlet],
         scratch: Allocator,
+        provider_name: str,
     ) -> None:
+        self.provider_name = provider_name
         self._kernel = kernel
         self._fixed = fixed
         self._inlets = inlets
@@ -155,14 +170,15 @@ class KernelStep:
         for (index, allocator), data in zip(self._inlets, fed, strict=True):
             inputs[index] = _suited(data, allocator) if isinstance(data, np.ndarray) else data
         context = KernelContext(inputs, self._outlets, self._scratch)
-        self._kernel(context)
+        observe = current_run.get().observe
+        observe(self.provider_name, lambda: self._kernel(context)) if observe else self._kernel(context)
         results = []
         for index, outlet in enumerate(self._outlets):
             if index not in context.results:
                 raise Fail(f"the kernel gave no value for its output {outlet.name!r}")
             result = context.results[index]
             data = as_data(result) if isinstance(result, Tensor) else result
-            results.append(mark_fresh(data) if outlet.is_result else data)
+            results.append(data if outlet.result_index is None else mark_fresh(data))
         return tuple(results)
 
 

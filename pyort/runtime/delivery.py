@@ -12,6 +12,7 @@ from pyort.base.errors import InvalidArgument, OrtError
 from pyort.memory import values
 from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import STRING, Array
+from pyort.memory.sparse import SparseTensor
 from pyort.memory.streams import SyncStream
 from pyort.memory.values import Data, Tensor, Value
 from pyort.runtime.copies import copy_into, copy_now
@@ -48,12 +49,17 @@ class Delivery:
             if place not in self._shared and tensor.info.device.is_cpu_accessible and tensor.storage.flags.writeable
         }
 
-    def wanted_on_device(self) -> set[int]:
-        """The indices of the results that should not pass through the host."""
-        if not self._model.providers:
-            return set()
+    def targets(self) -> dict[int, Tensor | None]:
+        """By index: the tensors that providers may write, and None for other results that belong on a device."""
+        if not self._model.has_provider_kernels:
+            return {}
         wanted: list[tuple[int, Tensor | Allocator]] = [*self._tensors.items(), *self._homes.items()]
-        return {self._indices[place] for place, there in wanted if not there.info.device.is_cpu_accessible}
+        on_devices = [self._indices[place] for place, there in wanted if not there.info.device.is_cpu_accessible]
+        return dict.fromkeys(on_devices) | {
+            self._indices[place]: tensor
+            for place, tensor in self._tensors.items()
+            if place not in self._shared and tensor.storage.flags.writeable
+        }
 
     def complete(self, results: list[Data], fresh: dict[int, Array], stream: SyncStream | None) -> list[Value]:
         """Copies nothing into a supplied value until all of them are known to fit."""
@@ -88,6 +94,8 @@ class Delivery:
     def _fill(self, target: Value, result: Value | Array, stream: SyncStream | None) -> None:
         if not isinstance(target, Tensor):
             vars(target).update(vars(result))  # what was taken from the sequence or map earlier stays as it was
+        elif result is target:
+            pass
         elif isinstance(result, Tensor):
             copy_now(result, target, self._model.transfers, stream)
         elif isinstance(result, np.ndarray) and target.info.device.is_cpu_accessible:
@@ -99,18 +107,25 @@ class Delivery:
 def _check_target(target: Value, result: Data) -> None:
     if isinstance(target, Tensor):
         target.check_assignment(result)
-    elif not isinstance(result, {values.Sequence: list, values.Map: dict}.get(type(target), type(None))):
+    elif not isinstance(
+        result, {values.Sequence: list, values.Map: dict, SparseTensor: SparseTensor}.get(type(target), type(None))
+    ):
         raise InvalidArgument(f"the supplied value is a {type(target).__name__}, and the result is of another kind")
+
+
+def _extent(tensor: Tensor) -> Array:
+    """A device's address may be only a handle, whose neighbours have nothing to do with it."""
+    return tensor.storage if tensor.info.device.is_cpu_accessible else tensor.storage.reshape(-1)[:1]
 
 
 def _sharing_memory(outputs: Mapping[int, Tensor], fed: Iterable[Data]) -> set[int]:
     """The places of the outputs that overlap an input or each other. Every array comes from a `Tensor`."""
-    arrays: list[tuple[int | None, Array]] = [(place, tensor.storage) for place, tensor in outputs.items()]
+    arrays: list[tuple[int | None, Array]] = [(place, _extent(tensor)) for place, tensor in outputs.items()]
     for data in fed:
         if isinstance(data, list):
             arrays += [(None, item) for item in data if isinstance(item, np.ndarray)]
         elif isinstance(data, (np.ndarray, Tensor)):
-            arrays.append((None, data.storage if isinstance(data, Tensor) else data))
+            arrays.append((None, _extent(data) if isinstance(data, Tensor) else data))
     spans = [(address_of(array), array.nbytes, place) for place, array in arrays if array.size]
     shared: set[int | None] = set()
     reach, reacher = 0, None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pyort.base import exec_report
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Logger, default_logger
+from pyort.kernels.threads import Team
 from pyort.memory.allocator_tables import SharedAllocators
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.arena import pooled_if_asked
@@ -14,9 +15,11 @@ from pyort.memory.devices import ARENA_ALLOCATOR, DEFAULT_MEMORY, DEVICE_ALLOCAT
 from pyort.memory.element_types import encode_text
 from pyort.memory.regions import ArenaConfig, arena_config
 from pyort.memory.transfers import Transfers
+from pyort.providers import vendors
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.providers.factories import ProviderDevice, ProviderFactory, guarded
-from pyort.providers.registry import CpuFactory, Registration
+from pyort.providers.registry import CpuFactory, ProviderChoice, Registration
+from pyort.runtime.extensions import load_extensions
 
 MAX_OPTION_BYTES = 1024
 
@@ -35,47 +38,83 @@ class Environment:
         self.config: dict[str, str] = {}
         self.transfers = Transfers()
         self.allocators = SharedAllocators()
-        self._registrations = {CPU_PROVIDER: Registration(CpuFactory())}
+        self._registrations = {CPU_PROVIDER: [Registration(CpuFactory())]}  # a library may bring several
+        self.team: Team | None = None  # the global thread pool
         exec_report.report(exec_report.USED)
+
+    def _all(self) -> list[Registration]:
+        load_extensions()
+        return [registration for group in list(self._registrations.values()) for registration in group]
 
     def available_providers(self) -> list[str]:
         """The CPU comes last, as the one that the others fall back to."""
-        return sorted(self._registrations, key=lambda name: name == CPU_PROVIDER)
+        cpu, *others = self._all()
+        return list(dict.fromkeys(each.factory.name for each in (*(x for x in others if x.devices), cpu)))
 
     def provider_devices(self) -> list[ProviderDevice]:
-        return [device for registration in list(self._registrations.values()) for device in registration.devices]
+        return [device for registration in self._all() for device in registration.devices]
+
+    def default_choices(self) -> list[ProviderChoice]:
+        return [ProviderChoice(each.devices[:1]) for each in self._all() if each.factory.is_default]
+
+    def factory_named(self, name: str) -> ProviderFactory:
+        return self._named(name).factory
 
     def devices_of(self, provider_name: str) -> list[ProviderDevice]:
+        return self._named(provider_name).devices
+
+    def _named(self, name: str) -> Registration:
         """The name may leave out "ExecutionProvider"."""
-        found = self._registrations.get(provider_name) or self._registrations.get(f"{provider_name}ExecutionProvider")
-        if found is None:
-            known = ", ".join(self.available_providers())
-            raise InvalidArgument(f"Unknown provider name {provider_name!r} (the available ones are: {known})")
-        return found.devices
+        named = [each for each in self._all() if each.factory.name in (name, f"{name}ExecutionProvider")]
+        if named:
+            return max(named, key=lambda each: bool(each.devices))
+        if vendors.is_known(name):
+            raise InvalidArgument(vendors.missing(name))
+        known = ", ".join(self.available_providers())
+        raise InvalidArgument(f"Unknown provider name {name!r} (the available ones are: {known})")
+
+    def choice_by_name(self, name: str, options: Mapping[str, str]) -> ProviderChoice:
+        """The provider on its first device, or on the one whose place the option `device_id` gives."""
+        devices = self.devices_of(name)
+        places = {str(place): [device] for place, device in enumerate(devices)}
+        return ProviderChoice(places.get(options.get("device_id", ""), devices[:1]))
 
     def register_provider(self, factory: ProviderFactory) -> None:
-        """Also registers the factory's data transfer, and a shared allocator for each memory that has none."""
-        if not factory.name or factory.name in self._registrations:
-            raise InvalidArgument(f"a provider needs a name of its own, and {factory.name!r} is empty or taken")
-        registration = Registration(factory)
-        infos = {device.memory_of_type(kind) for device in registration.devices for kind in _MEMORY_TYPES}
-        allocators = [factory_allocator(factory, i, {}) for i in infos if i and not self.allocators.offered_for(i)]
-        for allocator in allocators:
+        self.register_factories(factory.name, [factory])
+
+    def require_unused(self, name: str) -> None:
+        if not name or name in self._registrations:
+            raise InvalidArgument(f"a provider needs a name of its own, and {name!r} is empty or already registered")
+
+    def register_factories(self, name: str, factories: Sequence[ProviderFactory]) -> None:
+        """Also registers their data transfers, and a shared allocator for each memory that has none."""
+        self.require_unused(name)
+        group = [Registration(factory) for factory in factories]
+        makers = {
+            info: each.factory
+            for each in group
+            for device in each.devices
+            for info in map(device.memory_of_type, _MEMORY_TYPES)
+            if info and not self.allocators.offered_for(info)
+        }
+        for allocator in [factory_allocator(factory, info, {}) for info, factory in makers.items()]:
             self.allocators.register(allocator, offered=True)
-        if registration.transfer:
-            self.transfers.register(registration.transfer)
-        self._registrations[factory.name] = registration
+        for registration in group:
+            if registration.transfer:
+                self.transfers.register(registration.transfer)
+        self._registrations[name] = group
 
     def unregister_provider(self, name: str) -> None:
         """Sessions and values that use the provider keep what they need."""
         if name == CPU_PROVIDER or name not in self._registrations:
             raise InvalidArgument(f"{name!r} is not a provider that was registered")
-        registration = self._registrations.pop(name)
-        if registration.transfer:
-            self.transfers.unregister(registration.transfer)
-        for device in registration.devices:
-            for info in device.all_memory():
-                self.allocators.withdraw(info)
+        for registration in self._registrations.pop(name):
+            if registration.transfer:
+                self.transfers.unregister(registration.transfer)
+            for device in registration.devices:
+                for info in device.all_memory():
+                    self.allocators.withdraw(info)
+            registration.factory.on_unregistered(registration.devices)
 
     def create_and_register_allocator(
         self, provider_name: str, info: MemoryInfo, config: ArenaConfig | None, options: Mapping[str, str]

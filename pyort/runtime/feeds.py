@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from pyort.graph.types import MapType, OptionalType, SequenceType, SparseTensorType, TensorType, ValueType
 from pyort.memory.element_types import STRING, name_of
+from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Data, Tensor, Value
 
 
@@ -18,6 +19,8 @@ def feedable(value: Value) -> Data:
 def _type_name(data: Data) -> str:
     if isinstance(data, (np.ndarray, Tensor)):
         return f"tensor({name_of(data.dtype)})"
+    if isinstance(data, SparseTensor):
+        return f"sparse_tensor({name_of(data.dtype)})"
     return "a sequence" if isinstance(data, list) else "a map" if isinstance(data, dict) else "no value"
 
 
@@ -52,7 +55,8 @@ def check_feed(name: str, declared: ValueType | None, data: Data) -> None:
 
 def _check_tensor_type(name: str, declared: ValueType | None, data: Data) -> None:
     assert isinstance(declared, TensorType)
-    if not isinstance(data, (np.ndarray, Tensor)) or (declared.dtype is not None and data.dtype != declared.dtype):
+    kinds = SparseTensor if isinstance(declared, SparseTensorType) else (np.ndarray, Tensor)
+    if not isinstance(data, kinds) or (declared.dtype is not None and data.dtype != declared.dtype):
         raise _wrong_type(name, declared, _type_name(data))
 
 

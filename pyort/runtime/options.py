@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Sink
+from pyort.kernels.threads import ThreadHooks
 from pyort.memory.allocators import default_allocator
 from pyort.memory.element_types import encode_text
 from pyort.memory.values import Tensor
@@ -16,6 +17,8 @@ from pyort.memory.values import Tensor
 if TYPE_CHECKING:
     from pyort.memory.shared_weights import SharedWeights
     from pyort.providers.registry import ProviderChoice
+    from pyort.providers.selection import Delegate
+    from pyort.runtime.saving import ModelOutput
 
 SEQUENTIAL, PARALLEL = 0, 1
 DISABLE_ALL, ENABLE_BASIC, ENABLE_EXTENDED, ENABLE_LAYOUT, ENABLE_ALL = 0, 1, 2, 3, 99
@@ -98,6 +101,14 @@ class SessionOptions:
         self.external_files: dict[str, Any] = {}  # buffers that stand for external data files, by location
         self.shared_weights: SharedWeights | None = None
         self.providers: tuple[ProviderChoice, ...] = ()  # by priority; the CPU's is implied at the end
+        self.selection: int | Delegate | None = None  # chooses the providers, if none is listed
+        self.custom_domains: tuple[Any, ...] = ()  # each has `resolve`, a `Resolver`, and the path of its `library`
+        self.thread_hooks = ThreadHooks()
+        self.extra_outputs: tuple[str, ...] = ()  # inner values that become outputs
+        self.compiled_output: ModelOutput | None = None  # ends the load, once the context model is written there
+        self.weightless_source: tuple[int, int] = (0, 0)  # the address and size of a model, for providers
+        self.context_reader: tuple[Any, int] | None = None  # C functions and their states, for providers
+        self.context_writer: tuple[Any, int] | None = None
         self.load_cancellation = CancellationFlag()  # shared by copies, so that it reaches a load in progress
 
     def copy(self) -> SessionOptions:
@@ -141,6 +152,9 @@ class SessionOptions:
         self.config |= entries
         if all(other.factory.name != name for other in self.providers):
             self.providers += (choice,)
+
+    def add_provider_defaults(self, name: str, defaults: Mapping[str, str]) -> None:
+        self.config = {_option_prefix(name) + key: value for key, value in defaults.items()} | self.config
 
     def provider_options(self, name: str) -> dict[str, str]:
         prefix = _option_prefix(name)

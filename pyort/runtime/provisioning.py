@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from pyort.base.errors import InvalidArgument
+from typing import Any
+
+from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.logging import Logger
+from pyort.graph.ir import Metadata
+from pyort.kernels.threads import Team, TeamSettings
 from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.arena import Arena, pooled_if_asked
@@ -18,14 +22,43 @@ SHRINK_KEY = "memory.enable_memory_arena_shrinkage"
 _SHRINKABLE_TYPES = {"cpu": CPU, "gpu": GPU}
 
 
-def start_providers(options: SessionOptions, logger: Logger) -> list[ActiveProvider]:
+def start_providers(options: SessionOptions, about: Metadata, logger: Logger) -> list[ActiveProvider]:
     """Those that come before the CPU's, which leaves nothing to any that come after it."""
+    if options.selection is not None and not options.providers:
+        from pyort.providers.selection import select
+
+        options.providers = tuple(select(options.selection, environment.provider_devices(), about))
+    listed = [choice.factory for choice in options.providers]
+    options.providers = (*(x for x in environment.default_choices() if x.factory not in listed), *options.providers)
     providers = []
     for choice in options.providers:
-        if choice.factory.name == CPU_PROVIDER:
+        name, devices = choice.factory.name, choice.devices
+        if name == CPU_PROVIDER:
             break
-        providers.append(ActiveProvider(choice, options.provider_options(choice.factory.name), logger))
+        provider = guarded(name, "start", choice.factory.create_for_session, devices, options, logger)
+        providers.append(ActiveProvider(provider, devices, devices[0].options | options.provider_options(name)))
     return providers
+
+
+def custom_domains(options: SessionOptions, providers: list[ActiveProvider]) -> list[Any]:
+    brought = (guarded(p.name, "list its operators", p.factory.custom_operators) for p in providers)
+    return [*options.custom_domains, *(domain for domains in brought for domain in domains)]
+
+
+def team_for(options: SessionOptions) -> Team:
+    if not options.use_per_session_threads:
+        if environment.team is None:
+            raise Fail("a session without threads of its own needs an environment with global thread pools")
+        return environment.team
+    return Team(
+        TeamSettings(
+            options.intra_op_num_threads,
+            options.is_on("session.intra_op.allow_spinning", default=True),
+            options.is_on("session.set_denormal_as_zero"),
+            options.config.get("session.intra_op_thread_affinities", ""),
+            options.thread_hooks,
+        )
+    )
 
 
 def gather_allocators(providers: list[ActiveProvider], options: SessionOptions) -> SessionAllocators:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from pyort.graph.types import MapType, OptionalType, SequenceType, SparseTensorType, TensorType, ValueType
 from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import FLOAT32, INT64, STRING, Array, DType
+from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Data, Map, NoValue, Sequence, Tensor, Value
 
 
@@ -23,6 +24,8 @@ def as_value(data: Data, declared: ValueType | None, allocator: Allocator) -> Va
     """Wraps data without copying tensors. The declared type supplies what an empty sequence or map can't tell."""
     if isinstance(data, np.ndarray):
         return Tensor.from_array(data, allocator.info)
+    if isinstance(data, SparseTensor):
+        return data
     if isinstance(declared, OptionalType):
         declared = declared.element
     if isinstance(data, list):
@@ -40,6 +43,8 @@ def as_value(data: Data, declared: ValueType | None, allocator: Allocator) -> Va
 def type_of(value: Value) -> ValueType | None:
     if isinstance(value, Tensor):
         return TensorType(value.dtype, value.shape)
+    if isinstance(value, SparseTensor):
+        return SparseTensorType(value.dtype, value.shape)
     if isinstance(value, Sequence):
         of_tensors = value.dtype is not None or not value.items
         return SequenceType(TensorType(value.dtype) if of_tensors else type_of(value.items[0]))

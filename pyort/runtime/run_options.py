@@ -6,6 +6,7 @@ import copy
 from typing import TYPE_CHECKING
 
 from pyort.base.cancellation import CancellationFlag
+from pyort.base.logging import INFO
 from pyort.runtime.options import check_entry
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ class RunOptions:
         self.only_execute_path_to_fetches = False
         self.log_severity_level = -1
         self.log_verbosity_level = 0
+        self.enable_profiling = False
+        self.profile_file_prefix = "onnxruntime_run_profile"
         self.config: dict[str, str] = {}
         self.cancellation = CancellationFlag()
         self.adapters: tuple[Adapter, ...] = ()  # in the order of activation
@@ -29,6 +32,10 @@ class RunOptions:
         clone = copy.copy(self)
         clone.config = dict(self.config)
         return clone
+
+    def is_plain(self) -> bool:
+        """Whether a run with these options has nothing to do but to compute."""
+        return not (self.config or self.enable_profiling or 0 <= self.log_severity_level <= INFO)
 
     def add_config_entry(self, key: str, value: str) -> None:
         check_entry(key, value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from numpy import ndarray
 
@@ -11,12 +11,14 @@ from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument, OrtError
 from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import DType
+from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Data, Tensor, Value
 from pyort.plan.run_state import RunState, Timing
 from pyort.runtime.copies import copy_into
 from pyort.runtime.delivery import Delivery
+from pyort.runtime.execution import RunningModel
 from pyort.runtime.feeds import check_feed, feedable
-from pyort.runtime.loading import LoadedModel
+from pyort.runtime.options import SessionOptions
 from pyort.runtime.results import as_value, detach
 from pyort.runtime.run_options import RunOptions
 
@@ -24,13 +26,18 @@ _NEVER_RAISED = CancellationFlag()
 _UNSEEN = (0, None, None)
 
 
-class Session(LoadedModel):
+def _none_requested() -> NoReturn:
+    raise InvalidArgument("At least one output should be requested.")
+
+
+class Session(RunningModel):
     """Checks feeds, and hands results to the caller."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         # By input: its index, and the type and shape that last passed the check, which need not be checked again.
         self._accepted: dict[str, tuple[int, DType, tuple[int, ...]]] = {}
+        self._probe: Session | None = None  # the same model, with the inner values that were asked for as outputs
 
     def run(
         self,
@@ -46,7 +53,10 @@ class Session(LoadedModel):
             run = RunState(options.cancellation, timings)
             if options.adapters:
                 feeds = self._with_adapters(feeds, options)
-        indices = self._find_outputs(output_names)
+        try:
+            indices = [self._output_indices[name] for name in output_names] or _none_requested()
+        except KeyError:
+            return self._exposing(output_names).run(feeds, output_names, options, timings)
         results = self.execute(self._arrange(feeds, options), run, options)
         return [detach(results[index], self.allocator, run.fresh) for index in indices]
 
@@ -62,18 +72,21 @@ class Session(LoadedModel):
 
         One that the result doesn't fit is an error, unless `homes` has an allocator for a new one in its place.
         """
+        try:
+            indices = [self._output_indices[name] for name in output_names] or _none_requested()
+        except KeyError:
+            return self._exposing(output_names).run_values(feeds, output_names, options, supplied, homes)
         fed = {name: feedable(value) for name, value in feeds.items()}
         if not homes and not any(supplied):
             results = self.run(fed, output_names, options)
-            types = [self.outputs[self._output_indices[name]].type for name in output_names]
+            types = [self.outputs[index].type for index in indices]
             return [as_value(data, declared, self.allocator) for data, declared in zip(results, types)]
 
         run = RunState(options.cancellation if options else _NEVER_RAISED)
-        indices = self._find_outputs(output_names)
         inputs = self._arrange(self._with_adapters(fed, options) if options and options.adapters else fed, options)
         delivery = Delivery(self, output_names, indices, supplied, homes or {}, fed.values())
         run.destinations.update(delivery.destinations())
-        results = self.execute(inputs, run, options, delivery.wanted_on_device())
+        results = self.execute(inputs, run, options, delivery.targets())
         return delivery.complete(results, run.fresh, options.stream if options else None)
 
     def _with_adapters(self, feeds: Mapping[str, Data], options: RunOptions) -> dict[str, Data]:
@@ -95,14 +108,30 @@ class Session(LoadedModel):
                         raise error.within(f"the parameter {name!r} of an active adapter") from None
         return combined
 
-    def _find_outputs(self, names: Sequence[str]) -> list[int]:
-        if not names:
-            raise InvalidArgument("At least one output should be requested.")
-        try:
-            return [self._output_indices[name] for name in names]
-        except KeyError as error:
-            known = ", ".join(self._output_indices)
-            raise InvalidArgument(f"Invalid output name: {error.args[0]} (the model's outputs are: {known})") from None
+    def _exposing(self, names: Sequence[str]) -> Session:
+        """Inner values are fused away here, so a second load gives them, and leaves this one as fast as it was."""
+        wanted = dict.fromkeys(name for name in names if name not in self._output_indices)
+        for name in wanted:
+            if name not in self.inner_names:
+                known = ", ".join(self._output_indices)
+                raise InvalidArgument(f"Invalid output name: {name} (the model's outputs are: {known})")
+        probe = self._probe
+        if probe is None or not wanted.keys() <= probe._output_indices.keys():
+            model, options = self.source_again()
+            options.extra_outputs = tuple(dict.fromkeys(probe.options.extra_outputs if probe else ()) | wanted)
+            options.enable_profiling = False
+            probe = self._probe = Session(model, options)
+        return probe
+
+    def source_again(self) -> tuple[bytes, SessionOptions]:
+        """What loads the same session once more, and writes no model."""
+        options = self.options.copy()
+        model, options.external_files = self.origin.read()
+        options.optimized_model_filepath, options.load_cancellation = "", CancellationFlag()
+        options.config.pop("ep.context_enable", None)
+        if self.path:  # where providers look for the files of a context model
+            options.config.setdefault("ep.context_file_path", self.path)
+        return model, options
 
     def _arrange(self, feeds: Mapping[str, Data], options: RunOptions | None) -> list[Data]:
         inputs = self._defaults.copy()
@@ -111,7 +140,9 @@ class Session(LoadedModel):
             index, dtype, shape = accepted.get(name, _UNSEEN)
             if type(data) is not ndarray or data.dtype is not dtype or data.shape != shape:
                 index = self._accept(name, data)
-                if isinstance(data, Tensor) and not self.providers:  # providers bring feeds to where they read them
+                if isinstance(data, SparseTensor):
+                    data = data.dense()
+                elif isinstance(data, Tensor) and not self.providers:  # providers bring feeds to where they read them
                     data = copy_into(self.allocator, data, self.transfers, options.stream if options else None).data()
             inputs[index] = data
         for name in self._required:

@@ -4,6 +4,8 @@ In the declarations, handles and `void*` are `uintptr_t` and enumerations are `i
 Python gets plain numbers, which are much cheaper than cffi objects.
 """
 
+from pathlib import Path
+
 from generator.headers import Abi, Field, Function, Parameter, Type
 
 
@@ -47,6 +49,7 @@ def cffi_source(abi: Abi, path: str) -> None:
             *(_struct(abi, name) for name in abi.structs),
         ]
     )
+    types += (Path(__file__).resolve().parents[2] / "capi" / "catching.h").read_text()
     builder = cffi.FFI()
     builder.cdef(types)
     builder.cdef("void* malloc(size_t);")

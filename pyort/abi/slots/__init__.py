@@ -5,6 +5,7 @@
 
 The name picks the slot. The function takes the C parameters in order, but for two sorts that the glue handles:
 an out-parameter is a result (several make a tuple), and the length of an input array is that of its tuple.
+A function that takes an out-parameter by its C name, as a `Pointer`, writes it itself.
 
     handle             the object, checked against the annotation; `Handle` gives the unchecked number
     const char*        str; bytes if annotated so
@@ -29,11 +30,13 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 Owned: TypeAlias = Annotated[_T, "owned"]  # a new handle, which the caller releases
 Borrowed: TypeAlias = Annotated[_T, "borrowed"]  # a handle, string or array that ends with the first handle parameter
+Taken: TypeAlias = Annotated[_T, "taken"]  # handles that the caller hands over; they end with the first parameter
 Handle = NewType("Handle", int)
 Address: TypeAlias = int
 Pointer: TypeAlias = Any
 
-OrtApi = "OrtApi"
+OrtApi, OrtEpApi, OrtCompileApi = "OrtApi", "OrtEpApi", "OrtCompileApi"
+OrtModelEditorApi, OrtInteropApi = "OrtModelEditorApi", "OrtInteropApi"
 OrtAllocator = "OrtAllocator"  # the functions in the structs of our own allocators
 Experimental = "Experimental"  # onnxruntime_experimental_c_api.inc
 Exported = "Exported"  # cpu_provider_factory.h
@@ -59,6 +62,21 @@ FAMILIES = (
     "lora",
     "run_async",
     "experimental",
+    "thread_pools",
+    "profiling",
+    "sparse",
+    "attributes",
+    "kernel_info",
+    "kernel_context",
+    "custom_ops",
+    "graphs",
+    "plugins",
+    "plugin_support",
+    "plugin_kernels",
+    "model_editor",
+    "compiling",
+    "interop",
+    "op_schemas",
 )
 
 _written: dict[str, Callable[..., Any]] = {}

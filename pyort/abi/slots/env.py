@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from weakref import WeakSet
 
 from pyort.abi import handles
@@ -11,9 +12,14 @@ from pyort.abi.slots import Address, Handle, OrtApi, Pointer, slot
 from pyort.base.errors import InvalidArgument
 from pyort.base.fork import ForkSafeLock
 from pyort.base.logging import FATAL, VERBOSE
+from pyort.kernels.threads import Team, TeamSettings
 from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import decode_text
 from pyort.runtime.environment import Environment, environment
+
+
+class ThreadingOptions:
+    settings = TeamSettings()
 
 
 class _References:
@@ -24,18 +30,25 @@ class _References:
         self._kind = handles.kinds["OrtEnv"]
         self._handle = self._count = 0
         self._allocators: WeakSet[Allocator] = WeakSet()
+        self.libraries: set[str] = set()  # the plugins that C has registered
 
     def registered(self, allocator: Allocator) -> None:
         """An allocator that C has registered ends with C's last reference: a caller's struct may go right after."""
         self._allocators.add(allocator)
 
     def add(
-        self, severity: int, log_id: str, sink: ForeignSink | None = None, config: dict[str, str] | None = None
+        self,
+        severity: int,
+        log_id: str,
+        sink: ForeignSink | None = None,
+        config: dict[str, str] | None = None,
+        threading: ThreadingOptions | None = None,
     ) -> Handle:
         with self._lock:
             if not self._count:
-                logger = environment.logger
-                self._found = (logger.severity, logger.log_id, logger.sink, environment.config)
+                logger, team = environment.logger, environment.team
+                environment.team = Team(threading.settings) if threading else team
+                self._found = (logger.severity, logger.log_id, logger.sink, environment.config, team)
                 logger.severity, logger.log_id, logger.sink = severity, log_id, sink or logger.sink
                 environment.config = environment.config | (config or {})
                 self._sink = sink
@@ -49,8 +62,11 @@ class _References:
                 self._count -= 1
                 if self._count:
                     return
+                while self.libraries:
+                    with suppress(InvalidArgument):  # Python may have unregistered it
+                        environment.unregister_provider(self.libraries.pop())
                 logger = environment.logger
-                logger.severity, logger.log_id, logger.sink, environment.config = self._found
+                logger.severity, logger.log_id, logger.sink, environment.config, environment.team = self._found
                 for allocator in list(self._allocators):
                     environment.allocators.withdraw(allocator.info, allocator)
                 if self._sink:
@@ -78,14 +94,13 @@ def CreateEnvWithOptions(options: Pointer) -> Handle:
         raise InvalidArgument(f"logging_severity_level must be {VERBOSE} to {FATAL}, but it is {severity}")
     if not options.log_id:
         raise InvalidArgument("the options' log_id is NULL")
-    if options.threading_options:
-        handles.kinds["OrtThreadingOptions"].resolve(options.threading_options, "threading_options")
-    entries = options.config_entries
+    entries, threading = options.config_entries, options.threading_options
     return references.add(
         severity,
         decode_text(ffi.string(options.log_id)),
         ForeignSink(function, options.custom_logging_param) if function else None,
         handles.kinds["OrtKeyValuePairs"].resolve(entries, "config_entries") if entries else None,
+        handles.kinds["OrtThreadingOptions"].resolve(threading, "threading_options") if threading else None,
     )
 
 

@@ -49,12 +49,12 @@ def ClearBoundOutputs(binding: Binding) -> None:
 
 @slot(OrtApi)
 def SynchronizeBoundInputs(binding: Binding) -> None:
-    """Nothing is pending: binding a value starts no copy."""
+    binding.session.synchronize()
 
 
 @slot(OrtApi)
 def SynchronizeBoundOutputs(binding: Binding) -> None:
-    """Nothing is pending: a run waits for its copies."""
+    binding.session.synchronize()
 
 
 @slot(OrtApi)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pyort.abi import handles
 from pyort.abi.library import ffi
-from pyort.abi.slots import Address, Borrowed, OrtApi, Pointer, slot
+from pyort.abi.slots import Address, Borrowed, Handle, OrtApi, Pointer, slot
 from pyort.base.addresses import address_of_pointer
 from pyort.base.errors import InvalidArgument
 from pyort.memory.devices import MemoryInfo
@@ -38,7 +38,8 @@ def ReleaseAvailableProviders(array: Pointer, length: int) -> None:
 def SessionOptionsAppendExecutionProvider(
     options: SessionOptions, name: str, keys: tuple[str, ...], values: tuple[str, ...]
 ) -> None:
-    SessionOptionsAppendExecutionProvider_V2(options, environment, tuple(environment.devices_of(name)), keys, values)
+    devices = environment.choice_by_name(name, dict(zip(keys, values))).devices
+    SessionOptionsAppendExecutionProvider_V2(options, environment, tuple(devices), keys, values)
 
 
 @slot(OrtApi)
@@ -87,8 +88,8 @@ def EpDevice_MemoryInfo(device: ProviderDevice, memory_type: int) -> Borrowed[Me
 
 
 @slot(OrtApi)
-def EpDevice_Device(device: ProviderDevice) -> Borrowed[Hardware]:
-    return device.hardware
+def EpDevice_Device(device: ProviderDevice) -> Handle:
+    return Handle(handles.kinds["OrtHardwareDevice"].lend(handles.PROCESS, device.hardware))
 
 
 @slot(OrtApi)

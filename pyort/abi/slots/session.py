@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pyort.abi import handles
 from pyort.abi.allocators import allocated_text
 from pyort.abi.slots import Address, OrtApi, Owned, Pointer, slot
@@ -19,24 +21,22 @@ from pyort.runtime.session import Session
 _values = handles.kinds["OrtValue"]
 
 
-def _announced(session: Session) -> Session:
-    """A C programmer sees from this line that a logger is connected, and which runtime has the model."""
-    session.logger.info(f"pyort loaded the graph {session.metadata.graph_name!r}")
-    return session
+def model_bytes(model: Address, size: int) -> Any:
+    if size > MAX_ALLOCATION:
+        raise InvalidArgument(f"a model can't have {size} bytes")
+    return buffer_at(model, size) if size else b""
 
 
 @slot(OrtApi)
 def CreateSession(env: Environment, path: str, options: SessionOptions | None) -> Owned[Session]:
-    return _announced(Session(path, options))
+    return Session(path, options)
 
 
 @slot(OrtApi)
 def CreateSessionFromArray(
     env: Environment, model: Address, size: int, options: SessionOptions | None
 ) -> Owned[Session]:
-    if size > MAX_ALLOCATION:
-        raise InvalidArgument(f"a model can't have {size} bytes")
-    return _announced(Session(buffer_at(model, size) if size else b"", options))
+    return Session(model_bytes(model, size), options)
 
 
 @slot(OrtApi)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pyort.abi.library import ffi
 from pyort.abi.logging import ForeignSink
 from pyort.abi.slots import Address, Exported, OrtApi, Owned, Pointer, slot
+from pyort.abi.slots.buffers import fill_text
 from pyort.base.errors import InvalidArgument
-from pyort.memory.element_types import encode_text
 from pyort.memory.values import Tensor
 from pyort.runtime.options import SessionOptions
 
@@ -52,8 +52,8 @@ def SetDeterministicCompute(options: SessionOptions, deterministic: bool) -> Non
 
 
 @slot(OrtApi)
-def DisableProfiling(options: SessionOptions) -> None:
-    options.enable_profiling = False
+def SetOptimizedModelFilePath(options: SessionOptions, path: str) -> None:
+    options.optimized_model_filepath = path
 
 
 @slot(OrtApi)
@@ -135,12 +135,7 @@ def HasSessionConfigEntry(options: SessionOptions, key: str) -> bool:
 def GetSessionConfigEntry(options: SessionOptions, key: str, buffer: Pointer, size: Pointer) -> None:
     if key not in options.config:
         raise InvalidArgument(f"the session config entry {key!r} was not found")
-    content = encode_text(options.config[key]) + b"\0"
-    room, size[0] = size[0], len(content)
-    if buffer:
-        if room < len(content):
-            raise InvalidArgument(f"the entry {key!r} needs {len(content)} bytes, and the buffer has {room}")
-        ffi.memmove(buffer, content, len(content))
+    fill_text(buffer, size, options.config[key])
 
 
 @slot(OrtApi)

@@ -13,7 +13,8 @@ from pyort.base.addresses import address_of_pointer, buffer_at
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.memory.allocators import MAX_ALLOCATION
 from pyort.memory.element_types import STRING, Array, decode_text, encode_text, name_of
-from pyort.memory.values import Tensor
+from pyort.memory.sparse import SparseTensor
+from pyort.memory.values import Tensor, Value
 
 
 class _WithBuffers(Tensor):
@@ -40,8 +41,11 @@ class _WithBuffers(Tensor):
         return storage
 
 
-def _elements(tensor: Tensor, index: int | None = None) -> Array:
+def _elements(value: Value, index: int | None = None) -> Array:
     """With an index, only that element is sure to be up to date."""
+    tensor = value.values if isinstance(value, SparseTensor) else value
+    if not isinstance(tensor, Tensor):
+        raise InvalidArgument(f"the value must hold a Tensor, but it holds a {type(value).__name__}")
     _require_strings(tensor, index)
     storage = tensor.updated([index]) if index is not None and isinstance(tensor, _WithBuffers) else tensor.storage
     return storage.reshape(-1)
@@ -54,7 +58,7 @@ def _require_strings(tensor: Tensor, index: int | None = None) -> None:
         raise InvalidArgument(f"index {index} is out of bounds for a tensor of shape {list(tensor.shape)}")
 
 
-def _element(tensor: Tensor, index: int) -> bytes:
+def _element(tensor: Value, index: int) -> bytes:
     return encode_text(_elements(tensor, index)[index])
 
 
@@ -91,12 +95,12 @@ def GetResizedStringTensorElementBuffer(tensor: Tensor, index: int, size: int) -
 
 
 @slot(OrtApi)
-def GetStringTensorDataLength(tensor: Tensor) -> int:
+def GetStringTensorDataLength(tensor: Value) -> int:
     return sum(len(encode_text(text)) for text in _elements(tensor))
 
 
 @slot(OrtApi)
-def GetStringTensorContent(tensor: Tensor, buffer: Address, size: int, offsets: Pointer, count: int) -> None:
+def GetStringTensorContent(tensor: Value, buffer: Address, size: int, offsets: Pointer, count: int) -> None:
     pieces = [encode_text(text) for text in _elements(tensor)]
     if count != len(pieces):
         raise Fail(f"the tensor has {len(pieces)} elements, and there is room for {count} offsets")
@@ -106,10 +110,10 @@ def GetStringTensorContent(tensor: Tensor, buffer: Address, size: int, offsets: 
 
 
 @slot(OrtApi)
-def GetStringTensorElementLength(tensor: Tensor, index: int) -> int:
+def GetStringTensorElementLength(tensor: Value, index: int) -> int:
     return len(_element(tensor, index))
 
 
 @slot(OrtApi)
-def GetStringTensorElement(tensor: Tensor, size: int, index: int, buffer: Address) -> None:
+def GetStringTensorElement(tensor: Value, size: int, index: int, buffer: Address) -> None:
     _write(_element(tensor, index), buffer, size)

@@ -10,6 +10,7 @@ from pyort.abi.types import ONNX_TYPES, SYMBOLIC, ShapeInfo, TypeInfo, element_n
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.graph.types import MapType, OptionalType, SequenceType
 from pyort.memory.element_types import FLOAT32, encode_text
+from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Tensor, Value
 from pyort.runtime.results import type_of
 
@@ -21,7 +22,9 @@ def GetTypeInfo(value: Value) -> Owned[TypeInfo | None]:
 
 
 @slot(OrtApi)
-def GetTensorTypeAndShape(tensor: Tensor) -> Owned[ShapeInfo]:
+def GetTensorTypeAndShape(tensor: Value) -> Owned[ShapeInfo]:
+    if not isinstance(tensor, (Tensor, SparseTensor)):
+        raise InvalidArgument(f"the value must hold a Tensor, but it holds a {type(tensor).__name__}")
     return ShapeInfo(element_number(tensor.dtype), tensor.shape)
 
 

@@ -42,6 +42,13 @@ for _name, _standard in _SAME_AS.items():
     _register_alias(_name, *_standard)
 
 
+@op("SparseToDenseMatMul", domain=MICROSOFT, dtype=lambda a, b, **_: b.dtype)
+def sparse_product(a: Numeric, b: Numeric, *, alpha: float = 1.0, transA: int = 0, transB: int = 0) -> Array:
+    """A sparse input is dense by the time a node reads it."""
+    product = (a.T if transA else a) @ (b.T if transB else b)
+    return product * b.dtype.type(alpha) if b.dtype.kind == "f" else product
+
+
 @op("Unique", domain=MICROSOFT, dtype=lambda x: [x.dtype, INT64, INT64])
 def unique_in_order(x: Array) -> tuple[Array, Array, Array]:
     require_rank(x, 1, "an input")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,21 @@ from pyort.ops.registry import op
 from pyort.ops.rules import Operand, require_rank, same_shape
 from pyort.ops.standard.patterns import only_element
 
+_default_seeds: Iterator[int] = iter(())
+
+
+def set_default_seed(seed: int) -> None:
+    """For the nodes without a seed of their own that are loaded from now on."""
+    global _default_seeds
+    _default_seeds = count(seed)
+
 
 class Source:
     """A node's random numbers. With a seed, every session goes through the same series, run after run."""
 
     def __init__(self, *, seed: float | None = None) -> None:
         self._seeded = None
+        seed = next(_default_seeds, None) if seed is None else seed
         if seed is not None:
             # The Mersenne Twister is the one generator whose series numpy promises never to change.
             whole = float(seed).is_integer()

@@ -1,0 +1,227 @@
+"""A caller's `OrtCustomOp`s: they give nodes their types while a model loads, and then run as a provider's kernels."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pyort.abi import foreign, handles, library
+from pyort.abi.foreign import Struct
+from pyort.abi.kernel_calls import Host, KernelInfo, Wiring
+from pyort.abi.library import raise_for_status
+from pyort.abi.types import SYMBOLIC, UNDEFINED_ELEMENT, ShapeInfo, element_dtype, element_number
+from pyort.abi.views import Attribute
+from pyort.base.errors import InvalidGraph, naming
+from pyort.base.logging import Logger
+from pyort.graph.dims import Shape, unknown_dim
+from pyort.graph.facts import Fact
+from pyort.graph.ir import Graph, Model, Node
+from pyort.memory.devices import MEM_TYPE_CPU_INPUT
+from pyort.memory.element_types import DType, name_of
+from pyort.ops.external import ProviderOperator, declared_dtypes
+from pyort.providers.active import HOST, Resources
+from pyort.providers.cpu import CPU_PROVIDER
+from pyort.providers.interface import Claim, Kernel, Partition, Provider
+from pyort.providers.partitioning import current_owners
+from pyort.providers.steps import KernelContext
+from pyort.runtime.options import SessionOptions
+
+REQUIRED, OPTIONAL, VARIADIC = range(3)
+
+
+class Parameters:
+    """The inputs or the outputs. A type of None is any."""
+
+    def __init__(self, op: Struct, end: str) -> None:
+        self.role = end.lower()
+        indices = range(op.call(f"Get{end}TypeCount"))
+        numbers = [op.call(f"Get{end}Type", index) for index in indices]
+        self.dtypes = [None if number == UNDEFINED_ELEMENT else element_dtype(number) for number in numbers]
+        self.kinds = [op.call_or(REQUIRED, f"Get{end}Characteristic", index) for index in indices]
+        if VARIADIC in self.kinds[:-1]:
+            raise InvalidGraph(f"only the last {self.role} of a custom operator may be variadic")
+        self.is_variadic = VARIADIC in self.kinds
+        self.least_variadic = op.call_or(1, f"GetVariadic{end}MinArity") if self.is_variadic else 0
+        self.is_homogeneous = self.is_variadic and bool(op.call_or(1, f"GetVariadic{end}Homogeneity"))
+
+    def dtype_at(self, index: int) -> DType | None:
+        is_mixed = self.is_variadic and not self.is_homogeneous and index >= len(self.dtypes) - 1
+        return None if is_mixed else self.dtypes[min(index, len(self.dtypes) - 1)]
+
+    def misfit(self, given: Sequence[Any]) -> str:
+        """Why a node's values, None where omitted, can't be these."""
+        fixed = len(self.kinds) - self.is_variadic
+        if len(given) > fixed and not self.is_variadic:
+            return f"expected at most {fixed} {self.role}s, got {len(given)}"
+        if len(given) - fixed < self.least_variadic and self.is_variadic:
+            return f"expected at least {fixed + self.least_variadic} {self.role}s, got {len(given)}"
+        missing = (i for i, kind in enumerate(self.kinds) if kind == REQUIRED and not [*given, *[None] * fixed][i])
+        return next((f"{self.role} {index} is required, and is missing" for index in missing), "")
+
+    def type_misfit(self, facts: Sequence[Fact | None]) -> str:
+        known = [(index, fact.dtype) for index, fact in enumerate(facts) if fact and fact.known_dtype is not None]
+        repeated = [dtype for index, dtype in known if self.is_homogeneous and index >= len(self.kinds) - 1]
+        if len(set(repeated)) > 1:
+            return f"its variadic {self.role}s must have one type, and have {', '.join(map(name_of, repeated))}"
+        for index, dtype in known:
+            if (wanted := self.dtype_at(index)) is not None and wanted != dtype:
+                return f"expected tensor({name_of(wanted)}) as {self.role} {index}, got tensor({name_of(dtype)})"
+        return ""
+
+
+class CustomOp:
+    def __init__(self, struct: Struct) -> None:
+        self.struct = struct
+        self.inputs, self.outputs = Parameters(struct, "Input"), Parameters(struct, "Output")
+        self.provider_name = foreign.text_of(struct.call_or(None, "GetExecutionProviderType")) or CPU_PROVIDER
+        self.versions = range(struct.call_or(1, "GetStartVersion"), struct.call_or(2**31, "GetEndVersion") + 1)
+
+    def reads_host(self, index: int) -> bool:
+        return (
+            index < len(self.inputs.kinds) and self.struct.call_or(0, "GetInputMemoryType", index) == MEM_TYPE_CPU_INPUT
+        )
+
+
+class CustomDomain:
+    """An `OrtCustomOpDomain`. Its structs are read when a model first uses them."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.structs: list[Struct] = []
+        self.library = ""
+
+    def resolve(self, node: Node) -> CustomOperator | None:
+        if node.domain != ("" if self.name == "ai.onnx" else self.name):
+            return None
+        named = [CustomOp(op) for op in self.structs if foreign.text_of(op.call("GetName")) == node.op_type]
+        ops = [op for op in named if node.version in op.versions]
+        misfits = [op.inputs.misfit(node.inputs) or op.outputs.misfit(node.outputs) for op in ops]
+        if ops and all(misfits):
+            raise InvalidGraph(misfits[0])
+        return CustomOperator(node, [op for op, misfit in zip(ops, misfits) if not misfit]) if ops else None
+
+
+class ShapeInference(NamedTuple):
+    """An `OrtShapeInferContext`."""
+
+    inputs: list[ShapeInfo | None]
+    attributes: dict[str, Attribute]
+    outputs: list[ShapeInfo | None]
+
+
+class CustomOperator(ProviderOperator):
+    """Several structs may have one name, each for other types or another provider."""
+
+    def __init__(self, node: Node, ops: list[CustomOp]) -> None:
+        reason = f"its custom operator is for {ops[0].provider_name}, which this session doesn't have"
+        super().__init__(node.op_type, reason, self._dtypes, self._shapes)
+        self.host = CustomOpProvider
+        self._ops = ops
+        self._declared = declared_dtypes(node)
+
+    def fitting(self, facts: Sequence[Fact | None]) -> list[CustomOp]:
+        ops = [op for op in self._ops if not op.inputs.type_misfit(facts)]
+        if not ops:
+            raise InvalidGraph(self._ops[0].inputs.type_misfit(facts))
+        return ops
+
+    def _dtypes(self, /, *facts: Fact | None, **_: Any) -> list[DType | None]:
+        """An output of any type has the one that the model declares, or else that of the first such input."""
+        op = self.fitting(facts)[0]
+        open_inputs = (
+            fact.known_dtype for index, fact in enumerate(facts) if fact and op.inputs.dtype_at(index) is None
+        )
+        followed = next(open_inputs, None)
+        choices = ((op.outputs.dtype_at(index), declared, followed) for index, declared in enumerate(self._declared))
+        return [next((dtype for dtype in dtypes if dtype is not None), None) for dtypes in choices]
+
+    def _shapes(self, /, *facts: Fact | None, **attributes: Any) -> list[Shape | None] | None:
+        struct = self.fitting(facts)[0].struct
+        if not struct.member("InferOutputShapeFn"):
+            return None
+        inputs = [_shape_info(fact) if fact else None for fact in facts]
+        described = {name: Attribute(name, value) for name, value in attributes.items()}
+        inference = ShapeInference(inputs, described, [None] * len(self._declared))
+        with handles.Scope() as scope:
+            struct.do("InferOutputShapeFn", scope.lend("OrtShapeInferContext", inference))
+        shapes = (info.dims if info and info.has_shape else None for info in inference.outputs)
+        return [dims and tuple(unknown_dim() if dim <= 0 else dim for dim in dims) for dims in shapes]
+
+
+def _shape_info(fact: Fact) -> ShapeInfo:
+    return ShapeInfo(element_number(fact.dtype), tuple(dim if isinstance(dim, int) else SYMBOLIC for dim in fact.shape))
+
+
+class CustomKernel(Kernel):
+    def __init__(self, op: Struct, info: KernelInfo, wiring: Wiring) -> None:
+        self._op, self._wiring = op, wiring
+        scope, api = handles.Scope(), library.api_address()
+        foreign.on_release(self, lambda state: _destroy(op, state, scope), state := [])
+        handle = scope.lend("OrtKernelInfo", info)
+        is_old = op.member("CreateKernel") and not op.member("CreateKernelV2")
+        op.required("CreateKernel" if is_old else "CreateKernelV2")
+        self._state = op.call("CreateKernel", api, handle) if is_old else op.get("CreateKernelV2", api, handle)
+        state.append(self._state)
+
+    def __call__(self, context: KernelContext) -> None:
+        compute = self._op.member("KernelComputeV2") or self._op.required("KernelCompute")
+        self._wiring.run(context, lambda handle: raise_for_status(foreign.call(compute, self._state, handle) or 0))
+
+
+def _destroy(op: Struct, states: list[int], scope: handles.Scope) -> None:
+    with scope:
+        for state in states if op.member("KernelDestroy") else ():
+            foreign.call(op.member("KernelDestroy"), state)
+
+
+class CustomOpProvider(Provider):
+    """Takes the custom nodes whose operators name one provider."""
+
+    def __init__(self, name: str, options: SessionOptions, logger: Logger) -> None:
+        self._name, self._config, self._logger = name, dict(options.config), logger
+
+    def on_load_start(self, model: Model, resources: Resources) -> None:
+        self._host = Host(resources, self.device or HOST, self._logger, self._config)
+
+    def _op_for(self, node: Node) -> CustomOp | None:
+        if not isinstance(node.operator, CustomOperator):
+            return None
+        ops = node.operator.fitting([value.fact if value else None for value in node.inputs])
+        return next((op for op in ops if op.provider_name == self._name), None)
+
+    def claim(self, graph: Graph) -> Iterable[Claim]:
+        for node in graph.nodes:
+            if node not in current_owners.get() and (op := self._op_for(node)):
+                on_host = [value for index, value in enumerate(node.inputs) if value and op.reads_host(index)]
+                yield Claim([node], on_host, is_compiled=False)
+
+    def compile(self, partition: Partition) -> Kernel:
+        (node,) = partition.nodes
+        op = self._op_for(node)
+        assert op
+        info = KernelInfo(self._host, node, op.versions.start, node.written)
+        info.show_constants(node, partition)
+        with naming(node):
+            return CustomKernel(op.struct, info, Wiring(self._host, partition, node, op.reads_host))
+
+
+def register_library(options: SessionOptions, path: str) -> Any:
+    loaded = foreign.load_library(path)
+    before = len(options.custom_domains)
+    register_by_function(options, foreign.exported(loaded, "RegisterCustomOps", "RegisterCustomOpsFn"))
+    for domain in options.custom_domains[before:]:
+        domain.library = os.path.abspath(path) if "/" in path else path
+    return loaded
+
+
+def register_by_function(options: SessionOptions, function: Any) -> None:
+    """If it fails, the options have none of its operators."""
+    before = options.custom_domains
+    try:
+        with handles.Scope() as scope:
+            base = library.api_base_address()
+            raise_for_status(foreign.call(function, scope.lend("OrtSessionOptions", options), base))
+    except BaseException:
+        options.custom_domains = before
+        raise

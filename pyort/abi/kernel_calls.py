@@ -1,0 +1,143 @@
+"""What a C kernel is told when it is made and when it is called: `OrtKernelInfo` and `OrtKernelContext`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pyort.abi import handles
+from pyort.base.errors import Fail, InvalidArgument
+from pyort.base.logging import Logger
+from pyort.graph.ir import Graph, Node, Port, Value
+from pyort.graph.types import TensorType
+from pyort.memory import values
+from pyort.memory.allocators import Allocator
+from pyort.memory.devices import Device
+from pyort.memory.element_types import DType
+from pyort.memory.values import Tensor
+from pyort.providers.active import HOST, Resources, side_of
+from pyort.providers.interface import Partition
+from pyort.providers.partitioning import is_weight
+from pyort.providers.steps import KernelContext, moved
+from pyort.runtime.results import as_value
+
+
+class Host(NamedTuple):
+    """What all the kernels of one provider have in common. `ep` is the address of its `OrtEp`, or 0."""
+
+    resources: Resources
+    device: Device
+    logger: Logger
+    config: Mapping[str, str]
+    ep: int = 0
+
+    def allocator(self, on_host: bool) -> Allocator:
+        return self.resources.allocators.require(HOST if on_host else self.device)
+
+
+def _port(value: Value | None) -> Port:
+    return Port(value.name, value.completed_type(value.declared)) if value else Port("", None)
+
+
+class KernelInfo:
+    """Kernels keep it, so it refers to nothing in the model."""
+
+    def __init__(self, host: Host, node: Node, since: int, attributes: Mapping[str, Any]) -> None:
+        self.host = host
+        self.name, self.op_type, self.domain, self.since = node.name, node.op_type, node.domain, since
+        self.attributes = {name: value for name, value in attributes.items() if not isinstance(value, Graph)}
+        self.inputs = [_port(value) for value in node.inputs]
+        self.outputs = [_port(value) for value in node.outputs]
+        self.constants: dict[int, Tensor] = {}
+
+    def show_constants(self, node: Node, partition: Partition) -> None:
+        assert partition.placed
+        self.constants = {i: partition.placed(x) for i, x in enumerate(node.inputs) if x and is_weight(x)}
+
+    def copy(self) -> KernelInfo:
+        return copy.copy(self)
+
+
+def _dtype_of(value: Value | None) -> DType | None:
+    declared = value and value.completed_type(value.declared)
+    return declared.dtype if isinstance(declared, TensorType) else None
+
+
+class Wiring:
+    """From a node's inputs and outputs to its partition's, which leave out what is repeated, omitted or unread.
+
+    `reads_host` and `writes_host` say of an index whether the kernel wants CPU memory there.
+    """
+
+    def __init__(
+        self,
+        host: Host,
+        partition: Partition,
+        node: Node | None = None,
+        reads_host: Callable[[int], bool] = lambda _: False,
+        writes_host: Callable[[int], bool] = lambda _: False,
+    ) -> None:
+        inputs, outputs = (node.inputs, node.outputs) if node else (partition.inputs, partition.outputs)
+        self.host = host
+        self.sources = [partition.inputs.index(value) if value else None for value in inputs]
+        self.homes = [host.allocator(reads_host(index)) for index in range(len(inputs))]
+        self.outlets = [partition.outputs.index(value) if value in partition.outputs else None for value in outputs]
+        self.spares = [host.allocator(writes_host(i)) if value else None for i, value in enumerate(outputs)]
+        self.dtypes = [_dtype_of(value) for value in outputs]
+
+    def run(self, context: KernelContext, compute: Callable[[int], None]) -> None:
+        kind = handles.kinds["OrtKernelContext"]
+        handle = kind.own(KernelCall(self, context))
+        kind.borrowed.add(handle)
+        try:
+            compute(handle)
+        finally:
+            kind.end(handle)
+
+
+class KernelCall:
+    def __init__(self, wiring: Wiring, context: KernelContext) -> None:
+        self.wiring = wiring
+        self.host = wiring.host
+        self.context = context
+        self._inputs: dict[int, values.Value | None] = {}
+        self._outputs: dict[int, Tensor] = {}
+
+    def input(self, index: int) -> values.Value | None:
+        sources = self.wiring.sources
+        if index not in self._inputs:
+            source = sources[index] if index < len(sources) else None
+            data = None if source is None else self.context.inputs[source]
+            self._inputs[index] = None if data is None else self._placed(data, self.wiring.homes[index])
+        return self._inputs[index]
+
+    def _placed(self, data: Any, home: Allocator) -> values.Value:
+        if isinstance(data, Tensor) and side_of(data.info.device) != side_of(home.info.device):  # read on both sides
+            data = moved(data, home, self.host.resources.transfers) if not data.dtype.hasobject else data
+        return data if isinstance(data, Tensor) else as_value(data, None, self.host.allocator(on_host=True))
+
+    def supplied_output(self, index: int) -> Tensor | None:
+        outlet = self.wiring.outlets[self._checked(index)]
+        return None if outlet is None else self.context.supplied_output(outlet)
+
+    def _checked(self, index: int) -> int:
+        if index >= len(self.wiring.outlets):
+            raise InvalidArgument(f"the node has {len(self.wiring.outlets)} outputs, so none has the index {index}")
+        return index
+
+    def output(self, index: int, shape: Sequence[int]) -> Tensor | None:
+        """None for one that the node leaves out."""
+        wiring = self.wiring
+        spare = wiring.spares[index] if index < len(wiring.spares) else None
+        if spare is None:
+            return None
+        outlet, dtype = wiring.outlets[index], wiring.dtypes[index]
+        if dtype is None:
+            raise Fail(f"the element type of output {index} is not known; declare it in the model's value_info")
+        if index not in self._outputs:
+            made = self.context.output(outlet, shape, dtype) if outlet is not None else None
+            self._outputs[index] = made or Tensor.allocate(spare, tuple(shape), dtype)
+        if self._outputs[index].shape != tuple(shape):
+            raise InvalidArgument(f"output {index} is already {self._outputs[index]}, and can't become {list(shape)}")
+        return self._outputs[index]

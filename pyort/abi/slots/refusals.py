@@ -1,0 +1,30 @@
+"""The slots that always fail, and why. This is no family."""
+
+from __future__ import annotations
+
+import re
+
+from pyort.base.errors import Fail, InvalidArgument, NotImplementedFeature, OrtError
+from pyort.providers import vendors
+
+# By slot or by table. docs/slots.md is made from this.
+UNIMPLEMENTED = {
+    "OrtApi.SetPerSessionThreadPoolCallbacks": "the pool queues no work items that could be reported: its threads "
+    "share a run's kernels directly",
+    "OrtModelPackageApi": "model packages don't load; open the variant's .onnx file",
+}
+_VENDOR = re.compile(r"CUDA|ROCM|OpenVINO|TensorRT|MIGraphX|CANN|Dnnl|VitisAI|(?<=Current)Gpu")
+
+
+def is_vendors(name: str) -> bool:
+    return name == "OrtApi.GetExecutionProviderApi" or bool(_VENDOR.search(name))
+
+
+def refusal(name: str) -> OrtError:
+    """A vendor's slot gives the code that a CPU build of ONNX Runtime gives."""
+    if vendor := _VENDOR.search(name):
+        return Fail(vendors.missing("CUDA" if vendor[0] == "Gpu" else vendor[0]))
+    if is_vendors(name):
+        return InvalidArgument("Specified provider is not supported: only DirectML has such a table")
+    reason = UNIMPLEMENTED.get(name) or UNIMPLEMENTED[name.partition(".")[0]]
+    return NotImplementedFeature(f"{name} is not implemented in pyort: {reason}")

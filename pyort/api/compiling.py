@@ -1,0 +1,181 @@
+"""`ModelCompiler`, and the classes that its callbacks and a session's use."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pyort.api.devices import OrtEpDevice
+from pyort.api.enums import GraphOptimizationLevel, OrtCompileApiFlags, OrtCompiledModelCompatibility
+from pyort.api.errors import runtime_errors, session_errors
+from pyort.api.values import OrtValue
+from pyort.graph.writer import ExternalPlace, Pieces
+from pyort.memory.allocators import default_allocator
+from pyort.memory.element_types import Array
+from pyort.memory.values import Tensor
+from pyort.providers.registry import ProviderChoice
+from pyort.runtime.compiling import Compilation, compatibility_info
+
+if TYPE_CHECKING:
+    from pyort.api.options import SessionOptions
+
+
+class OrtExternalInitializerInfo:
+    """Where an initializer's bytes are."""
+
+    def __init__(self, filepath: str, file_offset: int, byte_size: int, /) -> None:
+        if file_offset < 0 or byte_size < 0:
+            raise RuntimeError(f"the offset {file_offset} and the size {byte_size} can't be negative")
+        self._place = ExternalPlace(os.fsdecode(filepath), file_offset, byte_size)
+
+    filepath = property(lambda self: self._place.location)
+    file_offset = property(lambda self: self._place.offset)
+    byte_size = property(lambda self: self._place.size)
+
+
+class OrtEpContextData:
+    """What a provider has compiled."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    @property
+    def size(self) -> int:
+        return len(self._content)
+
+    def read(self, offset: int = 0, length: int | None = None) -> bytes:
+        end = self.size if length is None else offset + length
+        if not 0 <= offset <= end <= self.size:
+            raise ValueError(f"the bytes from {offset} to {end} are not among the {self.size} of the data")
+        return self._content[offset:end]
+
+
+class OrtEpContextDataBuffer:
+    """Where a read function puts what a provider compiled earlier."""
+
+    def __init__(self, max_size: int) -> None:
+        self._max_size = max_size
+        self._content: bytearray | None = None
+
+    max_size = property(lambda self: self._max_size)
+    is_allocated = property(lambda self: self._content is not None)
+    size = property(lambda self: len(self._content or b""))
+
+    def allocate(self, size: int) -> None:
+        if self.is_allocated or not 0 <= size <= self._max_size:
+            raise ValueError(f"the buffer is allocated once, with at most {self._max_size} bytes, and {size} are asked")
+        self._content = bytearray(size)
+
+    def write(self, data: Any, offset: int = 0) -> None:
+        content = memoryview(data).cast("B")
+        if self._content is None or not 0 <= offset <= self.size - len(content):
+            raise ValueError(f"{len(content)} bytes at {offset} don't fit the {self.size} that were allocated")
+        self._content[offset : offset + len(content)] = content
+
+
+def context_reader(read_func: Callable[[str, OrtEpContextDataBuffer], None], max_size: int) -> tuple[Any, int]:
+    from pyort.abi import context_data
+
+    if not callable(read_func) or max_size <= 0:
+        raise ValueError("read_func must be callable, and max_data_size more than 0")
+
+    def read(name: str) -> bytes:
+        read_func(name, buffer := OrtEpContextDataBuffer(max_size))
+        if buffer._content is None:
+            raise ValueError(f"the read function allocated nothing for {name!r}")
+        return bytes(buffer._content)
+
+    return context_data.reader(read)
+
+
+Locator = Callable[[str, OrtValue, OrtExternalInitializerInfo | None], OrtExternalInitializerInfo | None]
+
+
+class ModelCompiler:
+    """Writes a model in which what the providers of `sess_options` compile has become EPContext nodes."""
+
+    def __init__(
+        self,
+        sess_options: SessionOptions,
+        input_model_path_or_bytes: str | os.PathLike[Any] | bytes,
+        embed_compiled_data_into_model: bool = False,
+        external_initializers_file_path: str | os.PathLike[Any] | None = None,
+        external_initializers_size_threshold: int = 1024,
+        flags: int = OrtCompileApiFlags.NONE,
+        graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_DISABLE_ALL,
+        get_initializer_location_func: Locator | None = None,
+    ) -> None:
+        source = input_model_path_or_bytes
+        if not isinstance(source, (str, os.PathLike, bytes)):
+            raise TypeError(f"Unable to load from type '{type(source)}': give a path or the model's bytes")
+        if not (source if isinstance(source, bytes) else os.path.exists(source)):
+            raise ValueError(f"the input model {source!r} is empty or does not exist")
+        self._compilation = compilation = Compilation(sess_options._options)
+        compilation.source = source if isinstance(source, bytes) else os.fsdecode(source)
+        compilation.switch("ep.context_embed_mode", embed_compiled_data_into_model)
+        compilation.options.graph_optimization_level = GraphOptimizationLevel(graph_optimization_level)
+        compilation.output.data_path = os.fsdecode(external_initializers_file_path or "")
+        compilation.output.least_external = external_initializers_size_threshold
+        with runtime_errors():
+            compilation.set_flags(int(flags))
+        if get_initializer_location_func:
+            compilation.output.locate = lambda *arguments: _located(get_initializer_location_func, *arguments)
+
+    @runtime_errors()
+    def set_ep_context_binary_information(self, output_directory: str | os.PathLike[Any], model_name: str) -> None:
+        self._compilation.set_binary_place(os.fsdecode(output_directory), model_name)
+
+    def set_ep_context_data_write_func(self, write_func: Callable[[str, OrtEpContextData], None]) -> None:
+        from pyort.abi import context_data
+
+        writer = context_data.writer(lambda name, content: write_func(name, OrtEpContextData(content)))
+        self._compilation.options.context_writer = writer
+
+    def clear_ep_context_data_write_func(self) -> None:
+        self._compilation.options.context_writer = None
+
+    @session_errors()
+    def compile_to_file(self, output_model_path: str | None = None) -> None:
+        """By default to the input's path, ending in `_ctx.onnx`."""
+        self._compilation.output.sink = None
+        if output_model_path is not None:
+            self._compilation.set_path(os.fsdecode(output_model_path))
+        self._compilation.compile()
+
+    def compile_to_bytes(self) -> bytes:
+        parts: list[bytes] = []
+        self.compile_to_stream(parts.append)
+        return b"".join(parts)
+
+    @session_errors()
+    def compile_to_stream(self, write_function: Callable[[bytes], None]) -> None:
+        def sink(pieces: Pieces) -> None:
+            write_function(b"".join(pieces))
+
+        self._compilation.output.sink = sink
+        self._compilation.compile()
+
+
+def _located(locate: Locator, name: str, array: Array, before: ExternalPlace | None) -> ExternalPlace | None:
+    value = OrtValue(Tensor.from_array(array).copy(default_allocator))
+    info = locate(name, value, OrtExternalInitializerInfo(*before) if before else None)
+    return info._place if info else None
+
+
+@runtime_errors()
+def get_compatibility_info_from_model(model_path: str, ep_type: str) -> str | None:
+    return compatibility_info(os.fsdecode(model_path), ep_type)
+
+
+@runtime_errors()
+def get_compatibility_info_from_model_bytes(model_data: bytes, ep_type: str) -> str | None:
+    return compatibility_info(model_data, ep_type)
+
+
+@runtime_errors()
+def get_model_compatibility_for_ep_devices(
+    ep_devices: Sequence[OrtEpDevice], info: str
+) -> OrtCompiledModelCompatibility:
+    devices = [device._device for device in ep_devices]
+    return OrtCompiledModelCompatibility(ProviderChoice(devices).factory.compatibility(devices, info))

@@ -1,0 +1,46 @@
+"""Runs the scripts in PYORT_WITH, whose operators and providers then serve a program that knows nothing of them."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from pyort.base.errors import Fail
+from pyort.base.fork import ForkSafeLock
+
+VARIABLE = "PYORT_WITH"
+
+_lock = ForkSafeLock()
+_outcomes: dict[str, str] = {}  # by path: why it failed, or ""
+
+
+def load_extensions() -> None:
+    """Each runs once. One that failed fails every load, so that no session lacks it silently."""
+    for path in filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
+        with _lock:
+            if path not in _outcomes:
+                _outcomes[path] = ""  # the script may load a session itself
+                _outcomes[path] = _run(path)
+        if _outcomes[path]:
+            raise Fail(f"the script {path!r} of {VARIABLE} failed:\n{_outcomes[path]}")
+
+
+def _run(path: str) -> str:
+    import importlib.util
+    import traceback
+    from importlib.machinery import SourceFileLoader
+
+    folder, file = os.path.split(os.path.abspath(path))
+    name = os.path.splitext(file)[0]
+    if getattr(sys.modules.get(name), "__file__", None) == os.path.join(folder, file):
+        return ""
+    loader = SourceFileLoader(name, os.path.join(folder, file))
+    module = importlib.util.module_from_spec(importlib.util.spec_from_loader(name, loader))  # type: ignore[arg-type]
+    sys.modules.setdefault(name, module)
+    sys.path.append(folder)  # for the modules beside it
+    try:
+        exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
+    except (Exception, SystemExit) as error:
+        frames = error.__traceback__ and error.__traceback__.tb_next
+        return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    return ""
