@@ -24,5 +24,9 @@ void pyort_leave(Call* call);
 OrtStatus* pyort_unavailable_status(bool only_cleans_up);
 void pyort_report_unavailable(void);
 
+/* For `pyort exec --check`, what pyort/abi/ledger.py can't see: a release after Python has ended, and statuses. */
+void pyort_note_late_release(const void* handle);
+void pyort_note_leaked_status(const void* handle);
+
 /* A process may load two copies of this library. The statuses of both are then kept by the first to reach Python. */
 void pyort_share_statuses_with(const OrtApi* first);

@@ -1,6 +1,6 @@
 # libonnxruntime.so, the cffi module behind it, the headers, and the files that tell other builds where they are.
 set(generated ${PROJECT_BINARY_DIR}/abi)
-set(shim_sources capi/calls.c capi/entry_points.c capi/installation.c capi/python.c capi/statuses.c)
+set(shim_sources capi/calls.c capi/entry_points.c capi/installation.c capi/ledger.c capi/python.c capi/statuses.c)
 file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py capi/catching.h)
 
 add_custom_command(
@@ -56,7 +56,11 @@ install(DIRECTORY capi/alias/onnxruntime DESTINATION pyort/lib/alias FILES_MATCH
 install(TARGETS alias_forwarder DESTINATION pyort/lib/alias/onnxruntime/capi)
 install(FILES ${generated}/METADATA DESTINATION pyort/lib/alias/onnxruntime-${release}.dist-info)
 
-install(TARGETS shim forwarder pyort_redirect DESTINATION pyort/lib)
+add_executable(pyort_probe capi/probe.c)
+target_include_directories(pyort_probe PRIVATE include)
+target_link_libraries(pyort_probe PRIVATE ${CMAKE_DL_LIBS})
+
+install(TARGETS shim forwarder pyort_redirect pyort_probe DESTINATION pyort/lib)
 install(TARGETS abi_cffi DESTINATION pyort/abi)
 install(FILES ${generated}/_declarations.py DESTINATION pyort/abi)
 install(DIRECTORY include DESTINATION pyort)

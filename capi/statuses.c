@@ -33,6 +33,13 @@ static void drop_lock(void) { pthread_mutex_unlock(&lock); }
 
 __attribute__((constructor(102))) static void watch_forks(void) { pthread_atfork(take_lock, drop_lock, drop_lock); }
 
+__attribute__((destructor)) static void note_leaks(void) {
+    if (!getenv("PYORT_EXEC_LEDGER") || pthread_mutex_trylock(&lock)) return;
+    for (int bucket = 0; bucket < BUCKETS; bucket++)
+        for (Status* status = buckets[bucket]; status; status = status->next) pyort_note_leaked_status((void*)status->number);
+    drop_lock();
+}
+
 /* The link that holds a status, or the NULL at the end of its chain. Needs the lock. */
 static Status** link_to(uintptr_t number) {
     Status** link = &buckets[number / STEP % BUCKETS];

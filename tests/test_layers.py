@@ -7,7 +7,21 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pyort"
 # Each may import only those after it. `capi` holds the exceptions that `api` raises, and repeats its names.
-LAYERS = ["cli", "backend", "ep", "api", "capi", "abi", "runtime", "providers", "plan", "optimize", "ops", "kernels"]
+LAYERS = [
+    "cli",
+    "conformance",
+    "backend",
+    "ep",
+    "api",
+    "capi",
+    "abi",
+    "runtime",
+    "providers",
+    "plan",
+    "optimize",
+    "ops",
+    "kernels",
+]
 LAYERS += ["graph", "memory", "base"]
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 from collections import deque
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from pyort.abi import handles, library
@@ -25,8 +26,8 @@ class ForeignAllocator(Allocator):
 
     def __init__(self, address: int) -> None:
         self.address = address
-        struct = Struct("OrtAllocator", address)
-        self.member, self.call = struct.member, struct.call
+        functions = Struct("OrtAllocator", address)
+        self.member, self.call = functions.member, functions.call
 
     @cached_property
     def info(self) -> MemoryInfo:  # type: ignore[override]  # an allocator of names alone need not have one
@@ -85,6 +86,7 @@ class AllocatorKind(handles.Kind):
 
     def resolve(self, number: int, role: str, expected: type = object) -> Any:
         if number in self._ours and number not in self.objects:
+            handles.on_stale(number)
             raise InvalidArgument(f"{role} must be a live OrtAllocator, but it is already released")
         if number and number not in self._ours and number not in handles.NUMBERS:
             return ForeignAllocator(number)
@@ -98,6 +100,26 @@ class AllocatorKind(handles.Kind):
 
 
 handles.kinds["OrtAllocator"] = AllocatorKind()
+
+
+@cache
+def readable_info(info: MemoryInfo) -> int:
+    """A handle that never ends, and is also the address of ONNX Runtime's own C++ object.
+
+    Plugins that are built from its sources copy that object from an allocator's `Info`, without calling a slot.
+    """
+    name, device = encode_text(info.name), info.device
+    layout = struct.Struct("PN16xiibbhIN")  # a std::string, the two types, and the device
+    address = address_of_pointer(lib.malloc(layout.size + len(name) + 1))
+    if not address:
+        raise MemoryError
+    place = device.type, device.memory_type, (device.id + 2**15) % 2**16 - 2**15, device.vendor, device.alignment
+    content = layout.pack(address + layout.size, len(name), info.mem_type, info.allocator_type, *place) + name + b"\0"
+    buffer_at(address, len(content))[:] = content
+    kind = handles.kinds["OrtMemoryInfo"]
+    kind.objects[address] = info
+    kind.borrowed.add(address)
+    return address
 
 
 def allocated_bytes(allocator: Allocator, content: bytes) -> int:

@@ -16,6 +16,7 @@ from pyort.abi import glue, handles, library, slots
 from pyort.abi._declarations import SLOTS
 from pyort.abi.library import ffi, lib
 from pyort.abi.slots.refusals import is_vendors, refusal
+from pyort.base import exec_report
 from pyort.base.addresses import address_of_pointer
 from pyort.base.logging import default_logger
 
@@ -26,19 +27,29 @@ def attach(api_base: int, allocator: int, own_interpreter: int) -> int:
     """Gives the `OrtApiBase*` of the first library that attached."""
     if own_interpreter:
         _settle_into_c_host()
+    if exec_report.LEDGER in os.environ and not library.attached:
+        from pyort.abi import ledger
+
+        ledger.keep(os.environ[exec_report.LEDGER])
     library.attached.append(library.Shim(api_base, allocator))
     return library.attached[0].api_base
 
 
 def bind(name: str) -> int:
     """The address of a C function for "Table.Slot", which lets no exception out."""
+    exec_report.report(name)
     symbol = name.replace(".", "_")
     if SLOTS[name][0] == "OrtStatus":
         # `error` is returned only if no status can be made.
         failure = {"onerror": lambda _, error, __: library.status_of(error), "error": handles.OUT_OF_MEMORY_STATUS}
     else:
         failure = {"onerror": lambda _, error, __: default_logger.error(f"{name} failed: {error}")}
-    ffi.def_extern(symbol, **failure)(implementation(name) or _unwritten(name))
+    function = implementation(name) or _unwritten(name)
+    if os.environ.get(exec_report.TRACE):
+        from pyort.abi.tracing import traced
+
+        function = traced(name, function)
+    ffi.def_extern(symbol, **failure)(function)
     return address_of_pointer(getattr(lib, symbol))
 
 

@@ -127,6 +127,10 @@ class Scope:
         _end_loans(self._number)
 
 
+def on_stale(number: int) -> object:
+    """`pyort exec --check` puts its own function here."""
+
+
 def describe(number: int) -> str:
     """What a number is, for a message."""
     if not number:
@@ -134,7 +138,10 @@ def describe(number: int) -> str:
     for kind in kinds.values():
         if number in kind.objects:
             return f"an {kind.name}"
-    return "already released, or borrowed from something released" if number in NUMBERS else "not a handle from pyort"
+    if number not in NUMBERS:
+        return "not a handle from pyort"
+    on_stale(number)
+    return "already released, or borrowed from something released"
 
 
 def lend_text(owner: int, text: str) -> int:

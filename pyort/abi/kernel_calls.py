@@ -86,9 +86,12 @@ class Wiring:
         self.spares = [host.allocator(writes_host(i)) if value else None for i, value in enumerate(outputs)]
         self.dtypes = [_dtype_of(value) for value in outputs]
 
+    def call_for(self, context: KernelContext) -> KernelCall:
+        return KernelCall(self, context)
+
     def run(self, context: KernelContext, compute: Callable[[int], None]) -> None:
         kind = handles.kinds["OrtKernelContext"]
-        handle = kind.own(KernelCall(self, context))
+        handle = kind.own(self.call_for(context))
         kind.borrowed.add(handle)
         try:
             compute(handle)
@@ -101,16 +104,16 @@ class KernelCall:
         self.wiring = wiring
         self.host = wiring.host
         self.context = context
-        self._inputs: dict[int, values.Value | None] = {}
-        self._outputs: dict[int, Tensor] = {}
+        self.inputs: dict[int, values.Value | None] = {}
+        self.outputs: dict[int, Tensor] = {}
 
     def input(self, index: int) -> values.Value | None:
         sources = self.wiring.sources
-        if index not in self._inputs:
+        if index not in self.inputs:
             source = sources[index] if index < len(sources) else None
             data = None if source is None else self.context.inputs[source]
-            self._inputs[index] = None if data is None else self._placed(data, self.wiring.homes[index])
-        return self._inputs[index]
+            self.inputs[index] = None if data is None else self._placed(data, self.wiring.homes[index])
+        return self.inputs[index]
 
     def _placed(self, data: Any, home: Allocator) -> values.Value:
         if isinstance(data, Tensor) and side_of(data.info.device) != side_of(home.info.device):  # read on both sides
@@ -135,9 +138,9 @@ class KernelCall:
         outlet, dtype = wiring.outlets[index], wiring.dtypes[index]
         if dtype is None:
             raise Fail(f"the element type of output {index} is not known; declare it in the model's value_info")
-        if index not in self._outputs:
+        if index not in self.outputs:
             made = self.context.output(outlet, shape, dtype) if outlet is not None else None
-            self._outputs[index] = made or Tensor.allocate(spare, tuple(shape), dtype)
-        if self._outputs[index].shape != tuple(shape):
-            raise InvalidArgument(f"output {index} is already {self._outputs[index]}, and can't become {list(shape)}")
-        return self._outputs[index]
+            self.outputs[index] = made or Tensor.allocate(spare, tuple(shape), dtype)
+        if self.outputs[index].shape != tuple(shape):
+            raise InvalidArgument(f"output {index} is already {self.outputs[index]}, and can't become {list(shape)}")
+        return self.outputs[index]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, NamedTuple
 
 from pyort.abi import foreign, handles
 from pyort.abi.foreign import Struct
-from pyort.abi.kernel_calls import KernelInfo, Wiring
+from pyort.abi.kernel_calls import KernelCall, KernelInfo, Wiring
 from pyort.abi.library import ffi, raise_for_status
 from pyort.base.errors import Fail
 from pyort.graph.ir import Node, Value
@@ -73,6 +74,25 @@ class KernelDefinition:
         leading = self.constraints.get("T") or self.constraints.get("T1")
         allowed = frozenset((INT32, INT64, BOOL)).union(*self.constraints.values())
         return allowed.issuperset(dtypes) and (not leading or not leading.isdisjoint(dtypes))
+
+
+class FlatteningWiring(Wiring):
+    """Before opset 13, Softmax and its kin join all axes from `axis` on. Kernels get that wrong, so they get it done."""
+
+    axis = 1
+
+    @staticmethod
+    def is_needed(info: KernelInfo) -> bool:
+        is_softmax = not info.domain and info.op_type in ("Softmax", "LogSoftmax", "Hardmax")
+        return is_softmax and info.since < 13 and info.attributes["axis"] >= 0
+
+    def call_for(self, context: KernelContext) -> KernelCall:
+        call, x = KernelCall(self, context), context.inputs[0]
+        if x is not None and self.axis < len(x.shape) - 1:
+            shape = (*x.shape[: self.axis], prod(x.shape[self.axis :]))
+            ends = call.input(0), call.output(0, x.shape)
+            call.inputs[0], call.outputs[0] = (Tensor(y.storage.reshape(shape), shape, y.dtype, y.info) for y in ends)  # type: ignore[union-attr]
+        return call
 
 
 class RegisteredKernel(NamedTuple):

@@ -9,6 +9,7 @@ from pyort.abi import foreign, handles
 from pyort.abi.foreign import Struct
 from pyort.abi.kernel_calls import Host, KernelInfo, Wiring
 from pyort.abi.kernel_registry import (
+    FlatteningWiring,
     KernelRegistry,
     RegisteredKernel,
     RegistryKernel,
@@ -138,7 +139,10 @@ class PluginProvider(Provider):
         info = self._info_of(node)
         if partition.placed:
             info.show_constants(node, partition)
-        wiring = Wiring(self._host, partition, node, definition.reads_host, definition.writes_host)
+        kind = FlatteningWiring if FlatteningWiring.is_needed(info) else Wiring
+        wiring = kind(self._host, partition, node, definition.reads_host, definition.writes_host)
+        if isinstance(wiring, FlatteningWiring):
+            wiring.axis = info.attributes["axis"]
         with naming(node):
             return RegistryKernel(kernel, info, wiring, self._options.shared_weights, self)
 

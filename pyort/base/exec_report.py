@@ -3,10 +3,12 @@
 import os
 
 VARIABLE = "PYORT_EXEC_REPORT"
+LEDGER, TRACE = "PYORT_EXEC_LEDGER", "PYORT_TRACE"  # for --check and --trace
 
 LOADED = "loaded"  # the library is in a process; from capi/redirect.c
 BYPASSED = "bypassed"  # ONNX Runtime's own Python module is in a process; likewise
 USED = "used"  # pyort's core is running
+# Each slot also reports its name, as "Table.Slot", on its first call.
 
 _reported: set[str] = set()
 

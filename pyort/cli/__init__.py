@@ -19,6 +19,7 @@ from pyort.cli.printing import note
 FAILED, MISUSED = 1, 2
 _KILLED_BY = 128  # plus a signal's number, as a shell reports it
 _MODULES = {"exec": "execution", "config": "config", "run": "run", "inspect": "inspection", "bench": "bench"}
+_MODULES |= {"doctor": "doctor", "conformance": "conformance"}
 
 
 class _Parser(argparse.ArgumentParser):

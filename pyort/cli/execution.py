@@ -11,6 +11,7 @@ from pyort.abi.library import installed_path
 from pyort.base import exec_report
 from pyort.cli.printing import note
 from pyort.cli.supervision import end_like, run_child
+from pyort.runtime import extensions
 
 _NEVER_STARTED = (126, 127)
 
@@ -31,6 +32,22 @@ def add_parser(subparsers: Any) -> None:
         "bundles it, opens it by path or imports onnxruntime. No file is changed.",
         usage="pyort exec [OPTION...] -- PROGRAM [ARGUMENT...]",
         epilog="example: pyort exec -- node server.js",
+    )
+    parser.add_argument(
+        "--with",
+        dest="scripts",
+        metavar="SCRIPT",
+        action="append",
+        default=[],
+        help="serve the operators and providers of this Python file to the program",
+    )
+    parser.add_argument("--trace", action="store_true", help="print each call of the C API to stderr")
+    parser.add_argument("--check", action="store_true", help="report leaked, stale and twice-released handles")
+    parser.add_argument(
+        "--check-status",
+        type=int,
+        metavar="N",
+        help="like --check, and exit with N if it finds any in a run that succeeded",
     )
     parser.add_argument("command", nargs=argparse.REMAINDER, help="the program and its arguments")
     parser.set_defaults(handler=_execute, usage_error=parser.error)
@@ -60,19 +77,40 @@ def _execute(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command or not command[0]:
         arguments.usage_error("name a program, as in `pyort exec -- node app.js`")
+    for script in arguments.scripts:
+        if not os.path.isfile(script) or os.pathsep in os.path.abspath(script):
+            arguments.usage_error(f"the script {script!r} is not a file, or has {os.pathsep!r} in its path")
+    if arguments.check_status is not None and not 0 < arguments.check_status < 256:
+        arguments.usage_error("--check-status takes a number from 1 to 255")
     environment = _original_environment()
+    if arguments.scripts:
+        scripts = [environment.get(extensions.VARIABLE, ""), *map(os.path.abspath, arguments.scripts)]
+        environment[extensions.VARIABLE] = os.pathsep.join(filter(None, scripts))
+    if arguments.trace:
+        environment[exec_report.TRACE] = "1"
+    ledger, found = "", []
     with tempfile.TemporaryDirectory(prefix="pyort-exec-", ignore_cleanup_errors=True) as scratch:
         _put_first(environment, "LD_AUDIT", redirector_path(), scratch)
         _put_first(environment, "PYTHONPATH", alias_path(), scratch)
         environment[exec_report.VARIABLE] = report = os.path.join(scratch, "report")
         open(report, "x").close()
+        if arguments.check or arguments.check_status:
+            environment[exec_report.LEDGER] = ledger = os.path.join(scratch, "ledger")
+            open(ledger, "x").close()
         status = run_child(command, environment)
+        if ledger:
+            from pyort.cli.findings import findings
+
+            found = findings(ledger)
         events = exec_report.read(report)
     for event in events:  # to an outer `pyort exec`
         exec_report.report(event)
     if status not in _NEVER_STARTED:
         _warn(events, os.path.basename(command[0]))
-    return end_like(status)
+    if ledger:
+        for line in "\n".join(found or ["the check found nothing"]).splitlines():
+            note(line)
+    return end_like(status or (arguments.check_status or 0) * bool(found))
 
 
 def _warn(events: set[str], program: str) -> None:

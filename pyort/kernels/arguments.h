@@ -76,11 +76,13 @@ struct gather_arguments {
     int64_t index_element, outer, length, count, slice_bytes;
 };
 
-/* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be. */
+/* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be.
+ * With `halves`, the elements are exact in bfloat16 and the columns fill pairs of vectors: a word then holds a lane of
+ * both. */
 struct pack_arguments {
     const float *x;
     float *out;
-    int64_t batches, depth, columns, batch_stride, depth_stride, column_stride;
+    int64_t batches, depth, columns, batch_stride, depth_stride, column_stride, halves;
 };
 
 /* A matrix product, or a convolution: a row of `a` is a run of `depth` elements at each of its taps.
@@ -90,8 +92,83 @@ struct gemm_arguments {
     float *out;
     int64_t rows, columns, depth, result_stride;
     int64_t row_sizes[ROW_AXES], row_strides[ROW_AXES], tap_counts[2], tap_strides[2];
-    int64_t batches, a_batch_stride, batch_rows, batch_columns;
+    int64_t batches, a_batch_stride, batch_rows, batch_columns, halves;
     struct epilogue epilogue;
+};
+
+enum { WINOGRAD_SHARED_TILES = 96, WINOGRAD_GAP = 16 };
+
+/* A 3x3 convolution of stride 1 by Winograd's method, in tiles of `size` x `size` results, where `size` is 2 or 4.
+ * Each panel of `weights` holds its (size + 2)^2 transformed matrices in turn. Pairs are (x, y).
+ * In `scratch`, each thread has `points` floats for up to `block_tiles` tiles, and from `products_start` on `products`
+ * floats. A few tiles, up to WINOGRAD_SHARED_TILES, take the room of all threads' points together.
+ * Fails on a result that is not finite, which would have spoilt its neighbours. */
+struct winograd_arguments {
+    const float *x, *weights;
+    float *out, *scratch;
+    int64_t size, batches, channels, columns, result_stride, x_strides[3], inputs[2], positions[2], begins[2];
+    int64_t block_tiles, points, products_start, products;
+    struct epilogue epilogue;
+};
+
+enum { NIBBLE_DEPTH = 32 };
+
+/* NIBBLE_DEPTH activations in 8 bits. `start` takes a zero point of 8 off the sums of their products. */
+struct rounded_run {
+    int8_t steps[NIBBLE_DEPTH];
+    int32_t start;
+    float scale, scaled_sum;
+};
+
+/* The product with (weights - 8) * scales + offsets, where the weights have 4 bits, and each `block` of depth has its
+ * own row of scales and offsets, in panels. `offsets` may be NULL. In a panel, a lane's word holds four steps of depth
+ * in the low halves of its bytes, and the four that lie 16 further in the high ones.
+ * If there is a `scratch`, each block of `a` is rounded to 8 bits there first. */
+struct nibble_gemm_arguments {
+    const float *a, *scales, *offsets;
+    const uint8_t *panels;
+    float *out;
+    struct rounded_run *scratch;
+    int64_t rows, columns, depth, block, result_stride, has_vnni;
+    struct epilogue epilogue;
+};
+
+enum cell { CELL_RNN, CELL_GRU, CELL_GRU_RESETTING_FIRST, CELL_LSTM };
+
+/* A recurrent layer with its usual activations. `gates` [directions, steps, batch, gates * hidden] is the input's
+ * share, without its bias.
+ * `out_hidden` and `out_memory` [directions, batch, hidden] come with the initial states. `out` is [steps, directions,
+ * batch, hidden], and `scratch` [directions, batch, (gates + 2) * hidden]. Fails on a length that is out of range. */
+struct recurrent_arguments {
+    const float *gates, *panels, *input_bias, *bias;
+    const int32_t *lengths;
+    float *out, *out_hidden, *out_memory, *scratch;
+    int64_t cell, steps, batch, hidden, directions, is_reversed, halves;
+};
+
+/* A leaf leads to itself. `test` is the feature's index times 32, plus the outcomes that are true (see ops/ml/forest.py). */
+struct tree_node {
+    float threshold;
+    uint32_t test, children[2];
+};
+
+/* Sums the votes of the leaves that each row reaches, times `share`, plus `base`. Leaves follow the `branches`.
+ * With `labels` it also gives the best. One target with two labels is the second's score, and `origin` less it is the
+ * first's. `scratch` has FOREST_ROWS * targets doubles for each thread. */
+enum { FOREST_ROWS = 64 };
+
+struct forest_arguments {
+    const float *x;
+    const struct tree_node *nodes;
+    const uint32_t *roots;
+    const int32_t *vote_starts, *vote_targets;
+    const double *vote_weights, *base;
+    const int64_t *labels;
+    float *out;
+    int64_t *out_labels;
+    double *scratch;
+    int64_t rows, features, trees, branches, targets, columns, only_less_or_equal;
+    double share, origin;
 };
 
 /* The exact product of (a - a_zero) and (weights - weight_zeros). Panels hold four steps of depth to a lane.
@@ -140,14 +217,27 @@ struct heads {
 };
 
 /* softmax(queries keys' * scale + mask) values. A row of `values` must be readable up to a whole number of vectors.
- * If `is_causal`, query i sees the keys up to i + causal_offset. `scratch` has `scratch_size` floats for each thread. */
+ * If `is_causal`, query i sees the keys up to i + causal_offset, or the last `window` of them if that is not 0.
+ * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size` floats for each thread. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
+    const int32_t *last_keys;
     float *out, *scratch;
     int64_t result_batch_stride, result_head_stride, result_row_stride, mask_key_stride, scratch_size;
     int64_t batches, heads, heads_per_key, query_count, key_count, depth, value_depth;
-    int64_t is_causal, causal_offset, zeroes_masked_rows;
+    int64_t is_causal, causal_offset, window, zeroes_masked_rows;
     double scale;
+};
+
+/* Appends new keys and values to caches [batches, key_heads, capacity, depth], where each sequence then ends at its
+ * `last_keys`. A cache may be its own past. Turns queries, into `out` [batches, length, heads, depth], and keys by
+ * `pairs` angles a position. Fails on a position that is out of range. */
+struct extend_cache_arguments {
+    struct heads queries, keys, values;
+    const float *past_keys, *past_values, *cos, *sin;
+    const int32_t *last_keys;
+    float *out, *out_keys, *out_values;
+    int64_t batches, heads, key_heads, length, depth, total, past_capacity, capacity, angle_rows, pairs, is_interleaved;
 };
 
 enum window_kind { WINDOW_WEIGHTED, WINDOW_MAXIMUM, WINDOW_AVERAGE };

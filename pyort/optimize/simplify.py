@@ -71,8 +71,16 @@ def _infer(node: Node, always_runs: bool) -> None:
             value.fact = fact
 
 
+def _passes_through(graph: Graph, node: Node) -> bool:
+    if node.domain or node.op_type != "Dropout":
+        return not node.domain and node.op_type == "Identity"
+    training = node.inputs[2] if len(node.inputs) > 2 else None
+    is_inference = training is None or (training.constant is not None and not training.constant.any())
+    return is_inference and node.attributes.get("is_test", 1) and not any(map(graph.is_needed, node.writes()[1:]))
+
+
 def _fold(graph: Graph, node: Node) -> bool:
-    if node.op_type == "Identity" and not node.domain and node.inputs[0] and node.outputs[0]:
+    if node.inputs and node.inputs[0] and node.outputs and node.outputs[0] and _passes_through(graph, node):
         graph.remove(node)
         graph.replace(node.outputs[0], node.inputs[0])
         return True

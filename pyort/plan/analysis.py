@@ -50,3 +50,17 @@ def shaping_values(graph: Graph) -> set[Value]:
                 inside = shaping_values(subgraph)
                 shaping.update(outer for inner, outer in subgraph.captures.items() if inner in inside)
     return {value for value in shaping if value}
+
+
+def updatable_inputs(graph: Graph) -> dict[int, int]:
+    """For an output of the graph, the input that it may overwrite, because its own node is all that reads that."""
+    inputs, outputs = ({value: index for index, value in enumerate(end)} for end in (graph.inputs, graph.outputs))
+    pairs = {}
+    for node in graph.nodes:
+        found = lowering_of(node)
+        for made, read in found.updates.items() if found else ():
+            new, old = (*node.outputs[made:], None)[0], (*node.inputs[read:], None)[0]
+            if new in outputs and old in inputs and old not in outputs and node.inputs.count(old) == 1:
+                if all(reader is node or reads_only_shapes(reader) for reader in old.readers):
+                    pairs[outputs[new]] = inputs[old]
+    return pairs

@@ -24,6 +24,7 @@ class Lowering(NamedTuple):
     is_elementwise: bool
     takes_empty: bool
     packs: Callable[..., dict[int, Any]] | None
+    updates: dict[int, int]
 
 
 _lowerings: dict[tuple[str, str], Lowering] = {}
@@ -36,6 +37,7 @@ def lowering(
     elementwise: bool = False,
     takes_empty: bool = False,
     packs: Callable[..., dict[int, Any]] | None = None,
+    updates: dict[int, int] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Registers a function of the plan, a term for each input and the attributes, that gives a term for each output.
 
@@ -46,12 +48,13 @@ def lowering(
     takes_empty: it may be given inputs that have no elements.
     packs:       a function of the inputs' facts and the attributes, that gives a `Layout` for each input that should
                  be packed while the model loads, if it is a constant.
+    updates:     for an output, the input whose very memory it may be, even if the run is repeated after a refusal.
     """
 
     def register(lower: _Function) -> _Function:
         for op_type in op_types:
             assert (domain, op_type) not in _lowerings
-            _lowerings[domain, op_type] = Lowering(lower, cases, elementwise, takes_empty, packs)
+            _lowerings[domain, op_type] = Lowering(lower, cases, elementwise, takes_empty, packs, updates or {})
         return lower
 
     return register

@@ -16,6 +16,7 @@ class Machine:
         self.allocator = allocator
         self.fuse = fuse
         self.native = native
+        self.winograd = fuse
         self.kernels = chosen_kernels()
         self.team = team
         self.workspaces = Workspaces(allocator)

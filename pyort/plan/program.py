@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyort.base.fork import ForkSafeLock
 from pyort.graph.ir import Graph, Value
 from pyort.memory.values import Data
-from pyort.plan.analysis import deferrable_values, shaping_values
+from pyort.plan.analysis import deferrable_values, shaping_values, updatable_inputs
 from pyort.plan.builder import Plan
 from pyort.plan.entry import Entry, History
 from pyort.plan.machine import Machine
@@ -43,6 +43,7 @@ class Program:
         self._deferrable = deferrable_values(graph) if machine.fuse else set()
         self._shaping = shaping_values(graph)
         self._final = graph.outputs if is_main else []
+        self.updatable = updatable_inputs(graph) if is_main else {}
         self._history = History()
         self._lock = ForkSafeLock()
         for slot, value in enumerate(graph.inputs if is_main else ()):

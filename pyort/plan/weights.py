@@ -16,7 +16,7 @@ from pyort.memory.element_types import UINT8, Array
 from pyort.memory.shared_weights import SharedWeights, process_weights
 from pyort.plan.lowering import lowering_of
 from pyort.plan.machine import Machine
-from pyort.plan.packing import Layout, Packed
+from pyort.plan.packing import HalfPanels, Layout, Packed
 
 _COPIED_AT_ONCE = 4 << 20  # bytes; the file's pages are dropped in between
 
@@ -89,7 +89,9 @@ class WeightStore:
         array = value and value.constant
         if array is None or array.dtype.hasobject or value.producer:
             return value
-        layout = layout if array.size else None
+        layout = layout.kind.suited(layout, array, machine) if layout and array.size else None
+        if layout and layout.kind is HalfPanels:  # finding that out has read all of it
+            self._files.evict(array)
         key = (id(array), layout)
         if key not in self._weights:
             fact = layout.kind(value.fact, layout, machine.kernels) if layout else Fact.of(array)

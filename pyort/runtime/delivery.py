@@ -30,7 +30,7 @@ class Delivery:
         indices: Sequence[int],
         supplied: Sequence[Value | None],
         homes: Mapping[int, Allocator],
-        fed: Iterable[Data],
+        inputs: Sequence[Data],
     ) -> None:
         self._model = model
         self._names = names
@@ -38,7 +38,11 @@ class Delivery:
         self._homes = homes
         self._targets = {place: value for place, value in enumerate(supplied) if value is not None}
         self._tensors = {place: value for place, value in self._targets.items() if isinstance(value, Tensor)}
-        self._shared = _sharing_memory(self._tensors, fed) if self._tensors else set()
+        # A language model's cache is both an input and the output that extends it.
+        pairs = ((model.program.updatable.get(indices[place]), tensor) for place, tensor in self._tensors.items())
+        updated = {index for index, tensor in pairs if index is not None and inputs[index] is tensor.storage}
+        others = (data for index, data in enumerate(inputs) if index not in updated)
+        self._shared = _sharing_memory(self._tensors, others) if self._tensors else set()
 
     def destinations(self) -> dict[object, Array]:
         """The buffers that kernels may write while the run goes on, by graph value."""

@@ -37,6 +37,7 @@ class Session(RunningModel):
         super().__init__(*arguments, **keywords)
         # By input: its index, and the type and shape that last passed the check, which need not be checked again.
         self._accepted: dict[str, tuple[int, DType, tuple[int, ...]]] = {}
+        self._scalars = {name for name, (_, kind) in self._feedable.items() if getattr(kind, "shape", None) == ()}
         self._probe: Session | None = None  # the same model, with the inner values that were asked for as outputs
 
     def run(
@@ -84,7 +85,7 @@ class Session(RunningModel):
 
         run = RunState(options.cancellation if options else _NEVER_RAISED)
         inputs = self._arrange(self._with_adapters(fed, options) if options and options.adapters else fed, options)
-        delivery = Delivery(self, output_names, indices, supplied, homes or {}, fed.values())
+        delivery = Delivery(self, output_names, indices, supplied, homes or {}, inputs)
         run.destinations.update(delivery.destinations())
         results = self.execute(inputs, run, options, delivery.targets())
         return delivery.complete(results, run.fresh, options.stream if options else None)
@@ -139,6 +140,8 @@ class Session(RunningModel):
         for name, data in feeds.items():
             index, dtype, shape = accepted.get(name, _UNSEEN)
             if type(data) is not ndarray or data.dtype is not dtype or data.shape != shape:
+                if type(data) is ndarray and data.size == 1 and name in self._scalars:
+                    data = data.reshape(())  # programs feed [1], since ONNX Runtime doesn't check a scalar's rank
                 index = self._accept(name, data)
                 if isinstance(data, SparseTensor):
                     data = data.dense()

@@ -160,3 +160,9 @@ def test_optionals(ort):
     assert [bool(session.run(None, feeds)[0]) for feeds in ({"x": X}, {"x": None}, {})] == [True, False, False]
     assert echo(ort, x_type, None) is None
     assert_same(echo(ort, x_type, X), X)
+
+
+def test_one_element_of_any_rank_feeds_a_scalar(ort):
+    model, _ = node_model("Add", [np.float32([1, 2]), np.float32(0)])
+    session = ort.InferenceSession(model.SerializeToString())
+    assert session.run(None, {"x0": np.float32([1, 2]), "x1": np.float32([3])})[0].tolist() == [4, 5]

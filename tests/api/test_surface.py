@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+from enum import Enum
 from importlib import import_module
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from support.native import affine_model, run_command
 
 DOCS = Path(__file__).parents[2] / "docs"
 CLASSES = ["InferenceSession", "SessionOptions", "RunOptions", "OrtValue", "IOBinding", "LoraAdapter", "AdapterFormat"]
+CLASSES += ["ModelCompiler", "SparseTensor"]
 
 
 def members(name):
@@ -35,18 +37,23 @@ def test_methods_written_in_python_have_the_same_parameters(name):
 
 
 def test_the_constructor_and_functions_have_the_same_parameters():
-    for name in ("InferenceSession", "IOBinding", "AdapterFormat", "copy_tensors"):
+    for name in ("InferenceSession", "IOBinding", "AdapterFormat", "ModelCompiler", "copy_tensors"):
         ours = [
             parameter for parameter in parameters(getattr(pyort, name)) if parameter[0] != "prepacked_weights_container"
         ]
         assert ours == parameters(getattr(onnxruntime, name))
 
 
-@pytest.mark.parametrize("name", CLASSES)
-def test_what_is_missing_is_documented(name):
-    absent = (DOCS / "python-api.md").read_text().split("## Not implemented")[1]
-    missing = [member for member in members(name) if not hasattr(getattr(pyort, name), member)]
-    assert [member for member in missing if f"`{member}`" not in absent] == []
+def test_every_public_name_and_member_is_there():
+    leftovers = {"contextlib", "import_capi_exception", "onnxruntime_validation"}
+    names = [name for name in dir(onnxruntime) if not name.startswith(("_", "ModelPackage")) and name not in leftovers]
+    names = [name for name in names if name == "capi" or not inspect.ismodule(getattr(onnxruntime, name))]
+    assert len(names) > 55
+    assert [name for name in names if not hasattr(pyort, name)] == []
+    for name in (name for name in names if inspect.isclass(getattr(onnxruntime, name))):
+        ours = getattr(pyort, name)
+        ours = next(iter(ours)) if issubclass(ours, Enum) else ours
+        assert [member for member in members(name) if not hasattr(ours, member)] == [], name
 
 
 @pytest.mark.parametrize("name", ["SessionOptions", "RunOptions"])
@@ -96,7 +103,9 @@ def test_an_ordinary_run_imports_nothing_slow(tmp_path):
     assert not slow & set(loaded)
 
 
-@pytest.mark.parametrize("page", ["python-api.md", "bindings.md", "adapters.md", "memory.md", "graph-capture.md"])
+@pytest.mark.parametrize(
+    "page", ["python-api.md", "bindings.md", "adapters.md", "memory.md", "graph-capture.md", "extending.md"]
+)
 def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model.onnx").write_bytes(

@@ -1,16 +1,17 @@
-"""Every case in families/ on pyort, and the ABI's on ONNX Runtime too. harness/conformance.h says how to write one.
-
-PYORT_CONFORMANCE_LIBRARY names another library to stand in ONNX Runtime's place.
-"""
+"""Every conformance case on pyort, and the ABI's on ONNX Runtime too."""
 
 import functools
-import os
 
 import pytest
 
+from pyort.abi import bridge
+from pyort.abi._declarations import SLOTS
 from pyort.abi.library import library_path
+from pyort.abi.slots.refusals import is_vendors
+from pyort.base import exec_report
 from pyort.cli.config import include_path
-from support.conformance import PASSED, SKIPPED, Suite, declared_cases, onnxruntime_library
+from pyort.conformance.suite import PASSED, Suite, declared_cases
+from support.native import STRICT, onnxruntime_library
 
 CASES = declared_cases()
 
@@ -20,9 +21,19 @@ def over(cases):
 
 
 @pytest.fixture(scope="module")
-def result_of(request, tmp_path_factory):
+def called_slots(tmp_path_factory):
+    """The file in which each process notes the slots that it calls."""
+    path = tmp_path_factory.mktemp("slots") / "called"
+    path.touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(exec_report.VARIABLE, str(path))
+        yield path
+
+
+@pytest.fixture(scope="module")
+def result_of(request, tmp_path_factory, called_slots):
     """Runs a family's selected cases together, when the first of them is asked for."""
-    suite = Suite(tmp_path_factory.mktemp("conformance"), include_path())
+    suite = Suite(tmp_path_factory.mktemp("conformance"), include_path(), STRICT)
 
     @functools.cache
     def results(test, family, library):
@@ -40,8 +51,13 @@ def test_on_pyort(result_of, case):
 
 @over([case for case in CASES if case.kind == "abi"])
 def test_on_peer(result_of, case):
-    other = os.environ.get("PYORT_CONFORMANCE_LIBRARY")
-    result = result_of(test_on_peer, case, os.path.abspath(other) if other else onnxruntime_library())
-    if other and result.status == SKIPPED:
-        pytest.skip("the library's API version is too old")
+    result = result_of(test_on_peer, case, onnxruntime_library())
     assert result.status == PASSED, str(result)
+
+
+def test_every_implemented_slot_was_called(request, called_slots):
+    if sum(item.function is test_on_pyort for item in request.session.items) < len(CASES):
+        pytest.skip("some cases were not selected")
+    implemented = {name for name in SLOTS if bridge.implementation(name) and not is_vendors(name)}
+    assert len(implemented) > 480
+    assert implemented - exec_report.read(called_slots) == set()

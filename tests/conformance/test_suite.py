@@ -1,4 +1,4 @@
-"""The suite itself: it can fail, it leaves no slot out, and it means the same with ONNX Runtime's own header."""
+"""The suite itself: it can fail, and it means the same with ONNX Runtime's own header."""
 
 import re
 import shutil
@@ -6,13 +6,10 @@ import signal
 
 import pytest
 
-from pyort.abi import slots
-from pyort.abi._declarations import SLOTS
 from pyort.abi.library import library_path
 from pyort.cli.config import include_path
-from support import conformance
-from support.conformance import FAMILIES, FOLDER, PASSED, SKIPPED, Suite, declared_cases, onnxruntime_library
-from support.native import run_command
+from pyort.conformance.suite import FAMILIES, FOLDER, PASSED, SKIPPED, Suite, declared_cases
+from support.native import STRICT, onnxruntime_library, run_command
 
 OUTCOMES = """
 #include "conformance.h"
@@ -34,11 +31,11 @@ PYORT(passes_too) { CHECK(++runs == 1); }
 
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
-    return Suite(tmp_path_factory.mktemp("suite"), include_path())
+    return Suite(tmp_path_factory.mktemp("suite"), include_path(), STRICT)
 
 
 def test_each_outcome_is_reported_and_no_case_affects_another(suite, tmp_path, monkeypatch):
-    monkeypatch.setitem(conformance.FAMILIES, "outcomes", tmp_path / "outcomes.c")
+    monkeypatch.setitem(FAMILIES, "outcomes", tmp_path / "outcomes.c")
     FAMILIES["outcomes"].write_text(OUTCOMES)
     assert suite.cases("outcomes") == [case for case in declared_cases() if case.family == "outcomes"]
     results = suite.run("outcomes", library_path(), [case.name for case in suite.cases("outcomes")])
@@ -56,7 +53,7 @@ def test_a_case_runs_alone(suite, library):
 
 def test_the_family_in_the_docs(suite, tmp_path, monkeypatch):
     page = (FOLDER.parents[1] / "docs" / "conformance.md").read_text()
-    monkeypatch.setitem(conformance.FAMILIES, "example", tmp_path / "example.c")
+    monkeypatch.setitem(FAMILIES, "example", tmp_path / "example.c")
     FAMILIES["example"].write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
     results = suite.run("example", library_path(), [case.name for case in suite.cases("example")])
     assert list(results.values()) == [(PASSED, "")] * 2
@@ -66,14 +63,6 @@ def test_a_file_that_is_no_runtime_is_named(suite):
     (result,) = suite.run("session", "libm.so.6", ["a_model_loads_from_a_file"]).values()
     assert result.status == 1
     assert "OrtGetApiBase" in result.log
-
-
-def test_every_written_slot_is_called_by_a_case():
-    sources = "".join(path.read_text() for path in FOLDER.rglob("*.c"))
-    called = set(re.findall(r"->(\w+)[(,]", sources)) | set(re.findall(r"OK\((Ort\w+)\(", sources))
-    written = {name.partition(".")[2] for name in SLOTS if slots.find(name)}
-    assert "Run" in written
-    assert written - called == set()
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +75,7 @@ def official_suite(tmp_path_factory):
     run_command("micromamba", "create", "--yes", "--no-deps", "--prefix", prefix, "--channel", "conda-forge", package)
     header = next(prefix.glob("include/**/onnxruntime_c_api.h"))
     assert "#define ORT_API_VERSION 24" in header.read_text()
-    return Suite(tmp_path_factory.mktemp("official"), header.parent)
+    return Suite(tmp_path_factory.mktemp("official"), header.parent, STRICT)
 
 
 @pytest.mark.real

@@ -3,6 +3,7 @@ import pytest
 from onnx.helper import make_node
 
 from support.engine import assert_native, assert_native_node, dynamic_model, int64, normal
+from support.models import assert_same, make_model, open_reference, open_session, run_all
 
 CONVOLUTIONS = [
     ((1, 3, 17, 19), (20, 3, 3, 3), {"pads": [1, 1, 1, 1], "strides": [2, 2]}),
@@ -81,3 +82,24 @@ def test_a_residual_block_keeps_its_layout_and_fuses_each_layer():
     model = dynamic_model(nodes, runs[0], ["y"], constants | {"scale": np.abs(normal(20)) + 1})
     calls = assert_native(model, *runs)
     assert calls == ["Conv (copy)", "Conv+BatchNormalization+Relu", "Conv+Add+HardSwish", "GlobalAveragePool"]
+
+
+@pytest.mark.parametrize(
+    ("image", "filters", "pads"),
+    [((1, 16, 41, 38), 24, [1, 1, 1, 1]), ((2, 21, 13, 14), 150, [0, 2, 1, 0]), ((1, 96, 7, 7), 130, [1, 1, 1, 1])],
+)
+def test_winograd_is_accurate_with_any_epilogue(image, filters, pads):
+    nodes = [
+        make_node("Conv", ["x", "weight", "bias"], ["a"], pads=pads),
+        make_node("Add", ["a", "residual"], ["b"]),
+        make_node("HardSwish", ["b"], ["y"]),
+    ]
+    weight = normal(filters, image[1], 3, 3, scale=(9 * image[1]) ** -0.5)
+    sides = [size - 2 + pads[axis] + pads[axis + 2] for axis, size in enumerate(image[2:])]
+    feeds = {"x": normal(*image), "residual": normal(image[0], filters, *sides)}
+    model = make_model(nodes, feeds, ["y"], {"weight": weight, "bias": normal(filters)})
+    assert_native(model, feeds, atol=2e-5)
+    transformed, direct = (run_all(open_session(model, config={"pyort.winograd": on}), feeds)[0] for on in "10")
+    assert 0 < np.abs(transformed - direct).max() < 2e-5
+    feeds["x"][0, 0, 3, 3] = np.inf  # it must reach only its own neighbours
+    assert_same(run_all(open_session(model), feeds), run_all(open_reference(model), feeds), atol=2e-5)

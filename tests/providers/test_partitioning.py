@@ -75,7 +75,7 @@ def test_inputs_and_outputs_of_a_partition():
         a = Add(w, x) b = Mul(a, k) c, unread = Split<num_outputs = 2>(b) y = Exp(c) }"""
     check(model(text), npu, feeds={"x": np.ones(4, np.float32), "w": np.arange(4, dtype=np.float32)})
     (partition,) = npu.partitions
-    assert [[value.name for value in values] for values in partition[2:]] == [["w", "x", "k"], ["b", "c"]]
+    assert [[value.name for value in values] for values in partition[2:4]] == [["w", "x", "k"], ["b", "c"]]
 
 
 @pytest.mark.parametrize("seed", range(12))

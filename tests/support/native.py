@@ -1,5 +1,6 @@
 """Builds and runs C programs that use the library, and calls the library from Python as C would."""
 
+import importlib.util
 import subprocess
 from pathlib import Path
 
@@ -15,6 +16,12 @@ from support.models import make_model, tensor_info
 
 PROGRAMS = Path(__file__).parents[1] / "abi" / "programs"
 STRICT = ["-Wall", "-Wextra", "-Werror"]
+
+
+def onnxruntime_library():
+    """The real one, in the `onnxruntime` wheel."""
+    (path,) = (Path(importlib.util.find_spec("onnxruntime").origin).parent / "capi").glob("libonnxruntime.so*")
+    return path
 
 
 def run_command(*command, **options):

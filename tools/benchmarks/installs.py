@@ -46,6 +46,16 @@ def npm_package(requirement: str) -> Path:
     return cached_folder(_folder_name("npm", requirement), install) / "node_modules"
 
 
+def conda_packages(*requirements: str) -> Path:
+    """A conda prefix. It is made where it stays, since its files name their own paths."""
+    prefix = cache_folder() / _folder_name("conda", *requirements)
+    if not (prefix / "complete").exists():
+        options = ["--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge"]
+        subprocess.run(["micromamba", "create", *options, *requirements], check=True, stdout=sys.stderr)
+        (prefix / "complete").touch()
+    return prefix
+
+
 def _folder_name(*words: str) -> str:
     return re.sub(r"[^\w.]+", "-", " ".join(words))
 

@@ -23,11 +23,15 @@ _STORY = (
 )
 
 
+def torch_packages() -> Path:
+    return python_packages(*_BUILDER_NEEDS, with_dependencies=True)
+
+
 def _built(name: str, precision: str) -> Path:
     """A folder for genai: model.onnx, its external data, the tokenizer and genai_config.json."""
 
     def build(folder: Path) -> None:
-        packages = python_packages(GENAI), python_packages(*_BUILDER_NEEDS, with_dependencies=True)
+        packages = python_packages(GENAI), torch_packages()
         with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
             options = ["-m", _REPOSITORY, "-o", folder, "-c", downloads, "-e", "cpu", "-p", precision]
             builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]

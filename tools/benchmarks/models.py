@@ -165,6 +165,11 @@ def piper() -> bytes:
     return _from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 
 
+@_cached
+def piper_config() -> bytes:
+    return _from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx.json")
+
+
 def piper_feeds(random: np.random.Generator, phonemes: int = 60) -> Feeds:
     """Both noise scales are 0, so the speech does not depend on a runtime's random numbers."""
     return {

@@ -22,7 +22,10 @@ def _trampoline(function: Function) -> str:
     if function.result.base == "OrtStatus":
         unavailable = f"return pyort_unavailable_status({'true' if _only_cleans_up(function) else 'false'});"
     else:
-        unavailable = f"{{ pyort_report_unavailable(); return{'' if function.result.spelling == 'void' else ' 0'}; }}"
+        freed = "".join(f"pyort_note_late_release({p.name}); " for p in function.parameters if "FREES" in p.marks)
+        unavailable = (
+            f"{{ {freed}pyort_report_unavailable(); return{'' if function.result.spelling == 'void' else ' 0'}; }}"
+        )
     arguments = ", ".join(parameter.name for parameter in function.parameters)
     returning = "" if function.result.spelling == "void" else "return "
     lines += [

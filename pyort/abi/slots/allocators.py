@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyort.abi import handles
-from pyort.abi.allocators import ForeignAllocator
+from pyort.abi.allocators import ForeignAllocator, readable_info
 from pyort.abi.library import ffi, raise_for_status
 from pyort.abi.slots import Address, Borrowed, Handle, OrtAllocator, OrtApi, Owned, slot
 from pyort.memory.allocators import Allocator, default_allocator
@@ -70,8 +70,8 @@ def Free(allocator: Allocator, address: Address) -> None:
 
 
 @slot(OrtAllocator)
-def Info(allocator: Allocator) -> Borrowed[MemoryInfo]:
-    return allocator.info
+def Info(allocator: Allocator) -> Handle:
+    return Handle(readable_info(allocator.info))
 
 
 @slot(OrtAllocator)

@@ -15,6 +15,7 @@ struct group {
     const float *queries, *keys, *values, *mask;
     float *out;
     int64_t count, last_key; /* the last one that the first query sees */
+    int64_t first_key;       /* before it, no query sees any */
     _Alignas(64) float largest[TILE_WIDTH], total[TILE_WIDTH], kept[TILE_WIDTH], inverse[TILE_WIDTH];
 };
 
@@ -35,7 +36,7 @@ INLINE void weigh_tile(int rows, int vecs, const struct group *group, const stru
     UNROLLED(r, rows) weights[r] = run->weights + query + r;
     for (int64_t k = 0, step = run->key_step, end = run->count * step; k < end; k += step, values += value_stride)
         add_outer_product(rows, vecs, sums, weights, k, values);
-    if (run->first) EACH_SUM(r, v) sums[r][v] += load_in_row(out + r * stride, v, vecs, width) * group->kept[query + r];
+    if (run->first > group->first_key) EACH_SUM(r, v) sums[r][v] += load_in_row(out + r * stride, v, vecs, width) * group->kept[query + r];
     if (run->is_last) EACH_SUM(r, v) sums[r][v] *= group->inverse[query + r];
     store_tile(rows, vecs, sums, out, stride, width);
 }
@@ -78,6 +79,11 @@ static void mask_scores(const struct group *group, const struct run *run, float 
         }
         for (int64_t k = larger(group->last_key + q + 1 - run->first, 0); k < run->count; k++) {
             ivec is_hidden = lane_numbers() < (int32_t)smaller(run->first + k - group->last_key - q, LANES);
+            store(scores + k * TILE_WIDTH + q, choose(is_hidden, splat(-INFINITY), load(scores + k * TILE_WIDTH + q)));
+        }
+        const int64_t window = group->job->window, newest_lost = group->last_key + q - window - run->first;
+        for (int64_t k = 0; window && k < smaller(newest_lost + LANES, run->count); k++) {
+            ivec is_hidden = lane_numbers() >= (int32_t)larger(k - newest_lost, 0);
             store(scores + k * TILE_WIDTH + q, choose(is_hidden, splat(-INFINITY), load(scores + k * TILE_WIDTH + q)));
         }
     }
@@ -137,7 +143,7 @@ static void weights_of_one(struct group *group, const struct run *run, float *sc
         for (; i + LANES <= depth; i += LANES) sum += load(group->queries + i) * load(row + i);
         if (i < depth) sum += load_part(group->queries + i, depth - i) * load_part(row + i, depth - i);
         float score = total_of(sum) * scale + (group->mask ? group->mask[key * job->mask_key_stride] : 0);
-        scores[k] = key > group->last_key ? -INFINITY : score;
+        scores[k] = key > group->last_key || (job->window && key <= group->last_key - job->window) ? -INFINITY : score;
         largest = scores[k] > largest ? scores[k] : largest;
     }
     vec total = splat(0);
@@ -163,6 +169,8 @@ static void attend(const void *arguments, int64_t task, int thread) {
     const struct attention_arguments *job = arguments;
     const int64_t size = group_size(job), groups = parts_of(job->query_count, size), query = task % groups * size;
     const int64_t head = task / groups % job->heads, batch = task / groups / job->heads, shared = head / job->heads_per_key;
+    const int64_t key_count = job->last_keys ? job->last_keys[batch] + 1 : job->key_count;
+    const int64_t offset = job->last_keys ? larger(key_count - job->query_count, 0) : job->causal_offset;
     struct group group = {
         .job = job,
         .queries = row_of(&job->queries, batch, head, query),
@@ -171,14 +179,16 @@ static void attend(const void *arguments, int64_t task, int thread) {
         .mask = row_of(&job->mask, batch, head, query),
         .out = job->out + batch * job->result_batch_stride + head * job->result_head_stride + query * job->result_row_stride,
         .count = smaller(job->query_count - query, size),
-        .last_key = job->is_causal ? query + job->causal_offset : job->key_count,
+        .last_key = job->is_causal ? query + offset : key_count,
     };
     /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
     UNROLLED(v, TILE_VECS) store(group.largest + v * LANES, splat(-FLT_MAX));
     float *scores = job->scratch + thread * job->scratch_size, *turned = scores + ATTENTION_KEYS * TILE_WIDTH;
     if (size > 1) turn_queries(&group, turned);
-    const int64_t keys = larger(smaller(job->key_count, group.last_key + group.count), 1);
-    for (int64_t first = 0, length = even_part(keys, ATTENTION_KEYS); first < keys; first += length) {
+    const int64_t keys = larger(smaller(key_count, group.last_key + group.count), 1);
+    group.first_key = job->window ? larger(smaller(group.last_key + 1 - job->window, keys - 1), 0) : 0;
+    const int64_t length = even_part(keys - group.first_key, ATTENTION_KEYS);
+    for (int64_t first = group.first_key; first < keys; first += length) {
         struct run run = {scores, size > 1 ? TILE_WIDTH : 1, first, smaller(keys - first, length), first + length >= keys};
         size > 1 ? weights_of_many(&group, &run, scores, turned) : weights_of_one(&group, &run, scores);
         weigh_values(&group, &run);

@@ -4,7 +4,7 @@
 const int64_t IN_THIS_BUILD(panel_width) = TILE_WIDTH;
 
 /* A pass covers this much depth: its part of a panel stays cached, and long sums get two levels, which keeps them accurate. */
-enum { PASS_DEPTH = 512, PASS_TAPS = 64 };
+enum { PASS_DEPTH = 512, PASS_TAPS = 64, STREAMING_BYTES = 2048 };
 
 struct pass {
     const float *panel;
@@ -14,22 +14,38 @@ struct pass {
     int64_t ahead_step;
 };
 
-INLINE void multiply_tile(int rows, int vecs, const float *const starts[], struct pass *pass,
+INLINE void multiply_tile(int rows, int vecs, bool halves, const float *const starts[], struct pass *pass,
                           const struct epilogue *epilogue, const struct place *place) {
-    tile sums;
-    EACH_SUM(r, v) sums[r][v] = splat(0);
+    if (halves && vecs % 2) __builtin_unreachable();
+    /* A small tile has too few sums to hide the latency of an addition, so it keeps several sets of them. */
+    const int sets = rows * vecs <= 2 ? 4 : rows * vecs <= 4 ? 2 : 1, step = halves ? vecs * LANES / 2 : vecs * LANES;
+    tile all_sums[4];
+    vec(*sums)[TILE_VECS] = all_sums[0];
+    UNROLLED(set, sets) EACH_SUM(r, v) all_sums[set][r][v] = splat(0);
     const float *panel = pass->panel;
     const char *ahead = pass->ahead;
     const int64_t depth = pass->depth, ahead_step = pass->ahead_step;
     for (int64_t tap = 0; tap < pass->tap_count; tap++) {
         const float *a[TILE_ROWS];
         UNROLLED(r, rows) a[r] = starts[r] + pass->taps[tap] + depth;
-        for (int64_t k = -depth; k; k++, panel += vecs * LANES, ahead += ahead_step) {
-            __builtin_prefetch(ahead, 0, 2);
-            if (vecs * LANES > 32) __builtin_prefetch(ahead + 64, 0, 2);
-            add_outer_product(rows, vecs, sums, a, k, panel);
-        }
+#define STEP(set, k)                                                                 \
+    {                                                                                \
+        if (halves) add_outer_product_of_halves(rows, vecs, all_sums[set], a, k, panel); \
+        else add_outer_product(rows, vecs, all_sums[set], a, k, panel);              \
+        panel += step;                                                               \
     }
+        const int steps = LANES == 16 ? sets : 4;
+        int64_t k = -depth;
+        for (; k <= -steps; k += steps)
+            UNROLLED(turn, steps) {
+                if (sets > 1 || LANES == 16 || turn % 2 == 0) __builtin_prefetch(ahead, 0, 2);
+                if (step > 32) __builtin_prefetch(ahead + 64, 0, 2);
+                STEP(turn % sets, k + turn);
+                ahead += ahead_step;
+            }
+        for (; k; k++) STEP(0, k);
+    }
+    UNROLLED(set, sets - 1) EACH_SUM(r, v) sums[r][v] += all_sums[set + 1][r][v];
     pass->ahead = ahead;
     if (!pass->is_first) EACH_SUM(r, v) sums[r][v] += load_in_row(place->out + r * place->stride, v, vecs, place->width);
     if (pass->is_last) finish_tile(rows, vecs, sums, epilogue, place);
@@ -70,7 +86,8 @@ static void run_pass(const struct gemm_arguments *job, struct pass *pass, struct
         const float *starts[TILE_ROWS];
         count = next_tile_rows(rows);
         for (int64_t r = 0; r < count; r++) starts[r] = take_row(job, &cursor);
-        WITH_CONSTANT_TILE(multiply_tile, count, vecs, starts, pass, &job->epilogue, &place);
+        if (job->halves) WITH_CONSTANT_TILE(multiply_tile, count, vecs, true, starts, pass, &job->epilogue, &place);
+        else WITH_CONSTANT_TILE(multiply_tile, count, vecs, false, starts, pass, &job->epilogue, &place);
         pass_tile(&place, count, formula, &waiting, count == rows);
     }
 }
@@ -93,8 +110,9 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     place.out = job->out + place.row * place.stride + place.column;
     struct cursor cursor = cursor_at(job, job->a + batch * job->a_batch_stride, place.row);
     struct pass pass;
-    pass.panel = job->panels + (batch * whole_vectors(job->columns) + column) * product->taps * job->depth;
-    pass.ahead_step = smaller(parts_of(whole_vectors(width) * 4, parts_of(rows, TILE_ROWS)), 128);
+    const int64_t panel_step = whole_vectors(width) >> job->halves;
+    pass.panel = job->panels + ((batch * whole_vectors(job->columns) + column) >> job->halves) * product->taps * job->depth;
+    pass.ahead_step = smaller(parts_of(panel_step * 4, parts_of(rows, TILE_ROWS)), 128);
     for (int64_t tap = 0; tap < product->taps; tap += product->pass_taps)
         for (int64_t k = 0; k < job->depth; k += product->pass_depth) {
             pass.tap_count = smaller(product->taps - tap, product->pass_taps);
@@ -105,8 +123,9 @@ static void multiply_block(const void *context, int64_t task, int thread) {
             }
             pass.is_first = tap == 0 && k == 0;
             pass.is_last = tap + pass.tap_count == product->taps && k + pass.depth == job->depth;
-            const float *next = pass.panel + pass.tap_count * pass.depth * whole_vectors(width);
-            pass.ahead = (const char *)next;
+            const float *next = pass.panel + pass.tap_count * pass.depth * panel_step;
+            /* One tile uses each weight once, so it fetches what it will itself need soon. */
+            pass.ahead = rows <= TILE_ROWS ? (const char *)pass.panel + STREAMING_BYTES : (const char *)next;
             run_pass(job, &pass, cursor, place, rows);
             pass.panel = next;
         }
@@ -123,12 +142,15 @@ KERNEL(gemm) {
     return true;
 }
 
+enum { PACKED_AT_ONCE = 128 };
+
 static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t depth) {
     const struct pack_arguments *job = arguments;
     const int64_t column = position[0], padded = whole_vectors(width);
     const int64_t depth_stride = job->depth_stride, column_stride = job->column_stride;
     const float *x = job->x + position[2] * job->batch_stride + position[1] * depth_stride + column * column_stride;
-    float *out = job->out + (position[2] * whole_vectors(job->columns) + column) * job->depth + position[1] * padded;
+    const int64_t offset = (position[2] * whole_vectors(job->columns) + column) * job->depth + position[1] * padded;
+    float whole[PACKED_AT_ONCE * TILE_WIDTH], *out = job->halves ? whole : job->out + offset;
     if (column_stride == 1) {
         for (int64_t k = 0; k < depth; k++)
             for (int64_t j = 0; j < width; j += LANES)
@@ -145,11 +167,13 @@ static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], 
         for (int64_t k = 0; k < depth; k++)
             for (int64_t j = 0; j < padded; j++) out[k * padded + j] = j < width ? x[k * depth_stride + j * column_stride] : 0;
     }
+    for (int64_t i = 0; job->halves && i < depth * padded; i += 2 * LANES)
+        store(job->out + (offset + i) / 2, (vec)((uvec)load(whole + i) >> 16 | (uvec)load(whole + i + LANES)));
     return true;
 }
 
 KERNEL(pack) {
     const struct pack_arguments *job = arguments;
     int64_t sizes[MAX_AXES] = {job->columns, job->depth, job->batches, 1, 1, 1};
-    return for_each_block(team, sizes, TILE_WIDTH, job->column_stride == 1 ? 16 : 256, 2, pack_block, job);
+    return for_each_block(team, sizes, TILE_WIDTH, job->column_stride == 1 ? 16 : PACKED_AT_ONCE, 2, pack_block, job);
 }

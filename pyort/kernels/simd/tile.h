@@ -50,6 +50,16 @@ INLINE void add_outer_product(int rows, int vecs, tile sums, const float *const 
     EACH_SUM(r, v) sums[r][v] += a[r][k] * factors[v];
 }
 
+/* The same, from `b` in halves. */
+INLINE void add_outer_product_of_halves(int rows, int vecs, tile sums, const float *const a[], int64_t k, const float *b) {
+    vec factors[TILE_VECS];
+    UNROLLED(pair, vecs / 2) {
+        uvec both = (uvec)load(b + pair * LANES);
+        factors[2 * pair] = (vec)(both << 16), factors[2 * pair + 1] = (vec)(both & 0xFFFF0000);
+    }
+    EACH_SUM(r, v) sums[r][v] += a[r][k] * factors[v];
+}
+
 /* All of the epilogue but its formula. */
 INLINE void finish_tile(int rows, int vecs, tile sums, const struct epilogue *epilogue, const struct place *place) {
     const int64_t width = place->width, column = place->column;

@@ -54,7 +54,7 @@ def round_blocks_to_int8(a: Array, block_size: int) -> Array:
     count = divide_up(depth, block_size)
     blocks = np.pad(a, [(0, 0), (0, -depth % block_size)]).reshape(rows, count, block_size)
     largest = np.abs(blocks).max(2, keepdims=True)
-    steps = np.rint(blocks / np.where(largest == 0, 1, largest) * 127)
+    steps = np.rint(blocks * (127 / np.where(largest > 2.0**-120, largest, np.inf)))
     return (steps * (largest / 127)).reshape(rows, count * block_size)[:, :depth]
 
 

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from pyort.graph.dims import Dim, identical
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32
+from pyort.memory.element_types import BOOL, FLOAT32
 from pyort.plan.builder import Plan
+from pyort.plan.formulas import apply
 from pyort.plan.lowering import lowering, require_float32
-from pyort.plan.lowerings.arithmetic import add, affine
+from pyort.plan.lowerings.arithmetic import add, affine, number
 from pyort.plan.lowerings.copies import padded
 from pyort.plan.lowerings.products import multiplied, transposed
 from pyort.plan.lowerings.statistics import softmax_along
-from pyort.plan.terms import Tensor, Term
+from pyort.plan.terms import Declined, Tensor, Term
 
 HEADS_INSIDE = (0, 2, 1, 3)  # so that joining the heads is a view
 
 
-def _heads(x: Tensor) -> dict[str, Any]:
+def heads_argument(x: Tensor) -> dict[str, Any]:
     return dict(zip(("data", "batch_stride", "head_stride", "row_stride"), (x, *x.strides)))
+
+
+def by_heads(plan: Plan, x: Term, heads: int | None) -> Tensor:
+    """[batch, heads, rows, depth], from that or from [batch, rows, heads * depth]."""
+    rows = plan.with_dense_axis(x, -1)
+    if x.ndim == 4 or not heads:
+        return rows
+    return plan.reshape(rows, (*x.shape[:2], heads, x.shape[2] // heads)).permuted(HEADS_INSIDE)
 
 
 def attended(
@@ -33,6 +43,7 @@ def attended(
     *,
     causal_offset: Dim | None = None,
     zeroes_masked_rows: bool = False,
+    **limits: Any,
 ) -> Tensor:
     """Each operand is [batch, heads, rows, depth]. Keys and values may have fewer heads, and the mask is added."""
     require_float32(queries, keys, values, mask)
@@ -42,14 +53,14 @@ def attended(
     if spare != 0:
         values = padded(plan, values, [(0, 0), (0, 0), (0, 0), (0, spare)], (0, 1, 2, 3))
     operands = {"queries": queries, "keys": keys, "values": values}
-    arguments: dict[str, Any] = {name: _heads(plan.with_dense_axis(x, 3)) for name, x in operands.items()}
+    arguments: dict[str, Any] = {name: heads_argument(plan.with_dense_axis(x, 3)) for name, x in operands.items()}
     if mask:
         spread = plan.tensor(mask).broadcast_to((batches, heads, query_count, key_count))
         if not identical(spread.strides[2], 0) and not spread.is_dense([3]):
             spread = plan.dense(plan.tensor(mask).broadcast_to((*mask.shape[:-1], key_count))).broadcast_to(
                 spread.shape
             )
-        arguments |= {"mask": _heads(spread), "mask_key_stride": spread.strides[3]}
+        arguments |= {"mask": heads_argument(spread), "mask_key_stride": spread.strides[3]}
     out = plan.allocate(FLOAT32, (batches, heads, query_count, value_depth), HEADS_INSIDE)
     scratch_size = (lib.ATTENTION_KEYS + depth) * plan.kernels.panel_width
     plan.call(
@@ -70,6 +81,7 @@ def attended(
         scale=scale,
         **dict(zip(("result_batch_stride", "result_head_stride", "result_row_stride"), out.strides)),
         **arguments,
+        **limits,
     )
     return out
 
@@ -86,3 +98,24 @@ def scaled_attention(
     batch = (1, 1, *plan.shape[:-2])[-2:]
     stacks = [plan.tensor(x).broadcast_to((*batch, *x.shape[-2:])) for x in (queries, transposed(plan, keys), values)]
     return plan.reshape(attended(plan, stacks[0], stacks[1], stacks[2], mask, scale), plan.shape)
+
+
+@lowering("Attention", cases="float, with a mask or causal; no cache, soft cap or window")
+def attention(
+    plan: Plan, q: Term, k: Term, v: Term, mask: Term | None = None, *others: Term | None, **attributes: Any
+) -> Term:
+    has_window = (attributes["left_window_size"], attributes["right_window_size"]) != (-1, -1)
+    if any(others) or attributes["softcap"] or has_window or attributes["softmax_precision"] not in (None, 1):
+        raise Declined("its kernel takes no cache, soft cap, window or other precision")
+    queries = by_heads(plan, q, attributes["q_num_heads"])
+    keys, values = (by_heads(plan, x, attributes["kv_num_heads"]) for x in (k, v))
+    if (mask and (not mask.ndim or mask.shape[-1] != keys.shape[2])) or not 0 <= attributes[
+        "qk_matmul_output_mode"
+    ] <= 3:
+        raise Declined("its mask doesn't reach all the keys")
+    if mask and mask.dtype == BOOL:
+        mask = apply(plan, lib.OP_WHERE, mask, number(plan, 0), number(plan, -math.inf))
+    scale = plan.pinned(queries.shape[3]) ** -0.5 if attributes["scale"] is None else attributes["scale"]
+    offset = 0 if attributes["is_causal"] else None
+    y = attended(plan, queries, keys, values, mask, scale, causal_offset=offset, zeroes_masked_rows=True)
+    return y if q.ndim == 4 else plan.reshape(y.permuted(HEADS_INSIDE), plan.shape)

@@ -25,6 +25,9 @@ from pyort.plan.lowerings.products import packed_now, row_arguments
 from pyort.plan.lowerings.statistics import by_channel
 from pyort.plan.packing import Layout, Packed, Panels, Rows
 from pyort.plan.terms import Declined, Order, Tensor, Term, is_one, merged_axes
+from pyort.plan.winograd import WinogradPanels, best_tile_size, by_filters, by_taps
+
+_WINOGRAD_BLOCK_FLOATS = 48 << 10  # a block's transformed tiles stay in the second-level cache
 
 
 def channels_last(rank: int) -> Order:
@@ -35,18 +38,17 @@ def _is_depthwise(weight: Fact, group: int) -> bool:
     return group > 1 and weight.ndim <= 4 and weight.shape[:2] == (group, 1)
 
 
-def _by_taps(weight: Array) -> Array:
+def _by_channels(weight: Array) -> Array:
     return weight.reshape(len(weight), -1).T[None]
 
 
-def _by_filters(weight: Array, group: int) -> Array:
-    return np.moveaxis(weight, 1, -1).reshape(group, len(weight) // group, -1).swapaxes(1, 2)
-
-
-def _conv_layout(x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **_: Any) -> dict[int, Layout]:
+def _conv_layout(x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any) -> dict[int, Layout]:
     if weight.dtype != FLOAT32 or weight.ndim < 3 or group < 1 or weight.shape[0] % group:
         return {}
-    return {1: Layout(Rows, _by_taps) if _is_depthwise(weight, group) else Layout(Panels, _by_filters, (group,))}
+    is_dense = {group, *(steps["strides"] or ()), *(steps["dilations"] or ())} == {1}
+    if is_dense and weight.shape[2:] == (3, 3) and weight.constant is not None and (size := best_tile_size(x, weight)):
+        return {1: Layout(WinogradPanels, by_taps, (size,))}
+    return {1: Layout(Rows, _by_channels) if _is_depthwise(weight, group) else Layout(Panels, by_filters, (group,))}
 
 
 def _image(plan: Plan, x: Term, begins: Shape, ends: Shape) -> Tensor:
@@ -93,26 +95,57 @@ def _windowed(plan: Plan, x: Term, window: Window, kind: int, **arguments: Any) 
     return Producer(plan, (*x.shape[:2], *window.outputs), channels_last(x.ndim), emit)
 
 
+def _by_winograd(plan: Plan, x: Term, weight: WinogradPanels, window: Window) -> Producer:
+    image, kernels, size = plan.with_dense_axis(x, 1), plan.kernels, weight.tile_size
+    points, depth = (size + 2) ** 2, kernels.whole_vectors(weight.depth)
+    block = min(max(_WINOGRAD_BLOCK_FLOATS // (points * depth) // 6 * 6, 18), 48)
+    own, shared = (points * (tiles * depth + lib.WINOGRAD_GAP) for tiles in (block, lib.WINOGRAD_SHARED_TILES))
+    start, products = (
+        max(own * plan.threads, shared),
+        points * (lib.WINOGRAD_SHARED_TILES * kernels.panel_width + lib.WINOGRAD_GAP),
+    )
+    arguments = {
+        "x": image,
+        "weights": weight.tensor(),
+        "scratch": plan.allocate(FLOAT32, (start + products * plan.threads,)),
+        "x_strides": [*image.strides[:1:-1], image.strides[0]],
+        "inputs": window.inputs[::-1],
+        "positions": window.outputs[::-1],
+        "begins": window.begins[::-1],
+        "batches": x.shape[0],
+        "channels": weight.depth,
+        "columns": weight.columns,
+    }
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        room = {"block_tiles": block, "points": own, "products_start": start, "products": products}
+        plan.call("winograd", nodes, size=size, **room, **arguments, **result)
+
+    return Producer(plan, (x.shape[0], weight.columns, *window.outputs), channels_last(4), emit)
+
+
 @lowering("Conv", cases="float; with three spatial axes, one group and no dilation", packs=_conv_layout)
 def conv(plan: Plan, x: Term, weight: Term, bias: Term | None = None, *, group: int, **attributes: Any) -> Term:
     require_float32(x, weight)
     window = conv_window(x, weight, bias, group=group, **attributes)
     filters = weight.shape[0] // group
-    if _is_depthwise(weight, group):
+    if isinstance(weight, WinogradPanels):
+        y = _by_winograd(plan, x, weight, window)
+    elif _is_depthwise(weight, group):
         taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
         y = _windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
     else:
         arguments = _gemm_arguments(_image(plan, x, window.begins, window.ends), window.outputs, window, group)
         if isinstance(weight, Packed):
-            panels = weight.tensor()
+            arguments |= weight.panel_arguments()
         else:
             by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
-            panels = packed_now(
+            arguments["panels"] = packed_now(
                 plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1))
             )
 
         def emit(nodes: Sequence[Node], **result: Any) -> None:
-            plan.call("gemm", nodes, panels=panels, columns=filters, batch_columns=filters, **arguments, **result)
+            plan.call("gemm", nodes, columns=filters, batch_columns=filters, **arguments, **result)
 
         y = Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
     return add(plan, y, bias and by_channel(plan, bias, x.ndim))
@@ -155,7 +188,7 @@ def conv_transpose(plan: Plan, x: Term, weight: Term, bias: Term | None = None, 
     arguments = _gemm_arguments(image, positions, Window(image.shape[2:], taps, None, None), 1)
 
     def emit(nodes: Sequence[Node], **result: Any) -> None:
-        plan.call("gemm", nodes, panels=weight.tensor(), columns=weight.columns, **arguments, **result)
+        plan.call("gemm", nodes, **weight.panel_arguments(), columns=weight.columns, **arguments, **result)
 
     shape = (x.shape[0], *positions, *strides, channels)
     y: Term = Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=rank + 1)

@@ -60,13 +60,13 @@ def multiplied(plan: Plan, a: Term, b: Term) -> Producer:
     rows = plan.with_dense_axis(a, -1)
     batches: Dim = 1
     if isinstance(b, Packed):
-        panels = b.tensor()
+        panels = b.panel_arguments()
     elif all(is_one(dim) for dim in b.shape[:-2]):
-        panels = packed_now(plan, plan.reshape(b, b.shape[-2:] if column_axes else (b.shape[0], 1)))
+        panels = {"panels": packed_now(plan, plan.reshape(b, b.shape[-2:] if column_axes else (b.shape[0], 1)))}
     else:
         batch = shape[: -2 if a.ndim > 1 else -1]
         batches = prod(batch)
-        panels = packed_now(plan, plan.tensor(b).broadcast_to((*batch, *b.shape[-2:])))
+        panels = {"panels": packed_now(plan, plan.tensor(b).broadcast_to((*batch, *b.shape[-2:])))}
         rows = rows.broadcast_to((*batch, *a.shape[-2:]))
     if len(merged_axes(rows.shape, range(rows.ndim - 1), rows.strides)[0]) > lib.ROW_AXES:
         rows = plan.dense(rows)
@@ -77,7 +77,7 @@ def multiplied(plan: Plan, a: Term, b: Term) -> Producer:
             "gemm",
             nodes,
             a=rows,
-            panels=panels,
+            **panels,
             rows=count,
             columns=shape[-1] if column_axes else 1,
             depth=a.shape[-1],

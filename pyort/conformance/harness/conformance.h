@@ -71,6 +71,9 @@ const char* model_path(const Model* model);
 void* model_bytes(const Model* model, size_t* size);
 /* A path in a folder that is thrown away. It is distinct for each case. */
 const char* scratch_path(const char* name);
+/* The library built from ../plugin. */
+const char* plugin_path(void);
+const char* file_text(const char* path);
 
 /* ---- Checks ---- */
 

@@ -64,6 +64,16 @@ const char* model_path(const Model* model) { return in_folder(model->name, "onnx
 
 const char* scratch_path(const char* name) { return in_folder(current_case, name); }
 
+const char* plugin_path(void) { return in_folder("plugin", "so"); }
+
+const char* file_text(const char* path) {
+    FILE* file = fopen(path, "r");
+    char* text = NULL;
+    CHECK(file && getdelim(&text, &(size_t){0}, 0, file) > 0);
+    fclose(file);
+    return text;
+}
+
 void* exported(const char* name) {
     void* symbol = dlsym(library, name);
     if (!symbol) fail("dlsym", "%s", dlerror());

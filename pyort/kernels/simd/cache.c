@@ -1,0 +1,76 @@
+/* The cache of keys and values that a language model extends at each step. */
+#include "vector.h"
+
+enum { LEAST_SHARED_FLOATS = 1 << 14 };
+
+static void turn(const struct extend_cache_arguments *job, const float *x, int64_t position, float *out) {
+    const int64_t pairs = job->pairs;
+    memcpy(out + 2 * pairs, x + 2 * pairs, (size_t)(job->depth - 2 * pairs) * sizeof *x);
+    if (!pairs) return;
+    const float *cos = job->cos + position * pairs, *sin = job->sin + position * pairs;
+    for (int64_t i = 0; job->is_interleaved && i < pairs; i++) {
+        out[2 * i] = x[2 * i] * cos[i] - x[2 * i + 1] * sin[i];
+        out[2 * i + 1] = x[2 * i] * sin[i] + x[2 * i + 1] * cos[i];
+    }
+    for (int64_t i = 0; !job->is_interleaved && i < pairs; i += LANES) {
+        int64_t count = smaller(pairs - i, LANES);
+        vec a = load_part(x + i, count), b = load_part(x + pairs + i, count);
+        vec c = load_part(cos + i, count), s = load_part(sin + i, count);
+        store_part(out + i, a * c - b * s, count);
+        store_part(out + pairs + i, a * s + b * c, count);
+    }
+}
+
+/* A prompt is stored whole, with its padding. */
+static int64_t added_count(const struct extend_cache_arguments *job, int64_t batch) {
+    return job->length == job->total ? job->length : smaller(job->last_keys[batch] + (int64_t)1, job->length);
+}
+
+static int64_t held_count(const struct extend_cache_arguments *job, int64_t batch) {
+    return larger(job->last_keys[batch] + (int64_t)1 - job->length, 0);
+}
+
+static float *prepared_cache(const struct extend_cache_arguments *job, const float *past, float *cache, int64_t head,
+                             int64_t held, int64_t added) {
+    const size_t row_bytes = (size_t)job->depth * sizeof *cache;
+    float *rows = cache + head * job->capacity * job->depth;
+    if (cache != past) {
+        if (held) memcpy(rows, past + head * job->past_capacity * job->depth, (size_t)held * row_bytes);
+        memset(rows + (held + added) * job->depth, 0, (size_t)(job->capacity - held - added) * row_bytes);
+    }
+    return rows + held * job->depth;
+}
+
+static const float *row_of(const struct heads *heads, int64_t batch, int64_t head, int64_t row) {
+    return heads->data + batch * heads->batch_stride + head * heads->head_stride + row * heads->row_stride;
+}
+
+static void extend_head(const void *arguments, int64_t task, int thread) {
+    (void)thread;
+    const struct extend_cache_arguments *job = arguments;
+    const int64_t batch = task / job->key_heads, head = task % job->key_heads, depth = job->depth;
+    const int64_t held = held_count(job, batch), added = added_count(job, batch), group = job->heads / job->key_heads;
+    float *keys = prepared_cache(job, job->past_keys, job->out_keys, task, held, added);
+    float *values = prepared_cache(job, job->past_values, job->out_values, task, held, added);
+    for (int64_t row = 0; row < job->length; row++) {
+        float *queries = job->out + (batch * job->length + row) * job->heads * depth;
+        for (int64_t own = head * group; own < (head + 1) * group; own++)
+            turn(job, row_of(&job->queries, batch, own, row), row < added ? held + row : 0, queries + own * depth);
+        if (row >= added) continue;
+        turn(job, row_of(&job->keys, batch, head, row), held + row, keys + row * depth);
+        memcpy(values + row * depth, row_of(&job->values, batch, head, row), (size_t)depth * sizeof *values);
+    }
+}
+
+KERNEL(extend_cache) {
+    const struct extend_cache_arguments *job = arguments;
+    for (int64_t batch = 0; batch < job->batches; batch++) {
+        int64_t last = job->last_keys[batch], held = held_count(job, batch), end = held + added_count(job, batch);
+        if (last < 0 || last >= job->total || held > job->past_capacity || end > job->capacity) return false;
+        if (job->pairs && end > job->angle_rows) return false;
+    }
+    int64_t copied = job->out_keys == job->past_keys ? 0 : job->capacity * job->key_heads;
+    bool is_shared = job->batches * (job->length * job->heads + copied) * job->depth >= LEAST_SHARED_FLOATS;
+    parallel_for(is_shared ? team : NULL, job->batches * job->key_heads, extend_head, job);
+    return true;
+}

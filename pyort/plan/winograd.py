@@ -1,0 +1,89 @@
+"""The weights of 3x3 convolutions, transformed for the kernel `winograd`."""
+
+from __future__ import annotations
+
+from functools import cache
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from pyort.graph.facts import Fact
+from pyort.memory.element_types import FLOAT32, Array
+from pyort.plan.machine import Machine
+from pyort.plan.packing import Layout, Packed, Panels, pack_floats
+
+_POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}  # as in kernels/simd/winograd.c
+_LEAST_CHANNELS = 16
+_FILTERS_AT_ONCE = 64  # a whole number of panels
+
+
+@cache
+def _evaluation(size: int) -> Array:
+    """From a filter's 9 taps to its (size + 2)^2 points."""
+    points = _POINTS[size]
+    rows = [
+        np.array([1, p, p * p]) / (prod(p - q for q in points if q != p) * (1 if p or size == 4 else -1))
+        for p in points
+    ]
+    line = np.array([*rows, (0, 0, 1)])
+    return np.kron(line, line)
+
+
+def best_tile_size(x: Fact, weight: Fact) -> int:
+    """0 if the direct product is better. Fetching a weight costs about as much as using it for eight tiles."""
+    filters, channels = map(int, weight.shape[:2])
+    if min(filters, channels) < _LEAST_CHANNELS:
+        return 0
+    guess = 56 if filters * channels <= 128 * 128 else 14  # networks have their wide layers at low resolutions
+    batch, _, *sides = (x.known_shape or ()) if len(x.known_shape or ()) == 4 else (1, 1, None, None)
+    sides = [side if isinstance(side, int) else guess for side in sides]
+    images = batch if isinstance(batch, int) else 1
+
+    def cost(size: int) -> float:
+        tiles = images * prod(-(-side // size) for side in sides)
+        return (tiles + 8) * 9 if size == 1 else (tiles * (1 + 8 / channels + 8 / filters) + 8) * (size + 2) ** 2
+
+    return {1: 0}.get(best := min((1, 2, 4), key=cost), best)
+
+
+def by_filters(weight: Array, group: int) -> Array:
+    """For the direct product."""
+    return np.moveaxis(weight, 1, -1).reshape(group, len(weight) // group, -1).swapaxes(1, 2)
+
+
+def by_taps(weight: Array, size: int) -> Array:
+    return weight.reshape(*weight.shape[:2], 9).transpose(2, 1, 0)
+
+
+class WinogradPanels(Packed):
+    is_exact = False
+
+    @classmethod
+    def suited(cls, layout: Layout, weight: Array, machine: Machine) -> Layout:
+        return layout if machine.winograd and np.isfinite(weight.sum()) else Layout(Panels, by_filters, (1,))
+
+    @property
+    def tile_size(self) -> int:
+        return self.layout.parameters[0]
+
+    @property
+    def _points(self) -> int:
+        return (self.tile_size + 2) ** 2
+
+    @property
+    def size_in_bytes(self) -> int:
+        return self._points * self.depth * self.kernels.whole_vectors(self.columns) * FLOAT32.itemsize
+
+    def fill(self, weight: Array, team: Any) -> None:
+        evaluation, panels = _evaluation(self.tile_size).astype(FLOAT32), self.storage.view(FLOAT32)
+        for first in range(0, self.columns, _FILTERS_AT_ONCE):
+            part = weight[first : first + _FILTERS_AT_ONCE]
+            points = evaluation @ part.transpose(2, 3, 1, 0).reshape(9, -1)
+            matrix = points.reshape(1, -1, len(part))
+            pack_floats(self.kernels, team, matrix, panels[first * matrix.shape[1] :])
+
+    def matrices(self) -> Array:
+        panels = self._panels(self.storage.view(FLOAT32), self._points * self.depth, batches=1)
+        points = np.concatenate([panel for _, panel in panels], 2)[..., : self.columns].reshape(self._points, -1)
+        return (np.linalg.pinv(_evaluation(self.tile_size)) @ points).reshape(9, self.depth, self.columns)

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+from pyort.base.errors import OrtError
+from pyort.memory.values import Tensor
+from support.engine import assert_native, assert_native_node, dynamic_model, normal, whole
+from support.models import assert_same, node_model, open_reference, open_session, run_all
+
+MICROSOFT = {"domain": "com.microsoft"}
+
+
+@pytest.mark.parametrize("accuracy", [0, 4])
+@pytest.mark.parametrize(("rows", "depth", "columns", "block"), [(1, 64, 70, 32), (11, 384, 130, 128), (4, 32, 1, 32)])
+def test_products_with_four_bits(rows, depth, columns, block, accuracy):
+    blocks, sizes = depth // block, {"K": depth, "N": columns, "block_size": block, "accuracy_level": accuracy}
+    a, weights = (
+        normal(2, rows, depth),
+        (whole(np.uint8, columns, blocks, block // 2), normal(columns * blocks, scale=0.1)),
+    )
+    a[0, 0, :block], a[1, 0, :32] = 0, 1
+    assert_native_node("MatMulNBits", a, *weights, constant=[1, 2], atol=1e-4, **sizes, **MICROSOFT)
+    a[1, 0, 0] = np.nan
+    for zeros in (whole(np.uint8, columns * -(-blocks // 2)), normal(columns, blocks) + 8):
+        operands = a, *weights, zeros, None, normal(columns)
+        assert_native_node("MatMulNBits", *operands, constant=[1, 2, 3], atol=1e-4, **sizes, **MICROSOFT)
+
+
+def test_packed_weights_give_their_originals_back():
+    exact = (normal(300, 256).view(np.uint32) & 0xFFFF0000).view(np.float32)
+    nibbles = [normal(1, 64), whole(np.uint8, 70, 2, 16), normal(140)]
+    for model, _ in (
+        node_model("MatMul", [normal(1, 300), exact], constant=[1]),
+        node_model("MatMulNBits", nibbles, constant=[1, 2], K=64, N=70, block_size=32, **MICROSOFT),
+    ):
+        assert open_session(model).origin.read()[0] == model.SerializeToString()
+
+
+@pytest.mark.parametrize("rows", [1, 2, 20])
+def test_weights_that_are_exact_in_bfloat16_take_half_the_memory(rows):
+    weight = (normal(700, 160).view(np.uint32) & 0xFFFF0000).view(np.float32)
+    nearly = weight.copy()
+    nearly[-1, -1] = 1.001
+    sizes = []
+    for b in (weight, nearly):
+        assert_native_node("Gemm", normal(rows, 700), b.T.copy(), transB=1, constant=[1], atol=1e-4)
+        session = open_session(node_model("MatMul", [normal(rows, 700), b], constant=[1])[0])
+        sizes.append(session.allocator.statistics()["InUse"])
+    assert sizes[0] < 0.55 * sizes[1]
+
+
+@pytest.mark.parametrize("op_type", ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"])
+def test_a_skip_joins_the_product_before_it(op_type):
+    nodes = [
+        make_node("MatMul", ["x", "w"], ["p"]),
+        make_node(op_type, ["p", "x", "g", "g"], ["y", "", "", "sum"], **MICROSOFT),
+    ]
+    feeds = {"x": normal(2, 5, 40)}
+    calls = assert_native(dynamic_model(nodes, feeds, ["y", "sum"], {"w": normal(40, 40), "g": normal(40)}), feeds)
+    assert len(calls) == 2
+
+
+def attention_feeds(length, capacity, totals, depth, is_packed):
+    feeds = {"q": normal(2, length, (8 if is_packed else 4) * depth)}
+    if not is_packed:
+        feeds |= {"k": normal(2, length, 2 * depth), "v": normal(2, length, 2 * depth) + 1}
+    caches = {"past_k": normal(2, 2, capacity, depth), "past_v": normal(2, 2, capacity, depth) - 1}
+    return feeds | caches | {"last": np.int32(totals) - 1, "total": np.array(max(totals), np.int32)}
+
+
+def attention_model(feeds, depth, **attributes):
+    names = [name if name in feeds else "" for name in ("q", "k", "v", "past_k", "past_v", "last", "total")]
+    outputs, angles = ["y", "present_k", "present_v"], normal(400, depth // 4)
+    node = make_node(
+        "GroupQueryAttention", [*names, "cos", "sin"], outputs, num_heads=4, kv_num_heads=2, **attributes, **MICROSOFT
+    )
+    return dynamic_model([node], feeds, outputs, {"cos": np.cos(angles), "sin": np.sin(angles)})
+
+
+@pytest.mark.parametrize(
+    ("depth", "is_packed", "attributes"),
+    [
+        (64, True, {"do_rotary": 1}),
+        (24, False, {"do_rotary": 1, "rotary_interleaved": 1, "scale": 0.3}),
+        (16, True, {"local_window_size": 5}),
+        (16, False, {"local_window_size": 150}),
+    ],
+)
+def test_group_query_attention_through_a_generation(depth, is_packed, attributes):
+    steps = [(20, 0, [20, 13]), (1, 20, [21, 14]), (1, 300, [290, 3]), (70, 300, [270, 40]), (3, 9, [12, 2])]
+    runs = [attention_feeds(*step, depth, is_packed) for step in steps]
+    assert_native(attention_model(runs[0], depth, **attributes), *runs)
+
+
+def test_a_cache_that_is_its_own_past_is_extended_in_place():
+    feeds = attention_feeds(1, 30, [21, 14], 16, True)
+    model = attention_model(feeds, 16, do_rotary=1)
+    y, keys, _ = run_all(open_reference(model), feeds)
+    keys[0, :, 21:], keys[1, :, 14:] = feeds["past_k"][0, :, 21:], feeds["past_k"][1, :, 14:]
+    session, values = open_session(model), {name: Tensor.from_array(array) for name, array in feeds.items()}
+    names, supplied = ["y", "present_k", "present_v"], [None, values["past_k"], values["past_v"]]
+    assert_same(session.run_values(values, names, None, supplied)[0].data(), y, atol=1e-5)
+    assert_same(feeds["past_k"], keys)
+    feeds["last"][0] = 31
+    with pytest.raises(OrtError, match="seqlens_k"):
+        session.run_values(values, names, None, supplied)
+
+
+@pytest.mark.parametrize("is_causal", [0, 1])
+def test_the_standard_attention_with_fewer_key_heads(is_causal):
+    hidden, heads = normal(9, 21) > -0.5, {"q_num_heads": 4, "kv_num_heads": 2, "is_causal": is_causal, "opset": 23}
+    hidden[3] = False
+    assert_native_node("Attention", normal(2, 9, 40), normal(2, 21, 20), normal(2, 21, 12), hidden, **heads)
+    assert_native_node(
+        "Attention", normal(2, 4, 9, 10), normal(2, 2, 21, 10), normal(2, 2, 21, 6), is_causal=is_causal, opset=23
+    )
