@@ -32,7 +32,7 @@ foreach(set ${instruction_sets})
   target_compile_definitions(simd_${set} PRIVATE INSTRUCTION_SET=${set})
   # Loops are unrolled by hand, which leaves -O3 little but a longer build. Arguments arrive as words, hence the aliasing.
   target_compile_options(simd_${set} PRIVATE ${${set}_flags}
-    -O2 -ftree-vectorize -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
+    $<IF:$<BOOL:${PYORT_SANITIZE}>,-O1,-O2> -ftree-vectorize -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
   target_link_libraries(kernels PRIVATE simd_${set})
 endforeach()
 

@@ -16,7 +16,7 @@ from pyort.abi.library import ffi
 from pyort.abi.slots import Handle, Pointer
 from pyort.base.errors import InvalidArgument
 
-MAX_ARRAY_LENGTH = 1 << 31  # a longer one is a negative number, or garbage
+MAX_ARRAY_LENGTH = 1 << 28  # a longer one is a negative number, or garbage
 
 
 class Parameter(NamedTuple):

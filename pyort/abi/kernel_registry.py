@@ -77,7 +77,7 @@ class KernelDefinition:
 
 
 class FlatteningWiring(Wiring):
-    """Before opset 13, Softmax and its kin join all axes from `axis` on. Kernels get that wrong, so they get it done."""
+    """Before opset 13, Softmax and its kin join all axes from `axis` on. Kernels get that wrong, so we do it."""
 
     axis = 1
 

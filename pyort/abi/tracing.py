@@ -45,7 +45,7 @@ def _argument(parameter: Parameter, given: dict[str, Any]) -> str:
 
 
 def traced(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """A line is written when its call ends, so those of a plugin's calls stand indented above the one that led to them."""
+    """A line is written when its call ends, so a plugin's calls stand indented above the one that led to them."""
     parameters, (base, depth, _) = parameters_of(name), SLOTS[name]
 
     def results(given: dict[str, Any], result: Any) -> str:

@@ -34,7 +34,7 @@ class Kernels:
     def call(self, kernel: str, team: Any, **arguments: Any) -> None:
         """Runs a kernel that can't fail, at once. Pointers are given as numbers."""
         words = argument_words(kernel, arguments)
-        lib.replay([self.address_of(kernel), len(words), 0, *words, 0], ffi.NULL, ffi.NULL, team, 0, ffi.NULL)
+        lib.replay([self.address_of(kernel), len(words), 0, *words, 0], 0, ffi.NULL, ffi.NULL, team, 0, ffi.NULL)
 
 
 def supported_instruction_sets() -> list[str]:

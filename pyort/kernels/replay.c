@@ -57,27 +57,32 @@ int64_t find_kernel(enum instruction_set set, const char *name) {
     return 0;
 }
 
-static double clock_seconds(void) {
+static const double SECONDS_BETWEEN_PAUSES = 0.2;
+
+static double seconds_on(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-int64_t replay(const int64_t *calls, void *const *bases, const int64_t *sizes, struct team *team, uintptr_t canceled,
-               double *seconds) {
+int64_t replay(const int64_t *calls, int64_t first, void *const *bases, const int64_t *sizes, struct team *team,
+               uintptr_t canceled, double *seconds) {
+    for (int64_t index = 0; index < first; index++) calls += 3 + calls[1] + 3 * calls[2];
+    double pause = seconds_on(CLOCK_MONOTONIC_COARSE) + SECONDS_BETWEEN_PAUSES;
     int64_t outcome = REPLAY_DONE, words[MAX_ARGUMENT_WORDS];
     unsigned float_mode = enter_float_mode(team);
     team = team_enter(team);
-    for (int64_t index = 0; *calls && outcome == REPLAY_DONE; index++) {
+    for (int64_t index = first; *calls && outcome == REPLAY_DONE; index++) {
         kernel *function = (kernel *)calls[0];
         int64_t word_count = calls[1], patch_count = calls[2];
         memcpy(words, calls + 3, (size_t)word_count * sizeof *words);
         for (calls += 3 + word_count; patch_count--; calls += 3)
             words[calls[0]] = (int64_t)bases[calls[1]] + sizes[calls[2]];
-        double started = seconds ? clock_seconds() : 0;
+        double started = seconds ? seconds_on(CLOCK_MONOTONIC) : 0;
         if (canceled && __atomic_load_n((const int *)canceled, __ATOMIC_RELAXED)) outcome = REPLAY_CANCELED;
         else if (!function(words, team)) outcome = index;
-        if (seconds) seconds[index] = clock_seconds() - started;
+        else if (*calls && seconds_on(CLOCK_MONOTONIC_COARSE) > pause) outcome = REPLAY_PAUSED - (index + 1);
+        if (seconds) seconds[index] = seconds_on(CLOCK_MONOTONIC) - started;
     }
     team_leave(team);
     leave_float_mode(float_mode);

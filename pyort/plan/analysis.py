@@ -60,7 +60,7 @@ def updatable_inputs(graph: Graph) -> dict[int, int]:
         found = lowering_of(node)
         for made, read in found.updates.items() if found else ():
             new, old = (*node.outputs[made:], None)[0], (*node.inputs[read:], None)[0]
-            if new in outputs and old in inputs and old not in outputs and node.inputs.count(old) == 1:
-                if all(reader is node or reads_only_shapes(reader) for reader in old.readers):
-                    pairs[outputs[new]] = inputs[old]
+            is_pair = new in outputs and old in inputs and old not in outputs and node.inputs.count(old) == 1
+            if old and is_pair and all(reader is node or reads_only_shapes(reader) for reader in old.readers):
+                pairs[outputs[new]] = inputs[old]
     return pairs

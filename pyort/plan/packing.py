@@ -156,7 +156,7 @@ class HalfPanels(WholePanels):
 
 
 class NibblePanels(Packed):
-    """For the kernel `nibble_gemm`. Its depth counts bytes, each with two weights, of which the first is the low half."""
+    """For the kernel `nibble_gemm`. Its depth counts bytes, each with two weights, the first in the low half."""
 
     @property
     def size_in_bytes(self) -> int:
@@ -179,7 +179,7 @@ class NibblePanels(Packed):
 
 def _spread_nibbles(fours: Array) -> Array:
     """Gives each of the four nibbles a byte."""
-    words = fours.astype(np.uint32)
+    words: Array = fours.astype(np.uint32)
     words = (words | words << 8) & 0x00FF00FF
     return (words | words << 4) & 0x0F0F0F0F
 

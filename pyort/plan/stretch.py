@@ -26,6 +26,7 @@ from pyort.plan.tracing import Trace
 MAX_LAYOUTS = 512
 MISFIT, DONE, REFUSED = range(3)  # a kernel refuses data such as an index that is out of bounds
 _NULL, _REPLAY_DONE, _from_buffer, _replay = ffi.NULL, lib.REPLAY_DONE, ffi.from_buffer, lib.replay
+_PAUSED = lib.REPLAY_PAUSED
 
 
 class Layout(NamedTuple):
@@ -143,7 +144,10 @@ class Stretch(Guarded):
             workspace = workspaces.take(workspace_size)
             bases[1] = workspace.pointer
             seconds = _NULL if run.timings is None else ffi.new("double[]", len(self._labels))
-            outcome = _replay(self._calls, bases, sizes, self._team, run.cancellation.address, seconds)
+            outcome = _PAUSED
+            while outcome <= _PAUSED:
+                first = _PAUSED - outcome
+                outcome = _replay(self._calls, first, bases, sizes, self._team, run.cancellation.address, seconds)
             workspaces.give_back(workspace)
             if outcome != _REPLAY_DONE:
                 run.obey_cancellation()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError
+from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
 from pyort.base.logging import INFO
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
 from pyort.graph.ir import Graph, Model, Port
@@ -58,8 +58,9 @@ class LoadedModel:
         try:
             with self.profile.span("session_initialization") if self.profile else nullcontext():
                 self._load(files)
-        except OrtError as error:
-            raise error.within(f"Load model from {files.path} failed") if files.path else error from error.__cause__
+        except (OrtError, MemoryError) as cause:
+            error = as_ort_error(cause)
+            raise error.within(f"Load model from {files.path} failed") if files.path else error from cause.__cause__
         options.external_files = {}
         if self.profile and not options.compiled_output:
             self.profile.include(self.providers)

@@ -7,7 +7,8 @@ import pytest
 from pyort.abi import bridge, glue, slots
 from pyort.abi._declarations import NATIVE_SLOTS, SLOTS
 from pyort.abi.library import ffi, raise_for_status
-from pyort.base.errors import Fail, InvalidArgument, NoSuchFile, NotImplementedFeature, RuntimeException
+from pyort.abi.slots.refusals import is_vendors, refusal
+from pyort.base.errors import Fail, InvalidArgument, NoSuchFile, NotImplementedFeature, OrtError, RuntimeException
 from pyort.runtime.options import SessionOptions
 
 TABLE_SLOTS = [name for name in SLOTS if name.partition(".")[0].endswith("Api") and name not in NATIVE_SLOTS]
@@ -21,7 +22,7 @@ def call_with(number, api, name):
 
 def test_every_family_is_listed():
     modules = {path.stem for path in Path(slots.__file__).parent.glob("[!_]*.py")}
-    assert set(slots.FAMILIES) == modules
+    assert set(slots.FAMILIES) == modules - {"buffers", "refusals"}
 
 
 def test_every_unwritten_slot_names_itself(api, log):
@@ -30,12 +31,13 @@ def test_every_unwritten_slot_names_itself(api, log):
     for name in unwritten:
         result = call_with(1, api, name)
         if SLOTS[name][0] == "OrtStatus":
-            with pytest.raises(NotImplementedFeature) as refusal:
+            with pytest.raises(OrtError) as raised:
                 raise_for_status(result)
-            assert name in str(refusal.value)
+            assert str(raised.value) == str(refusal(name))
+            assert is_vendors(name) or (name in str(raised.value) and raised.type is NotImplementedFeature)
         else:
             assert not result
-            assert f"{name} is not implemented" in log.pop()
+            assert name in log.pop()
 
 
 def test_every_written_slot_survives_arguments_of_zero(api, log):

@@ -7,7 +7,7 @@ from onnx import TensorProto, helper
 
 import pyort
 from pyort.capi.onnxruntime_pybind11_state import InvalidArgument
-from support.models import assert_same, make_model
+from support.models import assert_same, make_model, node_model
 from support.native import affine_model
 
 X = np.arange(8, dtype=np.float32).reshape(2, 4)

@@ -4,14 +4,11 @@ import functools
 
 import pytest
 
-from pyort.abi import bridge
-from pyort.abi._declarations import SLOTS
 from pyort.abi.library import library_path
-from pyort.abi.slots.refusals import is_vendors
 from pyort.base import exec_report
 from pyort.cli.config import include_path
 from pyort.conformance.suite import PASSED, Suite, declared_cases
-from support.native import STRICT, onnxruntime_library
+from support.native import STRICT, implemented_slots, onnxruntime_library
 
 CASES = declared_cases()
 
@@ -58,6 +55,6 @@ def test_on_peer(result_of, case):
 def test_every_implemented_slot_was_called(request, called_slots):
     if sum(item.function is test_on_pyort for item in request.session.items) < len(CASES):
         pytest.skip("some cases were not selected")
-    implemented = {name for name in SLOTS if bridge.implementation(name) and not is_vendors(name)}
+    implemented = implemented_slots()
     assert len(implemented) > 480
     assert implemented - exec_report.read(called_slots) == set()

@@ -135,9 +135,34 @@ def test_sileros_own_wrapper(recording):
     assert ours == theirs != []
 
 
+def choices_of_genai(folder):
+    return results_of("genai", folder, packages=[python_packages(language_models.GENAI), TOOLS])
+
+
+def int4_with_float_activations(folder):
+    shutil.copytree(language_models.smollm2_int4(), folder)
+    model = onnx.load(folder / "model.onnx", load_external_data=False)
+    for attribute in (each for node in model.graph.node for each in node.attribute if each.name == "accuracy_level"):
+        attribute.i = 1
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    return folder
+
+
 @pytest.mark.torch
-@pytest.mark.parametrize("model", [language_models.smollm2_float32, language_models.smollm2_int4])
-def test_genai_generates_the_same_tokens(model):
-    ours, theirs = results_of("genai", model(), packages=[python_packages(language_models.GENAI), TOOLS])
+@pytest.mark.parametrize("weights", ["float32", "int4"])
+def test_genai_generates_the_same_tokens(weights, tmp_path):
+    model = language_models.smollm2_float32() if weights == "float32" else int4_with_float_activations(tmp_path / "m")
+    ours, theirs = ([token for token, *_ in choices] for choices in choices_of_genai(model))
     assert ours == theirs
     assert len(set(ours)) > 10
+
+
+@pytest.mark.torch
+def test_genai_with_int8_activations_parts_only_at_a_close_call():
+    """Rounding to 8 bits turns a difference in the last place into a whole step, in each of 30 layers."""
+    for ours, theirs in zip(*choices_of_genai(language_models.smollm2_int4()), strict=True):
+        if ours[0] != theirs[0]:
+            assert ours[:2] == theirs[1::-1]
+            assert ours[2] + theirs[2] < 1
+            break
+        assert abs(ours[2] - theirs[2]) < 1

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from onnx import helper
 
-from pyort.abi import exchange
-from pyort.abi._declarations import API_VERSION
+from pyort.abi import bridge, exchange
+from pyort.abi._declarations import API_VERSION, NATIVE_SLOTS, SLOTS
 from pyort.abi.library import ffi, raise_for_status
+from pyort.abi.slots.refusals import UNIMPLEMENTED, is_vendors
 from pyort.base.addresses import address_of
 from pyort.cli import config
 from support.models import make_model, tensor_info
@@ -24,6 +25,12 @@ def onnxruntime_library():
     return path
 
 
+def implemented_slots():
+    """Those written in Python. Nothing makes a model package, so nothing could release one."""
+    in_use = (name for name in SLOTS if name not in NATIVE_SLOTS and name.partition(".")[0] not in UNIMPLEMENTED)
+    return {name for name in in_use if not is_vendors(name) and bridge.implementation(name)}
+
+
 def run_command(*command, **options):
     """The output of a command that must succeed."""
     result = subprocess.run(
@@ -34,7 +41,7 @@ def run_command(*command, **options):
 
 
 def compile_c(source, output, *flags, compiler="cc"):
-    run_command(compiler, *STRICT, "-pthread", *config.compiler_flags(), source, "-o", output, *flags)
+    run_command(compiler, *STRICT, "-pthread", *config.compiler_flags(), source, "-o", output, *flags, "-lm")
     return output
 
 

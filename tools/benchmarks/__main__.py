@@ -1,9 +1,11 @@
 """Times pyort against ONNX Runtime, and prints Markdown tables. Run nothing else meanwhile."""
 
 import argparse
+import compileall
 import os
 from pathlib import Path
 
+import pyort
 from benchmarks import arithmetic, reports
 from benchmarks.workloads import LANGUAGE_WORKLOADS, WORKLOADS
 from pyort.kernels.binding import chosen_kernels
@@ -13,6 +15,7 @@ PARTS = {
     "threads": reports.threads,
     "scaling": reports.scaling,
     "start": reports.start,
+    "calls": reports.calls,
     "memory": reports.memory,
 }
 
@@ -43,6 +46,7 @@ def main() -> None:
     if not settings.workloads:
         parser.error(f"no workload matches {settings.only}")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    compileall.compile_dir(Path(pyort.__file__).parent, quiet=1)  # as installing does
     kernels = chosen_kernels().name
     settings.peak = arithmetic.peak_flops(kernels)
     print(f"{arithmetic.processor()}, {kernels} kernels, {settings.peak / 1e9:.0f} GFLOP/s a core at its peak")

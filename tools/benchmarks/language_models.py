@@ -66,6 +66,17 @@ class Storyteller:
         self._parameters = genai.GeneratorParams(self._model)
         self._parameters.set_search_options(do_sample=False, min_length=length, max_length=length)
 
+    def choices(self) -> list[tuple[int, int, float]]:
+        """For each new token: that token, the runner-up, and the difference of their logits."""
+        generator, found = self._genai.Generator(self._model, self._parameters), []
+        generator.append_tokens(self._prompt)
+        for _ in range(DECODED_TOKENS):
+            logits = generator.get_logits().ravel()
+            second, best = np.argsort(logits)[-2:]
+            generator.generate_next_token()
+            found.append((int(generator.get_next_tokens()[0]), int(second), float(logits[best] - logits[second])))
+        return found
+
     def tell(self, decoded: int = DECODED_TOKENS) -> tuple[np.ndarray, np.ndarray, dict[str, float]]:
         """The new tokens, the logits of the first, and the seconds for the prompt and for a decoded token."""
         generator = self._genai.Generator(self._model, self._parameters)

@@ -1,14 +1,17 @@
 """The benchmark's parts. Each measures something and prints a table, a row at a time."""
 
+import sys
 from argparse import Namespace
 from collections import defaultdict
+from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks import arithmetic, startup
+from benchmarks import arithmetic, c_programs
 from benchmarks import memory as footprints
 from benchmarks.chart import bar_chart
-from benchmarks.installs import python_packages
+from benchmarks.installs import python_packages, run_client
 from benchmarks.racing import Contender, race
+from benchmarks.voice_activity import SHERPA
 from benchmarks.workloads import SCALED
 
 THREADS = 2
@@ -34,10 +37,10 @@ def _openvino() -> Contender:
 
 
 def speed(settings: Namespace) -> None:
-    """a warm run, the load, the first run and the peak memory of each workload"""
+    """a warm run, the load, the cold start and the peak memory of each workload"""
     peers = [_openvino()] if settings.openvino else []
     titles = ["ONNX Runtime", "pyort", "speed", *["OpenVINO's speed"] * len(peers), "share of peak", "error"]
-    _heading("workload", *titles, "load", "load and first run", "memory")
+    _heading("workload", *titles, "load", "cold start", "memory")
     ratios: dict[str, dict[str, float]] = defaultdict(dict)
     for workload in settings.workloads:
         theirs, ours, *others = race(workload, _PAIR + peers * (not workload.client), settings.rounds)
@@ -52,7 +55,7 @@ def speed(settings: Namespace) -> None:
             f"{flops / ours['run'] / (settings.peak * THREADS):.0%}" if flops else "",
             f"{ours['error']:.0e}" if ours["error"] else "0",
             f"{ours['load'] / theirs['load']:.2f}x",
-            f"{(ours['load'] + ours['first_run']) / (theirs['load'] + theirs['first_run']):.2f}x",
+            f"{ours['cold_start'] / theirs['cold_start']:.2f}x",
             f"{ours['peak_mb'] / theirs['peak_mb']:.2f}x",
         )
     print()
@@ -86,11 +89,26 @@ def scaling(settings: Namespace) -> None:
 
 def start(settings: Namespace) -> None:
     """a C program from its start to its first MiniLM result"""
-    figures = startup.first_result()
+    figures = c_programs.first_result()
     (their_time, their_memory), (time, peak) = figures["onnxruntime"], figures["pyort"]
     _heading("", "ONNX Runtime", "pyort", "ratio")
     _row("time", _time(their_time), _time(time), f"{time / their_time:.2f}x")
     _row("peak memory", f"{their_memory:.0f} MB", f"{peak:.0f} MB", f"{peak / their_memory:.2f}x")
+
+
+def calls(settings: Namespace) -> None:
+    """a slot call and a tiny session's whole life, from C, and sherpa-onnx's VAD, which makes many small runs"""
+    costs = c_programs.fixed_costs()
+    command, packages = (
+        [sys.executable, "-m", "benchmarks.voice_activity"],
+        python_packages(*SHERPA, with_dependencies=True),
+    )
+    for runtime, own in costs.items():
+        own.append(float(run_client(runtime, command, Path(__file__).parents[1], packages).stdout))
+    _heading("", "ONNX Runtime", "pyort")
+    titles = ["`GetDimensions`", "create, run and release", "memory left by 10,000 of those", "VAD of a minute"]
+    for title, *figures in zip(titles, costs["onnxruntime"], costs["pyort"]):
+        _row(title, *(f"{x / 2**20:.2f} MiB" if "memory" in title else _time(x) for x in figures))
 
 
 def memory(settings: Namespace) -> None:

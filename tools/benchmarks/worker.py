@@ -67,14 +67,20 @@ def _burst(run: Run, inputs: list[Feeds], seconds: float, callers: int) -> float
 
 
 def _start_session(name: str, workload: Workload, threads: int, config: dict[str, str]) -> Started:
+    path, inputs, started = str(workload.model()), workload.feeds(), perf_counter()
     runtime = importlib.import_module(name)
-    path, inputs = str(workload.model()), workload.feeds()
-    idle, started = _megabytes("VmRSS"), perf_counter()
+    idle = _megabytes("VmRSS")
     run = _open(runtime, path, threads, config)
-    loaded = perf_counter()
     first = list(run(None, inputs[0]))
-    figures = {"idle_mb": idle, "load": loaded - started, "first_run": perf_counter() - loaded}
+    figures = {"idle_mb": idle, "cold_start": perf_counter() - started}
     last = list(run(None, inputs[-1]))
+    _pass_times(run, inputs, 0)
+    figures["peak_mb"] = _megabytes("VmHWM")
+    # pyort imports its modules when a model needs them, so only a later load is free of that, as ONNX Runtime's is.
+    del run
+    started = perf_counter()
+    run = _open(runtime, path, threads, config)
+    figures["load"] = perf_counter() - started
     _pass_times(run, inputs, 0)
     return figures, workload.comparable(first) + workload.comparable(last), partial(_burst, run, inputs)
 
@@ -83,7 +89,7 @@ def _start_client(workload: Workload, threads: int) -> Started:
     teller = Storyteller(str(workload.model()), threads)
     _, logits, seconds = teller.tell()
     decoded = DECODED_TOKENS if workload.phase == "decode" else 0
-    figures = {"load": teller.load_seconds, "first_run": seconds["prompt"]}
+    figures = {"load": teller.load_seconds, "cold_start": teller.load_seconds + seconds["prompt"]}
     return figures, [logits], lambda *_: teller.tell(decoded)[2][workload.phase]
 
 
@@ -93,7 +99,7 @@ def main(runtime: str, name: str, threads: int, config: dict[str, str], path: st
         _start_client(workload, threads) if workload.client else _start_session(runtime, workload, threads, config)
     )
     np.savez(path, *outputs)
-    print(json.dumps(figures | {"peak_mb": _megabytes("VmHWM")}), flush=True)
+    print(json.dumps({"peak_mb": _megabytes("VmHWM")} | figures), flush=True)
     for line in sys.stdin:
         print(json.dumps(timer(*json.loads(line))), flush=True)
 

@@ -8,6 +8,7 @@ from pyort.abi.library import ffi, raise_for_status
 from pyort.abi.slots import Address, Borrowed, Handle, OrtAllocator, OrtApi, Owned, slot
 from pyort.memory.allocators import Allocator, default_allocator
 from pyort.memory.devices import MemoryInfo
+from pyort.memory.streams import SyncStream
 from pyort.runtime.session import Session
 
 
@@ -59,7 +60,7 @@ def Reserve(allocator: Allocator, size: int) -> Address:
 
 
 @slot(OrtAllocator)
-def AllocOnStream(allocator: Allocator, size: int, stream: Handle) -> Address:
+def AllocOnStream(allocator: Allocator, size: int, stream: SyncStream | None) -> Address:
     """The memory is ready at once, whatever the stream."""
     return allocator.allocate(size)
 

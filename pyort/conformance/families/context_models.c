@@ -47,6 +47,8 @@ static OrtStatus* append(void* state, const void* bytes, size_t size) {
 static OrtStatus* locate(void* state, const char* name, const OrtValue* value, const OrtExternalInitializerInfo* before, OrtExternalInitializerInfo** out) {
     CHECK(!before && !strcmp(name, "w"));
     OK(append(state, data_of(value), 12));
+    OK(api->CreateExternalInitializerInfo("discarded", 0, 12, out));
+    api->ReleaseExternalInitializerInfo(*out);
     OK(api->CreateExternalInitializerInfo("weights", 0, 12, out));
     SAME_TEXT(api->ExternalInitializerInfo_GetFilePath(*out), "weights");
     CHECK(api->ExternalInitializerInfo_GetFileOffset(*out) == 0 && api->ExternalInitializerInfo_GetByteSize(*out) == 12);

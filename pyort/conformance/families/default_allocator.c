@@ -66,6 +66,8 @@ PYORT(the_default_allocator_keeps_statistics) {
     CHECK((uintptr_t)block % 64 == 0);
     CHECK(figure(allocator, "InUse") >= before + 1000 && figure(allocator, "NumAllocs") == count + 1);
     allocator->Free(allocator, block);
+    OrtKeyValuePairs* figures = GET(OrtKeyValuePairs*, allocator->GetStats, allocator);
+    CHECK(atoll(api->GetKeyValue(figures, "InUse")) == before);
 #if ORT_API_VERSION >= 25
     OK(allocator->Shrink(allocator));
 #endif

@@ -75,6 +75,12 @@ ABI(kernels_run_on_the_device_with_copies_around_the_cpus_node) {
     CHECK(noted("-kernel") == noted("+kernel") && noted("-ep") == 1 && noted("-stream") == noted("+stream"));
 }
 
+PYORT(weights_packed_within_the_hosts_reach_are_offered_for_sharing) {
+    setenv("TEST_WITHOUT_DEVICE_MEMORY", "1", 1);
+    open_session(&whole, with_provider("TestKernels", NULL, NULL));
+    CHECK(noted("shared weight") == 1);
+}
+
 PYORT(device_memory_needs_no_copy_kernels) {
     runs_split(open_session(&split, with_provider("TestKernels", "memcpy", "0")));
     OrtSession* session = open_session(&split, with_provider("TestFusing", NULL, NULL));

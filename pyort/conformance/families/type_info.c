@@ -170,6 +170,16 @@ ABI(a_caller_builds_a_shape_info) {
     api->ReleaseTensorTypeAndShapeInfo(info);
 }
 
+PYORT(borrowed_sequence_and_map_types_survive_a_release) {
+    const OrtSequenceTypeInfo* list =
+        GET(const OrtSequenceTypeInfo*, api->CastTypeInfoToSequenceTypeInfo, input_type(&kinds, LIST));
+    const OrtMapTypeInfo* table = GET(const OrtMapTypeInfo*, api->CastTypeInfoToMapTypeInfo, input_type(&kinds, TABLE));
+    api->ReleaseSequenceTypeInfo((OrtSequenceTypeInfo*)list);
+    api->ReleaseMapTypeInfo((OrtMapTypeInfo*)table);
+    CHECK(element_of(tensor_in(GET(OrtTypeInfo*, api->GetSequenceElementType, list))) == ELEMENT(INT64));
+    CHECK(GET(ONNXTensorElementDataType, api->GetMapKeyType, table) == ELEMENT(STRING));
+}
+
 PYORT(a_borrowed_shape_info_ends_with_its_type) {
     OrtTypeInfo* type = input_type(&kinds, DENSE);
     const ShapeInfo* info = tensor_in(type);

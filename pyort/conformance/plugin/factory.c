@@ -70,6 +70,7 @@ static OrtStatus* supported_devices(OrtEpFactory* self, const OrtHardwareDevice*
     api->ReleaseKeyValuePairs(options);
     api->ReleaseKeyValuePairs(config);
     *found = 1;
+    if (getenv("TEST_WITHOUT_DEVICE_MEMORY")) return NULL;
     TRY(ep_api->EpDevice_AddAllocatorInfo(*devices, device_memory));
     TRY(ep_api->EpDevice_AddAllocatorInfo(*devices, pinned_memory));
     return ep_api->EpDevice_AddAllocatorInfo(*devices, read_only_memory);

@@ -54,6 +54,8 @@ def _nibble_layouts(
         is_regular and are_known and scales.dtype == FLOAT32 and (zeros is None or zeros.dtype in (UINT8, FLOAT32))
     ):
         return {}
+    if 2 * b.size != N * K or scales.size * block_size != N * K:  # the operator's rule will say so
+        return {}
     return {1: Layout(NibblePanels, _by_columns, (N,)), 2: Layout(WholePanels, _by_columns, (N,))}
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pyort.graph.dims import Dim, example_of
 from pyort.graph.facts import Fact
 from pyort.memory.element_types import FLOAT32, INT64
+from pyort.ops.rules import integers
 from pyort.ops.standard.resize import Resampling, Taps, early_resampling
 from pyort.plan.builder import Plan, all_axes
 from pyort.plan.lowering import lowering, require_float32
@@ -91,4 +92,4 @@ def resize(plan: Plan, x: Term, *operands: Term | None, **attributes: Any) -> Te
         all(float(factor).is_integer() for factor in factors or ())
         and attributes["keep_aspect_ratio_policy"] == "stretch"
     )
-    return _resampled(plan, x, describe, sizes.tolist() if sizes and sizes.size != 0 else [], is_exact)
+    return _resampled(plan, x, describe, integers(sizes) if sizes and sizes.size != 0 else [], is_exact)

@@ -2,6 +2,7 @@
  * Built with -DLINKED it links the library. Otherwise it opens the first LIBRARY. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fenv.h>
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
@@ -171,7 +172,10 @@ static void guest(void) {
     for (int number = 1; number < 32; number++) sigaction(number, NULL, &before[number]);
     int variables = 0;
     while (environ[variables]) variables++;
+    REQUIRE(fesetround(FE_TOWARDZERO) == 0);
     run();
+    volatile float one = 1, three = 3;
+    REQUIRE(fegetround() == FE_TOWARDZERO && one / three * three < 1);
     for (int number = 1; number < 32; number++) {
         sigaction(number, NULL, &after[number]);
         REQUIRE(before[number].sa_handler == after[number].sa_handler);

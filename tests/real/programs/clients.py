@@ -46,7 +46,7 @@ def silero(audio):
 def genai(folder):
     from benchmarks.language_models import Storyteller
 
-    return Storyteller(folder, 0).tell()[0].tolist()
+    return Storyteller(folder, 0).choices()
 
 
 def extensions():

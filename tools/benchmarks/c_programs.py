@@ -1,4 +1,4 @@
-"""A C program from the start of its process to its first MiniLM result, on each library."""
+"""C programs on each library: from the start of a process to its first MiniLM result, and the fixed costs."""
 
 import importlib.util
 import os
@@ -12,6 +12,7 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks import models
+from benchmarks.workloads import BY_NAME
 
 _STARTS = 7
 
@@ -20,10 +21,10 @@ def _config(flag: str) -> str:
     return subprocess.check_output([sys.executable, "-m", "pyort", "config", flag], text=True).strip()
 
 
-def _compiled(library: Path, folder: Path) -> Path:
+def _compiled(name: str, library: Path, folder: Path) -> Path:
     folder.mkdir()
     (folder / "libonnxruntime.so.1").symlink_to(library)
-    source, program = Path(__file__).with_name("first_result.c"), folder / "first_result"
+    source, program = Path(__file__).with_name(f"{name}.c"), folder / name
     flags = ["-Wall", "-Werror", f"-I{_config('--include')}", library, f"-Wl,-rpath,{library.parent}:{folder}"]
     subprocess.run(["cc", source, *flags, "-o", program], check=True)
     return program
@@ -41,12 +42,26 @@ def _start(program: Path) -> tuple[float, float, float]:
     return seconds, int(peak) / 1024, result
 
 
+def _libraries() -> dict[str, Path]:
+    package = Path(importlib.util.find_spec("onnxruntime").origin).parent
+    return {"onnxruntime": next(package.glob("capi/libonnxruntime.so*")), "pyort": Path(_config("--lib"))}
+
+
+def fixed_costs() -> dict[str, list[float]]:
+    """By runtime: the seconds of a slot call and of a session's life, and the bytes that 10,000 lives leave."""
+    with tempfile.TemporaryDirectory() as folder:
+        return {
+            name: [*map(float, subprocess.check_output([program, BY_NAME["tiny"].model()]).split())]
+            for name, library in _libraries().items()
+            for program in [_compiled("fixed_costs", library, Path(folder, name))]
+        }
+
+
 def first_result() -> dict[str, tuple[float, float]]:
     """By runtime: the lower quartiles of the seconds and of the peak megabytes."""
-    package = Path(importlib.util.find_spec("onnxruntime").origin).parent
-    libraries = {"onnxruntime": next(package.glob("capi/libonnxruntime.so*")), "pyort": Path(_config("--lib"))}
+    libraries = _libraries()
     with tempfile.TemporaryDirectory() as folder:
-        programs = [_compiled(library, Path(folder, name)) for name, library in libraries.items()]
+        programs = [_compiled("first_result", library, Path(folder, name)) for name, library in libraries.items()]
         figures = np.array([[_start(program) for program in programs] for _ in range(_STARTS)])
     np.testing.assert_allclose(figures[:, 1, 2], figures[:, 0, 2], atol=1e-4)
     return {name: tuple(row[:2]) for name, row in zip(libraries, np.quantile(figures, 0.25, axis=0))}
