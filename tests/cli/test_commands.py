@@ -196,7 +196,7 @@ def test_misuse(pyort, argv, message):
 
 def test_the_docs_name_every_option(pyort):
     page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
-    for command in [*COMMANDS, "config"]:
+    for command in [*COMMANDS, "config", "exec", "doctor", "conformance"]:
         assert command in pyort("--help").out
         for option in set(re.findall(r"--[a-z-]+", pyort(command, "--help").out)):
             assert re.search(rf"{option}\b", page), option

@@ -97,7 +97,7 @@ def start(settings: Namespace) -> None:
 
 
 def calls(settings: Namespace) -> None:
-    """a slot call and a tiny session's whole life, from C, and sherpa-onnx's VAD, which makes many small runs"""
+    """a slot call and a tiny session's life, from C, and sherpa-onnx's VAD"""
     costs = c_programs.fixed_costs()
     command, packages = (
         [sys.executable, "-m", "benchmarks.voice_activity"],

@@ -7,7 +7,7 @@ import re
 from pyort.base.errors import Fail, InvalidArgument, NotImplementedFeature, OrtError
 from pyort.providers import vendors
 
-# By slot or by table. docs/slots.md is made from this.
+# By slot or by table. A table in docs/c-api.md is made from this.
 UNIMPLEMENTED = {
     "OrtApi.SetPerSessionThreadPoolCallbacks": "the pool queues no work items that could be reported: its threads "
     "share a run's kernels directly",

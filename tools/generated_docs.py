@@ -1,4 +1,4 @@
-"""Generates the parts of docs/operators.md that lie between markers. `tools/operator_table` runs this."""
+"""Generates the parts of the docs that lie between markers. `tools/doc_tables` runs this."""
 
 import re
 from collections import defaultdict
@@ -7,12 +7,15 @@ from pathlib import Path
 import onnx
 from onnx import defs
 
+from pyort.abi._declarations import SLOTS
+from pyort.abi.slots.refusals import UNIMPLEMENTED, is_vendors
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.ops.binding import signature_of
 from pyort.ops.registry import DOMAINS, Operator, all_operators
+from pyort.plan.lowering import fast_path_of
 from support.node_suite import KNOWN_FAILURES, is_random, load_cases
 
-PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
+DOCS = Path(__file__).parents[1] / "docs"
 
 _GROUPS = {
     "floats": ["float16", "bfloat16", "float", "double"],
@@ -61,11 +64,11 @@ def operator_tables() -> str:
     for domain, (newest, _) in DOMAINS.items():
         if domain != INTERNAL_DOMAIN:
             rows = [
-                [name, ", ".join(str(version.since) for version in known), _types(known[-1])]
+                [name, ", ".join(str(x.since) for x in known), _types(known[-1]), fast_path_of(domain, name) or "no"]
                 for name, known in versions[domain].items()
             ]
             opsets = f"Opsets 1 to {newest}" if newest > 1 else "Opset 1"
-            table = _table(["Operator", "Versions", "Types"], rows)
+            table = _table(["Operator", "Versions", "Types", "Fast path"], rows)
             sections.append(f"### {domain or 'ai.onnx'}\n\n{opsets}.\n\n{table}")
     return "\n".join(sections)
 
@@ -82,13 +85,27 @@ def node_suite_result() -> str:
     )
 
 
-def current_page() -> str:
-    page = PAGE.read_text("utf-8")
-    for name, text in (("node suite", node_suite_result()), ("operators", operator_tables())):
-        before, start, rest = page.partition(f"<!-- generated: {name} -->\n")
-        page = before + start + text + rest[rest.index("<!-- end -->") :]
+def refused_slots() -> str:
+    rows = [[f"`{name}`", "`ORT_NOT_IMPLEMENTED`", reason] for name, reason in UNIMPLEMENTED.items()]
+    vendors = f"the {sum(map(is_vendors, SLOTS))} slots of built-in vendor providers, such as CUDA's"
+    rows.append([vendors, "as in a CPU build of ONNX Runtime", "those providers come as [plugins](providers.md)"])
+    return _table(["slots", "status", "reason"], rows)
+
+
+PARTS = {
+    "operators.md": {"node suite": node_suite_result, "operators": operator_tables},
+    "c-api.md": {"refused slots": refused_slots},
+}
+
+
+def current_page(name: str) -> str:
+    page = (DOCS / name).read_text("utf-8")
+    for part, generate in PARTS[name].items():
+        before, start, rest = page.partition(f"<!-- generated: {part} -->\n")
+        page = before + start + generate() + rest[rest.index("<!-- end -->") :]
     return page
 
 
 if __name__ == "__main__":
-    PAGE.write_text(current_page(), "utf-8")
+    for page_name in PARTS:
+        (DOCS / page_name).write_text(current_page(page_name), "utf-8")
