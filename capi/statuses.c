@@ -36,7 +36,8 @@ __attribute__((constructor(102))) static void watch_forks(void) { pthread_atfork
 __attribute__((destructor)) static void note_leaks(void) {
     if (!getenv("PYORT_EXEC_LEDGER") || pthread_mutex_trylock(&lock)) return;
     for (int bucket = 0; bucket < BUCKETS; bucket++)
-        for (Status* status = buckets[bucket]; status; status = status->next) pyort_note_leaked_status((void*)status->number);
+        for (Status* status = buckets[bucket]; status; status = status->next)
+            pyort_note_leaked_status((void*)status->number);
     drop_lock();
 }
 

@@ -82,8 +82,9 @@ class Node:
     def reads(self) -> list[Value]:
         """The inputs, and the values that the node's subgraphs take from outside."""
         values = [value for value in self.inputs if value is not None]
-        for subgraph in self.subgraphs():
-            values.extend(subgraph.captures.values())
+        for attribute in self.attributes.values():
+            if type(attribute) is Graph:
+                values += attribute.captures.values()
         return values
 
     def writes(self) -> list[Value]:
@@ -150,7 +151,10 @@ class Graph:
         """Puts producers before their readers, and otherwise keeps the order."""
         ordered: dict[Node, None] = {}
         for root in self.nodes:
-            path = {} if root in ordered else {root: iter(root.reads())}
+            reads = root.reads()
+            if all(value.producer is None or value.producer in ordered for value in reads):
+                ordered[root] = None
+            path = {} if root in ordered else {root: iter(reads)}
             while path:
                 node = next(reversed(path))
                 producer = next((v.producer for v in path[node] if v.producer and v.producer not in ordered), None)

@@ -239,28 +239,41 @@ class _Reader:
         kind = attribute.integer(20) or next((k for k, field in ATTRIBUTE_FIELDS.items() if field in attribute), 0)
         if kind not in ATTRIBUTE_FIELDS:
             raise InvalidGraph(f"the attribute {attribute.text(1)!r} has the unknown type {kind}")
-        field = ATTRIBUTE_FIELDS[kind]
-        readers: dict[int, Callable[[], Any]] = {
-            1: lambda: [0.0, *attribute.floats(field)][-1],
-            2: lambda: attribute.integer(field),
-            3: lambda: attribute.text(field),
-            4: lambda: read_tensor(attribute.message(field), self.files),
-            5: lambda: self._subgraph(attribute.message(field), origin, scope),
-            6: lambda: tuple(attribute.floats(field)),
-            7: lambda: tuple(attribute.integers(field)),
-            8: lambda: tuple(attribute.texts(field)),
-            9: lambda: tuple(read_tensor(tensor, self.files) for tensor in attribute.messages(field)),
-            11: lambda: read_sparse_tensor(attribute.message(field), self.files),
-            12: lambda: tuple(read_sparse_tensor(tensor, self.files) for tensor in attribute.messages(field)),
-            13: lambda: read_type(attribute.message(field)),
-            14: lambda: tuple(read_type(message) for message in attribute.messages(field)),
-        }
-        if kind not in readers:
-            raise InvalidGraph(f"the attribute {attribute.text(1)!r} is a list of graphs, which no operator takes")
-        value = readers[kind]()
+        value = self._content(attribute, kind, origin, scope)
         if value is None:
             raise InvalidGraph(f"the attribute {attribute.text(1)!r} is a type, and an empty one")
         return EmptyList.of(kind) if isinstance(value, tuple) and not value else value
+
+    def _content(self, attribute: Message, kind: int, origin: Scope, scope: Scope) -> Any:
+        field = ATTRIBUTE_FIELDS[kind]
+        match kind:
+            case 1:
+                return [0.0, *attribute.floats(field)][-1]
+            case 2:
+                return attribute.integer(field)
+            case 3:
+                return attribute.text(field)
+            case 4:
+                return read_tensor(attribute.message(field), self.files)
+            case 5:
+                return self._subgraph(attribute.message(field), origin, scope)
+            case 6:
+                return tuple(attribute.floats(field))
+            case 7:
+                return tuple(attribute.integers(field))
+            case 8:
+                return tuple(attribute.texts(field))
+            case 9:
+                return tuple(read_tensor(tensor, self.files) for tensor in attribute.messages(field))
+            case 11:
+                return read_sparse_tensor(attribute.message(field), self.files)
+            case 12:
+                return tuple(read_sparse_tensor(tensor, self.files) for tensor in attribute.messages(field))
+            case 13:
+                return read_type(attribute.message(field))
+            case 14:
+                return tuple(read_type(message) for message in attribute.messages(field))
+        raise InvalidGraph(f"the attribute {attribute.text(1)!r} is a list of graphs, which no operator takes")
 
     def _subgraph(self, message: Message, origin: Scope, scope: Scope) -> Graph:
         inner = Scope(Frame(Graph(message.text(2)), scope.frame), origin.opsets, scope.depth + 1, origin)

@@ -15,7 +15,7 @@ from pyort.memory.element_types import Array, decode_text
 _VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
 _MAX_VARINT_BYTES = 10
 _LONG_LIST = 48  # from this many numbers on, numpy is quicker than a loop
-_MAX_RUN_BYTES = 1 << 24
+_MAX_RUN_BYTES, _WINDOW_BYTES = 1 << 24, 1 << 13
 _EMPTY = memoryview(b"")
 
 
@@ -53,7 +53,7 @@ def _packed_varints(data: memoryview) -> Array:
     return values.view(np.int64)
 
 
-def _unpacked_run(data: memoryview, tag: int) -> tuple[memoryview, int]:
+def _unpacked_run(data: memoryview, tag: int) -> tuple[list[memoryview], int]:
     """The numbers with this tag at the start of `data`, in packed form, and how many bytes they took.
 
     Attributes write a tag before each number, and a forest has millions.
@@ -65,7 +65,23 @@ def _unpacked_run(data: memoryview, tag: int) -> tuple[memoryview, int]:
         starts = np.concatenate(([0], np.flatnonzero(octets < 0x80)[1::2] + 1))
     count = int(np.argmin(np.append(octets[starts[:-1]] == tag, False)))
     size = int(starts[count])
-    return memoryview(np.delete(octets[:size], starts[:count]).tobytes()), size
+    return [memoryview(np.delete(octets[:size], starts[:count]).tobytes())], size
+
+
+def _short_blobs(data: memoryview, tag: int) -> tuple[list[memoryview], int]:
+    """Likewise for strings of under 128 bytes, such as a forest's modes. Equal ones become one object."""
+    blobs: list[memoryview] = []
+    distinct: dict[bytes, memoryview] = {}
+    position = 0
+    while True:
+        window, at = bytes(data[position : position + _WINDOW_BYTES]), 0
+        last = len(window) - 0x82
+        while at < last and window[at] == tag and (size := window[at + 1]) < 0x80:
+            text = window[at + 2 : (at := at + 2 + size)]
+            blobs.append(distinct.get(text) or distinct.setdefault(text, memoryview(text)))
+        position += at
+        if not at or at < last:
+            return blobs, position
 
 
 class Message:
@@ -79,12 +95,17 @@ class Message:
         try:
             while position < end:
                 tag = data[position]
-                tag, position = (tag, position + 1) if tag < 0x80 else _varint(data, position)
+                position += 1
+                if tag >= 0x80:
+                    tag, position = _varint(data, position - 1)
+                if tag < 8:
+                    raise _damaged("a field has the number 0")
                 kind = tag & 7
-                value: Any
-                if kind in (_VARINT, _LENGTH_DELIMITED):
-                    value = data[position]
-                    value, position = (value, position + 1) if value < 0x80 else _varint(data, position)
+                if kind == _LENGTH_DELIMITED or not kind:
+                    value: Any = data[position]
+                    position += 1
+                    if value >= 0x80:
+                        value, position = _varint(data, position - 1)
                 elif kind in (_FIXED32, _FIXED64):
                     value = 4 if kind == _FIXED32 else 8
                 else:
@@ -93,13 +114,15 @@ class Message:
                     if value > end - position:
                         raise _damaged(f"a field needs {value} bytes, and only {end - position} are left")
                     value, position = data[position : position + value], position + value
-                if tag < 8:
-                    raise _damaged("a field has the number 0")
-                values = fields.setdefault(tag >> 3, [])
+                values = fields.get(tag >> 3)
+                if values is None:
+                    fields[tag >> 3] = [value]
+                    continue
                 values.append(value)
-                if kind != _LENGTH_DELIMITED and len(values) == _LONG_LIST and kind != _FIXED64 and tag < 0x80:
-                    packed, size = _unpacked_run(data[position : position + _MAX_RUN_BYTES], tag)
-                    values.append(packed)
+                if len(values) == _LONG_LIST and kind != _FIXED64 and tag < 0x80:
+                    rest = data[position : position + _MAX_RUN_BYTES]
+                    more, size = _short_blobs(rest, tag) if kind == _LENGTH_DELIMITED else _unpacked_run(rest, tag)
+                    values += more
                     position += size
         except IndexError:
             raise _damaged("the data ends inside a field") from None
@@ -125,10 +148,14 @@ class Message:
         return self.blobs(number)[-1] if number in self.fields else _EMPTY
 
     def text(self, number: int) -> str:
-        return decode_text(self.blob(number))
+        return decode_text(self.blobs(number)[-1]) if number in self.fields else ""
 
     def texts(self, number: int) -> list[str]:
-        return [decode_text(blob) for blob in self.blobs(number)]
+        blobs = self.blobs(number)
+        if len(blobs) < _LONG_LIST:
+            return [decode_text(blob) for blob in blobs]
+        decoded = {identity: decode_text(blob) for identity, blob in dict(zip(map(id, blobs), blobs)).items()}
+        return list(map(decoded.__getitem__, map(id, blobs)))
 
     def joined(self, number: int) -> memoryview:
         """Every occurrence of a field, end to end: a list of fixed-size numbers, or a message in several parts."""

@@ -146,7 +146,8 @@ struct recurrent_arguments {
     int64_t cell, steps, batch, hidden, directions, is_reversed, halves;
 };
 
-/* A leaf leads to itself. `test` is the feature's index times 32, plus the outcomes that are true (see ops/ml/forest.py). */
+/* A leaf leads to itself. `test` is the feature's index times 32, plus the outcomes that are true (see
+ * ops/ml/forest.py). */
 struct tree_node {
     float threshold;
     uint32_t test, children[2];
@@ -204,7 +205,8 @@ struct normalize_arguments {
     struct epilogue epilogue;
 };
 
-/* Combines the middle axis of [outer, length, inner] by OP_ADD, OP_MIN or OP_MAX, or by OP_SQRT for the Euclidean norm. */
+/* Combines the middle axis of [outer, length, inner] by OP_ADD, OP_MIN or OP_MAX, or by OP_SQRT for the Euclidean norm.
+ */
 struct reduce_arguments {
     const float *x;
     float *out;
@@ -218,7 +220,8 @@ struct heads {
 
 /* softmax(queries keys' * scale + mask) values. A row of `values` must be readable up to a whole number of vectors.
  * If `is_causal`, query i sees the keys up to i + causal_offset, or the last `window` of them if that is not 0.
- * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size` floats for each thread. */
+ * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size`
+ * floats for each thread. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
     const int32_t *last_keys;

@@ -207,7 +207,9 @@ class IntegerPanels(Packed):
         padded = np.zeros((self._steps * 4, self.kernels.whole_vectors(self.columns)), INT8)
         padded[: self.depth, : self.columns] = matrix
         self.storage[: self.panels_offset].view(INT32)[...] = padded.sum(0, INT32)
-        words = np.stack([padded[byte::4] for byte in range(4)], 2).view(INT32)[..., 0]
+        octets = padded.view(UINT8)
+        pairs = octets[1::2].astype(np.uint16) << 8 | octets[0::2]
+        words = (pairs[1::2].astype(np.uint32) << 16 | pairs[0::2]).view(INT32)
         for columns, panel in self._panels(self.storage[self.panels_offset :].view(INT32), self._steps):
             panel[0] = words[:, columns]
 

@@ -109,3 +109,9 @@ def test_types():
     assert str(read_type(parsed(nested))) == "optional(seq(map(string,tensor(float16))))"
     assert read_type(parsed(helper.make_tensor_type_proto(1, None))).shape is None
     assert read_type(parsed(helper.make_tensor_type_proto(1, []))).shape == ()
+
+
+def test_a_long_list_of_strings_between_other_fields():
+    texts = ["LEAF", "", "BRANCH_LEQ", "x" * 127] * 900 + ["y" * 128, "LEAF"] * 50
+    message = Message(memoryview(helper.make_attribute("modes", texts, "notes" * 40).SerializeToString()))
+    assert (message.texts(9), message.text(13)) == (texts, "notes" * 40)

@@ -8,12 +8,15 @@ MODEL(plain, g(float[3] x) => (float[3] y) <float[3] w = {1, 2, 3}> { a = Abs(x)
 #define COMPILE api->GetCompileApi()
 
 static OrtModelCompilationOptions* compilation_of(const Model* model, const OrtSessionOptions* options) {
-    OrtModelCompilationOptions* compilation = GET(OrtModelCompilationOptions*, COMPILE->CreateModelCompilationOptionsFromSessionOptions, shared_env(), options);
+    OrtModelCompilationOptions* compilation = GET(
+        OrtModelCompilationOptions*, COMPILE->CreateModelCompilationOptionsFromSessionOptions, shared_env(), options);
     OK(COMPILE->ModelCompilationOptions_SetInputModelPath(compilation, model_path(model)));
     return compilation;
 }
 
-static OrtSession* open_path(const char* path, const OrtSessionOptions* options) { return GET(OrtSession*, api->CreateSession, shared_env(), path, options); }
+static OrtSession* open_path(const char* path, const OrtSessionOptions* options) {
+    return GET(OrtSession*, api->CreateSession, shared_env(), path, options);
+}
 static void runs_plain(OrtSession* session) { HOLDS(float, run_xy(session, FLOATS(SHAPE(3), -1, -1, 5)), 0, -1, 2); }
 
 ABI(a_model_with_nothing_to_compile_is_written_or_refused) {
@@ -44,14 +47,16 @@ static OrtStatus* append(void* state, const void* bytes, size_t size) {
     return NULL;
 }
 
-static OrtStatus* locate(void* state, const char* name, const OrtValue* value, const OrtExternalInitializerInfo* before, OrtExternalInitializerInfo** out) {
+static OrtStatus* locate(void* state, const char* name, const OrtValue* value, const OrtExternalInitializerInfo* before,
+                         OrtExternalInitializerInfo** out) {
     CHECK(!before && !strcmp(name, "w"));
     OK(append(state, data_of(value), 12));
     OK(api->CreateExternalInitializerInfo("discarded", 0, 12, out));
     api->ReleaseExternalInitializerInfo(*out);
     OK(api->CreateExternalInitializerInfo("weights", 0, 12, out));
     SAME_TEXT(api->ExternalInitializerInfo_GetFilePath(*out), "weights");
-    CHECK(api->ExternalInitializerInfo_GetFileOffset(*out) == 0 && api->ExternalInitializerInfo_GetByteSize(*out) == 12);
+    CHECK(api->ExternalInitializerInfo_GetFileOffset(*out) == 0 &&
+          api->ExternalInitializerInfo_GetByteSize(*out) == 12);
     return NULL;
 }
 
@@ -82,11 +87,14 @@ ABI(a_model_and_its_initializers_go_to_buffers) {
     needs_version(31);
     void *model, *weights;
     size_t size, weights_size, source_size;
-    OrtModelCompilationOptions* compilation = GET(OrtModelCompilationOptions*, COMPILE->CreateModelCompilationOptionsFromSessionOptions, shared_env(), new_options());
+    OrtModelCompilationOptions* compilation =
+        GET(OrtModelCompilationOptions*, COMPILE->CreateModelCompilationOptionsFromSessionOptions, shared_env(),
+            new_options());
     void* source = model_bytes(&plain, &source_size);
     OK(COMPILE->ModelCompilationOptions_SetInputModelFromBuffer(compilation, source, source_size));
     OK(COMPILE->ModelCompilationOptions_SetOutputModelBuffer(compilation, default_allocator(), &model, &size));
-    OK(COMPILE->ModelCompilationOptions_SetOutputModelExternalInitializersBuffer(compilation, "weights", 0, default_allocator(), &weights, &weights_size));
+    OK(COMPILE->ModelCompilationOptions_SetOutputModelExternalInitializersBuffer(
+        compilation, "weights", 0, default_allocator(), &weights, &weights_size));
     OK(COMPILE->ModelCompilationOptions_SetOutputModelExternalInitializersAlignment(compilation, 64, 0));
     OK(COMPILE->CompileModel(shared_env(), compilation));
     CHECK(weights_size == 12);
@@ -120,7 +128,8 @@ ABI(a_context_model_states_what_it_is_compatible_with) {
     void* source = model_bytes(&chain, &size);
     CHECK(!GET(char*, api->GetCompatibilityInfoFromModelBytes, source, size, "TestFusing", default_allocator()));
     const OrtEpDevice* device = plugin_device("TestFusing");
-    CHECK(GET(OrtCompiledModelCompatibility, api->GetModelCompatibilityForEpDevices, &device, 1, "format 2") == OrtCompiledModelCompatibility_EP_UNSUPPORTED);
+    CHECK(GET(OrtCompiledModelCompatibility, api->GetModelCompatibilityForEpDevices, &device, 1, "format 2") ==
+          OrtCompiledModelCompatibility_EP_UNSUPPORTED);
     OrtSessionOptions* options = fusing();
     OrtSession* refused;
     OK(api->AddSessionConfigEntry(options, "session.disable_model_compile", "1"));

@@ -3,12 +3,17 @@
 
 #include "conformance.h"
 
-MODEL(summing, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[n] x) => (float[n] y) <float[3] w = {10, 20, 30}> {
-    [adder] a = tests.Sum<scale = 2.0, count = 3, label = "text", weights = [0.5, 1.5], axes = [4, 5, 6], names = ["a", "bc"], table = float[2] {7, 8}>(x, w, x)
+MODEL(summing, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[n] x) => (float[n] y) <float[3] w = {10,
+        20, 30}> {
+    [adder] a = tests.Sum<scale = 2.0, count = 3, label = "text", weights = [0.5, 1.5], axes = [4, 5, 6], names = ["a",
+        "bc"], table = float[2] {7, 8}>(x, w, x)
     y = Neg(a) })
-MODEL(omitting, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[3] x) => (float[3] y) { y = tests.Sum(x, , x) })
-MODEL(shaping, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[3] x) => (int64[1] y) { a = tests.Sum<count = 3>(x, x, x) y = Shape(a) })
-MODEL(mistyped, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(int64[3] x) => (float[3] y) { y = tests.Sum(x, x, x) })
+MODEL(omitting, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[3] x) => (float[3] y) { y = tests.Sum(x, ,
+        x) })
+MODEL(shaping, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[3] x) => (int64[1] y) { a = tests.Sum<count
+        = 3>(x, x, x) y = Shape(a) })
+MODEL(mistyped, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(int64[3] x) => (float[3] y) { y = tests.Sum(x,
+        x, x) })
 
 static int live_kernels, inferences;
 static OrtStatus* (*on_create)(const OrtKernelInfo*);
@@ -22,7 +27,9 @@ static size_t one(const OrtCustomOp*) { return 1; }
 static int yes(const OrtCustomOp*) { return 1; }
 static OrtMemType in_default_memory(const OrtCustomOp*, size_t) { return OrtMemTypeDefault; }
 static OrtCustomOpInputOutputCharacteristic required(const OrtCustomOp*, size_t) { return INPUT_OUTPUT_REQUIRED; }
-static OrtCustomOpInputOutputCharacteristic by_place(const OrtCustomOp*, size_t index) { return (OrtCustomOpInputOutputCharacteristic)index; }
+static OrtCustomOpInputOutputCharacteristic by_place(const OrtCustomOp*, size_t index) {
+    return (OrtCustomOpInputOutputCharacteristic)index;
+}
 static void destroy(void*) { live_kernels--; }
 
 static OrtStatus* create_v2(const OrtCustomOp*, const OrtApi*, const OrtKernelInfo* info, void** kernel) {
@@ -43,18 +50,33 @@ static OrtStatus* compute_v2(void*, OrtKernelContext* context) {
     return NULL;
 }
 
-static void* create_v1(const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*) { return live_kernels++, &live_kernels; }
+static void* create_v1(const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*) {
+    return live_kernels++, &live_kernels;
+}
 static void compute_v1(void* kernel, OrtKernelContext* context) { OK(compute_v2(kernel, context)); }
 
 static OrtCustomOp op = {
-    .version = 18, .GetName = name_of, .GetExecutionProviderType = provider_of, .GetInputType = floats, .GetInputTypeCount = three,
-    .GetOutputType = floats, .GetOutputTypeCount = one, .KernelDestroy = destroy, .GetInputCharacteristic = by_place,
-    .GetOutputCharacteristic = required, .GetInputMemoryType = in_default_memory, .GetVariadicInputMinArity = yes,
-    .GetVariadicInputHomogeneity = yes, .GetVariadicOutputMinArity = yes, .GetVariadicOutputHomogeneity = yes,
-    .CreateKernelV2 = create_v2, .KernelComputeV2 = compute_v2,
+    .version = 18,
+    .GetName = name_of,
+    .GetExecutionProviderType = provider_of,
+    .GetInputType = floats,
+    .GetInputTypeCount = three,
+    .GetOutputType = floats,
+    .GetOutputTypeCount = one,
+    .KernelDestroy = destroy,
+    .GetInputCharacteristic = by_place,
+    .GetOutputCharacteristic = required,
+    .GetInputMemoryType = in_default_memory,
+    .GetVariadicInputMinArity = yes,
+    .GetVariadicInputHomogeneity = yes,
+    .GetVariadicOutputMinArity = yes,
+    .GetVariadicOutputHomogeneity = yes,
+    .CreateKernelV2 = create_v2,
+    .KernelComputeV2 = compute_v2,
 };
 
-__attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
+__attribute__((visibility("default"))) OrtStatus* RegisterCustomOps(OrtSessionOptions* options,
+                                                                    const OrtApiBase* base) {
     CHECK(base->GetApi(17));
     OrtCustomOpDomain* domain = GET(OrtCustomOpDomain*, api->CreateCustomOpDomain, "tests");
     OK(api->CustomOpDomain_Add(domain, &op));
@@ -107,11 +129,17 @@ ABI(a_kernels_error_is_the_status_and_the_session_goes_on) {
     FAILS_SAYING(ANY_ERROR, "no vocabulary", api->CreateSession(shared_env(), model_path(&summing), options, &other));
 }
 
-#define TEXT(FUNCTION, ...) ({ static char text_[64]; OK(FUNCTION(__VA_ARGS__, text_, &(size_t){sizeof text_})); text_; })
+#define TEXT(FUNCTION, ...)                                        \
+    ({                                                             \
+        static char text_[64];                                     \
+        OK(FUNCTION(__VA_ARGS__, text_, &(size_t){sizeof text_})); \
+        text_;                                                     \
+    })
 
 static OrtStatus* read_info(const OrtKernelInfo* original) {
     OrtKernelInfo* info = GET(OrtKernelInfo*, api->CopyKernelInfo, original);
-    CHECK(GET(float, api->KernelInfoGetAttribute_float, info, "scale") == 2 && GET(int64_t, api->KernelInfoGetAttribute_int64, info, "count") == 3);
+    CHECK(GET(float, api->KernelInfoGetAttribute_float, info, "scale") == 2 &&
+          GET(int64_t, api->KernelInfoGetAttribute_int64, info, "count") == 3);
     FAILS(ORT_FAIL, api->KernelInfoGetAttribute_float(info, "absent", &(float){0}));
     FAILS(ORT_FAIL, api->KernelInfoGetAttribute_float(info, "count", &(float){0}));
     size_t size = 2;
@@ -124,18 +152,22 @@ static OrtStatus* read_info(const OrtKernelInfo* original) {
     CHECK(weights[1] == 1.5f && size == 3);
 #if ORT_API_VERSION >= 25
     char** names;
-    CHECK(GET(size_t, api->KernelInfoGetAttributeArray_string, info, "names", default_allocator(), &names) == 2 && !strcmp(names[1], "bc"));
+    CHECK(GET(size_t, api->KernelInfoGetAttributeArray_string, info, "names", default_allocator(), &names) == 2 &&
+          !strcmp(names[1], "bc"));
 #endif
     HOLDS(float, GET(OrtValue*, api->KernelInfoGetAttribute_tensor, info, "table", default_allocator()), 7, 8);
-    CHECK(GET(size_t, api->KernelInfo_GetInputCount, info) == 3 && GET(size_t, api->KernelInfo_GetOutputCount, info) == 1);
+    CHECK(GET(size_t, api->KernelInfo_GetInputCount, info) == 3 &&
+          GET(size_t, api->KernelInfo_GetOutputCount, info) == 1);
     SAME_TEXT(TEXT(api->KernelInfo_GetInputName, info, 1), "w");
     SAME_TEXT(TEXT(api->KernelInfo_GetOutputName, info, 0), "a");
     SAME_TEXT(TEXT(api->KernelInfo_GetNodeName, info), "adder");
     SAME_TEXT(TEXT(api->KernelInfo_GetOperatorType, info), "Sum");
     SAME_TEXT(TEXT(api->KernelInfo_GetOperatorDomain, info), "tests");
     CHECK(GET(int, api->KernelInfo_GetOperatorSinceVersion, info) == 1);
-    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, api->KernelInfo_GetInputTypeInfo, info, 0)) == ONNX_TYPE_TENSOR);
-    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, api->KernelInfo_GetOutputTypeInfo, info, 0)) == ONNX_TYPE_TENSOR);
+    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, api->KernelInfo_GetInputTypeInfo, info, 0)) ==
+          ONNX_TYPE_TENSOR);
+    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, api->KernelInfo_GetOutputTypeInfo, info, 0)) ==
+          ONNX_TYPE_TENSOR);
     int is_constant;
     HOLDS(float, GET(const OrtValue*, api->KernelInfoGetConstantInput_tensor, info, 1, &is_constant), 10, 20, 30);
     OK(api->KernelInfoGetConstantInput_tensor(info, 0, &is_constant, &(const OrtValue*){NULL}));
@@ -156,7 +188,8 @@ static OrtOp* leaky;
 
 static OrtStatus* create_leaky(const OrtKernelInfo* info) {
     OrtOpAttr* alpha = GET(OrtOpAttr*, api->CreateOpAttr, "alpha", &(float){0.5f}, 1, ORT_OP_ATTR_FLOAT);
-    OK(api->CreateOp(info, "LeakyRelu", "", 16, NAMES("T"), (ONNXTensorElementDataType[]){ELEMENT(FLOAT)}, 1, (const OrtOpAttr*[]){alpha}, 1, 1, 1, &leaky));
+    OK(api->CreateOp(info, "LeakyRelu", "", 16, NAMES("T"), (ONNXTensorElementDataType[]){ELEMENT(FLOAT)}, 1,
+                     (const OrtOpAttr*[]){alpha}, 1, 1, 1, &leaky));
     api->ReleaseOpAttr(alpha);
     return NULL;
 }
@@ -165,14 +198,16 @@ static void count_visit(void* visits, size_t index) { ((int*)visits)[index]++; }
 
 static OrtStatus* use_context(OrtKernelContext* context) {
     int visits[101] = {0};
-    for (size_t batches = 0; batches < 8; batches += 7) OK(api->KernelContext_ParallelFor(context, count_visit, 101, batches, visits));
+    for (size_t batches = 0; batches < 8; batches += 7)
+        OK(api->KernelContext_ParallelFor(context, count_visit, 101, batches, visits));
     for (int i = 0; i < 101; i++) CHECK(visits[i] == 2);
     OrtAllocator* allocator = GET(OrtAllocator*, api->KernelContext_GetAllocator, context, cpu_memory());
     void* scratch = GET(void*, api->KernelContext_GetScratchBuffer, context, cpu_memory(), 100);
     ((char*)scratch)[99] = 1;
     OK(api->AllocatorFree(allocator, scratch));
     api->ReleaseAllocator(allocator);
-    OK(api->Logger_LogMessage(GET(const OrtLogger*, api->KernelContext_GetLogger, context), ORT_LOGGING_LEVEL_WARNING, "from a kernel", "a.c", 1, "f"));
+    OK(api->Logger_LogMessage(GET(const OrtLogger*, api->KernelContext_GetLogger, context), ORT_LOGGING_LEVEL_WARNING,
+                              "from a kernel", "a.c", 1, "f"));
     const OrtValue* x = GET(const OrtValue*, api->KernelContext_GetInput, context, 0);
     OrtValue* y = GET(OrtValue*, api->KernelContext_GetOutput, context, 0, SHAPE(3));
     return api->InvokeOp(context, leaky, &x, 1, &y, 1);
@@ -195,9 +230,12 @@ ABI(a_kernel_uses_threads_memory_the_log_and_built_in_operators) {
 static OrtStatus* infer(const OrtCustomOp*, OrtShapeInferContext* context) {
     int64_t count;
     CHECK(GET(size_t, api->ShapeInferContext_GetInputCount, context) == 3);
-    CHECK(GET(size_t, api->ReadOpAttr, GET(const OrtOpAttr*, api->ShapeInferContext_GetAttribute, context, "count"), ORT_OP_ATTR_INT, &count, 8) == 8 && count == 3);
+    CHECK(GET(size_t, api->ReadOpAttr, GET(const OrtOpAttr*, api->ShapeInferContext_GetAttribute, context, "count"),
+              ORT_OP_ATTR_INT, &count, 8) == 8 &&
+          count == 3);
     inferences++;
-    return api->ShapeInferContext_SetOutputTypeShape(context, 0, GET(OrtTensorTypeAndShapeInfo*, api->ShapeInferContext_GetInputTypeShape, context, 0));
+    return api->ShapeInferContext_SetOutputTypeShape(
+        context, 0, GET(OrtTensorTypeAndShapeInfo*, api->ShapeInferContext_GetInputTypeShape, context, 0));
 }
 
 ABI(an_inferred_shape_is_used_downstream) {

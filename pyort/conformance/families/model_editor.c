@@ -14,7 +14,8 @@ static OrtTensorTypeAndShapeInfo* two_floats(void) {
 }
 
 static OrtValueInfo* value_named(const char* name) {
-    return GET(OrtValueInfo*, EDITOR->CreateValueInfo, name, GET(OrtTypeInfo*, EDITOR->CreateTensorTypeInfo, two_floats()));
+    return GET(OrtValueInfo*, EDITOR->CreateValueInfo, name,
+               GET(OrtTypeInfo*, EDITOR->CreateTensorTypeInfo, two_floats()));
 }
 
 /* y = LeakyRelu(input + [10, -20]), with alpha 0.5. */
@@ -25,9 +26,11 @@ static OrtModel* built(const char* input, bool is_whole) {
     OrtValueInfo* outputs[] = {value_named("y")};
     OK(EDITOR->SetGraphOutputs(graph, outputs, 1));
     OK(EDITOR->AddInitializerToGraph(graph, "bias", FLOATS(SHAPE(2), 10, -20), false));
-    OK(EDITOR->AddNodeToGraph(graph, GET(OrtNode*, EDITOR->CreateNode, "Add", "", "add", NAMES(input, "bias"), 2, NAMES("sum"), 1, NULL, 0)));
+    OK(EDITOR->AddNodeToGraph(
+        graph, GET(OrtNode*, EDITOR->CreateNode, "Add", "", "add", NAMES(input, "bias"), 2, NAMES("sum"), 1, NULL, 0)));
     OrtOpAttr* alpha[] = {GET(OrtOpAttr*, api->CreateOpAttr, "alpha", &(float){0.5f}, 1, ORT_OP_ATTR_FLOAT)};
-    OK(EDITOR->AddNodeToGraph(graph, GET(OrtNode*, EDITOR->CreateNode, "LeakyRelu", "", "leak", NAMES("sum"), 1, NAMES("y"), 1, alpha, 1)));
+    OK(EDITOR->AddNodeToGraph(
+        graph, GET(OrtNode*, EDITOR->CreateNode, "LeakyRelu", "", "leak", NAMES("sum"), 1, NAMES("y"), 1, alpha, 1)));
     CHECK(!outputs[0] && !alpha[0]);
     OrtModel* model = GET(OrtModel*, EDITOR->CreateModel, NAMES(""), (int[]){21}, 1);
     OK(EDITOR->AddGraphToModel(model, graph));
@@ -44,8 +47,9 @@ ABI(a_built_model_runs) {
 ABI(a_loaded_model_is_extended) {
     size_t size;
     void* bytes = model_bytes(&negate, &size);
-    OrtSession* sessions[] = {GET(OrtSession*, EDITOR->CreateModelEditorSession, shared_env(), model_path(&negate), new_options()),
-                              GET(OrtSession*, EDITOR->CreateModelEditorSessionFromArray, shared_env(), bytes, size, new_options())};
+    OrtSession* sessions[] = {
+        GET(OrtSession*, EDITOR->CreateModelEditorSession, shared_env(), model_path(&negate), new_options()),
+        GET(OrtSession*, EDITOR->CreateModelEditorSessionFromArray, shared_env(), bytes, size, new_options())};
     for (int i = 0; i < 2; i++) {
         OrtValue* y = NULL;
         CHECK(GET(int, EDITOR->SessionGetOpsetForDomain, sessions[i], "") == 21);
@@ -59,10 +63,14 @@ ABI(a_loaded_model_is_extended) {
 
 ABI(types_are_composed) {
     OrtTypeInfo* tensor = GET(OrtTypeInfo*, EDITOR->CreateTensorTypeInfo, two_floats());
-    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, EDITOR->CreateSparseTensorTypeInfo, two_floats())) == ONNX_TYPE_SPARSETENSOR);
-    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, EDITOR->CreateMapTypeInfo, ELEMENT(INT64), tensor)) == ONNX_TYPE_MAP);
-    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, EDITOR->CreateSequenceTypeInfo, tensor)) == ONNX_TYPE_SEQUENCE);
-    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, EDITOR->CreateOptionalTypeInfo, tensor)) == ONNX_TYPE_OPTIONAL);
+    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo,
+              GET(OrtTypeInfo*, EDITOR->CreateSparseTensorTypeInfo, two_floats())) == ONNX_TYPE_SPARSETENSOR);
+    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo,
+              GET(OrtTypeInfo*, EDITOR->CreateMapTypeInfo, ELEMENT(INT64), tensor)) == ONNX_TYPE_MAP);
+    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, EDITOR->CreateSequenceTypeInfo, tensor)) ==
+          ONNX_TYPE_SEQUENCE);
+    CHECK(GET(ONNXType, api->GetOnnxTypeFromTypeInfo, GET(OrtTypeInfo*, EDITOR->CreateOptionalTypeInfo, tensor)) ==
+          ONNX_TYPE_OPTIONAL);
     OrtValueInfo* value = value_named("v");
     SAME_TEXT(GET(const char*, api->GetValueInfoName, value), "v");
     api->ReleaseValueInfo(value);
@@ -73,10 +81,15 @@ ABI(types_are_composed) {
 ABI(a_built_model_is_compiled) {
     needs_version(25);
     const OrtCompileApi* compile = api->GetCompileApi();
-    OrtModelCompilationOptions* compilation = GET(OrtModelCompilationOptions*, compile->CreateModelCompilationOptionsFromSessionOptions, shared_env(), new_options());
+    OrtModelCompilationOptions* compilation =
+        GET(OrtModelCompilationOptions*, compile->CreateModelCompilationOptionsFromSessionOptions, shared_env(),
+            new_options());
     OK(compile->ModelCompilationOptions_SetInputModel(compilation, built("x", true)));
     OK(compile->ModelCompilationOptions_SetOutputModelPath(compilation, scratch_path("built.onnx")));
     OK(compile->CompileModel(shared_env(), compilation));
-    HOLDS(float, run_xy(GET(OrtSession*, api->CreateSession, shared_env(), scratch_path("built.onnx"), NULL), FLOATS(SHAPE(2), 1, 2)), 11, -9);
+    HOLDS(float,
+          run_xy(GET(OrtSession*, api->CreateSession, shared_env(), scratch_path("built.onnx"), NULL),
+                 FLOATS(SHAPE(2), 1, 2)),
+          11, -9);
 }
 #endif

@@ -4,7 +4,8 @@
 
 #include "conformance.h"
 
-MODEL(halve, g(float[1] x) => (float[1] y) <float[1] one = {1}, float[1] two = {2}> { half = Div(one, two) inner = Mul(x, half) y = Abs(inner) })
+MODEL(halve, g(float[1] x) => (float[1] y) <float[1] one = {1}, float[1] two = {2}> { half = Div(one, two) inner =
+        Mul(x, half) y = Abs(inner) })
 
 static int created, joined;
 
@@ -76,7 +77,8 @@ PYORT(subnormals_are_flushed_in_a_run_and_not_in_the_caller) {
     OrtThreadingOptions* threading;
     OK(api->CreateThreadingOptions(&threading));
     OK(api->SetGlobalDenormalAsZero(threading));
-    GET(OrtEnv*, api->CreateEnvWithCustomLoggerAndGlobalThreadPools, record_line, &log, ORT_LOGGING_LEVEL_WARNING, "pools", threading);
+    GET(OrtEnv*, api->CreateEnvWithCustomLoggerAndGlobalThreadPools, record_line, &log, ORT_LOGGING_LEVEL_WARNING,
+        "pools", threading);
     OrtSessionOptions* options = new_options();
     OK(api->DisablePerSessionThreads(options));
     HOLDS(float, run_xy(open_session(&halve, options), FLOATS(SHAPE(1), 0x1p-130f)), 0);
@@ -92,7 +94,8 @@ ABI(a_sessions_profile_is_a_chrome_trace) {
     CHECK(GET(uint64_t, api->SessionGetProfilingStartTimeNs, session) > 0);
     run_xy(session, FLOATS(SHAPE(1), 1));
     const char* trace = file_text(GET(char*, api->SessionEndProfiling, session, default_allocator()));
-    CHECK(*trace == '[' && strstr(trace, "\"model_run\"") && strstr(trace, "_kernel_time\"") && strstr(trace, "CPUExecutionProvider"));
+    CHECK(*trace == '[' && strstr(trace, "\"model_run\"") && strstr(trace, "_kernel_time\"") &&
+          strstr(trace, "CPUExecutionProvider"));
     SAME_TEXT(GET(char*, api->SessionEndProfiling, session, default_allocator()), "");
 }
 
@@ -107,7 +110,8 @@ ABI(a_single_run_is_profiled) {
     OK(try_xy(open_session(&halve, NULL), options, FLOATS(SHAPE(1), 1), &first));
     OK(api->RunOptionsDisableProfiling(options));
     OK(try_xy(open_session(&halve, NULL), options, FLOATS(SHAPE(1), 1), &second));
-    CHECK(!glob(scratch_path("run_*.json"), 0, NULL, &found) && found.gl_pathc == 1 && strstr(file_text(found.gl_pathv[0]), "_kernel_time"));
+    CHECK(!glob(scratch_path("run_*.json"), 0, NULL, &found) && found.gl_pathc == 1 &&
+          strstr(file_text(found.gl_pathv[0]), "_kernel_time"));
 }
 #endif
 
@@ -116,7 +120,10 @@ ABI(the_optimized_model_is_saved) {
     OK(api->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_BASIC));
     OK(api->SetOptimizedModelFilePath(options, scratch_path("optimized.onnx")));
     open_session(&halve, options);
-    HOLDS(float, run_xy(GET(OrtSession*, api->CreateSession, shared_env(), scratch_path("optimized.onnx"), NULL), FLOATS(SHAPE(1), -4)), 2);
+    HOLDS(float,
+          run_xy(GET(OrtSession*, api->CreateSession, shared_env(), scratch_path("optimized.onnx"), NULL),
+                 FLOATS(SHAPE(1), -4)),
+          2);
 }
 
 PYORT(a_runs_log_lines_carry_the_sessions_id_and_its_tag) {

@@ -24,7 +24,8 @@ static OrtSessionOptions* with_initializer(const char* name, float* data, const 
     OrtSessionOptions* options = new_options();
     size_t size = sizeof(float) * shape[0] * (rank > 1 ? shape[1] : 1);
     OK(api->AddInitializer(
-        options, name, GET(OrtValue*, api->CreateTensorWithDataAsOrtValue, cpu_memory(), data, size, shape, rank, ELEMENT(FLOAT))));
+        options, name,
+        GET(OrtValue*, api->CreateTensorWithDataAsOrtValue, cpu_memory(), data, size, shape, rank, ELEMENT(FLOAT))));
     return options;
 }
 

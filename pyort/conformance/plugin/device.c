@@ -42,9 +42,12 @@ static void* allocate(OrtAllocator* self, size_t size) {
 static void deallocate(OrtAllocator*, void* block) { free(block); }
 static const OrtMemoryInfo* info_of(const OrtAllocator* self) { return ((const Allocator*)self)->info; }
 
-static OrtStatus* create_allocator(OrtEpFactory*, const OrtMemoryInfo* info, const OrtKeyValuePairs*, OrtAllocator** out) {
+static OrtStatus* create_allocator(OrtEpFactory*, const OrtMemoryInfo* info, const OrtKeyValuePairs*,
+                                   OrtAllocator** out) {
     const char* name = ASK(const char*, api->MemoryInfoGetName, info);
-    info = !strcmp(name, "TestPinned") ? pinned_memory : !strcmp(name, "TestWeights") ? read_only_memory : device_memory;
+    info = !strcmp(name, "TestPinned")    ? pinned_memory
+           : !strcmp(name, "TestWeights") ? read_only_memory
+                                          : device_memory;
     *out = &NEW(Allocator, {.version = 23, .Alloc = allocate, .Free = deallocate, .Info = info_of}, info)->base;
     note("+allocator");
     return NULL;
@@ -66,16 +69,19 @@ static bool can_copy(const OrtDataTransferImpl*, const OrtMemoryDevice* from, co
     return (is_ours(from) || is_ours(to)) && (is_ours(other) || is_host);
 }
 
-OrtStatus* copy_tensors(OrtDataTransferImpl*, const OrtValue** from, OrtValue** to, OrtSyncStream** streams, size_t count) {
+OrtStatus* copy_tensors(OrtDataTransferImpl*, const OrtValue** from, OrtValue** to, OrtSyncStream** streams,
+                        size_t count) {
     for (size_t i = 0; i < count; i++) {
-        bool flips = is_inverted(ep_api->Value_GetMemoryDevice(from[i])) != is_inverted(ep_api->Value_GetMemoryDevice(to[i]));
+        bool flips =
+            is_inverted(ep_api->Value_GetMemoryDevice(from[i])) != is_inverted(ep_api->Value_GetMemoryDevice(to[i]));
         const unsigned char* source = ASK(const void*, api->GetTensorData, from[i]);
         unsigned char* target = ASK(void*, api->GetTensorMutableData, to[i]);
         for (size_t at = 0, size = ASK(size_t, api->GetTensorSizeInBytes, from[i]); at < size; at++)
             target[at] = flips ? ~source[at] : source[at];
         if (streams && streams[i]) {
             EXPECT(ep_api->SyncStream_GetImpl(streams[i]) == api->SyncStream_GetHandle(streams[i]));
-            EXPECT(ep_api->GetSyncIdForLastWaitOnSyncStream(streams[i], streams[i]) <= ep_api->SyncStream_GetSyncId(streams[i]));
+            EXPECT(ep_api->GetSyncIdForLastWaitOnSyncStream(streams[i], streams[i]) <=
+                   ep_api->SyncStream_GetSyncId(streams[i]));
             note("copy on a stream");
         }
     }
@@ -104,7 +110,8 @@ static OrtStatus* create_notification(OrtSyncStreamImpl*, OrtSyncNotificationImp
     return NULL;
 }
 
-static OrtStatus* create_stream(OrtEpFactory*, const OrtMemoryDevice*, const OrtKeyValuePairs*, OrtSyncStreamImpl** out) {
+static OrtStatus* create_stream(OrtEpFactory*, const OrtMemoryDevice*, const OrtKeyValuePairs*,
+                                OrtSyncStreamImpl** out) {
     *out = NEW(OrtSyncStreamImpl, 23, release_stream, stream_handle, create_notification, flush, stream_run_end);
     note("+stream");
     return NULL;
@@ -112,23 +119,29 @@ static OrtStatus* create_stream(OrtEpFactory*, const OrtMemoryDevice*, const Ort
 
 typedef OrtExternalResourceImporterImpl Importer;
 
-static bool can_import_memory(const Importer*, OrtExternalMemoryHandleType type) { return type == ORT_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_HEAP; }
+static bool can_import_memory(const Importer*, OrtExternalMemoryHandleType type) {
+    return type == ORT_EXTERNAL_MEMORY_HANDLE_TYPE_D3D12_HEAP;
+}
 static bool can_import_semaphore(const Importer*, OrtExternalSemaphoreType) { return true; }
 static void release_memory(OrtExternalMemoryHandle* handle) { note("-memory"), free(handle); }
 static void release_semaphore(OrtExternalSemaphoreHandle* handle) { note("-semaphore"), free(handle); }
 static void release_importer(Importer* self) { note("-importer"), free(self); }
 
-static OrtStatus* import_memory(Importer*, const OrtExternalMemoryDescriptor* description, OrtExternalMemoryHandle** out) {
+static OrtStatus* import_memory(Importer*, const OrtExternalMemoryDescriptor* description,
+                                OrtExternalMemoryHandle** out) {
     *out = NEW(OrtExternalMemoryHandle, 24, NULL, *description, release_memory);
     return NULL;
 }
 
-static OrtStatus* tensor_from_memory(Importer*, const OrtExternalMemoryHandle* memory, const OrtExternalTensorDescriptor* tensor, OrtValue** out) {
-    return api->CreateTensorWithDataAsOrtValue(pinned_memory, (char*)memory->descriptor.native_handle + tensor->offset_bytes,
-                                               memory->descriptor.size_bytes, tensor->shape, tensor->rank, tensor->element_type, out);
+static OrtStatus* tensor_from_memory(Importer*, const OrtExternalMemoryHandle* memory,
+                                     const OrtExternalTensorDescriptor* tensor, OrtValue** out) {
+    return api->CreateTensorWithDataAsOrtValue(
+        pinned_memory, (char*)memory->descriptor.native_handle + tensor->offset_bytes, memory->descriptor.size_bytes,
+        tensor->shape, tensor->rank, tensor->element_type, out);
 }
 
-static OrtStatus* import_semaphore(Importer*, const OrtExternalSemaphoreDescriptor* description, OrtExternalSemaphoreHandle** out) {
+static OrtStatus* import_semaphore(Importer*, const OrtExternalSemaphoreDescriptor* description,
+                                   OrtExternalSemaphoreHandle** out) {
     *out = NEW(OrtExternalSemaphoreHandle, 24, NULL, *description, release_semaphore);
     return NULL;
 }
@@ -139,10 +152,10 @@ static OrtStatus* use_semaphore(Importer*, OrtExternalSemaphoreHandle*, OrtSyncS
 }
 
 static OrtStatus* create_importer(OrtEpFactory*, const OrtEpDevice*, Importer** out) {
-    *out = NEW(Importer, .ort_version_supported = 24, .CanImportMemory = can_import_memory, .ImportMemory = import_memory,
-               .CreateTensorFromMemory = tensor_from_memory, .CanImportSemaphore = can_import_semaphore,
-               .ImportSemaphore = import_semaphore, .WaitSemaphore = use_semaphore, .SignalSemaphore = use_semaphore,
-               .Release = release_importer);
+    *out = NEW(Importer, .ort_version_supported = 24, .CanImportMemory = can_import_memory,
+               .ImportMemory = import_memory, .CreateTensorFromMemory = tensor_from_memory,
+               .CanImportSemaphore = can_import_semaphore, .ImportSemaphore = import_semaphore,
+               .WaitSemaphore = use_semaphore, .SignalSemaphore = use_semaphore, .Release = release_importer);
     return NULL;
 }
 
@@ -151,7 +164,8 @@ static OrtStatus* init_graphics(OrtEpFactory*, const OrtEpDevice*, const OrtGrap
 }
 static OrtStatus* deinit_graphics(OrtEpFactory*, const OrtEpDevice*) { return note("no graphics"), NULL; }
 
-static OrtStatus* capacity(OrtEpFactory*, const OrtEpDevice*, OrtDeviceMemoryType, uint64_t* total, uint64_t* available) {
+static OrtStatus* capacity(OrtEpFactory*, const OrtEpDevice*, OrtDeviceMemoryType, uint64_t* total,
+                           uint64_t* available) {
     if (total) *total = 1000;
     if (available) *available = 600;
     return NULL;

@@ -19,7 +19,8 @@ void note(const char* format, ...) {
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     pthread_mutex_lock(&journal_lock);
-    if (journal_length + sizeof line + 2 < sizeof journal) journal_length += sprintf(journal + journal_length, "[%s]", line);
+    if (journal_length + sizeof line + 2 < sizeof journal)
+        journal_length += sprintf(journal + journal_length, "[%s]", line);
     pthread_mutex_unlock(&journal_lock);
 }
 
@@ -118,13 +119,14 @@ static OrtStatus* start_profiling(OrtEpProfilerImpl*, int64_t) { return NULL; }
 static OrtStatus* start_event(OrtEpProfilerImpl*, uint64_t) { return NULL; }
 
 static OrtStatus* stop_event(OrtEpProfilerImpl*, uint64_t, const OrtProfilingEvent* event) {
-    if (ASK(OrtProfilingEventCategory, ep_api->ProfilingEvent_GetCategory, event) == OrtProfilingEventCategory_NODE) note("timed");
+    if (ASK(OrtProfilingEventCategory, ep_api->ProfilingEvent_GetCategory, event) == OrtProfilingEventCategory_NODE)
+        note("timed");
     return NULL;
 }
 
 static OrtStatus* end_profiling(OrtEpProfilerImpl*, OrtProfilingEventsContainer* container) {
-    OrtProfilingEvent* event = ASK(OrtProfilingEvent*, ep_api->CreateProfilingEvent, OrtProfilingEventCategory_KERNEL, 1, 2,
-                                   "on the device", 30, 40, (const char*[]){"unit"}, (const char*[]){"first"}, 1);
+    OrtProfilingEvent* event = ASK(OrtProfilingEvent*, ep_api->CreateProfilingEvent, OrtProfilingEventCategory_KERNEL,
+                                   1, 2, "on the device", 30, 40, (const char*[]){"unit"}, (const char*[]){"first"}, 1);
     EXPECT(!strcmp(ASK(const char*, ep_api->ProfilingEvent_GetName, event), "on the device"));
     EXPECT(!strcmp(ASK(const char*, ep_api->ProfilingEvent_GetArgValue, event, "unit"), "first"));
     EXPECT(ASK(int64_t, ep_api->ProfilingEvent_GetTimestampUs, event) == 30);
@@ -151,14 +153,24 @@ static OrtStatus* create_ep(OrtEpFactory* self, const OrtHardwareDevice* const*,
     bool fuses = !strcmp(name, "TestFusing");
     const char* own = fuses ? "ep.testfusing." : "ep.testkernels.";
     OrtKeyValuePairs* entries = ASK(OrtKeyValuePairs*, api->GetSessionOptionsConfigEntries, options);
-    if (!strcmp(setting(entries, own, "fail"), "CreateEp")) return api->CreateStatus(ORT_EP_FAIL, "it was told to fail");
+    if (!strcmp(setting(entries, own, "fail"), "CreateEp"))
+        return api->CreateStatus(ORT_EP_FAIL, "it was told to fail");
     Ep* ep = NEW(Ep, .name = name, .logger = logger, .captured_id = -2, .overlaps = *setting(entries, own, "claim"),
-                 .captures = *setting(entries, own, "capture"), .writes_context = *setting(entries, "ep.", "context_enable") == '1',
+                 .captures = *setting(entries, own, "capture"),
+                 .writes_context = *setting(entries, "ep.", "context_enable") == '1',
                  .embeds = *setting(entries, "ep.", "context_embed_mode") == '1');
-    ep->base = (OrtEp){.ort_version_supported = ORT_API_VERSION, .GetName = ep_name, .OnRunStart = run_start, .OnRunEnd = run_end,
-                       .SetDynamicOptions = set_options, .Sync = synchronize, .OnSessionInitializationEnd = initialized,
-                       .IsGraphCaptureEnabled = captures, .IsGraphCaptured = is_captured, .ReplayGraph = replay,
-                       .ReleaseCapturedGraph = release_graph, .CreateProfiler = create_profiler};
+    ep->base = (OrtEp){.ort_version_supported = ORT_API_VERSION,
+                       .GetName = ep_name,
+                       .OnRunStart = run_start,
+                       .OnRunEnd = run_end,
+                       .SetDynamicOptions = set_options,
+                       .Sync = synchronize,
+                       .OnSessionInitializationEnd = initialized,
+                       .IsGraphCaptureEnabled = captures,
+                       .IsGraphCaptured = is_captured,
+                       .ReplayGraph = replay,
+                       .ReleaseCapturedGraph = release_graph,
+                       .CreateProfiler = create_profiler};
     snprintf(ep->fail, sizeof ep->fail, "%s", setting(entries, own, "fail"));
     snprintf(ep->context_path, sizeof ep->context_path, "%s", setting(entries, "ep.", "context_file_path"));
     const void* source;
@@ -172,7 +184,8 @@ static OrtStatus* create_ep(OrtEpFactory* self, const OrtHardwareDevice* const*,
     api->ReleaseKeyValuePairs(entries);
     *out = &ep->base;
     if (ASK(OrtLoggingLevel, api->Logger_GetLoggingSeverityLevel, logger) > ORT_LOGGING_LEVEL_INFO) return NULL;
-    return api->Logger_LogMessage(logger, ORT_LOGGING_LEVEL_INFO, "the plugin has started", __FILE__, __LINE__, __func__);
+    return api->Logger_LogMessage(logger, ORT_LOGGING_LEVEL_INFO, "the plugin has started", __FILE__, __LINE__,
+                                  __func__);
 }
 
 static void release_ep(OrtEpFactory*, OrtEp* self) {
@@ -181,22 +194,27 @@ static void release_ep(OrtEpFactory*, OrtEp* self) {
     note("-ep"), free(self);
 }
 
-static OrtStatus* validate(OrtEpFactory*, const OrtHardwareDevice* const*, size_t, const char* info, OrtCompiledModelCompatibility* out) {
-    *out = strcmp(info, "format 1") ? OrtCompiledModelCompatibility_EP_UNSUPPORTED : OrtCompiledModelCompatibility_EP_SUPPORTED_OPTIMAL;
+static OrtStatus* validate(OrtEpFactory*, const OrtHardwareDevice* const*, size_t, const char* info,
+                           OrtCompiledModelCompatibility* out) {
+    *out = strcmp(info, "format 1") ? OrtCompiledModelCompatibility_EP_UNSUPPORTED
+                                    : OrtCompiledModelCompatibility_EP_SUPPORTED_OPTIMAL;
     return NULL;
 }
 
 static OrtStatus* incompatibility(OrtEpFactory*, const OrtHardwareDevice*, OrtDeviceEpIncompatibilityDetails* details) {
-    return ep_api->DeviceEpIncompatibilityDetails_SetDetails(details, OrtDeviceEpIncompatibility_MISSING_DEPENDENCY, 42, "no driver");
+    return ep_api->DeviceEpIncompatibilityDetails_SetDetails(details, OrtDeviceEpIncompatibility_MISSING_DEPENDENCY, 42,
+                                                             "no driver");
 }
 
-static OrtStatus* describe_memory(const char* name, OrtDeviceMemoryType kind, OrtAllocatorType type, OrtMemoryInfo** out) {
+static OrtStatus* describe_memory(const char* name, OrtDeviceMemoryType kind, OrtAllocatorType type,
+                                  OrtMemoryInfo** out) {
     return api->CreateMemoryInfo_V2(name, OrtMemoryInfoDeviceType_GPU, VENDOR, 0, kind, 0, type, out);
 }
 
 static int factory_count;
 
-EXPORT OrtStatus* CreateEpFactories(const char*, const OrtApiBase* base, const OrtLogger*, OrtEpFactory** factories, size_t, size_t* count) {
+EXPORT OrtStatus* CreateEpFactories(const char*, const OrtApiBase* base, const OrtLogger*, OrtEpFactory** factories,
+                                    size_t, size_t* count) {
     api = base->GetApi(ORT_API_VERSION);
     ep_api = api->GetEpApi();
     if (!factory_count) {
@@ -206,9 +224,15 @@ EXPORT OrtStatus* CreateEpFactories(const char*, const OrtApiBase* base, const O
     }
     for (*count = 0; *count < 2; ++*count, factory_count++) {
         Factory* factory = NEW(Factory, .name = *count ? "TestKernels" : "TestFusing");
-        factory->base = (OrtEpFactory){.ort_version_supported = ORT_API_VERSION, .GetName = factory_name, .GetVendor = vendor,
-                                       .GetVendorId = vendor_id, .GetVersion = version, .GetSupportedDevices = supported_devices,
-                                       .CreateEp = create_ep, .ReleaseEp = release_ep, .ValidateCompiledModelCompatibilityInfo = validate,
+        factory->base = (OrtEpFactory){.ort_version_supported = ORT_API_VERSION,
+                                       .GetName = factory_name,
+                                       .GetVendor = vendor,
+                                       .GetVendorId = vendor_id,
+                                       .GetVersion = version,
+                                       .GetSupportedDevices = supported_devices,
+                                       .CreateEp = create_ep,
+                                       .ReleaseEp = release_ep,
+                                       .ValidateCompiledModelCompatibilityInfo = validate,
                                        .GetHardwareDeviceIncompatibilityDetails = incompatibility};
         describe_device_functions(&factory->base);
         factories[*count] = &factory->base;
@@ -218,6 +242,8 @@ EXPORT OrtStatus* CreateEpFactories(const char*, const OrtApiBase* base, const O
 
 EXPORT OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
     ep_api->ReleaseHardwareDevice(((Factory*)factory)->hardware);
-    if (!--factory_count) api->ReleaseMemoryInfo(device_memory), api->ReleaseMemoryInfo(pinned_memory), api->ReleaseMemoryInfo(read_only_memory);
+    if (!--factory_count)
+        api->ReleaseMemoryInfo(device_memory), api->ReleaseMemoryInfo(pinned_memory),
+            api->ReleaseMemoryInfo(read_only_memory);
     return note("-factory"), free(factory), NULL;
 }

@@ -11,7 +11,11 @@ typedef struct {
 
 static OrtStatus* operation_of(const OrtNode* node, char* operation) {
     const char* op_type = ASK(const char*, api->Node_GetOperatorType, node);
-    *operation = !strcmp(op_type, "Add") ? '+' : !strcmp(op_type, "Mul") ? '*' : !strcmp(op_type, "Neg") ? '-' : !strcmp(op_type, "EPContext") ? 'c' : 0;
+    *operation = !strcmp(op_type, "Add")         ? '+'
+                 : !strcmp(op_type, "Mul")       ? '*'
+                 : !strcmp(op_type, "Neg")       ? '-'
+                 : !strcmp(op_type, "EPContext") ? 'c'
+                                                 : 0;
     return NULL;
 }
 
@@ -30,7 +34,9 @@ static OrtStatus* capability(OrtEp* self, const OrtGraph* graph, OrtEpGraphSuppo
             if (!operation || (owner && *owner && !((Ep*)self)->overlaps) || (operation == 'c' && end > first)) break;
             if (operation == 'c') { end++; break; }
         }
-        if (end > first) TRY(ep_api->EpGraphSupportInfo_AddNodesToFuse(support, nodes + first, end - first, &(OrtNodeFusionOptions){23, false}));
+        if (end > first)
+            TRY(ep_api->EpGraphSupportInfo_AddNodesToFuse(support, nodes + first, end - first,
+                                                          &(OrtNodeFusionOptions){23, false}));
     }
     return NULL;
 }
@@ -55,13 +61,15 @@ static OrtStatus* translate(const OrtGraph* graph, const OrtNode* fused, char* t
     for (size_t i = 0; i < count; i++) {
         size_t inputs = ASK(size_t, api->Node_GetNumInputs, nodes[i]);
         TRY(api->Node_GetInputs(nodes[i], values, inputs));
-        text += sprintf(text, " %c%zu,%zu", ASK(char, operation_of, nodes[i]), ASK(size_t, register_of, names, known, values[0]),
+        text += sprintf(text, " %c%zu,%zu", ASK(char, operation_of, nodes[i]),
+                        ASK(size_t, register_of, names, known, values[0]),
                         ASK(size_t, register_of, names, known, values[inputs - 1]));
         TRY(api->Node_GetOutputs(nodes[i], values, 1));
         names[known++] = ASK(const char*, api->GetValueInfoName, values[0]);
     }
     TRY(api->Graph_GetOutputs(graph, values, count = ASK(size_t, api->Graph_GetNumOutputs, graph)));
-    for (size_t i = 0; i < count; i++) text += sprintf(text, " =%zu,0", ASK(size_t, register_of, names, known, values[i]));
+    for (size_t i = 0; i < count; i++)
+        text += sprintf(text, " =%zu,0", ASK(size_t, register_of, names, known, values[i]));
     return note("%zu outputs", count), NULL;
 }
 
@@ -72,8 +80,10 @@ static void beside(const char* model, const char* name, char path[2048]) {
 
 static OrtStatus* load_context(Ep* ep, const OrtGraph* graph, const OrtNode* node, char text[512]) {
     int64_t embeds;
-    (void)ASK(size_t, api->ReadOpAttr, ASK(const OrtOpAttr*, api->Node_GetAttributeByName, node, "embed_mode"), ORT_OP_ATTR_INT, &embeds, 8);
-    text[ASK(size_t, api->ReadOpAttr, ASK(const OrtOpAttr*, api->Node_GetAttributeByName, node, "ep_cache_context"), ORT_OP_ATTR_STRING, text, 511)] = 0;
+    (void)ASK(size_t, api->ReadOpAttr, ASK(const OrtOpAttr*, api->Node_GetAttributeByName, node, "embed_mode"),
+              ORT_OP_ATTR_INT, &embeds, 8);
+    text[ASK(size_t, api->ReadOpAttr, ASK(const OrtOpAttr*, api->Node_GetAttributeByName, node, "ep_cache_context"),
+             ORT_OP_ATTR_STRING, text, 511)] = 0;
     note("loaded a context");
     if (embeds) return NULL;
     OrtReadNamedBufferFunc read;
@@ -117,10 +127,12 @@ static OrtStatus* save_context(Ep* ep, const OrtGraph* graph, const OrtNode* fus
         ASK(OrtOpAttr*, api->CreateOpAttr, "source", ep->name, (int)strlen(ep->name), ORT_OP_ATTR_STRING),
     };
     Info values[MOST];
-    size_t input_count = ASK(size_t, api->Node_GetNumInputs, fused), output_count = ASK(size_t, api->Node_GetNumOutputs, fused);
+    size_t input_count = ASK(size_t, api->Node_GetNumInputs, fused),
+           output_count = ASK(size_t, api->Node_GetNumOutputs, fused);
     TRY(api->Node_GetInputs(fused, values, input_count) ?: names_of(values, input_count, inputs));
     TRY(api->Node_GetOutputs(fused, values, output_count) ?: names_of(values, output_count, outputs));
-    TRY(api->GetModelEditorApi()->CreateNode("EPContext", "com.microsoft", name, inputs, input_count, outputs, output_count, attributes, 3, out));
+    TRY(api->GetModelEditorApi()->CreateNode("EPContext", "com.microsoft", name, inputs, input_count, outputs,
+                                             output_count, attributes, 3, out));
     for (int i = 0; i < 3; i++) api->ReleaseOpAttr(attributes[i]);
     return NULL;
 }
@@ -161,14 +173,16 @@ static OrtStatus* compute(OrtNodeComputeInfo* self, void*, OrtKernelContext* con
     return NULL;
 }
 
-static OrtStatus* compile(OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count, OrtNodeComputeInfo** infos, OrtNode** context_nodes) {
+static OrtStatus* compile(OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count,
+                          OrtNodeComputeInfo** infos, OrtNode** context_nodes) {
     Ep* ep = (Ep*)self;
     TRY(failure_at(ep, "Compile"));
     for (size_t i = 0; i < count; i++) {
         Program* program = NEW(Program, {23, create_state, compute, release_state}, ep, "");
         const OrtNode* nodes[MOST];
         TRY(api->Graph_GetNodes(graphs[i], nodes, ASK(size_t, api->Graph_GetNumNodes, graphs[i])));
-        TRY(ASK(char, operation_of, nodes[0]) == 'c' ? load_context(ep, graphs[i], nodes[0], program->text) : translate(graphs[i], fused[i], program->text));
+        TRY(ASK(char, operation_of, nodes[0]) == 'c' ? load_context(ep, graphs[i], nodes[0], program->text)
+                                                     : translate(graphs[i], fused[i], program->text));
         if (ep->writes_context) TRY(save_context(ep, graphs[i], fused[i], program->text, &context_nodes[i]));
         infos[i] = &program->base;
         note("+program");

@@ -10,14 +10,18 @@ static OrtStatus* inspect_value(Info value) {
     if (ASK(bool, api->ValueInfo_IsOptionalGraphInput, value)) note("%s is optional", name);
     if (ASK(bool, api->ValueInfo_IsGraphOutput, value)) note("%s is an output", name);
     if (ASK(bool, api->ValueInfo_IsFromOuterScope, value)) note("%s is from outside", name);
-    const OrtTensorTypeAndShapeInfo* tensor =
-        ASK(const OrtTensorTypeAndShapeInfo*, api->CastTypeInfoToTensorInfo, ASK(const OrtTypeInfo*, api->GetValueInfoTypeInfo, value));
-    if (tensor) note("%s has type %d and rank %zu", name, ASK(ONNXTensorElementDataType, api->GetTensorElementType, tensor), ASK(size_t, api->GetDimensionsCount, tensor));
+    const OrtTensorTypeAndShapeInfo* tensor = ASK(const OrtTensorTypeAndShapeInfo*, api->CastTypeInfoToTensorInfo,
+                                                  ASK(const OrtTypeInfo*, api->GetValueInfoTypeInfo, value));
+    if (tensor)
+        note("%s has type %d and rank %zu", name, ASK(ONNXTensorElementDataType, api->GetTensorElementType, tensor),
+             ASK(size_t, api->GetDimensionsCount, tensor));
     if (is_constant) {
-        OrtExternalInitializerInfo* place = ASK(OrtExternalInitializerInfo*, api->ValueInfo_GetExternalInitializerInfo, value);
+        OrtExternalInitializerInfo* place =
+            ASK(OrtExternalInitializerInfo*, api->ValueInfo_GetExternalInitializerInfo, value);
         if (place) note("%s is in %s", name, api->ExternalInitializerInfo_GetFilePath(place));
         api->ReleaseExternalInitializerInfo(place);
-        note("%s has %zu bytes", name, ASK(size_t, api->GetTensorSizeInBytes, ASK(const OrtValue*, api->ValueInfo_GetInitializerValue, value)));
+        note("%s has %zu bytes", name,
+             ASK(size_t, api->GetTensorSizeInBytes, ASK(const OrtValue*, api->ValueInfo_GetInitializerValue, value)));
     }
     return NULL;
 }
@@ -32,7 +36,8 @@ static OrtStatus* inspect_attribute(const OrtNode* node, const OrtOpAttr* attrib
         api->ReleaseValue(tensor);
     } else if (type != ORT_OP_ATTR_GRAPH) {
         int64_t content[512];
-        note("%s has type %d and %zu bytes", name, type, ASK(size_t, api->ReadOpAttr, attribute, type, content, sizeof content));
+        note("%s has type %d and %zu bytes", name, type,
+             ASK(size_t, api->ReadOpAttr, attribute, type, content, sizeof content));
     }
     return NULL;
 }
@@ -40,8 +45,8 @@ static OrtStatus* inspect_attribute(const OrtNode* node, const OrtOpAttr* attrib
 static OrtStatus* inspect_node(const OrtGraph* graph, const OrtNode* node) {
     Info values[MOST];
     const char* op_type = ASK(const char*, api->Node_GetOperatorType, node);
-    note("%s '%s' of '%s' since %d", op_type, ASK(const char*, api->Node_GetName, node), ASK(const char*, api->Node_GetDomain, node),
-         ASK(int, api->Node_GetSinceVersion, node));
+    note("%s '%s' of '%s' since %d", op_type, ASK(const char*, api->Node_GetName, node),
+         ASK(const char*, api->Node_GetDomain, node), ASK(int, api->Node_GetSinceVersion, node));
     const char* owner = ASK(const char*, api->Node_GetEpName, node);
     if (owner && *owner) note("%s is on %s", op_type, owner);
     EXPECT(ASK(const OrtGraph*, api->Node_GetGraph, node) == graph);
@@ -66,7 +71,8 @@ static OrtStatus* inspect_node(const OrtGraph* graph, const OrtNode* node) {
         EXPECT(ASK(size_t, api->Node_GetId, producer) < 1000);
     }
     TRY(api->Node_GetImplicitInputs(node, values, count = ASK(size_t, api->Node_GetNumImplicitInputs, node)));
-    for (size_t i = 0; i < count; i++) note("%s captures %s", op_type, ASK(const char*, api->GetValueInfoName, values[i]));
+    for (size_t i = 0; i < count; i++)
+        note("%s captures %s", op_type, ASK(const char*, api->GetValueInfoName, values[i]));
     const OrtOpAttr* attributes[MOST];
     TRY(api->Node_GetAttributes(node, attributes, count = ASK(size_t, api->Node_GetNumAttributes, node)));
     for (size_t i = 0; i < count; i++) TRY(inspect_attribute(node, attributes[i]));

@@ -1,7 +1,8 @@
 /* The provider that has a kernel for each operator. */
 #include "plugin.h"
 
-OrtStatus* copy_tensors(OrtDataTransferImpl*, const OrtValue** from, OrtValue** to, OrtSyncStream** streams, size_t count);
+OrtStatus* copy_tensors(OrtDataTransferImpl*, const OrtValue** from, OrtValue** to, OrtSyncStream** streams,
+                        size_t count);
 
 typedef struct {
     OrtKernelImpl base;
@@ -22,7 +23,8 @@ static OrtStatus* compute(OrtKernelImpl* self, OrtKernelContext* context) {
     if (!other && ASK(size_t, api->KernelContext_GetInputCount, context) == 2) {
         const OrtValue* second = ASK(const OrtValue*, api->KernelContext_GetInput, context, 1);
         other = ASK(const void*, api->GetTensorData, second);
-        if (kernel->operation == 'r') memcpy(dims, other, (rank = ASK(size_t, api->GetTensorSizeInBytes, second) / 8) * 8);
+        if (kernel->operation == 'r')
+            memcpy(dims, other, (rank = ASK(size_t, api->GetTensorSizeInBytes, second) / 8) * 8);
     }
     if (ASK(OrtValue*, api->KernelContext_GetPreallocatedOutput, context, 0)) note("the caller's output");
     OrtValue* y = ASK(OrtValue*, api->KernelContext_GetOutput, context, 0, dims, rank);
@@ -32,18 +34,21 @@ static OrtStatus* compute(OrtKernelImpl* self, OrtKernelContext* context) {
     }
     if (kernel->operation == 'm') note("copy kernel");
     if (kernel->operation == 'r' || kernel->operation == 'm') return copy_tensors(NULL, &x, &y, NULL, 1);
-    submit(kernel->ep, (Command){kernel->operation, ASK(const void*, api->GetTensorData, x), other, ASK(void*, api->GetTensorMutableData, y), count});
+    submit(kernel->ep, (Command){kernel->operation, ASK(const void*, api->GetTensorData, x), other,
+                                 ASK(void*, api->GetTensorMutableData, y), count});
     return NULL;
 }
 
-static OrtStatus* prepack(OrtKernelImpl* self, const OrtValue* weight, int index, OrtAllocator* allocator, OrtSharedPrePackedWeightCache* cache, bool* is_packed) {
+static OrtStatus* prepack(OrtKernelImpl* self, const OrtValue* weight, int index, OrtAllocator* allocator,
+                          OrtSharedPrePackedWeightCache* cache, bool* is_packed) {
     Kernel* kernel = (Kernel*)self;
     if (!(*is_packed = kernel->operation == '*' && index == 1)) return NULL;
     size_t size = ASK(size_t, api->GetTensorSizeInBytes, weight);
     kernel->packed = memcpy(allocator->Alloc(allocator, size), ASK(const void*, api->GetTensorData, weight), size);
     kernel->packed_from = cache ? NULL : allocator;
     note("packed into %s", ASK(const char*, api->MemoryInfoGetName, allocator->Info(allocator)));
-    return cache ? ep_api->SharedPrePackedWeightCache_StoreWeightData(cache, (void*[]){kernel->packed}, &size, 1) : NULL;
+    return cache ? ep_api->SharedPrePackedWeightCache_StoreWeightData(cache, (void*[]){kernel->packed}, &size, 1)
+                 : NULL;
 }
 
 static OrtStatus* use_shared(OrtKernelImpl* self, const void* const* buffers, const size_t*, size_t, int) {
@@ -60,8 +65,10 @@ static void release(OrtKernelImpl* self) {
 static void release_loop(OrtLoopKernelHelper* self) { free(self); }
 static void release_scan(OrtScanKernelHelper* self) { free(self); }
 
-static OrtStatus* concatenate(OrtLoopKernelHelper*, void*, const OrtValue* const* parts, size_t count, void* out, size_t size) {
-    for (size_t i = 0; i < count; i++) memcpy((char*)out + i * size / count, ASK(const void*, api->GetTensorData, parts[i]), size / count);
+static OrtStatus* concatenate(OrtLoopKernelHelper*, void*, const OrtValue* const* parts, size_t count, void* out,
+                              size_t size) {
+    for (size_t i = 0; i < count; i++)
+        memcpy((char*)out + i * size / count, ASK(const void*, api->GetTensorData, parts[i]), size / count);
     return NULL;
 }
 
@@ -75,8 +82,10 @@ static OrtStatus* create_kernel(void* state, const OrtKernelInfo* info, OrtKerne
     TRY(failure_at(ep, "CreateKernel"));
     if (operation == 'i') ep_api->ReleaseKernelImpl(ASK(OrtKernelImpl*, ep_api->CreateIfKernel, info));
     if (operation == 'i') return ep_api->CreateIfKernel(info, out);
-    if (operation == 'l') return ep_api->CreateLoopKernel(info, NEW(OrtLoopKernelHelper, 24, release_loop, concatenate), out);
-    if (operation == 's') return ep_api->CreateScanKernel(info, NEW(OrtScanKernelHelper, 24, release_scan, transpose), out);
+    if (operation == 'l')
+        return ep_api->CreateLoopKernel(info, NEW(OrtLoopKernelHelper, 24, release_loop, concatenate), out);
+    if (operation == 's')
+        return ep_api->CreateScanKernel(info, NEW(OrtScanKernelHelper, 24, release_scan, transpose), out);
     *out = &NEW(Kernel, {24, 0, compute, release, prepack, use_shared}, ep, operation, NULL, NULL)->base;
     return note("+kernel"), NULL;
 }
@@ -87,14 +96,16 @@ static OrtStatus* capability(OrtEp* self, const OrtGraph* graph, OrtEpGraphSuppo
     if (count > MOST) return NULL;
     TRY(api->Graph_GetNodes(graph, nodes, count));
     for (size_t i = 0; i < count; i++) {
-        const OrtKernelDef* definition = ASK(const OrtKernelDef*, ep_api->EpGraphSupportInfo_LookUpKernel, support, nodes[i]);
+        const OrtKernelDef* definition =
+            ASK(const OrtKernelDef*, ep_api->EpGraphSupportInfo_LookUpKernel, support, nodes[i]);
         const char* owner = ASK(const char*, api->Node_GetEpName, nodes[i]);
         if (!definition || (owner && *owner)) continue;
         int first, last = ASK(int, ep_api->KernelDef_GetSinceVersion, definition, &first);
         EXPECT(first <= last && !*ep_api->KernelDef_GetDomain(definition));
         EXPECT(!strcmp(ep_api->KernelDef_GetExecutionProvider(definition), ((Ep*)self)->name));
         note("%s reads %d and writes %d", ep_api->KernelDef_GetOperatorType(definition),
-             ASK(OrtMemType, ep_api->KernelDef_GetInputMemType, definition, 1), ASK(OrtMemType, ep_api->KernelDef_GetOutputMemType, definition, 0));
+             ASK(OrtMemType, ep_api->KernelDef_GetInputMemType, definition, 1),
+             ASK(OrtMemType, ep_api->KernelDef_GetOutputMemType, definition, 0));
         TRY(ep_api->EpGraphSupportInfo_AddSingleNode(support, nodes[i]));
     }
     return NULL;
@@ -127,8 +138,10 @@ OrtStatus* describe_kernels(Ep* ep, bool has_copies) {
     ep->base.GetCapability = capability;
     ep->base.GetKernelRegistry = registry_of;
     TRY(ep_api->CreateKernelRegistry(&ep->registry));
-    TRY(add_kernel(ep, "Add", '+', 0, false) ?: add_kernel(ep, "Mul", '*', 0, false) ?: add_kernel(ep, "Neg", '-', 0, false));
+    TRY(add_kernel(ep, "Add", '+', 0, false) ?: add_kernel(ep, "Mul", '*', 0, false));
+    TRY(add_kernel(ep, "Neg", '-', 0, false));
     TRY(add_kernel(ep, "Reshape", 'r', 2, false) ?: add_kernel(ep, "If", 'i', 1, false));
     TRY(add_kernel(ep, "Loop", 'l', 3, false) ?: add_kernel(ep, "Scan", 's', 0, false));
-    return has_copies ? add_kernel(ep, "MemcpyFromHost", 'm', 1, false) ?: add_kernel(ep, "MemcpyToHost", 'm', 0, true) : NULL;
+    return has_copies ? add_kernel(ep, "MemcpyFromHost", 'm', 1, false) ?: add_kernel(ep, "MemcpyToHost", 'm', 0, true)
+                      : NULL;
 }

@@ -36,7 +36,8 @@ INLINE void weigh_tile(int rows, int vecs, const struct group *group, const stru
     UNROLLED(r, rows) weights[r] = run->weights + query + r;
     for (int64_t k = 0, step = run->key_step, end = run->count * step; k < end; k += step, values += value_stride)
         add_outer_product(rows, vecs, sums, weights, k, values);
-    if (run->first > group->first_key) EACH_SUM(r, v) sums[r][v] += load_in_row(out + r * stride, v, vecs, width) * group->kept[query + r];
+    if (run->first > group->first_key)
+        EACH_SUM(r, v) sums[r][v] += load_in_row(out + r * stride, v, vecs, width) * group->kept[query + r];
     if (run->is_last) EACH_SUM(r, v) sums[r][v] *= group->inverse[query + r];
     store_tile(rows, vecs, sums, out, stride, width);
 }
@@ -62,8 +63,10 @@ INLINE void score_tile(int rows, int vecs, const struct group *group, const floa
     tile sums;
     EACH_SUM(r, v) sums[r][v] = splat(0);
     UNROLLED(r, rows) keys[r] = group->keys + (key + r) * job->keys.row_stride;
-    for (int64_t k = 0, depth = job->depth; k < depth; k++) add_outer_product(rows, vecs, sums, keys, k, turned + k * TILE_WIDTH);
-    if (group->mask && !job->mask.row_stride) EACH_SUM(r, v) sums[r][v] += group->mask[(key + r) * job->mask_key_stride];
+    for (int64_t k = 0, depth = job->depth; k < depth; k++)
+        add_outer_product(rows, vecs, sums, keys, k, turned + k * TILE_WIDTH);
+    if (group->mask && !job->mask.row_stride)
+        EACH_SUM(r, v) sums[r][v] += group->mask[(key + r) * job->mask_key_stride];
     store_tile(rows, vecs, sums, scores, TILE_WIDTH, vecs * LANES);
 }
 
@@ -75,7 +78,8 @@ static void mask_scores(const struct group *group, const struct run *run, float 
             int64_t count = smaller(run->count - k, LANES);
             load_columns(turned, group->mask + q * mask_stride + run->first + k, mask_stride, group->count - q, count);
             float *target = scores + k * TILE_WIDTH + q;
-            UNROLLED(row, LANES) if (row < count) store(target + row * TILE_WIDTH, load(target + row * TILE_WIDTH) + turned[row]);
+            UNROLLED(row, LANES)
+                if (row < count) store(target + row * TILE_WIDTH, load(target + row * TILE_WIDTH) + turned[row]);
         }
         for (int64_t k = larger(group->last_key + q + 1 - run->first, 0); k < run->count; k++) {
             ivec is_hidden = lane_numbers() < (int32_t)smaller(run->first + k - group->last_key - q, LANES);
@@ -162,13 +166,15 @@ static int64_t group_size(const struct attention_arguments *job) {
 }
 
 static const float *row_of(const struct heads *heads, int64_t batch, int64_t head, int64_t row) {
-    return heads->data ? heads->data + batch * heads->batch_stride + head * heads->head_stride + row * heads->row_stride : NULL;
+    return heads->data ? heads->data + batch * heads->batch_stride + head * heads->head_stride + row * heads->row_stride
+                       : NULL;
 }
 
 static void attend(const void *arguments, int64_t task, int thread) {
     const struct attention_arguments *job = arguments;
     const int64_t size = group_size(job), groups = parts_of(job->query_count, size), query = task % groups * size;
-    const int64_t head = task / groups % job->heads, batch = task / groups / job->heads, shared = head / job->heads_per_key;
+    const int64_t head = task / groups % job->heads, batch = task / groups / job->heads,
+                  shared = head / job->heads_per_key;
     const int64_t key_count = job->last_keys ? job->last_keys[batch] + 1 : job->key_count;
     const int64_t offset = job->last_keys ? larger(key_count - job->query_count, 0) : job->causal_offset;
     struct group group = {
@@ -177,7 +183,8 @@ static void attend(const void *arguments, int64_t task, int thread) {
         .keys = row_of(&job->keys, batch, shared, 0),
         .values = row_of(&job->values, batch, shared, 0),
         .mask = row_of(&job->mask, batch, head, query),
-        .out = job->out + batch * job->result_batch_stride + head * job->result_head_stride + query * job->result_row_stride,
+        .out = job->out + batch * job->result_batch_stride + head * job->result_head_stride +
+               query * job->result_row_stride,
         .count = smaller(job->query_count - query, size),
         .last_key = job->is_causal ? query + offset : key_count,
     };
@@ -189,7 +196,8 @@ static void attend(const void *arguments, int64_t task, int thread) {
     group.first_key = job->window ? larger(smaller(group.last_key + 1 - job->window, keys - 1), 0) : 0;
     const int64_t length = even_part(keys - group.first_key, ATTENTION_KEYS);
     for (int64_t first = group.first_key; first < keys; first += length) {
-        struct run run = {scores, size > 1 ? TILE_WIDTH : 1, first, smaller(keys - first, length), first + length >= keys};
+        struct run run = {scores, size > 1 ? TILE_WIDTH : 1, first, smaller(keys - first, length),
+                          first + length >= keys};
         size > 1 ? weights_of_many(&group, &run, scores, turned) : weights_of_one(&group, &run, scores);
         weigh_values(&group, &run);
     }

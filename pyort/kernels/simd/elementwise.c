@@ -35,7 +35,8 @@ enum { INTEGER_BLOCK = 256 };
     for (int64_t i = 0; i < width; i++) statement; \
     break
 
-static void read_integers(const struct operand *operand, int64_t offset, int64_t lowest, int64_t *target, int64_t width) {
+static void read_integers(const struct operand *operand, int64_t offset, int64_t lowest, int64_t *target,
+                          int64_t width) {
     int64_t step = operand->strides[0];
 #define SOURCE(type) ((const type *)operand->data)[offset + i * step]
     switch (operand->element) {

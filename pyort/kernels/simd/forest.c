@@ -19,7 +19,8 @@ INLINE void descend(const struct forest_arguments *job, bool is_plain, const flo
 
 static void finish_row(const struct forest_arguments *job, const double *scores, int64_t row) {
     float *out = job->out + row * job->columns, *own = out + job->columns - job->targets;
-    for (int64_t target = 0; target < job->targets; target++) own[target] = (float)(scores[target] * job->share + job->base[target]);
+    for (int64_t target = 0; target < job->targets; target++)
+        own[target] = (float)(scores[target] * job->share + job->base[target]);
     if (own != out) *out = (float)(job->origin - *own);
     if (!job->labels) return;
     int64_t best = 0;
@@ -31,19 +32,22 @@ static void finish_row(const struct forest_arguments *job, const double *scores,
 static void score_block(const void *arguments, int64_t block, int thread) {
     const struct forest_arguments *job = arguments;
     const int64_t first = block * FOREST_ROWS, count = smaller(job->rows - first, FOREST_ROWS), targets = job->targets;
-    double *scores = memset(job->scratch + thread * FOREST_ROWS * targets, 0, (size_t)(count * targets) * sizeof *scores);
+    double *scores =
+        memset(job->scratch + thread * FOREST_ROWS * targets, 0, (size_t)(count * targets) * sizeof *scores);
     for (int64_t left = count * job->trees, row = 0, tree = 0; left > 0; left -= WALKS) {
         const float *rows[WALKS];
         double *sums[WALKS];
         uint32_t at[WALKS];
         UNROLLED(walk, WALKS) { /* spare walks repeat the last */
-            rows[walk] = job->x + (first + row) * job->features, sums[walk] = scores + row * targets, at[walk] = job->roots[tree];
+            rows[walk] = job->x + (first + row) * job->features, sums[walk] = scores + row * targets,
+            at[walk] = job->roots[tree];
             if (walk + 1 < left && ++row == count) row = 0, tree++;
         }
         job->only_less_or_equal ? descend(job, true, rows, at) : descend(job, false, rows, at);
         for (int walk = 0; walk < smaller(left, WALKS); walk++) {
             const int32_t *votes = job->vote_starts + (at[walk] - job->branches);
-            for (int32_t vote = votes[0]; vote < votes[1]; vote++) sums[walk][job->vote_targets[vote]] += job->vote_weights[vote];
+            for (int32_t vote = votes[0]; vote < votes[1]; vote++)
+                sums[walk][job->vote_targets[vote]] += job->vote_weights[vote];
         }
     }
     for (int64_t row = 0; row < count; row++) finish_row(job, scores + row * targets, first + row);
@@ -51,6 +55,7 @@ static void score_block(const void *arguments, int64_t block, int thread) {
 
 KERNEL(forest) {
     const struct forest_arguments *job = arguments;
-    parallel_for(job->rows * job->trees >= LEAST_SHARED_WALKS ? team : NULL, parts_of(job->rows, FOREST_ROWS), score_block, job);
+    parallel_for(job->rows * job->trees >= LEAST_SHARED_WALKS ? team : NULL, parts_of(job->rows, FOREST_ROWS),
+                 score_block, job);
     return true;
 }

@@ -135,9 +135,11 @@ void run_formula(const struct formula *formula, const int64_t position[MAX_AXES]
 void finish_by_formula(const struct formula *formula, int64_t row, int64_t column, float *result,
                        int64_t result_stride, int64_t width, int64_t rows) {
     if (!formula->operand_count && width == result_stride) width *= rows, rows = 1;
-    int64_t most_rows = rows * whole_vectors(width) <= BLOCK_FLOATS ? rows : larger(BLOCK_FLOATS / whole_vectors(width), 1);
+    int64_t most_rows =
+        rows * whole_vectors(width) <= BLOCK_FLOATS ? rows : larger(BLOCK_FLOATS / whole_vectors(width), 1);
     for (int64_t down = 0; down < rows; down += most_rows)
         for (int64_t across = 0; across < width; across += BLOCK_FLOATS)
-            run_formula(formula, (int64_t[MAX_AXES]){column + across, row + down}, result + down * result_stride + across,
-                        result_stride, smaller(width - across, BLOCK_FLOATS), smaller(rows - down, most_rows));
+            run_formula(formula, (int64_t[MAX_AXES]){column + across, row + down},
+                        result + down * result_stride + across, result_stride, smaller(width - across, BLOCK_FLOATS),
+                        smaller(rows - down, most_rows));
 }

@@ -29,7 +29,8 @@ INLINE vec nearest_whole(vec x) { return x + 0x1.8p23f - 0x1.8p23f; }
 /* 2^x for x from -126 to 127, within 3e-7 relative. */
 INLINE vec power_of_two(vec x) {
     vec n = nearest_whole(x), r = x - n;
-    return scaled_by_power(POLYNOMIAL(r, 0.00132647265f, 0.00967151243f, 0.0555073374f, 0.240222421f, 0.693146978f, 1), n);
+    return scaled_by_power(POLYNOMIAL(r, 0.00132647265f, 0.00967151243f, 0.0555073374f, 0.240222421f, 0.693146978f, 1),
+                           n);
 }
 
 /* e^x for x <= 0. What is below 2^-100 becomes 0, since sums of products with it would be slow subnormals. */

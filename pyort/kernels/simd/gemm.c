@@ -3,7 +3,8 @@
 
 const int64_t IN_THIS_BUILD(panel_width) = TILE_WIDTH;
 
-/* A pass covers this much depth: its part of a panel stays cached, and long sums get two levels, which keeps them accurate. */
+/* A pass covers this much depth: its part of a panel stays cached, and long sums get two levels, which keeps them
+ * accurate. */
 enum { PASS_DEPTH = 512, PASS_TAPS = 64, STREAMING_BYTES = 2048 };
 
 struct pass {
@@ -47,7 +48,8 @@ INLINE void multiply_tile(int rows, int vecs, bool halves, const float *const st
     }
     UNROLLED(set, sets - 1) EACH_SUM(r, v) sums[r][v] += all_sums[set + 1][r][v];
     pass->ahead = ahead;
-    if (!pass->is_first) EACH_SUM(r, v) sums[r][v] += load_in_row(place->out + r * place->stride, v, vecs, place->width);
+    if (!pass->is_first)
+        EACH_SUM(r, v) sums[r][v] += load_in_row(place->out + r * place->stride, v, vecs, place->width);
     if (pass->is_last) finish_tile(rows, vecs, sums, epilogue, place);
     else store_tile(rows, vecs, sums, place->out, place->stride, place->width);
 }
@@ -106,18 +108,21 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     int64_t column = task % division->panels * TILE_WIDTH, block = task / division->panels;
     int64_t batch = block / division->blocks, row = block % division->blocks * division->block_rows;
     int64_t rows = smaller(job->rows - row, division->block_rows), width = smaller(job->columns - column, TILE_WIDTH);
-    struct place place = {NULL, job->result_stride, batch * job->batch_rows + row, batch * job->batch_columns + column, width};
+    struct place place = {NULL, job->result_stride, batch * job->batch_rows + row, batch * job->batch_columns + column,
+                          width};
     place.out = job->out + place.row * place.stride + place.column;
     struct cursor cursor = cursor_at(job, job->a + batch * job->a_batch_stride, place.row);
     struct pass pass;
     const int64_t panel_step = whole_vectors(width) >> job->halves;
-    pass.panel = job->panels + ((batch * whole_vectors(job->columns) + column) >> job->halves) * product->taps * job->depth;
+    pass.panel =
+        job->panels + ((batch * whole_vectors(job->columns) + column) >> job->halves) * product->taps * job->depth;
     pass.ahead_step = smaller(parts_of(panel_step * 4, parts_of(rows, TILE_ROWS)), 128);
     for (int64_t tap = 0; tap < product->taps; tap += product->pass_taps)
         for (int64_t k = 0; k < job->depth; k += product->pass_depth) {
             pass.tap_count = smaller(product->taps - tap, product->pass_taps);
             pass.depth = smaller(job->depth - k, product->pass_depth);
-            for (int64_t index = 0, x = tap % job->tap_counts[0], y = tap / job->tap_counts[0]; index < pass.tap_count; index++) {
+            for (int64_t index = 0, x = tap % job->tap_counts[0], y = tap / job->tap_counts[0]; index < pass.tap_count;
+                 index++) {
                 pass.taps[index] = k + x * job->tap_strides[0] + y * job->tap_strides[1];
                 if (++x == job->tap_counts[0]) x = 0, y++;
             }
@@ -134,9 +139,9 @@ static void multiply_block(const void *context, int64_t task, int thread) {
 KERNEL(gemm) {
     const struct gemm_arguments *job = arguments;
     int64_t taps = job->tap_counts[0] * job->tap_counts[1], row_bytes = job->depth * taps * 4;
-    struct product product = {job, divide_product(team, job->batches, job->rows, job->columns, row_bytes / taps, row_bytes),
-                              taps, even_part(taps, smaller(larger(PASS_DEPTH / job->depth, 1), PASS_TAPS)),
-                              even_part(job->depth, PASS_DEPTH)};
+    struct product product = {
+        job, divide_product(team, job->batches, job->rows, job->columns, row_bytes / taps, row_bytes), taps,
+        even_part(taps, smaller(larger(PASS_DEPTH / job->depth, 1), PASS_TAPS)), even_part(job->depth, PASS_DEPTH)};
     int64_t tasks = job->batches * product.division.blocks * product.division.panels;
     parallel_for(product.division.is_shared ? team : NULL, tasks, multiply_block, &product);
     return true;
@@ -165,7 +170,9 @@ static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], 
             }
     } else {
         for (int64_t k = 0; k < depth; k++)
-            for (int64_t j = 0; j < padded; j++) out[k * padded + j] = j < width ? x[k * depth_stride + j * column_stride] : 0;
+            for (int64_t j = 0; j < padded; j++)
+                out[k * padded + j] =
+                    j < width ? ((const unaligned_float *)x)[k * depth_stride + j * column_stride] : 0;
     }
     for (int64_t i = 0; job->halves && i < depth * padded; i += 2 * LANES)
         store(job->out + (offset + i) / 2, (vec)((uvec)load(whole + i) >> 16 | (uvec)load(whole + i + LANES)));

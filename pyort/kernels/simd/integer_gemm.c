@@ -69,7 +69,8 @@ INLINE void multiply_tile(int rows, int vecs, bool has_vnni, struct strip *strip
     }
     strip->ahead = ahead;
     if (job->weight_zeros)
-        EACH_SUM(r, v) sums[r][v] -= (uvec)load_in_row(job->weight_zeros + place->column, v, vecs, place->width) * row_sums[r];
+        EACH_SUM(r, v)
+            sums[r][v] -= (uvec)load_in_row(job->weight_zeros + place->column, v, vecs, place->width) * row_sums[r];
     tile results;
     if (job->gives_float) {
         EACH_SUM(r, v) results[r][v] = __builtin_convertvector((ivec)sums[r][v], vec);
@@ -91,10 +92,13 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     const struct integer_gemm_arguments *job = product->job;
     int64_t column = task % product->division.panels * TILE_WIDTH, depth = (job->depth + 3) & -4;
     int64_t row = task / product->division.panels * product->division.block_rows;
-    int64_t rows = smaller(job->rows - row, product->division.block_rows), width = smaller(job->columns - column, TILE_WIDTH);
-    struct place place = {(float *)job->out + row * job->result_stride + column, job->result_stride, row, column, width};
+    int64_t rows = smaller(job->rows - row, product->division.block_rows),
+            width = smaller(job->columns - column, TILE_WIDTH);
+    struct place place = {(float *)job->out + row * job->result_stride + column, job->result_stride, row, column,
+                          width};
     struct strip strip = {job, job->panels + column * depth, job->panels + (column + whole_vectors(width)) * depth,
-                          smaller(parts_of(TILE_WIDTH * 4, parts_of(rows, TILE_ROWS)), 64), job->a_zero ? *job->a_zero : 0};
+                          smaller(parts_of(TILE_WIDTH * 4, parts_of(rows, TILE_ROWS)), 64),
+                          job->a_zero ? *job->a_zero : 0};
     for (int64_t vecs = parts_of(width, LANES), waiting = 0, count; rows; rows -= count) {
         count = next_tile_rows(rows);
         if (LANES == 16 && job->has_vnni) WITH_CONSTANT_TILE(multiply_tile, count, vecs, true, &strip, &place);

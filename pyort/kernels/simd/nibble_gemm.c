@@ -19,7 +19,8 @@ INLINE uvec add_products(uvec sum, uvec nibbles, uvec bytes, bool has_vnni) {
 #elif defined(__AVX2__)
     unsigned_pairs products = (unsigned_pairs)_mm256_maddubs_epi16((__m256i)nibbles, (__m256i)bytes);
 #else
-    unsigned_pairs products = (unsigned_pairs)(((pairs)nibbles & 15) * ((pairs)((unsigned_pairs)bytes << 8) >> 8) + ((pairs)nibbles >> 8) * ((pairs)bytes >> 8));
+    unsigned_pairs products = (unsigned_pairs)(((pairs)nibbles & 15) * ((pairs)((unsigned_pairs)bytes << 8) >> 8) +
+                                               ((pairs)nibbles >> 8) * ((pairs)bytes >> 8));
 #endif
     sum = (uvec)((unsigned_pairs)sum + products);
 #if defined(__AVX2__)
@@ -62,8 +63,10 @@ static bool round_blocks(const void *arguments, const int64_t position[MAX_AXES]
                 store_bytes((uint8_t *)run->steps + v * LANES, __builtin_convertvector(steps, ivec), LANES);
                 sums += steps;
             }
-            const int32_t sum = (int32_t)total_of(sums), low = (int32_t)total_of(choose((lane_numbers() & 2) == 0, sums, splat(0)));
-            run->start = job->has_vnni ? -8 * sum : (int32_t)((uint32_t)(-8 * (sum - low)) << 16 | (uint16_t)(-8 * low));
+            const int32_t sum = (int32_t)total_of(sums),
+                          low = (int32_t)total_of(choose((lane_numbers() & 2) == 0, sums, splat(0)));
+            run->start =
+                job->has_vnni ? -8 * sum : (int32_t)((uint32_t)(-8 * (sum - low)) << 16 | (uint16_t)(-8 * low));
             run->scale = largest / 127;
             run->scaled_sum = (float)sum * run->scale;
         }
@@ -98,13 +101,18 @@ INLINE void multiply_rounded(int rows, int vecs, bool has_vnni, const struct str
             UNROLLED(half, 2) {
                 uvec nibbles[TILE_VECS];
                 UNROLLED(v, vecs) nibbles[v] = (uvec)load(panel + v * sizeof(vec)) >> 4 * half & LOW_NIBBLES;
-                EACH_SUM(r, v) sums[r][v] = add_products(sums[r][v], nibbles[v], word_of(run[r * runs].steps + 4 * word + 16 * half), has_vnni);
+                EACH_SUM(r, v)
+                    sums[r][v] = add_products(sums[r][v], nibbles[v],
+                                              word_of(run[r * runs].steps + 4 * word + 16 * half), has_vnni);
             }
             panel += vecs * sizeof(vec);
         }
         __builtin_prefetch(strip->scales + block + STREAMING_BYTES / 16, 0, 2);
-        EACH_SUM(r, v) results[r][v] += total_of_lanes(sums[r][v], has_vnni) * (load(strip->scales + block + v * LANES) * run[r * runs].scale);
-        if (strip->offsets) EACH_SUM(r, v) results[r][v] += load(strip->offsets + block + v * LANES) * run[r * runs].scaled_sum;
+        EACH_SUM(r, v)
+            results[r][v] +=
+                total_of_lanes(sums[r][v], has_vnni) * (load(strip->scales + block + v * LANES) * run[r * runs].scale);
+        if (strip->offsets)
+            EACH_SUM(r, v) results[r][v] += load(strip->offsets + block + v * LANES) * run[r * runs].scaled_sum;
         if (++in_block == runs_per_block) in_block = 0, block += vecs * LANES;
     }
     finish_tile(rows, vecs, results, &job->epilogue, place);
@@ -122,7 +130,8 @@ INLINE void multiply_floats(int rows, int vecs, const struct strip *strip, const
         vec scales[TILE_VECS], offsets[TILE_VECS];
         tile sums;
         UNROLLED(v, vecs) scales[v] = load(strip->scales + block + v * LANES);
-        UNROLLED(v, vecs) offsets[v] = (strip->offsets ? load(strip->offsets + block + v * LANES) : splat(0)) - 8 * scales[v];
+        UNROLLED(v, vecs)
+            offsets[v] = (strip->offsets ? load(strip->offsets + block + v * LANES) : splat(0)) - 8 * scales[v];
         EACH_SUM(r, v) sums[r][v] = splat(0);
         for (int word = 0; word < WORDS; word++, panel += vecs * sizeof(vec)) {
             __builtin_prefetch(panel + STREAMING_BYTES, 0, 2);
@@ -152,11 +161,15 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     (void)thread;
     const struct product *product = context;
     const struct nibble_gemm_arguments *job = product->job;
-    const int64_t column = task % product->division.panels * TILE_WIDTH, row = task / product->division.panels * product->division.block_rows;
-    const int64_t width = smaller(job->columns - column, TILE_WIDTH), blocks_before = column * (job->depth / job->block);
+    const int64_t column = task % product->division.panels * TILE_WIDTH,
+                  row = task / product->division.panels * product->division.block_rows;
+    const int64_t width = smaller(job->columns - column, TILE_WIDTH),
+                  blocks_before = column * (job->depth / job->block);
     struct place place = {job->out + row * job->result_stride + column, job->result_stride, row, column, width};
-    const struct strip strip = {job, job->panels + column * job->depth / 2, job->scales + blocks_before, job->offsets ? job->offsets + blocks_before : NULL};
-    for (int64_t rows = smaller(job->rows - row, product->division.block_rows), waiting = 0, count; rows; rows -= count) {
+    const struct strip strip = {job, job->panels + column * job->depth / 2, job->scales + blocks_before,
+                                job->offsets ? job->offsets + blocks_before : NULL};
+    for (int64_t rows = smaller(job->rows - row, product->division.block_rows), waiting = 0, count; rows;
+         rows -= count) {
         count = rows >= ROWS ? ROWS : 1;
         if (count == ROWS) WITH_CONSTANT_VECS(multiply_tile, ROWS, parts_of(width, LANES), &strip, &place);
         else WITH_CONSTANT_VECS(multiply_tile, 1, parts_of(width, LANES), &strip, &place);
@@ -168,7 +181,8 @@ KERNEL(nibble_gemm) {
     const struct nibble_gemm_arguments *job = arguments;
     int64_t sizes[MAX_AXES] = {job->rows * job->depth / job->block, 1, 1, 1, 1, 1};
     if (job->scratch) for_each_block(team, sizes, 64, 1, 4 * job->block, round_blocks, job);
-    struct product product = {job, divide_product(team, 1, job->rows, job->columns, job->scratch ? job->depth : 4 * job->depth, 2 * job->depth)};
+    struct product product = {job, divide_product(team, 1, job->rows, job->columns,
+                                                  job->scratch ? job->depth : 4 * job->depth, 2 * job->depth)};
     product.division.block_rows = parts_of(product.division.block_rows, ROWS) * ROWS;
     int64_t tasks = parts_of(job->rows, product.division.block_rows) * product.division.panels;
     parallel_for(product.division.is_shared ? team : NULL, tasks, multiply_block, &product);

@@ -38,7 +38,9 @@ static void measure_part(const void *context, int64_t task, int thread) {
 }
 
 /* NaN becomes 0. */
-INLINE ivec saturated(vec steps) { return __builtin_convertvector(at_most(at_least(splat(0), steps), splat(255)), ivec); }
+INLINE ivec saturated(vec steps) {
+    return __builtin_convertvector(at_most(at_least(splat(0), steps), splat(255)), ivec);
+}
 
 static void quantize_part(const void *context, int64_t task, int thread) {
     (void)thread;

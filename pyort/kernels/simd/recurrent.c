@@ -70,7 +70,8 @@ static void advance(const void *context, int64_t row, int thread) {
         } else {
             vec update = cell == CELL_GRU ? sigmoid(GIVEN(0) + RECALLED(0)) : load_part(step->update + at, count);
             vec recalled = cell == CELL_GRU ? sigmoid(GIVEN(1) + RECALLED(1)) * RECALLED(2) : RECALLED(2);
-            hidden = (1 - update) * hyperbolic_tangent(GIVEN(2) + recalled) + update * load_part(step->hidden + at, count);
+            hidden =
+                (1 - update) * hyperbolic_tangent(GIVEN(2) + recalled) + update * load_part(step->hidden + at, count);
         }
         store_part(step->hidden + at, hidden, count);
         store_part(step->out + at, hidden, count);
@@ -80,8 +81,12 @@ static void advance(const void *context, int64_t row, int thread) {
 static void run_direction(const struct recurrent_arguments *job, int64_t direction, struct team *team) {
     const int64_t gates = job->cell == CELL_LSTM ? 4 : job->cell == CELL_RNN ? 1 : 3, states = job->batch * job->hidden;
     float *scratch = job->scratch + direction * (gates + 2) * states;
-    struct step step = {job, .recalled = scratch, .reset = scratch + gates * states, .update = scratch + (gates + 1) * states,
-                        .hidden = job->out_hidden + direction * states, .width = gates * job->hidden};
+    struct step step = {job,
+                        .recalled = scratch,
+                        .reset = scratch + gates * states,
+                        .update = scratch + (gates + 1) * states,
+                        .hidden = job->out_hidden + direction * states,
+                        .width = gates * job->hidden};
     step.bias = job->input_bias ? job->input_bias + direction * step.width : NULL;
     step.memory = job->out_memory ? job->out_memory + direction * states : NULL;
     struct team *cell_team = states >= LEAST_SHARED_FLOATS ? team : NULL;
@@ -103,7 +108,9 @@ static void run_direction(const struct recurrent_arguments *job, int64_t directi
     }
 }
 
-static void run_alone(const void *job, int64_t direction, int thread) { (void)thread, run_direction(job, direction, NULL); }
+static void run_alone(const void *job, int64_t direction, int thread) {
+    (void)thread, run_direction(job, direction, NULL);
+}
 
 KERNEL(recurrent) {
     const struct recurrent_arguments *job = arguments;

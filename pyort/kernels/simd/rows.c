@@ -41,11 +41,13 @@ INLINE float largest_in(const float *row, int64_t width, float sign) {
         largest = at_least(largest, x);
         is_nan |= x != x;
     }
-    UNROLLED(round, __builtin_ctz(LANES)) largest = at_least(interleaved(largest, largest, 0), interleaved(largest, largest, 1));
+    UNROLLED(round, __builtin_ctz(LANES))
+        largest = at_least(interleaved(largest, largest, 0), interleaved(largest, largest, 1));
     return total_of((vec)(is_nan & (ivec)splat(1))) ? NAN : largest[0];
 }
 
-static bool by_rows(struct team *team, int64_t rows, int64_t width, int64_t cost, block_function *function, const void *job) {
+static bool by_rows(struct team *team, int64_t rows, int64_t width, int64_t cost, block_function *function,
+                    const void *job) {
     int64_t sizes[MAX_AXES] = {rows, 1, 1, 1, 1, 1};
     return for_each_block(team, sizes, parts_of(ROW_BLOCK_FLOATS, width), 1, cost * (width + LANES), function, job);
 }
@@ -133,7 +135,8 @@ KERNEL(normalize) {
     return by_rows(team, job->rows, job->width, 3, normalize_rows, job);
 }
 
-/* Turns a sum from float32 arithmetic into the result. Where that may have overflowed, or lost squares, it sums again. */
+/* Turns a sum from float32 arithmetic into the result. Where that may have overflowed, or lost squares, it sums again.
+ */
 static float finished_sum(const struct reduce_arguments *job, double total, const float *x) {
     const bool is_norm = job->operation == OP_SQRT;
     if (!isfinite(total) || (is_norm && total < 0x1p-80)) {
@@ -160,7 +163,8 @@ static bool reduce_rows(const void *arguments, const int64_t position[MAX_AXES],
     return true;
 }
 
-INLINE void reduce_strip(int rows, int vecs, const struct reduce_arguments *job, const float *x, float *out, int64_t width) {
+INLINE void reduce_strip(int rows, int vecs, const struct reduce_arguments *job, const float *x, float *out,
+                         int64_t width) {
     const int64_t length = job->length, stride = job->inner;
     tile results;
     if (job->operation == OP_MIN || job->operation == OP_MAX) {
@@ -200,5 +204,6 @@ KERNEL(reduce) {
     const struct reduce_arguments *job = arguments;
     if (job->inner == 1) return by_rows(team, job->outer, job->length, 1, reduce_rows, job);
     int64_t sizes[MAX_AXES] = {job->inner, job->outer, 1, 1, 1, 1};
-    return for_each_block(team, sizes, whole_vectors(even_part(job->inner, TILE_WIDTH)), 1, job->length, reduce_columns, job);
+    return for_each_block(team, sizes, whole_vectors(even_part(job->inner, TILE_WIDTH)), 1, job->length, reduce_columns,
+                          job);
 }

@@ -28,7 +28,9 @@ struct place {
 };
 
 /* A tile of fewer than 4 rows can't keep the multipliers busy, so the last two share what is left. */
-INLINE int64_t next_tile_rows(int64_t left) { return left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS; }
+INLINE int64_t next_tile_rows(int64_t left) {
+    return left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS;
+}
 
 /* Vector `v` of a tile's row, of which only the last may be partial. */
 INLINE vec load_in_row(const void *row, int v, int vecs, int64_t width) {
@@ -51,7 +53,8 @@ INLINE void add_outer_product(int rows, int vecs, tile sums, const float *const 
 }
 
 /* The same, from `b` in halves. */
-INLINE void add_outer_product_of_halves(int rows, int vecs, tile sums, const float *const a[], int64_t k, const float *b) {
+INLINE void add_outer_product_of_halves(int rows, int vecs, tile sums, const float *const a[], int64_t k,
+                                        const float *b) {
     vec factors[TILE_VECS];
     UNROLLED(pair, vecs / 2) {
         uvec both = (uvec)load(b + pair * LANES);
@@ -81,7 +84,8 @@ INLINE void finish_tile(int rows, int vecs, tile sums, const struct epilogue *ep
 }
 
 /* Moves down past a finished tile. Narrow tiles wait, in `waiting` rows, until the formula has a block's worth. */
-INLINE void pass_tile(struct place *place, int64_t rows, const struct formula *formula, int64_t *waiting, bool is_last) {
+INLINE void pass_tile(struct place *place, int64_t rows, const struct formula *formula, int64_t *waiting,
+                      bool is_last) {
     place->row += rows;
     place->out += rows * place->stride;
     *waiting += rows;
@@ -104,8 +108,9 @@ INLINE struct division divide_product(struct team *team, int64_t batches, int64_
                                       int64_t row_bytes, int64_t panel_row_bytes) {
     enum { BLOCK_BYTES = 400 << 10, RESIDENT_BYTES = 300 << 10, SMALL_BLOCK_ROWS = 96, LEAST_SHARED_WORK = 1 << 20 };
     struct division division = {.panels = parts_of(columns, TILE_WIDTH)};
-    int64_t most_rows = columns * panel_row_bytes <= RESIDENT_BYTES ? SMALL_BLOCK_ROWS
-                                                                    : larger(BLOCK_BYTES / row_bytes, 2 * SMALL_BLOCK_ROWS);
+    int64_t most_rows = columns * panel_row_bytes <= RESIDENT_BYTES
+                            ? SMALL_BLOCK_ROWS
+                            : larger(BLOCK_BYTES / row_bytes, 2 * SMALL_BLOCK_ROWS);
     /* Reading a panel takes about as long as using it for three rows. */
     double work = (double)batches * (double)(rows + 3) * (double)whole_vectors(columns) * (double)panel_row_bytes;
     division.is_shared = team && work >= LEAST_SHARED_WORK;

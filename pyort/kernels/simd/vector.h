@@ -30,6 +30,8 @@ enum { TILE_ROWS = 6, TILE_WIDTH = TILE_VECS * LANES };
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
+/* Weights that are read from a file, and copies of narrower elements, lie at any address. */
+typedef float unaligned_float __attribute__((aligned(1)));
 
 INLINE vec splat(float x) { return x - (vec){0}; }
 
@@ -62,7 +64,9 @@ INLINE vec load_part(const void *source, int64_t count) { return _mm512_maskz_lo
 INLINE void store_part(float *target, vec x, int64_t count) { _mm512_mask_storeu_ps(target, first_lanes(count), x); }
 INLINE vec at_least(vec x, vec bound) { return _mm512_max_ps(bound, x); }
 INLINE vec at_most(vec x, vec bound) { return _mm512_min_ps(bound, x); }
-INLINE vec if_less(vec x, vec y, vec a, vec b) { return _mm512_mask_mov_ps(b, _mm512_cmp_ps_mask(x, y, _CMP_LT_OQ), a); }
+INLINE vec if_less(vec x, vec y, vec a, vec b) {
+    return _mm512_mask_mov_ps(b, _mm512_cmp_ps_mask(x, y, _CMP_LT_OQ), a);
+}
 INLINE vec square_root(vec x) { return _mm512_sqrt_ps(x); }
 INLINE vec rounded(vec x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 INLINE float total_of(vec x) { return _mm512_reduce_add_ps(x); }
@@ -99,13 +103,13 @@ INLINE vec rounded(vec x) {
 }
 
 INLINE vec load_part(const void *source, int64_t count) {
-    const float *x = source;
+    const unaligned_float *x = source;
     return count == LANES ? load(x) : (vec){x[0], count > 1 ? x[1] : 0, count > 2 ? x[2] : 0, 0};
 }
 
 INLINE void store_part(float *target, vec x, int64_t count) {
     if (count == LANES) return store(target, x);
-    UNROLLED(lane, LANES - 1) if (lane < count) target[lane] = x[lane];
+    UNROLLED(lane, LANES - 1) if (lane < count) ((unaligned_float *)target)[lane] = x[lane];
 }
 #endif
 #endif

@@ -8,7 +8,8 @@ struct taps {
 };
 
 /* The taps of a position that lie from `from` up to `to` on an axis of the image. */
-INLINE struct taps taps_within(const struct window_arguments *job, int axis, int64_t position, int64_t from, int64_t to) {
+INLINE struct taps taps_within(const struct window_arguments *job, int axis, int64_t position, int64_t from,
+                               int64_t to) {
     const int64_t start = position * job->strides[axis] - job->begins[axis], dilation = job->dilations[axis];
     int64_t before = larger(from - start, 0), room = larger(to - start, 0);
     if (dilation != 1) before = parts_of(before, dilation), room = parts_of(room, dilation);
@@ -38,7 +39,8 @@ INLINE void window_tile(int rows, int vecs, enum window_kind kind, const struct 
         int64_t y = spot->y * job->strides[Y] - job->begins[Y] + down * job->dilations[Y];
         const float *x = spot->image + y * job->x_strides[Y] + left * job->x_strides[X] + place->column;
         int64_t weight = (down * job->kernel[X] + spot->across.first) * channels + place->column;
-        for (int64_t across = spot->across.first; across < spot->across.end; across++, x += tap_step, weight += channels)
+        for (int64_t across = spot->across.first; across < spot->across.end;
+             across++, x += tap_step, weight += channels)
             UNROLLED(v, vecs) {
                 vec factor = kind == WINDOW_WEIGHTED ? load_in_row(job->weights + weight, v, vecs, width) : splat(1);
                 UNROLLED(r, rows) {
@@ -63,7 +65,8 @@ INLINE void window_row(enum window_kind kind, const struct window_arguments *job
     const int64_t reach = (PIXELS - 1) * job->strides[X] + (job->kernel[X] - 1) * job->dilations[X];
     struct spot spot = {job->x + batch * job->x_strides[2], 0, y, {0, 0}, taps_within(job, Y, y, 0, job->inputs[Y])};
     for (int64_t column = 0; column < job->channels; column += TILE_WIDTH) {
-        struct place place = {NULL, job->result_stride, first_row + position[0], column, smaller(job->channels - column, TILE_WIDTH)};
+        struct place place = {NULL, job->result_stride, first_row + position[0], column,
+                              smaller(job->channels - column, TILE_WIDTH)};
         place.out = job->out + place.row * place.stride + column;
         int64_t vecs = parts_of(place.width, LANES), waiting = 0, pixels;
         for (spot.x = position[0]; spot.x < end; spot.x += pixels) {

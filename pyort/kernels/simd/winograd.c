@@ -16,7 +16,8 @@ INLINE void evaluate(int size, const vec d[MOST], vec t[MOST]) {
         t[0] = d[0] - d[2], t[1] = d[2] + d[1], t[2] = d[2] - d[1], t[3] = d[3] - d[1];
         return;
     }
-    vec even_a = d[4] - B * B * d[2], odd_a = d[3] - B * B * d[1], even_b = d[4] - A * A * d[2], odd_b = d[3] - A * A * d[1];
+    vec even_a = d[4] - B * B * d[2], odd_a = d[3] - B * B * d[1], even_b = d[4] - A * A * d[2],
+        odd_b = d[3] - A * A * d[1];
     t[0] = A * A * B * B * d[0] + (d[4] - (A * A + B * B) * d[2]);
     t[1] = even_a + A * odd_a, t[2] = even_a - A * odd_a, t[3] = even_b + B * odd_b, t[4] = even_b - B * odd_b;
     t[5] = A * A * B * B * d[1] + (d[5] - (A * A + B * B) * d[3]);
@@ -54,7 +55,8 @@ INLINE struct corner corner_of(const struct work *work, int64_t tile, int size) 
     return (struct corner){batch, (row - batch * work->down) * size, (tile - row * work->across) * size};
 }
 
-INLINE void evaluate_patch(int size, bool is_inside, const struct work *work, struct corner at, float *points, int64_t stride) {
+INLINE void evaluate_patch(int size, bool is_inside, const struct work *work, struct corner at, float *points,
+                           int64_t stride) {
     const struct winograd_arguments *job = work->job;
     const int64_t x_step = job->x_strides[X], y_step = job->x_strides[Y], channels = job->channels;
     const int64_t start = at.batch * job->x_strides[2] + at.y * y_step + at.x * x_step;
@@ -66,7 +68,9 @@ INLINE void evaluate_patch(int size, bool is_inside, const struct work *work, st
             UNROLLED(x, size + 2) {
                 const int64_t offset = start + y * y_step + x * x_step + c;
                 const bool is_there = (uint64_t)(at.y + y) < height && (uint64_t)(at.x + x) < width;
-                line[x] = is_inside ? load(image + offset) : is_there ? load_part(image + offset, smaller(channels - c, LANES)) : splat(0);
+                line[x] = is_inside  ? load(image + offset)
+                          : is_there ? load_part(image + offset, smaller(channels - c, LANES))
+                                     : splat(0);
             }
             evaluate(size, line, half[y]);
         }
@@ -83,14 +87,16 @@ INLINE void evaluate_tile(int size, const struct work *work, const struct block 
     struct corner at = corner_of(work, block->first + tile, size);
     at.x -= job->begins[X], at.y -= job->begins[Y];
     float *points = block->points + tile * work->depth;
-    if (job->channels % LANES == 0 && at.x >= 0 && at.y >= 0 && at.x + size + 2 <= job->inputs[X] && at.y + size + 2 <= job->inputs[Y])
+    if (job->channels % LANES == 0 && at.x >= 0 && at.y >= 0 && at.x + size + 2 <= job->inputs[X] &&
+        at.y + size + 2 <= job->inputs[Y])
         evaluate_patch(size, true, work, at, points, block->stride);
     else
         evaluate_patch(size, false, work, at, points, block->stride);
 }
 
 static void evaluate_tiles(const struct work *work, const struct block *block, int64_t first, int64_t end) {
-    for (int64_t tile = first; tile < end; tile++) work->job->size == 4 ? evaluate_tile(4, work, block, tile) : evaluate_tile(2, work, block, tile);
+    for (int64_t tile = first; tile < end; tile++)
+        work->job->size == 4 ? evaluate_tile(4, work, block, tile) : evaluate_tile(2, work, block, tile);
 }
 
 INLINE void multiply_tile(int rows, int vecs, const float *points, int64_t stride, int64_t depth, const float *panel,
@@ -113,7 +119,8 @@ INLINE void multiply_tile(int rows, int vecs, const float *points, int64_t strid
 }
 
 /* Gives a vector that is 0 unless a result is not finite. */
-INLINE vec interpolate_tile(int size, const struct work *work, struct corner at, const float *products, int64_t stride, int64_t column, int64_t width) {
+INLINE vec interpolate_tile(int size, const struct work *work, struct corner at, const float *products, int64_t stride,
+                            int64_t column, int64_t width) {
     const struct winograd_arguments *job = work->job;
     const int64_t rows = smaller(job->positions[Y] - at.y, size), pixels = smaller(job->positions[X] - at.x, size);
     vec flaws = splat(0);
@@ -131,7 +138,8 @@ INLINE vec interpolate_tile(int size, const struct work *work, struct corner at,
             UNROLLED(x, size) results[x][0] = full[x], total += full[x];
             flaws += total * 0;
             const int64_t row = (at.batch * job->positions[Y] + at.y + y) * job->positions[X] + at.x;
-            struct place place = {job->out + row * job->result_stride + column + c, job->result_stride, row, column + c, smaller(width - c, LANES)};
+            struct place place = {job->out + row * job->result_stride + column + c, job->result_stride, row, column + c,
+                                  smaller(width - c, LANES)};
             if (pixels == size) finish_tile(size, 1, results, &job->epilogue, &place);
             else if (size == 2 || pixels == 1) finish_tile(1, 1, results, &job->epilogue, &place);
             else if (pixels == 2) finish_tile(2, 1, results, &job->epilogue, &place);
@@ -148,15 +156,16 @@ static void apply_formula(const struct work *work, const struct block *block, in
         run = smaller(end - tile, work->across - at.x / job->size);
         for (int64_t y = at.y; y < smaller(at.y + job->size, job->positions[Y]); y++) {
             const int64_t row = (at.batch * job->positions[Y] + y) * job->positions[X] + at.x;
-            finish_by_formula(&job->epilogue.formula, row, column, job->out + row * job->result_stride + column, job->result_stride,
-                              width, smaller(run * job->size, job->positions[X] - at.x));
+            finish_by_formula(&job->epilogue.formula, row, column, job->out + row * job->result_stride + column,
+                              job->result_stride, width, smaller(run * job->size, job->positions[X] - at.x));
         }
     }
 }
 
 static void convolve_panel(const struct work *work, const struct block *block, int64_t column, int thread) {
     const struct winograd_arguments *job = work->job;
-    const int64_t points = (job->size + 2) * (job->size + 2), width = smaller(job->columns - column, TILE_WIDTH), vecs = parts_of(width, LANES);
+    const int64_t points = (job->size + 2) * (job->size + 2), width = smaller(job->columns - column, TILE_WIDTH),
+                  vecs = parts_of(width, LANES);
     const int64_t stride = block->count * TILE_WIDTH + WINOGRAD_GAP, matrix = job->channels * vecs * LANES;
     const int64_t ahead_step = smaller(parts_of(vecs * LANES * 4, parts_of(block->count, TILE_ROWS)), 64);
     float *products = job->scratch + job->products_start + thread * job->products;
@@ -165,22 +174,25 @@ static void convolve_panel(const struct work *work, const struct block *block, i
         const char *ahead = (const char *)(panel + matrix);
         for (int64_t tile = 0, rows; tile < block->count; tile += rows) {
             rows = next_tile_rows(block->count - tile);
-            WITH_CONSTANT_TILE(multiply_tile, rows, vecs, block->points + point * block->stride + tile * work->depth, work->depth,
-                               job->channels, panel, &ahead, ahead_step, products + point * stride + tile * TILE_WIDTH);
+            WITH_CONSTANT_TILE(multiply_tile, rows, vecs, block->points + point * block->stride + tile * work->depth,
+                               work->depth, job->channels, panel, &ahead, ahead_step,
+                               products + point * stride + tile * TILE_WIDTH);
         }
     }
     vec flaws = splat(0);
     for (int64_t tile = 0; tile < block->count; tile++) {
         const struct corner at = corner_of(work, block->first + tile, (int)job->size);
         const float *own = products + tile * TILE_WIDTH;
-        flaws += job->size == 4 ? interpolate_tile(4, work, at, own, stride, column, width) : interpolate_tile(2, work, at, own, stride, column, width);
+        flaws += job->size == 4 ? interpolate_tile(4, work, at, own, stride, column, width)
+                                : interpolate_tile(2, work, at, own, stride, column, width);
     }
     if (total_of(flaws) != 0) *work->failed = true;
     if (job->epilogue.formula.instruction_count) apply_formula(work, block, column, width);
 }
 
 static struct block block_at(const struct work *work, int64_t first, int64_t count, int thread) {
-    return (struct block){work->job->scratch + thread * work->job->points, first, count, count * work->depth + WINOGRAD_GAP};
+    return (struct block){work->job->scratch + thread * work->job->points, first, count,
+                          count * work->depth + WINOGRAD_GAP};
 }
 
 static void convolve_block(const void *context, int64_t task, int thread) {
@@ -188,7 +200,8 @@ static void convolve_block(const void *context, int64_t task, int thread) {
     const int64_t first = task * work->block_tiles;
     const struct block block = block_at(work, first, smaller(work->tiles - first, work->block_tiles), thread);
     evaluate_tiles(work, &block, 0, block.count);
-    for (int64_t column = 0; column < work->job->columns; column += TILE_WIDTH) convolve_panel(work, &block, column, thread);
+    for (int64_t column = 0; column < work->job->columns; column += TILE_WIDTH)
+        convolve_panel(work, &block, column, thread);
 }
 
 static void evaluate_shared(const void *context, int64_t tile, int thread) {
@@ -207,7 +220,8 @@ static void convolve_shared(const void *context, int64_t panel, int thread) {
 KERNEL(winograd) {
     const struct winograd_arguments *job = arguments;
     atomic_bool failed = false;
-    struct work work = {job, parts_of(job->positions[X], job->size), parts_of(job->positions[Y], job->size), .depth = whole_vectors(job->channels), &failed};
+    struct work work = {job, parts_of(job->positions[X], job->size), parts_of(job->positions[Y], job->size),
+                        .depth = whole_vectors(job->channels), &failed};
     work.tiles = job->batches * work.across * work.down;
     const int64_t panels = parts_of(job->columns, TILE_WIDTH), threads = team_size(team);
     /* With few tiles the weights outweigh them, and each thread should read only its own part of those. */

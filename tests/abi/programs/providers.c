@@ -66,8 +66,8 @@ long run_on(const char* provider, const char* path, const char* switched_on) {
     OrtSession* session = open_on(device, path, switched_on);
     OrtAllocator* allocator;
     run_once(session);
-    check(api->CreateAllocator(session, info ? info : api->EpDevice_MemoryInfo(device, OrtDeviceMemoryType_HOST_ACCESSIBLE),
-                               &allocator));
+    check(api->CreateAllocator(
+        session, info ? info : api->EpDevice_MemoryInfo(device, OrtDeviceMemoryType_HOST_ACCESSIBLE), &allocator));
     long in_use = figure(allocator, "InUse");
     api->ReleaseAllocator(allocator);
     api->ReleaseSession(session);
@@ -87,8 +87,10 @@ void check_locations(const char* provider, const char* path) {
     REQUIRE(is_named(infos[0], "Remote") && devices[0] == device);
 
     const OrtHardwareDevice* hardware = api->EpDevice_Device(device);
-    REQUIRE(api->HardwareDevice_Type(hardware) == OrtHardwareDeviceType_NPU && api->HardwareDevice_DeviceId(hardware) == 7);
-    REQUIRE(api->HardwareDevice_VendorId(hardware) == 0xBEEF && strcmp(api->HardwareDevice_Vendor(hardware), "Tests") == 0);
+    REQUIRE(api->HardwareDevice_Type(hardware) == OrtHardwareDeviceType_NPU &&
+            api->HardwareDevice_DeviceId(hardware) == 7);
+    REQUIRE(api->HardwareDevice_VendorId(hardware) == 0xBEEF &&
+            strcmp(api->HardwareDevice_Vendor(hardware), "Tests") == 0);
     REQUIRE(strcmp(api->GetKeyValue(api->HardwareDevice_Metadata(hardware), "slot"), "1") == 0);
     REQUIRE(strcmp(api->GetKeyValue(api->EpDevice_EpMetadata(device), "version"), "1") == 0);
     api->ReleaseSession(session);

@@ -14,7 +14,9 @@ int live_device_blocks, live_pinned_blocks;
 int cuInit(unsigned flags) { return flags || getenv("DOUBLE_HAS_NO_DEVICE") ? NO_DEVICE : 0; }
 
 int cuGetErrorString(int error, const char** text) {
-    *text = error == NO_DEVICE ? "no CUDA-capable device is detected" : error == INVALID_DEVICE ? "invalid device" : NULL;
+    *text = error == NO_DEVICE        ? "no CUDA-capable device is detected"
+            : error == INVALID_DEVICE ? "invalid device"
+                                      : NULL;
     return !*text;
 }
 
