@@ -86,6 +86,8 @@ def planner(data):
     model, feeds = onnx.load_from_string(content), dict(feeds)
     os.environ[ISA_VARIABLE] = pick(supported_instruction_sets())
     mutate(model.graph, feeds, pick)
+    if any(node.op_type == "Loop" for node in model.graph.node):
+        return  # it may rightly run for ever
     if IS_REPEATING:
         print(
             onnx.printer.to_text(model.graph)[:2000], {name: x.shape if x.size > 9 else x for name, x in feeds.items()}

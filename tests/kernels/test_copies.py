@@ -55,3 +55,7 @@ def test_inputs_in_any_layout():
     unaligned[...] = x
     for view in (x.T, x[::-1, ::2], np.broadcast_to(x[0, 0], x.shape), unaligned):
         np.testing.assert_array_equal(run_node("Neg", view), -view)
+
+
+def test_resize_takes_its_sizes_in_any_shape():
+    assert_native_node("Resize", normal(1, 2, 3, 4), None, None, np.array([[1, 2, 6, 8]]), constant=(3,))

@@ -5,7 +5,7 @@ from onnx.helper import make_node
 from pyort.base.errors import OrtError
 from pyort.memory.values import Tensor
 from support.engine import assert_native, assert_native_node, dynamic_model, normal, whole
-from support.models import assert_same, node_model, open_reference, open_session, run_all
+from support.models import assert_same, node_model, open_reference, open_session, run_all, run_model
 
 MICROSOFT = {"domain": "com.microsoft"}
 
@@ -114,3 +114,12 @@ def test_the_standard_attention_with_fewer_key_heads(is_causal):
     assert_native_node(
         "Attention", normal(2, 4, 9, 10), normal(2, 2, 21, 10), normal(2, 2, 21, 6), is_causal=is_causal, opset=23
     )
+
+
+@pytest.mark.parametrize(("weight_bytes", "scale_count"), [(60, 4), (64, 3)])
+def test_packed_weights_of_the_wrong_size_are_named_even_if_the_input_has_no_shape(weight_bytes, scale_count):
+    inputs = [normal(1, 32), whole(np.uint8, weight_bytes), normal(scale_count)]
+    model, feeds = node_model("MatMulNBits", inputs, domain="com.microsoft", constant=(1, 2), K=32, N=4, block_size=32)
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    with pytest.raises(OrtError, match="MatMulNBits"):
+        run_model(model, feeds)
