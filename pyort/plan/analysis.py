@@ -61,6 +61,6 @@ def updatable_inputs(graph: Graph) -> dict[int, int]:
         for made, read in found.updates.items() if found else ():
             new, old = (*node.outputs[made:], None)[0], (*node.inputs[read:], None)[0]
             is_pair = new in outputs and old in inputs and old not in outputs and node.inputs.count(old) == 1
-            if old and is_pair and all(reader is node or reads_only_shapes(reader) for reader in old.readers):
+            if new and old and is_pair and all(x is node or reads_only_shapes(x) for x in old.readers):
                 pairs[outputs[new]] = inputs[old]
     return pairs
