@@ -221,14 +221,14 @@ struct heads {
 /* softmax(queries keys' * scale + mask) values. A row of `values` must be readable up to a whole number of vectors.
  * If `is_causal`, query i sees the keys up to i + causal_offset, or the last `window` of them if that is not 0.
  * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size`
- * floats for each thread. */
+ * floats for each thread. With `refuses_nan`, it fails if a score is NaN or +inf. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
     const int32_t *last_keys;
     float *out, *scratch;
     int64_t result_batch_stride, result_head_stride, result_row_stride, mask_key_stride, scratch_size;
     int64_t batches, heads, heads_per_key, query_count, key_count, depth, value_depth;
-    int64_t is_causal, causal_offset, window, zeroes_masked_rows;
+    int64_t is_causal, causal_offset, window, zeroes_masked_rows, refuses_nan;
     double scale;
 };
 

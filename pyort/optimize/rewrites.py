@@ -88,17 +88,25 @@ _SCORES = _scaled(Op("MatMul", _scaled(Input("queries"), "query"), _scaled(Input
 _WEIGHTS = Op("Softmax", Op("Add", _SCORES, Input("mask")) | _SCORES, name="softmax")
 
 
-@rewrite(Op("MatMul", _WEIGHTS, Input("values")))
+@rewrite(Op("MatMul", _WEIGHTS | Op("Where", Op("IsNaN", Input("tested")), Number(0), _WEIGHTS), Input("values")))
 def attention(
-    queries: Value, keys: Value, values: Value, softmax: Node, mask: Value | None = None, **scales: float
+    queries: Value,
+    keys: Value,
+    values: Value,
+    softmax: Node,
+    mask: Value | None = None,
+    tested: Value | None = None,
+    **scales: float,
 ) -> Node | Unsuited:
+    if tested and tested.producer is not softmax:
+        return Unsuited("its weights are zeroed where another value is NaN")
     rank = len(softmax.writes()[0].fact.known_shape or ())
     if softmax.attributes["axis"] not in (-1, rank - 1):
         return Unsuited("its Softmax is not known to be along the last axis")
     if not all(1e-9 < abs(number) < 1e9 for number in scales.values()):
         return Unsuited("a scale is extreme")
     scale = math.prod(number if name.endswith("factor") else 1 / number for name, number in scales.items())
-    return Node("ScaledAttention", [queries, keys, values, mask], [], {"scale": scale})
+    return Node("ScaledAttention", [queries, keys, values, mask], [], {"scale": scale, "zeroes_nan": int(bool(tested))})
 
 
 REWRITES = (gelu, swish, hard_swish, layer_normalization, root_mean_square_normalization, attention)

@@ -3,6 +3,7 @@ import pytest
 from onnx.helper import make_node
 
 from support.engine import assert_native, dynamic_model, normal
+from support.models import assert_same, open_reference, run_all, run_model
 
 SPELLED_OUT = [
     make_node("Transpose", ["keys"], ["turned"], perm=[0, 1, 3, 2]),
@@ -37,3 +38,24 @@ def test_nan_and_a_row_with_every_key_masked_are_as_in_the_definition():
     feeds["mask"][0, 0, 3] = -np.inf
     feeds["queries"][1, 1, 5, 0] = np.nan
     assert_native(dynamic_model(SPELLED_OUT, feeds, ["y"], {"root": np.float32(4)}), feeds)
+
+
+WITHOUT_NAN = [
+    *SPELLED_OUT[:-1],
+    make_node("IsNaN", ["weights"], ["is_nan"]),
+    make_node("Where", ["is_nan", "zero", "weights"], ["safe"]),
+    make_node("MatMul", ["safe", "values"], ["y"]),
+]
+
+
+@pytest.mark.parametrize("batch", [(2, 3), (2, 1, 3)], ids=["fused", "in steps"])
+def test_pytorchs_attention_gives_zeros_for_a_query_that_sees_no_key(batch):
+    feeds = feeds_of(20, 20, 16, 16, 20)
+    feeds["mask"][0, 0, 3] = -np.inf
+    feeds = {name: x.reshape(*batch[:-1], *x.shape[1:]) for name, x in feeds.items()}
+    turn = make_node("Transpose", ["keys"], ["turned"], perm=[*range(len(batch)), len(batch) + 1, len(batch)])
+    model = dynamic_model([turn, *WITHOUT_NAN[1:]], feeds, ["y"], {"root": np.float32(4), "zero": np.float32([0])})
+    assert any("ScaledAttention" in call for call in assert_native(model, feeds))
+    for spoilt in (np.nan, np.inf):
+        feeds["queries"][..., 5, 0] = spoilt
+        assert_same(run_model(model, feeds), run_all(open_reference(model), feeds), atol=1e-5)

@@ -170,8 +170,14 @@ static const float *row_of(const struct heads *heads, int64_t batch, int64_t hea
                        : NULL;
 }
 
-static void attend(const void *arguments, int64_t task, int thread) {
-    const struct attention_arguments *job = arguments;
+struct attending {
+    const struct attention_arguments *job;
+    bool *is_refused;
+};
+
+static void attend(const void *context, int64_t task, int thread) {
+    const struct attending *attending = context;
+    const struct attention_arguments *job = attending->job;
     const int64_t size = group_size(job), groups = parts_of(job->query_count, size), query = task % groups * size;
     const int64_t head = task / groups % job->heads, batch = task / groups / job->heads,
                   shared = head / job->heads_per_key;
@@ -201,12 +207,15 @@ static void attend(const void *arguments, int64_t task, int thread) {
         size > 1 ? weights_of_many(&group, &run, scores, turned) : weights_of_one(&group, &run, scores);
         weigh_values(&group, &run);
     }
+    for (int64_t q = 0; job->refuses_nan && q < group.count; q++)
+        if (isnan(group.total[q])) __atomic_store_n(attending->is_refused, true, __ATOMIC_RELAXED);
 }
 
 KERNEL(attention) {
     const struct attention_arguments *job = arguments;
     int64_t tasks = job->batches * job->heads * parts_of(job->query_count, group_size(job));
     double work = (double)(job->batches * job->heads * job->query_count) * (double)(job->key_count * job->depth);
-    parallel_for(work >= LEAST_SHARED_WORK ? team : NULL, tasks, attend, job);
-    return true;
+    bool is_refused = false;
+    parallel_for(work >= LEAST_SHARED_WORK ? team : NULL, tasks, attend, &(struct attending){job, &is_refused});
+    return !is_refused;
 }

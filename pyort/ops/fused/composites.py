@@ -38,8 +38,9 @@ def _attention_shape(queries: Operand, keys: Operand, values: Operand, mask: Ope
 
 @op("ScaledAttention", domain=INTERNAL_DOMAIN, shape=_attention_shape, dtype=common_type)
 def scaled_attention(
-    queries: Floating, keys: Floating, values: Floating, mask: Floating | None = None, *, scale: float
+    queries: Floating, keys: Floating, values: Floating, mask: Floating | None = None, *, scale: float, zeroes_nan: int
 ) -> Array:
-    """`keys` is already transposed."""
+    """`keys` is already transposed. PyTorch zeroes NaN weights, which a query that sees no key gets."""
     scores = matmul(queries, keys) * scale
-    return matmul(softmax(scores if mask is None else scores + mask), values)
+    weights = softmax(scores if mask is None else scores + mask)
+    return matmul(np.where(np.isnan(weights), 0, weights) if zeroes_nan else weights, values)

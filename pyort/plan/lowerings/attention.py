@@ -88,16 +88,25 @@ def attended(
 
 @lowering("ScaledAttention", domain=INTERNAL_DOMAIN)
 def scaled_attention(
-    plan: Plan, queries: Term, keys: Term, values: Term, mask: Term | None = None, *, scale: float
+    plan: Plan, queries: Term, keys: Term, values: Term, mask: Term | None = None, *, scale: float, zeroes_nan: int
 ) -> Term:
     operands = (queries, keys, values)
     are_matrices = min(x.ndim for x in operands) >= 2 and len(plan.shape) <= 4
     if not are_matrices or queries.shape[-2] != plan.shape[-2] or keys.shape[-1] != values.shape[-2]:
         scores = add(plan, affine(plan, multiplied(plan, queries, keys), scale), mask)
-        return multiplied(plan, softmax_along(plan, scores, [scores.ndim - 1]), values)
+        weights = softmax_along(plan, scores, [scores.ndim - 1])
+        if zeroes_nan:
+            weights = plan.tensor(weights)
+            weights = apply(
+                plan, lib.OP_WHERE, apply(plan, lib.OP_EQUAL, weights, weights, dtype=BOOL), weights, number(plan, 0)
+            )
+        return multiplied(plan, weights, values)
     batch = (1, 1, *plan.shape[:-2])[-2:]
     stacks = [plan.tensor(x).broadcast_to((*batch, *x.shape[-2:])) for x in (queries, transposed(plan, keys), values)]
-    return plan.reshape(attended(plan, stacks[0], stacks[1], stacks[2], mask, scale), plan.shape)
+    y = attended(
+        plan, stacks[0], stacks[1], stacks[2], mask, scale, zeroes_masked_rows=bool(zeroes_nan), refuses_nan=zeroes_nan
+    )
+    return plan.reshape(y, plan.shape)
 
 
 @lowering("Attention", cases="float, with a mask or causal; no cache, soft cap or window")
