@@ -5,6 +5,7 @@ The `onnx` package would take longer to import than a model takes to load, and w
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from pyort.memory.element_types import Array, decode_text
 _VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
 _MAX_VARINT_BYTES = 10
 _LONG_LIST = 48  # from this many numbers on, numpy is quicker than a loop
-_MAX_RUN_BYTES, _WINDOW_BYTES = 1 << 24, 1 << 13
+_MAX_RUN_BYTES = 1 << 24
+_FEW_SIZES = 4
 _EMPTY = memoryview(b"")
 
 
@@ -68,20 +70,15 @@ def _unpacked_run(data: memoryview, tag: int) -> tuple[list[memoryview], int]:
     return [memoryview(np.delete(octets[:size], starts[:count]).tobytes())], size
 
 
-def _short_blobs(data: memoryview, tag: int) -> tuple[list[memoryview], int]:
-    """Likewise for strings of under 128 bytes, such as a forest's modes. Equal ones become one object."""
-    blobs: list[memoryview] = []
-    distinct: dict[bytes, memoryview] = {}
-    position = 0
-    while True:
-        window, at = bytes(data[position : position + _WINDOW_BYTES]), 0
-        last = len(window) - 0x82
-        while at < last and window[at] == tag and (size := window[at + 1]) < 0x80:
-            text = window[at + 2 : (at := at + 2 + size)]
-            blobs.append(distinct.get(text) or distinct.setdefault(text, memoryview(text)))
-        position += at
-        if not at or at < last:
-            return blobs, position
+def _short_blobs(data: memoryview, tag: int, sizes: set[int]) -> tuple[list[memoryview], int]:
+    """Likewise for strings of a few short sizes, such as a forest's modes. Equal ones become one object."""
+    if len(sizes) > _FEW_SIZES or max(sizes) >= 0x80:
+        return [], 0
+    field = b"|".join(rb"\x%02x\x%02x.{%d}" % (tag, size, size) for size in sorted(sizes))
+    fields = re.findall(b"(?s)(%b)|.*" % field, data)  # at anything else, the rest goes in one empty match
+    del fields[fields.index(b"") :]
+    distinct = {field: memoryview(field)[2:] for field in set(fields)}
+    return list(map(distinct.__getitem__, fields)), sum(map(len, fields))
 
 
 class Message:
@@ -121,7 +118,10 @@ class Message:
                 values.append(value)
                 if len(values) == _LONG_LIST and kind != _FIXED64 and tag < 0x80:
                     rest = data[position : position + _MAX_RUN_BYTES]
-                    more, size = _short_blobs(rest, tag) if kind == _LENGTH_DELIMITED else _unpacked_run(rest, tag)
+                    if kind == _LENGTH_DELIMITED:
+                        more, size = _short_blobs(rest, tag, {len(x) for x in values if type(x) is not int})
+                    else:
+                        more, size = _unpacked_run(rest, tag)
                     values += more
                     position += size
         except IndexError:
@@ -139,9 +139,8 @@ class Message:
 
     def blobs(self, number: int) -> list[memoryview]:
         values = self.fields.get(number, [])
-        for value in values:
-            if type(value) is int:
-                raise _damaged(f"field {number} should not be a number")
+        if int in map(type, values):
+            raise _damaged(f"field {number} should not be a number")
         return values
 
     def blob(self, number: int) -> memoryview:

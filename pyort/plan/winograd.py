@@ -79,7 +79,11 @@ class WinogradPanels(Packed):
         evaluation, panels = _evaluation(self.tile_size).astype(FLOAT32), self.storage.view(FLOAT32)
         for first in range(0, self.columns, _FILTERS_AT_ONCE):
             part = weight[first : first + _FILTERS_AT_ONCE]
-            points = evaluation @ part.transpose(2, 3, 1, 0).reshape(9, -1)
+            points = np.empty((self._points, self.depth, len(part)), FLOAT32)
+            # One small product for each channel: a large one would wake the threads of numpy's BLAS, which then spin.
+            np.matmul(
+                evaluation, part.transpose(1, 2, 3, 0).reshape(self.depth, 9, -1).copy(), out=points.swapaxes(0, 1)
+            )
             matrix = points.reshape(1, -1, len(part))
             pack_floats(self.kernels, team, matrix, panels[first * matrix.shape[1] :])
 
