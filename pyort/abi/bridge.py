@@ -11,7 +11,8 @@ from _thread import get_ident
 from collections.abc import Callable
 from typing import Any
 
-import pyort.abi.allocators  # noqa: F401  # it adds its own kind of handle
+import pyort.abi.allocators  # it adds its own kind of handle
+import pyort.base.fork  # noqa: F401  # its hooks must be there before a fork waits for imports
 from pyort.abi import glue, handles, library, slots
 from pyort.abi._declarations import SLOTS
 from pyort.abi.library import ffi, lib

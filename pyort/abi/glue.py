@@ -116,6 +116,8 @@ class _Wrapper:
         annotation = _without_none(annotation)
         if annotation is Handle:
             return given
+        if parameter.base == "size_t" and not parameter.depth and self.counts_entries(parameter):
+            self.lines.append(f"if {given} >= {MAX_ARRAY_LENGTH}: refuse(f'{role} is {{{given}}}, out of range')")
         if parameter.is_input_array:
             return self.array(parameter, get_args(annotation)[0])
         if parameter.is_input and not parameter.length:
@@ -125,6 +127,11 @@ class _Wrapper:
         if parameter.depth or parameter.base in CALLBACKS:
             self.require_pointer(parameter)
         return given
+
+    def counts_entries(self, parameter: Parameter) -> bool:
+        return "index" in parameter.name or any(
+            "COUNT" in each.marks and each.length == parameter.name for each in self.parameters
+        )
 
     def take_over(self, parameter: Parameter) -> None:
         """Callers' wrappers release whatever is left in an array."""

@@ -1,4 +1,4 @@
-"""A lock that a forked child never inherits in the held state."""
+"""Locks that a forked child never inherits in the held state."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ import weakref
 from _thread import RLock
 
 _locks: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()
+
+# A fork waits for this one. It is registered here because this module is imported first: a hook that is added while a
+# fork waits for imports would be run after that fork, and not before it.
+fork_barrier = RLock()
 
 
 class ForkSafeLock:
@@ -35,3 +39,6 @@ def _reset_locks() -> None:
 
 
 os.register_at_fork(after_in_child=_reset_locks)
+os.register_at_fork(
+    before=fork_barrier.acquire, after_in_parent=fork_barrier.release, after_in_child=fork_barrier.release
+)

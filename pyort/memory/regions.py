@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from _thread import RLock
 from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import NamedTuple
 
 from pyort.base.errors import Fail, InvalidArgument
+from pyort.base.fork import fork_barrier
 from pyort.memory.allocators import Allocator, CountingAllocator
 
 UNIT = 256
@@ -22,8 +21,7 @@ _SMALL_REGION = 2 << 20  # keeping one of these is cheaper than asking for it ag
 _WIDEST_MISFIT = 8
 
 # One lock for all arenas, which a fork waits for: a child never inherits a free list that is half changed.
-_lock = RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_lock = fork_barrier
 
 
 class ArenaConfig(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyort.base.errors import Fail
+from pyort.base.errors import Fail, as_ort_error
 from pyort.graph.dims import identical, source_of
 from pyort.graph.ir import Value
 from pyort.kernels._native import ffi, lib
@@ -67,6 +67,8 @@ class Guarded:
                 layout = False
             except OverflowError:
                 raise Fail("out of memory: a tensor's size doesn't fit in 64 bits") from None
+            except MemoryError as error:
+                raise as_ort_error(error) from None
             if len(self._layouts) >= MAX_LAYOUTS:
                 self._layouts = {}
             self._layouts[key] = layout

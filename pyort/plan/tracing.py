@@ -47,7 +47,7 @@ class Trace:
             results = self._inline(node) if is_branch(node) else self._lower(node)
         except Undecided:
             raise Declined("a shape or a setting depends on the data") from None
-        except (OrtError, ValueError, TypeError, IndexError, ArithmeticError) as error:
+        except (OrtError, ValueError, TypeError, IndexError, ArithmeticError, MemoryError) as error:
             raise Declined(str(error)) from error  # the definition will report it
         for value, term in zip(node.outputs, results):
             if value is not None:

@@ -48,7 +48,7 @@ def options(tmp_path_factory):
     return options
 
 
-@pytest.mark.parametrize(("when", "message"), enumerate(["while it is created", r"unknown C\+\+", "on any thread"]))
+@pytest.mark.parametrize(("when", "message"), [*enumerate(["while it is created", r"unknown C\+\+", "on any thread"])])
 def test_an_exception_becomes_an_error(options, when, message):
     model, feeds = node_model("Throws", [np.float32([1])], domain="tests", when=when)
     with pytest.raises(RuntimeException, match=f"Throws node 'tested'.*{message}"):

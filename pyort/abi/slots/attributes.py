@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyort.abi._declarations import ENUMS
+from pyort.abi.glue import MAX_ARRAY_LENGTH
 from pyort.abi.library import ffi
 from pyort.abi.slots import Address, Borrowed, OrtApi, Owned, Pointer, slot
 from pyort.abi.views import Attribute
@@ -32,7 +33,7 @@ def kind_name(kind: int | None) -> str:
 @slot(OrtApi)
 def CreateOpAttr(name: str, data: Address, length: int, attribute_type: int) -> Owned[Attribute]:
     kind = _KINDS.get(attribute_type)
-    if length < 0 or (not data and (length or kind in (writer.INT, writer.FLOAT))):
+    if not 0 <= length < MAX_ARRAY_LENGTH or (not data and (length or kind in (writer.INT, writer.FLOAT))):
         raise InvalidArgument(f"the attribute {name!r} has the length {length}, or its data is NULL")
     if kind == writer.TEXT:
         return Attribute(name, decode_text(buffer_at(data, length)[:]) if length else "")

@@ -16,7 +16,7 @@ from pyort.graph import ir
 from pyort.graph.functions import domain_of
 from pyort.kernels._native import ffi as native_ffi
 from pyort.kernels._native import lib as native
-from pyort.memory.allocators import Allocator
+from pyort.memory.allocators import MAX_ALLOCATION, Allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.streams import SyncStream
 from pyort.memory.values import Tensor, Value
@@ -90,6 +90,8 @@ def KernelContext_GetResource(call: KernelCall, version: int, resource_id: int) 
 
 @slot(OrtApi)
 def KernelContext_ParallelFor(call: KernelCall, function: Pointer, total: int, batches: int, argument: Address) -> None:
+    if total > MAX_ALLOCATION:
+        raise InvalidArgument(f"KernelContext_ParallelFor: `total` is {total}, more than any tensor has elements")
     team = call.host.resources.team
     count = min(batches or team.size * _BATCHES_PER_THREAD, total)
     job = ffi.new("struct batches*", (address_of_pointer(function), argument, total, count))

@@ -10,7 +10,7 @@ import numpy as np
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape, surely
 from pyort.graph.facts import Fact
-from pyort.memory.element_types import BOOL, DType, dtype_of
+from pyort.memory.element_types import BOOL, DType, dtype_of, is_floating, name_of
 from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand
@@ -80,6 +80,12 @@ def _window_side(size: int, name: str) -> int | None:
     return None if size == -1 else size
 
 
+def _float_type(number: int) -> DType:
+    if not is_floating(dtype := dtype_of(number)):
+        raise InvalidArgument(f"expected softmax_precision to be a floating-point type, got {name_of(dtype)}")
+    return dtype
+
+
 @op("Attention", since=23, shape=attention_shapes, dtype=_attention_types, widen=True)
 def attention(
     q: Floating,
@@ -140,7 +146,7 @@ def attention(
         softcap=softcap,
         bias=bias,
         visible=reduce(np.logical_and, conditions) if conditions else None,
-        softmax_type=dtype_of(softmax_precision) if softmax_precision else None,
+        softmax_type=_float_type(softmax_precision) if softmax_precision else None,
         keep=qk_matmul_output_mode if output_count > 3 else None,
     )
     outputs = ((y if q.ndim == 4 else merge_heads(y)).astype(q.dtype, copy=False), key, value)
