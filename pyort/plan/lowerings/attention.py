@@ -94,7 +94,7 @@ def scaled_attention(
     are_matrices = min(x.ndim for x in operands) >= 2 and len(plan.shape) <= 4
     if not are_matrices or queries.shape[-2] != plan.shape[-2] or keys.shape[-1] != values.shape[-2]:
         scores = add(plan, affine(plan, multiplied(plan, queries, keys), scale), mask)
-        weights = softmax_along(plan, scores, [scores.ndim - 1])
+        weights: Term = softmax_along(plan, scores, [scores.ndim - 1])
         if zeroes_nan:
             weights = plan.tensor(weights)
             weights = apply(
