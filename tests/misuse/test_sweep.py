@@ -4,6 +4,8 @@ import site
 import sys
 from pathlib import Path
 
+import pytest
+
 from pyort.abi.library import library_path
 from pyort.cli.config import include_path
 from pyort.conformance.suite import FAMILIES, PASSED, Suite
@@ -19,6 +21,7 @@ def python_that_sweeps(folder, outcomes):
     return folder / "bin/python"
 
 
+@pytest.mark.slow
 def test_one_bad_argument_is_refused_and_changes_nothing(tmp_path, monkeypatch):
     outcomes = tmp_path / "outcomes"
     outcomes.mkdir()
