@@ -59,7 +59,7 @@ def assert_works(command, folder, env=None):
     flags = run_command(command, "config", "--cflags", "--libs", cwd=folder, env=env).stdout
     assert str(folder) in flags
     (folder / "model.onnx").write_bytes(affine_model().SerializeToString())
-    run_command("cc", "-DLINKED", "-pthread", PROGRAMS / "host.c", *shlex.split(flags), "-o", folder / "host")
+    run_command("cc", "-DLINKED", "-pthread", PROGRAMS / "host.c", *shlex.split(flags), "-lm", "-o", folder / "host")
     for scenario in ("guest", "threads", "fork_during_calls", "fork_during_start", "release_at_exit"):
         assert run_command(folder / "host", scenario, "model.onnx", cwd=folder, env={}).stderr == ""
 

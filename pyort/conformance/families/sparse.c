@@ -14,7 +14,7 @@ static OrtValue* wrapping(float* values, const int64_t* shape, size_t rank) {
                ELEMENT(FLOAT));
 }
 
-static const void* indices_of(OrtValue* sparse, OrtSparseIndicesFormat which, size_t expected) {
+static const void* indices_of(OrtValue* sparse, enum OrtSparseIndicesFormat which, size_t expected) {
     size_t count;
     const void* indices = GET(const void*, api->GetSparseTensorIndices, sparse, which, &count);
     CHECK(count == expected &&
