@@ -10,7 +10,7 @@ enum { PASS_DEPTH = 512, PASS_TAPS = 64, STREAMING_BYTES = 2048 };
 struct pass {
     const float *panel;
     int64_t taps[PASS_TAPS], tap_count, depth;
-    bool is_first, is_last;
+    bool is_first, is_last, halves;
     const char *ahead; /* the next pass's part of the weights, fetched bit by bit during this one */
     int64_t ahead_step;
 };
@@ -88,10 +88,24 @@ static void run_pass(const struct gemm_arguments *job, struct pass *pass, struct
         const float *starts[TILE_ROWS];
         count = next_tile_rows(rows);
         for (int64_t r = 0; r < count; r++) starts[r] = take_row(job, &cursor);
-        if (job->halves) WITH_CONSTANT_TILE(multiply_tile, count, vecs, true, starts, pass, &job->epilogue, &place);
+        if (pass->halves) WITH_CONSTANT_TILE(multiply_tile, count, vecs, true, starts, pass, &job->epilogue, &place);
         else WITH_CONSTANT_TILE(multiply_tile, count, vecs, false, starts, pass, &job->epilogue, &place);
         pass_tile(&place, count, formula, &waiting, count == rows);
     }
+}
+
+/* With 16 registers, widening the weights inside a tile is slow, so a pass of many tiles does it once beforehand. */
+__attribute__((noinline)) static void run_widened_pass(const struct gemm_arguments *job, struct pass *pass,
+                                                       struct cursor cursor, struct place place, int64_t rows) {
+    _Alignas(64) float widened[PASS_DEPTH * TILE_WIDTH];
+    for (int64_t i = 0; i < pass->tap_count * pass->depth * whole_vectors(place.width); i += 2 * LANES) {
+        uvec both = (uvec)load(pass->panel + i / 2);
+        store(widened + i, (vec)(both << 16));
+        store(widened + i + LANES, (vec)(both & 0xFFFF0000));
+    }
+    pass->panel = widened;
+    pass->halves = false;
+    run_pass(job, pass, cursor, place, rows);
 }
 
 struct product {
@@ -131,7 +145,9 @@ static void multiply_block(const void *context, int64_t task, int thread) {
             const float *next = pass.panel + pass.tap_count * pass.depth * panel_step;
             /* One tile uses each weight once, so it fetches what it will itself need soon. */
             pass.ahead = rows <= TILE_ROWS ? (const char *)pass.panel + STREAMING_BYTES : (const char *)next;
-            run_pass(job, &pass, cursor, place, rows);
+            pass.halves = job->halves;
+            if (LANES < 16 && job->halves && rows > 4 * TILE_ROWS) run_widened_pass(job, &pass, cursor, place, rows);
+            else run_pass(job, &pass, cursor, place, rows);
             pass.panel = next;
         }
 }
