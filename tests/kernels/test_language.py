@@ -36,7 +36,7 @@ def test_packed_weights_give_their_originals_back():
         assert open_session(model).origin.read()[0] == model.SerializeToString()
 
 
-@pytest.mark.parametrize("rows", [1, 2, 20])
+@pytest.mark.parametrize("rows", [1, 2, 20, 200])
 def test_weights_that_are_exact_in_bfloat16_take_half_the_memory(rows):
     weight = (normal(700, 160).view(np.uint32) & 0xFFFF0000).view(np.float32)
     nearly = weight.copy()
