@@ -323,6 +323,7 @@ ABI(interop_is_forwarded_to_the_plugin) {
 
 ABI(an_operators_schema_is_described) {
     needs_version(25);
+    shared_env(); /* ONNX Runtime has no schemas before its first environment */
     const OrtEpApi* ep_api = api->GetEpApi();
     CHECK(!GET(OrtOpSchema*, ep_api->GetOpSchema, "Absent", 21, ""));
     OrtOpSchema* schema = GET(OrtOpSchema*, ep_api->GetOpSchema, "Reshape", 15, "");
