@@ -14,6 +14,7 @@ from pyort.graph.types import SparseTensorType, TensorType
 from pyort.memory.element_types import Array
 from pyort.ops.binding import check_operand_types
 from pyort.ops.inference import infer
+from pyort.optimize.half_precision import would_round
 
 # Folding may make the weights larger by this much at a node. Past it, the node is computed in each run.
 MAX_FOLDING_GROWTH = 256 << 20
@@ -98,6 +99,8 @@ def _fold(graph: Graph, node: Node) -> bool:
 def _evaluate(node: Node) -> list[Array] | None:
     if not node.operator.pure or node.subgraphs() or any(value.constant is None for value in node.reads()):
         return None
+    if would_round(node):  # the CPU provider folds it once it computes in float32
+        return None
     budget = MAX_FOLDING_GROWTH + sum(value.fact.content.nbytes for value in node.reads())
     for value in node.writes():
         shape = value.fact.known_shape
@@ -142,6 +145,15 @@ def _merge_with_twin(graph: Graph, node: Node, seen: dict[Any, Node]) -> None:
             graph.remove(node)
             for old, new in zip(node.writes(), twin.writes(), strict=True):
                 graph.replace(old, new)
+
+
+def fold_constants(graph: Graph) -> None:
+    """Folds again, in a graph whose values have their facts."""
+    with np.errstate(all="ignore"):
+        for node in list(graph.nodes):
+            if node.operator.pure and all(value.constant is not None for value in node.reads()):
+                _fold(graph, node)
+    remove_unused(graph)
 
 
 def remove_unused(graph: Graph) -> None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from pyort.graph.ir import Model
 from pyort.kernels.threads import Team
 from pyort.memory.allocators import Allocator
+from pyort.optimize.half_precision import compute_in_float32
 from pyort.optimize.matcher import apply_rewrites
 from pyort.optimize.rewrites import REWRITES
+from pyort.optimize.simplify import fold_constants
 from pyort.plan.machine import Fusion, Machine
 from pyort.plan.program import Program
 from pyort.plan.weights import WeightStore
@@ -30,7 +32,10 @@ class CpuProvider:
 
     def compile(self, model: Model, weights: WeightStore) -> Program:
         machine = self.machine
+        widened = compute_in_float32(model.graph)
         if machine.fuse:
+            for graph in widened:
+                fold_constants(graph)
             for graph in model.graph.with_subgraphs():
                 machine.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES)))
         weights.place(model, machine, prepack=self._prepack)

@@ -1,0 +1,249 @@
+"""Makes a graph of float16 or bfloat16 compute in float32, without rounding between its nodes.
+
+The CPU provider runs this pass on what the other providers have left, so those, and saved models, see the model's own
+types. A half-precision value has a narrow form, which is the model's own, and a wide form in float32. Each node reads
+the form that it needs, and a Cast makes the other one only if something asks for it.
+
+As on ONNX Runtime's CPU, a value is rounded where it leaves a graph or enters a subgraph, where an operator's meaning
+depends on its type, and where the model casts it to half precision and back with no arithmetic in between.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyort.base.errors import OrtError
+from pyort.graph.facts import Fact
+from pyort.graph.ir import Graph, Node, Value
+from pyort.memory.element_types import FLOAT32, STRING, Array, DType, code_of, is_floating
+from pyort.ops.binding import bind
+from pyort.ops.inference import infer
+
+# The results of these operators are copies of their inputs' elements, so they work equally on either form.
+_MOVING = frozenset(
+    ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "ExpandDims", "Transpose", "Expand", "Tile", "Concat")
+    + ("Slice", "Split", "Compress", "Gather", "GatherElements", "GatherND", "DepthToSpace", "SpaceToDepth")
+)
+# These read the bits, the range or the precision of the type that the model gives them.
+_TYPE_DEPENDENT = frozenset(
+    ("BitCast", "IsInf", "QuantizeLinear", "DequantizeLinear", "DequantizePacked", "Pack", "Unpack", "MurmurHash3")
+)
+# A larger constant that is only gathered stays narrow, and each run widens the rows that it takes.
+_SMALL_TABLE_BYTES = 1 << 20
+_CAST_OPSET = 21
+
+
+def compute_in_float32(graph: Graph) -> list[Graph]:
+    """Rewrites the graph and those nested in it, and gives the ones that hold half-precision values."""
+    constants: dict[int, tuple[Array, Array]] = {}
+    changed = []
+    for each in graph.with_subgraphs():
+        if any(_is_half(value) for node in each.nodes for value in (*node.reads(), *node.outputs)):
+            _inline_decided_branches(each)
+            _Widening(each, constants).run()
+            changed.append(each)
+    return changed
+
+
+def would_round(node: Node) -> bool:
+    """Whether running the node as it is written would round a result that this pass keeps in float32."""
+    if not any(map(_is_half, node.outputs)) or not any(map(_is_half, node.inputs)):
+        return False
+    return not (_is_cast(node) or _only_moves(node) or _needs_own_types(node))
+
+
+def _is_half(value: Value | None) -> bool:
+    dtype = None if value is None else value.fact.known_dtype
+    return dtype is not None and dtype.itemsize == 2 and is_floating(dtype)
+
+
+def _halves(values: Sequence[Value | None]) -> list[Value]:
+    return [value for value in values if value and _is_half(value)]
+
+
+def _is_cast(node: Node) -> bool:
+    return node.op_type in ("Cast", "CastLike") and not _needs_own_types(node)
+
+
+def _only_moves(node: Node) -> bool:
+    if _is_cast(node):
+        return node.reads()[0].fact.dtype == node.writes()[0].fact.dtype
+    return node.op_type in _MOVING and not _needs_own_types(node)
+
+
+def _needs_own_types(node: Node) -> bool:
+    """The operators of callers and providers are not pure, and a value of no known type may be half precision too."""
+    if node.op_type in _TYPE_DEPENDENT or node.subgraphs() or not node.writes():
+        return True
+    if not node.operator.pure and (node.domain, node.op_type) != ("", "Dropout"):
+        return True
+    if any(value.fact.known_dtype is None for value in (*node.reads(), *node.writes())):
+        return True
+    return node.writes()[0].fact.dtype == STRING
+
+
+def _inline_decided_branches(graph: Graph) -> None:
+    """An If with a constant condition is no boundary in ONNX Runtime, so nothing is rounded there."""
+    pending = list(graph.nodes)
+    for node in pending:
+        condition = node.reads()[0].constant if (node.domain, node.op_type) == ("", "If") else None
+        if condition is None or condition.size != 1 or not node.subgraphs():
+            continue
+        branch: Graph = node.attributes["then_branch" if condition.item() else "else_branch"]
+        if branch.inputs or len(branch.outputs) < len(node.outputs) or not _halves([*node.reads(), *node.outputs]):
+            continue
+        graph.remove(node)
+        for inner, outer in branch.captures.items():
+            branch.replace(inner, outer)
+        pending += map(graph.add, branch.nodes)
+        for value, result in zip(node.outputs, branch.outputs):
+            if value is not None:
+                graph.replace(value, result)
+        graph.sort()
+
+
+def _cast_back(graph: Graph) -> set[Value]:
+    """The half-precision values that reach a Cast to another type, with no arithmetic before or after them."""
+    computed: set[Value] = set()
+    for node in graph.nodes:
+        if _only_moves(node):
+            computes = not computed.isdisjoint(node.inputs)
+        else:
+            computes = not (_is_cast(node) or _needs_own_types(node))
+        if computes:
+            computed.update(_halves(node.outputs))
+    found: set[Value] = set()
+    for node in reversed(graph.nodes):
+        if _only_moves(node):
+            if not found.isdisjoint(node.outputs):
+                found.update(_halves(node.inputs))
+        elif _is_cast(node):
+            found.update(value for value in _halves(node.inputs[:1]) if value not in computed)
+    return found
+
+
+def _cast_node(source: Value, result: Value, name: str = "", **modes: int | str) -> Node:
+    attributes = {"to": code_of(result.fact.dtype), **modes}
+    name = name or f"Cast_{source.name}"
+    return bind(Node("Cast", [source], [result], attributes, domain="", version=_CAST_OPSET, name=name))
+
+
+def _wide_twin(value: Value) -> Value:
+    twin = Value(value.name)
+    twin.fact = Fact(FLOAT32, value.fact.known_shape)
+    return twin
+
+
+class _Widening:
+    """Takes each node out of one graph and puts it back, in order, after the casts that it needs.
+
+    `constants` has the narrow and the wide array of each constant by the id of the first, since graphs share weights.
+    """
+
+    def __init__(self, graph: Graph, constants: dict[int, tuple[Array, Array]]) -> None:
+        self._graph = graph
+        self._constants = constants
+        self._cast_back = _cast_back(graph)
+        self._wide_forms: dict[Value, Value] = {}
+        # For each value that a node no longer makes in its narrow form, what that form is cast from.
+        self._sources: dict[Value, Value] = {}
+
+    def run(self) -> None:
+        graph = self._graph
+        for node in list(graph.nodes):
+            graph.remove(node)
+            self._place(node)
+        for value in graph.outputs:
+            self._narrow(value)
+        # With the inputs' casts first and the outputs' last, the planner finds the kernels between them unbroken.
+        entries = (self._wide_forms[x].producer for x in (*graph.inputs, *graph.captures) if x in self._wide_forms)
+        graph.nodes = dict.fromkeys(filter(None, entries)) | graph.nodes
+
+    def _place(self, node: Node) -> None:
+        if not any(map(_is_half, (*node.inputs, *node.outputs))) or _needs_own_types(node):
+            self._keep(node)
+        elif _is_cast(node):
+            self._place_cast(node)
+        elif node.op_type in ("Shape", "Size"):
+            (x,) = node.reads()
+            node.inputs = [self._wide(x) if x in self._sources else x]
+            self._graph.add(node)
+        elif (_only_moves(node) and self._moves_narrow(node)) or not self._widen(node):
+            self._keep(node)
+
+    def _keep(self, node: Node) -> None:
+        for value in node.reads():
+            self._narrow(value)
+        self._graph.add(node)
+
+    def _moves_narrow(self, node: Node) -> bool:
+        moved = _halves(node.inputs)
+        if any(value in self._sources for value in moved):
+            return False
+        return any(value.constant is None or value.constant.nbytes > _SMALL_TABLE_BYTES for value in moved)
+
+    def _place_cast(self, node: Node) -> None:
+        source, result = node.reads()[0], node.writes()[0]
+        if _is_half(result) and (result not in self._cast_back or _only_moves(node)):
+            self._sources[result] = source
+            return
+        source = self._wide(source) if _is_half(source) else source
+        is_plain = result not in self._graph.outputs and all(reader.operator.pure for reader in result.readers)
+        if source.fact.dtype == result.fact.dtype and is_plain:  # callers and providers know the others by identity
+            self._graph.replace(result, source)
+        else:
+            modes = {name: mode for name, mode in node.attributes.items() if name != "to"}
+            self._graph.add(_cast_node(source, result, node.name, **modes))
+
+    def _widen(self, node: Node) -> bool:
+        """False if the operator's rules don't give the same types in float32, and then nothing has changed."""
+        attributes = node.attributes
+        if node.op_type == "ConstantOfShape":
+            node.attributes = attributes | {"value": attributes["value"].astype(FLOAT32)}
+        dtypes = _types_in_float32(node)
+        if dtypes is None:
+            node.attributes = attributes
+            return False
+        node.inputs = [self._wide(value) if value and _is_half(value) else value for value in node.inputs]
+        for index, (value, dtype) in enumerate(zip(node.outputs, dtypes, strict=True)):
+            if value is not None and dtype != value.fact.dtype:
+                node.outputs[index] = self._sources[value] = self._wide_forms[value] = _wide_twin(value)
+        self._graph.add(node)
+        return True
+
+    def _wide(self, value: Value) -> Value:
+        if value not in self._wide_forms:
+            source, constant = self._sources.get(value, value), value.constant
+            if source is not value and _is_half(source):
+                wide = self._wide(source)
+            elif source.fact.dtype == FLOAT32:
+                wide = source
+            elif constant is not None:
+                if id(constant) not in self._constants:
+                    self._constants[id(constant)] = constant, constant.astype(FLOAT32)
+                wide = Value(value.name, self._constants[id(constant)][1])
+            else:
+                wide = _wide_twin(value)
+                self._graph.add(_cast_node(source, wide))
+            self._wide_forms[value] = wide
+        return self._wide_forms[value]
+
+    def _narrow(self, value: Value) -> None:
+        """Sees to it that a node makes the model's own value."""
+        if value in self._sources and value.producer is None:
+            source = self._sources[value]
+            self._narrow(source)
+            self._graph.add(_cast_node(source, value))
+
+
+def _types_in_float32(node: Node) -> list[DType | None] | None:
+    """The types of a node's outputs once its inputs are widened, if each is the old one or its wide form."""
+    inputs = [x and (_wide_twin(x) if _is_half(x) else x).fact for x in node.inputs]
+    try:
+        dtypes = [fact.known_dtype for fact in infer(node, inputs)]
+    except OrtError:
+        return None
+    for value, dtype in zip(node.outputs, dtypes, strict=True):
+        if value and (dtype is None or not (dtype == value.fact.dtype or (dtype == FLOAT32 and _is_half(value)))):
+            return None
+    return dtypes
