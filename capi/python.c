@@ -116,9 +116,6 @@ static bool add_site_packages(const Python* python, const char* folder) {
 bool python_start(const Python* python, const char* executable, const char* site_packages, char error[MESSAGE_SIZE]) {
     if (!initialize(python->library, executable, error)) return false;
     keep_interrupt_handler(python);
-    /* The imports to come make no garbage worth looking for. pyort.abi.bridge turns the collector on again. */
-    int (*disable_collector)(void) = dlsym(python->library, "PyGC_Disable");
-    if (disable_collector) disable_collector();
     if (*site_packages && !add_site_packages(python, site_packages)) {
         python_take_error(python, "its site-packages folder cannot be used", error);
         python->PyEval_SaveThread();

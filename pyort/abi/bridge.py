@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import os
 import sys
@@ -83,8 +82,6 @@ def _settle_into_c_host() -> None:
             unbuffered = io.FileIO(descriptor, "w", closefd=False)
             setattr(sys, name, io.TextIOWrapper(unbuffered, "utf-8", "backslashreplace", write_through=True))
     os.register_at_fork(before=_wait_for_imports)
-    gc.freeze()  # the modules stay for good: don't search them for garbage
-    gc.enable()
 
 
 def _wait_for_imports() -> None:

@@ -6,7 +6,7 @@ import os
 from typing import Any, NamedTuple
 
 from pyort.abi import _cffi, _declarations
-from pyort.base.errors import Fail, as_ort_error, error_with_code
+from pyort.base.errors import Fail, as_status_error, error_with_code
 
 ffi: Any = _cffi.ffi
 lib: Any = _cffi.lib
@@ -55,7 +55,7 @@ def api_address() -> int:
 
 def status_of(error: BaseException) -> int:
     """A new `OrtStatus*`. Its message is valid UTF-8, whatever bytes a path or a model held."""
-    known = as_ort_error(error) if isinstance(error, Exception) else Fail(f"stopped by {type(error).__name__}")
+    known = as_status_error(error)
     return _api().CreateStatus(known.code, str(known).replace("\0", "\\0").encode("utf-8", "backslashreplace"))
 
 

@@ -14,7 +14,7 @@ from pyort.abi._declarations import ENUMS, SLOTS
 from pyort.abi.glue import Parameter, parameters_of
 from pyort.abi.library import ffi
 from pyort.base.addresses import address_of_pointer
-from pyort.base.errors import as_ort_error
+from pyort.base.errors import as_status_error
 from pyort.base.logging import printable
 from pyort.memory.values import Tensor
 
@@ -74,7 +74,7 @@ def traced(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
             outcome = results(given, result)
             return result
         except Exception as error:
-            known = as_ort_error(error)
+            known = as_status_error(error)
             outcome = f"{_decoded(Parameter('', 'OrtErrorCode', 0), known.code)}: {known}"
             raise
         finally:

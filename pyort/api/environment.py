@@ -10,6 +10,7 @@ from typing import Any
 from pyort.api.devices import OrtEpDevice, OrtHardwareDevice
 from pyort.api.errors import runtime_errors, session_errors
 from pyort.base import ORT_VERSION
+from pyort.base.interrupts import pass_on_interrupt
 from pyort.base.logging import FATAL, VERBOSE, write_to_stderr
 from pyort.kernels.threads import Team, TeamSettings
 from pyort.providers import vendors
@@ -91,7 +92,8 @@ def set_default_logger_callback(
     def sink(*line: Any) -> None:
         try:
             callback(*line)  # type: ignore[misc]
-        except Exception:  # a run must not fail for the sake of its log
+        except Exception as error:  # a run must not fail for the sake of its log
+            pass_on_interrupt(error)
             write_to_stderr(*line)
 
     environment.logger.sink = sink if callback else write_to_stderr

@@ -1,4 +1,4 @@
-"""Errors, logging, cancellation and fork safety: what every other layer needs."""
+"""Errors, logging, cancellation, interrupts and fork safety: what every other layer needs."""
 
 # Clients parse this to pick an API version, so it is ONNX Runtime's release and not pyort's own.
 ORT_VERSION = "1.32.0"

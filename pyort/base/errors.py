@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pyort.base.interrupts import is_interrupt
+
 
 class OrtError(Exception):
     code = 1
@@ -89,7 +91,15 @@ def naming(place: object) -> Iterator[None]:
 
 
 def as_ort_error(error: Exception) -> OrtError:
-    """Classifies any exception. numpy reports operands that don't fit as ValueError or IndexError."""
+    """Classifies any exception, but raises that of a signal handler again, as it is.
+
+    numpy reports operands that don't fit as ValueError or IndexError.
+    """
+    if is_interrupt(error):
+        try:
+            raise error
+        finally:
+            del error  # or its traceback would make a cycle
     if isinstance(error, OrtError):
         return error
     if isinstance(error, MemoryError):
@@ -97,3 +107,10 @@ def as_ort_error(error: Exception) -> OrtError:
     if isinstance(error, (ValueError, IndexError)):
         return InvalidArgument(str(error))
     return RuntimeException(f"{type(error).__name__}: {error}")
+
+
+def as_status_error(error: BaseException) -> OrtError:
+    """For where nothing can be raised, such as the edge of the C API."""
+    if isinstance(error, Exception) and not is_interrupt(error):
+        return as_ort_error(error)
+    return Fail(f"stopped by {type(error).__name__}" + (f": {error}" if str(error) else ""))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import time
 from collections.abc import Callable
+
+from pyort.base.interrupts import pass_on_interrupt
 
 VERBOSE, INFO, WARNING, ERROR, FATAL = range(5)
 
@@ -20,8 +21,10 @@ def printable(text: str) -> str:
 
 def write_to_stderr(severity: int, category: str, log_id: str, location: str, message: str) -> None:
     line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} [{'VIWEF'[severity]}:{category}:{log_id}, {location}] {message}"
-    with contextlib.suppress(OSError):  # a daemon may have closed stderr
+    try:
         os.write(2, printable(line).encode() + b"\n")
+    except OSError as error:  # a daemon may have closed stderr
+        pass_on_interrupt(error)
 
 
 class Logger:

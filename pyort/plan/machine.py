@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pyort.base.faults import Faults
+from pyort.base.logging import default_logger
 from pyort.graph.ir import Value
 from pyort.kernels.binding import chosen_kernels
 from pyort.kernels.threads import Team
@@ -24,3 +26,4 @@ class Machine:
         self.workspaces = Workspaces(allocator)
         self.placements: dict[Value, Allocator] = {}  # values that kernels write into other memory than the usual
         self.fusions: dict[Fusion, None] = {}
+        self.faults = Faults(default_logger)

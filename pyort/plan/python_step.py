@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyort.base.errors import Fail, as_ort_error
+from pyort.base.float_errors import ignoring_float_errors
 from pyort.graph.ir import Graph, Node, Value
 from pyort.graph.types import ValueType
 from pyort.memory.element_types import name_of
@@ -71,8 +72,7 @@ class PythonStep:
             }
         started = time.perf_counter()
         try:
-            with np.errstate(all="ignore"):
-                results = node.operator.run(inputs, attributes)
+            results = ignoring_float_errors(node.operator.run, inputs, attributes)
         except Exception as error:
             raise as_ort_error(error).within(f"{node} on ({', '.join(map(describe, inputs))})") from error
         if self.outputs and self.outputs[-1][0] >= len(results):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.base.errors import Fail, as_ort_error
+from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.dims import identical, source_of
 from pyort.graph.ir import Value
 from pyort.kernels._native import ffi, lib
@@ -40,6 +41,13 @@ class Layout(NamedTuple):
     owners: list[Any]
 
 
+class LayoutFailed(Exception):
+    """A plan's guards admit some shapes, and working out its numbers for them raised `error`."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
 class Guarded:
     """Remembers what the guards said of each set of input shapes. On its own, it stands for a node that numpy runs."""
 
@@ -51,7 +59,10 @@ class Guarded:
         self._layouts: dict[Any, Any] = {}
 
     def run(self, slots: list[Data], run: RunState) -> int:
-        return REFUSED if self._layout_for([slots[slot] for slot in self._slots]) else MISFIT
+        return REFUSED if self.fits(slots) else MISFIT
+
+    def fits(self, slots: list[Data]) -> bool:
+        return bool(self._layout_for([slots[slot] for slot in self._slots]))
 
     def _layout_for(self, arrays: list[Data]) -> Any:
         try:
@@ -69,6 +80,10 @@ class Guarded:
                 raise Fail("out of memory: a tensor's size doesn't fit in 64 bits") from None
             except MemoryError as error:
                 raise as_ort_error(error) from None
+            except Exception as error:
+                pass_on_interrupt(error)
+                self._layouts[key] = False
+                raise LayoutFailed(error) from None
             if len(self._layouts) >= MAX_LAYOUTS:
                 self._layouts = {}
             self._layouts[key] = layout

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyort.base.errors import OrtError
+from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.dims import Expr, Undecided, example_of
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
@@ -31,27 +31,30 @@ def may_be_planned(node: Node) -> bool:
 
 
 class Trace:
-    """`admit` gives the term for a value that was made before the stretch."""
+    """`admit` gives the term for a value that was made before the stretch. `checkpoint` may raise to end the run."""
 
-    def __init__(self, plan: Plan, admit: Callable[[Value], Term], deferrable: set[Value]) -> None:
+    def __init__(
+        self, plan: Plan, admit: Callable[[Value], Term], deferrable: set[Value], checkpoint: Callable[[], None]
+    ) -> None:
         self.plan = plan
         self.terms: dict[Value, Term] = {}
         self.operands: dict[Node, list[Term | None]] = {}
         self.makers: dict[Value, Node] = {}
         self._admit = admit
         self._deferrable = deferrable
+        self._checkpoint = checkpoint
 
     def follow(self, node: Node) -> None:
-        """After `Declined`, the plan may hold part of the node's work, and is of no further use."""
+        """After any exception, the plan may hold part of the node's work, and is of no further use."""
+        self._checkpoint()
         try:
             results = self._inline(node) if is_branch(node) else self._lower(node)
         except Undecided:
             raise Declined("a shape or a setting depends on the data") from None
-        except (OrtError, ValueError, TypeError, IndexError, ArithmeticError, MemoryError) as error:
-            raise Declined(str(error)) from error  # the definition will report it
         for value, term in zip(node.outputs, results):
             if value is not None:
-                assert term is not None
+                if term is None:
+                    raise RuntimeError(f"{node} gave no term for {value.name!r}")
                 self.makers[value] = node
                 self.terms[value] = term if value in self._deferrable else self.plan.tensor(term)
 
@@ -107,7 +110,8 @@ class Trace:
             if value is not None:
                 if term is None:
                     raise Declined(f"its kernel doesn't give the output {value.name!r}")
-                assert term.dtype == fact.dtype and term.shape == fact.shape, f"{node} is lowered wrongly"
+                if not (term.dtype == fact.dtype and term.shape == fact.shape):  # comparing symbols records guards
+                    raise RuntimeError(f"{node} is lowered to another type or shape than its rules give")
         return [term.result or term if isinstance(term, Deferred) else term for term in results]
 
     def _known(self, fact: Fact) -> Term:
@@ -128,9 +132,9 @@ class Trace:
 
     def _folded(self, node: Node, inputs: list[Term | None]) -> list[Term | None]:
         try:
-            with np.errstate(all="ignore"):
-                results = node.operator.run([term and term.constant for term in inputs], node.attributes)
+            results = node.operator.run([term and term.constant for term in inputs], node.attributes)
         except Exception as error:
+            pass_on_interrupt(error)
             raise Declined(str(error)) from error
         if len(results) < len(node.outputs):
             raise Declined("it lists too many outputs")

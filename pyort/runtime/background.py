@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from pyort.base.errors import Fail, OrtError, as_ort_error
+from pyort.base.errors import Fail, OrtError, as_status_error
 
 MAX_WORKERS = max(4, len(os.sched_getaffinity(0)))
 _IDLE_SECONDS = 1.0
@@ -70,8 +70,8 @@ class _Workers:
             self._computing.add(thread)
         try:
             outcome: tuple[Any, OrtError | None] = (work(), None)
-        except Exception as error:
-            known = as_ort_error(error)
+        except BaseException as error:
+            known = as_status_error(error)
             outcome = (None, type(known)(str(known)))  # a traceback would tie this frame into a cycle
             del known
         self._computing.discard(thread)

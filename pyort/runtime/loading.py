@@ -10,7 +10,7 @@ from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
-from pyort.base.garbage import CollectionPause
+from pyort.base.faults import Faults
 from pyort.base.logging import INFO
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
 from pyort.graph.ir import Graph, Model, Port
@@ -82,10 +82,9 @@ class LoadedModel:
         self._obey_load_cancellation()
         arrays = {name: on_host(tensor).data() for name, tensor in options.initializers.items()}
         lent = {id(array): options.initializers[name] for name, array in arrays.items()}
-        with CollectionPause():
-            model = read_model(files, arrays)
-            self._provision(model)
-            self._prepare(model)
+        model = read_model(files, arrays)
+        self._provision(model)
+        self._prepare(model)
         graph = model.graph
         with ExitStack() as ending:
             assigner = Assigner(self, model, ending)
@@ -97,8 +96,7 @@ class LoadedModel:
             self.input_places, self.output_places, self.assignment = assigner.inputs, assigner.outputs, assigner.record
             allocator = self.allocators.for_weights(HOST)
             weights = WeightStore(allocator, files, options.shared_weights, lent, self._obey_load_cancellation)
-            with CollectionPause():
-                self.program = self.provider.compile(model, weights)
+            self.program = self.provider.compile(model, weights)
         self.origin = Origin(files, weights.recoverable)
         self._obey_load_cancellation()
         self._feedable = {value.name: (index, value.declared) for index, value in enumerate(graph.inputs)}
@@ -128,6 +126,7 @@ class LoadedModel:
             prepack=not options.is_on("session.disable_prepacking"),
             native=options.is_on(NATIVE_KERNELS_KEY, default=True),
         )
+        self.provider.machine.faults = Faults(self.logger)
         self._choose_arithmetic(self.provider.machine)
         self.captures = Captures(self.allocator, options.provider_options(CPU_PROVIDER))
 

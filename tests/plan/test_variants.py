@@ -14,7 +14,7 @@ from support.models import make_model, open_session, run_all
 @pytest.fixture
 def plans(monkeypatch):
     starts, plan = [], Program._plan
-    monkeypatch.setattr(Program, "_plan", lambda self, start, slots: starts.append(start) or plan(self, start, slots))
+    monkeypatch.setattr(Program, "_plan", lambda self, start, *rest: starts.append(start) or plan(self, start, *rest))
     return starts
 
 

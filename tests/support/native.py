@@ -12,6 +12,7 @@ from pyort.abi._declarations import API_VERSION, NATIVE_SLOTS, SLOTS
 from pyort.abi.library import ffi, raise_for_status
 from pyort.abi.slots.refusals import UNIMPLEMENTED, is_vendors
 from pyort.base.addresses import address_of
+from pyort.base.faults import STRICT_VARIABLE
 from pyort.cli import config
 from support.models import make_model, tensor_info
 
@@ -33,6 +34,8 @@ def implemented_slots():
 
 def run_command(*command, **options):
     """The output of a command that must succeed."""
+    if options.get("env") is not None:
+        options["env"] = {STRICT_VARIABLE: "1", **options["env"]}
     result = subprocess.run(
         [str(part) for part in command], capture_output=True, errors="replace", timeout=900, **options
     )

@@ -1,0 +1,45 @@
+"""What happens when pyort's own optimizing or planning goes wrong: a warning, and the slower way that always works."""
+
+from __future__ import annotations
+
+import os
+
+from pyort.base.errors import OrtError
+from pyort.base.interrupts import pass_on_interrupt
+from pyort.base.logging import Logger
+
+STRICT_VARIABLE = "PYORT_STRICT"
+
+# What rules and numpy raise for operands that don't fit. A mistake of ours may raise these too, but nothing else can
+# be the model's doing.
+MODEL_ERRORS = (OrtError, MemoryError, ValueError, TypeError, IndexError, ArithmeticError)
+
+
+class InternalFault(BaseException):
+    """Takes the place of the fallback under `PYORT_STRICT=1`. No `except Exception` can hide it from a test."""
+
+
+class Faults:
+    """Those of one session. Each line of ours that fails is logged once, however many nodes reach it."""
+
+    def __init__(self, logger: Logger) -> None:
+        self._logger = logger
+        self._logged: set[str] = set()
+
+    def report(self, doing: str, error: Exception) -> None:
+        """The caller falls back afterwards. `doing` is such as "planning Add node 'sum'"."""
+        pass_on_interrupt(error)
+        source = _source_of(error)
+        message = f"pyort failed in {doing}, with {type(error).__name__} at {source}: {error}"
+        if os.environ.get(STRICT_VARIABLE) == "1":
+            raise InternalFault(message) from error
+        if source not in self._logged:
+            self._logged.add(source)
+            self._logger.warning(f"{message}. A slower way gives the results instead. Please report this bug.")
+
+
+def _source_of(error: Exception) -> str:
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return f"{os.path.basename(entry.tb_frame.f_code.co_filename)}:{entry.tb_lineno}" if entry else "an unknown line"

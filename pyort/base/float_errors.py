@@ -1,0 +1,21 @@
+"""Silences numpy's warnings about overflow and NaN, which are ordinary results in a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+import numpy as np
+
+_Result = TypeVar("_Result")
+
+
+def ignoring_float_errors(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Calls it in a context of its own, since an interrupt at the end of `np.errstate` would leave numpy silenced."""
+    return copy_context().run(_silenced, function, arguments)
+
+
+def _silenced(function: Callable[..., _Result], arguments: tuple[Any, ...]) -> _Result:
+    np.errstate(all="ignore").__enter__()
+    return function(*arguments)

@@ -1,0 +1,41 @@
+"""Keeps Ctrl-C, and whatever else a signal handler raises, from being lost.
+
+Python runs a handler in the main thread when a function starts, when a native call returns and when a loop repeats. Its
+exception then seems to come from our own code, where an `except` clause may catch it.
+"""
+
+from __future__ import annotations
+
+from types import FrameType
+
+
+def is_interrupt(error: BaseException) -> bool:
+    """Whether this came from outside the code that was running, as a `TimeoutError` from an alarm's handler does."""
+    if isinstance(error, (KeyboardInterrupt, SystemExit)):
+        return True
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        if _is_handler(entry.tb_next.tb_frame, entry.tb_frame):
+            return True
+        entry = entry.tb_next
+    return False
+
+
+def pass_on_interrupt(error: BaseException) -> None:
+    """For the start of each `except` clause that is wide enough to catch a handler's exception."""
+    if is_interrupt(error):
+        try:
+            raise error
+        finally:
+            del error  # a cycle through the traceback would keep the run's memory until the collector comes
+
+
+def _is_handler(frame: FrameType, interrupted: FrameType) -> bool:
+    """A handler is given the frame that it interrupts. That still shows if it has put another handler in its place."""
+    import signal
+
+    for value in frame.f_locals.values():
+        if value is interrupted or (type(value) is tuple and value and value[-1] is interrupted):
+            return True
+    handlers = map(signal.getsignal, signal.valid_signals())
+    return any(getattr(handler, "__code__", None) is frame.f_code for handler in handlers)
