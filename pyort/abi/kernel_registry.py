@@ -192,7 +192,10 @@ class RegistryKernel(Kernel):
             return buffer
         key = (self._info.op_type, self._info.host.device, hashlib.sha256(buffer.data).digest())
         with self._shared.lock:
-            return self._shared.arrays.setdefault(key, buffer)
+            found = self._shared.find(key)
+            if found is None:
+                self._shared.add({key: buffer})
+            return buffer if found is None else found
 
     def __call__(self, context: KernelContext) -> None:
         self._wiring.run(context, lambda handle: self._kernel.do("Compute", handle))

@@ -1,23 +1,64 @@
 """A model's bytes and its external data.
 
-Files are mapped only while a model loads: services overwrite models in place, and a live mapping would end in SIGBUS.
+Files are read into snapshots, which last only while the model loads, so that it doesn't matter who overwrites them.
 """
 
 from __future__ import annotations
 
-import mmap
 import os
-import stat
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from pyort.base.addresses import address_of
 from pyort.base.errors import Fail, InvalidArgument, NoSuchFile
-from pyort.memory.element_types import Array, encode_text
+from pyort.base.interrupts import pass_on_interrupt
+from pyort.base.snapshots import Snapshot
+from pyort.memory.element_types import encode_text
 
 EXTERNAL_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
-_LEAST_MAPPED_BYTES = 16 << 10  # reading less is quicker than a mapping's page faults
+_MODEL, _EXTERNAL = "the model file", "the external data file"
 _MIN_DIGEST_LENGTH = 32
+_MOST_READ_BLINDLY = 4 << 20  # bytes. Of a larger file, only what is known to be needed is read.
+_LEAST_DISCARDED = 64 << 10  # bytes; less is not worth a system call
+_SIGNATURE_BYTES = 32
+
+# What people mistake for a model: where its signature is, the signature, and what to say.
+_OTHER_FORMATS = (
+    (4, b"ORTM", "a .ort file, ONNX Runtime's own format; pyort needs the .onnx model that it was converted from"),
+    (0, b"version https://git-lfs", "a Git LFS pointer, not the model; `git lfs pull` fetches the real file"),
+    (0, b"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model to ONNX"),
+    (0, b"\x1f\x8b", "a gzip file; unpack it first"),
+    (0, b"GGUF", "a GGUF file, not an ONNX model"),
+    (4, b"TFL3", "a TensorFlow Lite file, not an ONNX model"),
+    (5, b'\0\0\0{"', "a safetensors file, which holds weights and no graph"),
+    (0, b"<", "HTML or XML, not an ONNX model; did a download fail?"),
+    (0, b"{", "JSON; pyort reads the binary form of ONNX models"),
+)
+
+
+def other_format(data: memoryview) -> str | None:
+    """What the data is, if it starts like something that is no model."""
+    return next((what for at, signature, what in _OTHER_FORMATS if data[at : at + len(signature)] == signature), None)
+
+
+class SourceFile(NamedTuple):
+    path: str
+    role: str
+    snapshot: Snapshot
+
+
+@contextmanager
+def _reading(path: str, role: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise NoSuchFile(f"{role} {path!r} doesn't exist") from None
+    except OSError as error:
+        pass_on_interrupt(error)
+        raise Fail(f"{role} {path!r} can't be read: {error.strerror}") from None
+    except ValueError as error:
+        pass_on_interrupt(error)
+        raise InvalidArgument(f"{role} {path!r} has an invalid path: {error}") from None
 
 
 def _is_under(path: str, folder: str) -> bool:
@@ -34,11 +75,13 @@ def _content_store(path: str) -> str | None:
 
 
 class ModelFiles:
-    """`source` is a path (str) or the model itself (any buffer)."""
+    """`source` is a path (str) or the model itself (any buffer). `threads` may share the reading."""
 
-    def __init__(self, source: Any, folder: str = "", buffers: Mapping[str, Any] | None = None) -> None:
-        self._mappings: list[tuple[int, mmap.mmap]] = []
-        self.mapped: dict[int, tuple[str, os.stat_result]] = {}  # by address
+    def __init__(
+        self, source: Any, folder: str = "", buffers: Mapping[str, Any] | None = None, threads: int = 1
+    ) -> None:
+        self._threads = threads
+        self.sources: dict[str | None, SourceFile] = {}  # by location; the model's is None
         self.external_data = {
             os.path.normpath(name): memoryview(data).cast("B") for name, data in (buffers or {}).items()
         }
@@ -48,40 +91,51 @@ class ModelFiles:
             self.model = memoryview(source).cast("B")
         else:
             self._folder = folder or os.path.dirname(self.path) or "."
-            self.model = self._map(self.path, "the model file")
+            self.model = self._read_model(self.path)
 
-    def _map(self, path: str, role: str) -> memoryview:
-        try:
-            with open(path, "rb", buffering=0) as file:
-                status = os.fstat(file.fileno())
-                if not stat.S_ISREG(status.st_mode) or status.st_size == 0:
-                    return memoryview(file.read() if stat.S_ISFIFO(status.st_mode) else b"")
-                if status.st_size < _LEAST_MAPPED_BYTES:
-                    return memoryview(file.read())
-                mapping = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-        except (FileNotFoundError, NotADirectoryError):
-            raise NoSuchFile(f"{role} {path!r} doesn't exist") from None
-        except OSError as error:
-            raise Fail(f"{role} {path!r} can't be read: {error.strerror}") from None
-        except ValueError as error:
-            raise InvalidArgument(f"{role} {path!r} has an invalid path: {error}") from None
-        self.mapped[address_of(mapping)] = path, status
-        self._mappings.append((address_of(mapping), mapping))
-        return memoryview(mapping)
+    def _read_model(self, path: str) -> memoryview:
+        with _reading(path, _MODEL), open(path, "rb", buffering=0) as file:
+            snapshot = Snapshot(file, self._threads)
+            if len(snapshot.data) > _MOST_READ_BLINDLY:
+                snapshot.fetch(file, 0, _SIGNATURE_BYTES)
+                if other_format(snapshot.data):  # which the reader can tell from this much
+                    return snapshot.data[:_SIGNATURE_BYTES]
+            snapshot.fetch(file)
+        self.sources[None] = SourceFile(path, _MODEL, snapshot)
+        return snapshot.data
 
     def external(self, location: str, offset: int, length: int) -> memoryview:
         name = os.path.normpath(location)
         if name not in self.external_data:
-            path = self._locate(location)
-            if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
-                raise Fail(f"the external data file {path!r} is not a regular file")
-            self.external_data[name] = self._map(path, "the external data file")
+            self._open_external(name, self._locate(location))
         data = self.external_data[name]
         if offset < 0 or offset + length > len(data):
             raise Fail(
                 f"the external data file {location!r} has {len(data)} bytes, too few for {length} at offset {offset}"
             )
+        if name in self.sources and len(data) > _MOST_READ_BLINDLY:
+            path, role, snapshot = self.sources[name]
+            # Opened for each tensor, since a model may have more files than a process may hold open.
+            with _reading(path, role), open(path, "rb", buffering=0) as file:
+                snapshot.fetch(file, offset, offset + length)
         return data[offset : offset + length]
+
+    def _open_external(self, name: str, path: str) -> None:
+        if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
+            raise Fail(f"the external data file {path!r} is not a regular file")
+        with _reading(path, _EXTERNAL), open(path, "rb", buffering=0) as file:
+            snapshot = Snapshot(file, self._threads)
+            if len(snapshot.data) <= _MOST_READ_BLINDLY:
+                snapshot.fetch(file)
+        self.sources[name] = SourceFile(path, _EXTERNAL, snapshot)
+        self.external_data[name] = snapshot.data
+
+    def check_unchanged(self) -> None:
+        """Once all is read, this shows that there was a moment when all the files held what was read from them."""
+        for path, role, snapshot in self.sources.values() if len(self.sources) > 1 else ():
+            if snapshot.is_regular:
+                with _reading(path, role):
+                    snapshot.check(os.stat(path))
 
     def _locate(self, location: str) -> str:
         if not location or "\0" in location or os.path.isabs(location) or ".." in os.path.normpath(location).split("/"):
@@ -103,11 +157,8 @@ class ModelFiles:
                 return path
         raise Fail(f"the external data file {location!r} is a link to {real!r}, outside the model's folder")
 
-    def evict(self, array: Array) -> None:
-        """Drops the mapped pages under a weight that has been copied, so that it is never resident twice."""
-        if array.nbytes >= mmap.PAGESIZE and (array.flags.c_contiguous or array.flags.f_contiguous):
-            address = array.__array_interface__["data"][0]
-            for start, mapping in self._mappings:
-                if start <= address < start + len(mapping):
-                    first = (address - start) // mmap.PAGESIZE * mmap.PAGESIZE
-                    mapping.madvise(mmap.MADV_DONTNEED, first, address - start - first + array.nbytes)
+    def discard(self, low: int, high: int) -> None:
+        """Frees what the snapshots hold between two addresses, which nothing may read again."""
+        if high - low >= _LEAST_DISCARDED:
+            for source in self.sources.values():
+                source.snapshot.discard(low, high)

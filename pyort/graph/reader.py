@@ -10,7 +10,7 @@ import numpy as np
 from pyort.base.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, OrtError
 from pyort.graph import tensor_reader
 from pyort.graph.facts import Fact
-from pyort.graph.files import ModelFiles
+from pyort.graph.files import ModelFiles, other_format
 from pyort.graph.functions import Function, Functions, domain_of, opsets_of
 from pyort.graph.ir import INTERNAL_DOMAIN, NO_VERSION, Graph, Metadata, Model, Node, Port, Value
 from pyort.graph.scopes import Frame, Scope
@@ -27,19 +27,6 @@ _MAX_REMEMBERED_BYTES = 48
 # AttributeProto's `type` -> the field that holds the value.
 ATTRIBUTE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
 _CONSTANT_TYPES: dict[str, Any] = {"float": FLOAT32, "int": INT64, "string": STRING}
-
-# What people mistake for a model: where its signature is, the signature, and what to say.
-_OTHER_FORMATS = (
-    (4, b"ORTM", "a .ort file, ONNX Runtime's own format; pyort needs the .onnx model that it was converted from"),
-    (0, b"version https://git-lfs", "a Git LFS pointer, not the model; `git lfs pull` fetches the real file"),
-    (0, b"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model to ONNX"),
-    (0, b"\x1f\x8b", "a gzip file; unpack it first"),
-    (0, b"GGUF", "a GGUF file, not an ONNX model"),
-    (4, b"TFL3", "a TensorFlow Lite file, not an ONNX model"),
-    (5, b'\0\0\0{"', "a safetensors file, which holds weights and no graph"),
-    (0, b"<", "HTML or XML, not an ONNX model; did a download fail?"),
-    (0, b"{", "JSON; pyort reads the binary form of ONNX models"),
-)
 
 
 class EmptyList(tuple[Any, ...]):
@@ -66,6 +53,7 @@ def read_model(files: ModelFiles, replacements: Mapping[str, Array] | None = Non
     message = model.message(7)
     scope = Scope(Frame(Graph(message.text(2))), opsets)
     defaults = reader.fill_graph(message, scope, replacements or {})
+    files.check_unchanged()
     metadata = Metadata(
         producer_name=model.text(2),
         producer_version=model.text(3),
@@ -91,9 +79,8 @@ def _outermost_message(data: memoryview) -> Message:
         if 7 not in model:
             raise InvalidArgument("No graph was found in the protobuf" + ("" if data else ": the model is empty"))
     except OrtError:
-        for offset, signature, description in _OTHER_FORMATS:
-            if data[offset : offset + len(signature)] == signature:
-                raise InvalidProtobuf(f"Protobuf parsing failed: this is {description}") from None
+        if description := other_format(data):
+            raise InvalidProtobuf(f"Protobuf parsing failed: this is {description}") from None
         raise
     return model
 

@@ -34,7 +34,7 @@ _EXTERNAL_DATA, _DATA_LOCATION = 13, 14
 
 
 def read_tensor(tensor: Message, files: ModelFiles) -> Array:
-    """A read-only array, which may be a view of a mapped file."""
+    """A read-only array, which may be a view of the file's snapshot."""
     try:
         shape = tuple(tensor.integers(_DIMS))
         check_shape(shape)

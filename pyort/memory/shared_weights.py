@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from weakref import WeakValueDictionary
+from collections.abc import Hashable, Mapping
+from weakref import ref
 
 from pyort.base.fork import ForkSafeLock
 from pyort.memory.allocators import CpuAllocator, Reserving
@@ -18,8 +18,20 @@ class SharedWeights:
 
     def __init__(self) -> None:
         self.allocator = Reserving(CpuAllocator())
-        self.arrays: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
+        # Not a WeakValueDictionary, whose callbacks would swallow a Ctrl-C.
+        self._arrays: dict[Hashable, ref[Array]] = {}
+        self._size_after_sweep = 0
         self.lock = ForkSafeLock()  # held while a session fills its part, so that another doesn't pack the same
+
+    def find(self, key: Hashable) -> Array | None:
+        reference = self._arrays.get(key)
+        return None if reference is None else reference()
+
+    def add(self, arrays: Mapping[Hashable, Array]) -> None:
+        if len(self._arrays) > 2 * self._size_after_sweep:
+            self._arrays = {key: reference for key, reference in self._arrays.items() if reference() is not None}
+            self._size_after_sweep = len(self._arrays)
+        self._arrays.update({key: ref(array) for key, array in arrays.items()})
 
 
 # For the initializers that callers add to sessions which have no container.

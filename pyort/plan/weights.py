@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Container, Iterable
+from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
+from pyort.base.errors import OrtError
 from pyort.graph.dims import Undecided
 from pyort.graph.facts import Fact
-from pyort.graph.files import ModelFiles
 from pyort.graph.ir import Model, Node, Value
 from pyort.memory.allocators import KERNEL_ALIGNMENT, Allocator
 from pyort.memory.element_types import UINT8, Array
 from pyort.memory.shared_weights import SharedWeights, process_weights
 from pyort.plan.lowering import lowering_of
 from pyort.plan.machine import Machine
-from pyort.plan.packing import HalfPanels, Layout, Packed
+from pyort.plan.packing import Layout, Packed
 
-_COPIED_AT_ONCE = 4 << 20  # bytes; the file's pages are dropped in between
+_COPIED_AT_ONCE = 4 << 20  # bytes; the original's pages are given back in between
 
 
-class _Weight(NamedTuple):
-    original: Array
-    fact: Fact
+class _Extent:
+    """The addresses of some originals that overlap, and how many of them are still to be read."""
 
-    @property
-    def size(self) -> int:
-        return self.fact.size_in_bytes if isinstance(self.fact, Packed) else self.original.nbytes
+    def __init__(self, low: int, high: int) -> None:
+        self.low = low
+        self.high = high
+        self.readers = 0
+
+
+class _Weight:
+    extent: _Extent
+
+    def __init__(self, original: Array, fact: Fact) -> None:
+        self.original = original
+        self.fact = fact
+        self.size = fact.size_in_bytes if isinstance(fact, Packed) else original.nbytes
+        self.values: list[Value] = []  # those that stand for it in the graph
 
     def settle_in(self, storage: Array) -> None:
         if isinstance(self.fact, Packed):
@@ -40,30 +51,35 @@ class WeightStore:
     """The weights that a session brings share one block, in the order of their use: that gets huge pages, and
     prefetching runs on into the next layer's.
 
-    `lent` has the ids of the caller's own arrays, which are read in place. `checkpoint` may raise to end the load.
+    lent:       the ids of the caller's own arrays, which are read in place.
+    checkpoint: may raise to end the load.
+    remember:   is given the originals, while they are all intact, with the values that will be able to give them back.
+    discard:    is told of addresses that no weight will read again, so that a weight is never in memory twice.
     """
 
     def __init__(
         self,
         allocator: Allocator,
-        files: ModelFiles,
         container: SharedWeights | None,
         lent: Container[int],
+        *,
         checkpoint: Callable[[], None],
+        remember: Callable[[list[tuple[Array, Value]]], None],
+        discard: Callable[[int, int], None] | None,
     ) -> None:
         self._allocator = allocator
-        self._files = files
         self._container = container
         self._lent = lent
         self._checkpoint = checkpoint
+        self._remember = remember
+        self._discard = discard or (lambda low, high: None)
         self._weights: dict[tuple[int, Layout | None], _Weight] = {}
-        self.recoverable: Sequence[tuple[Array, Fact]] = ()  # originals, and the facts that can give them back
 
     def place(self, model: Model, machine: Machine, *, prepack: bool) -> None:
         """Afterwards nothing in the model refers to its file, or to the original of a packed weight."""
         for graph in model.graph.with_subgraphs():
             for node in graph.nodes:
-                layouts = _layouts_for(node) if prepack else {}
+                layouts = _layouts_for(node, machine) if prepack else {}
                 node.inputs = [self._stored(x, machine, layouts.get(index)) for index, x in enumerate(node.inputs)]
                 for subgraph in node.subgraphs():
                     subgraph.captures = {inner: self._stored(x, machine) for inner, x in subgraph.captures.items()}
@@ -78,7 +94,9 @@ class WeightStore:
                 shared.append(weight)
             else:
                 own.append(weight)
-        self.recoverable = [w for w in self._weights.values() if not isinstance(w.fact, Packed) or w.fact.is_exact]
+        exact = (w for w in self._weights.values() if not isinstance(w.fact, Packed) or w.fact.is_exact)
+        self._remember([(weight.original, weight.values[0]) for weight in exact])
+        _find_extents(self._weights.values())
         self._weights.clear()
         self._fill(own, self._allocator, machine)
         if shared:
@@ -89,28 +107,35 @@ class WeightStore:
         array = value and value.constant
         if array is None or array.dtype.hasobject or value.producer:
             return value
-        layout = layout.kind.suited(layout, array, machine) if layout and array.size else None
-        if layout and layout.kind is HalfPanels:  # finding that out has read all of it
-            self._files.evict(array)
-        key = (id(array), layout)
-        if key not in self._weights:
-            fact = layout.kind(value.fact, layout, machine.kernels) if layout else Fact.of(array)
-            self._weights[key] = _Weight(array, fact)
+        try:
+            layout = layout.kind.suited(layout, array, machine) if layout and array.size else None
+            weight = self._weights.get((id(array), layout))
+            if weight is None:
+                fact = layout.kind(value.fact, layout, machine.kernels) if layout else Fact.of(array)
+                weight = self._weights[id(array), layout] = _Weight(array, fact)
+        except Exception as error:
+            if layout is None or isinstance(error, (OrtError, MemoryError)):
+                raise
+            machine.faults.report(f"choosing a layout for the weight {value.name!r}", error)
+            return self._stored(value, machine)
         stored = Value(value.name)
-        stored.declared, stored.fact = value.declared, self._weights[key].fact
+        stored.declared, stored.fact = value.declared, weight.fact
+        weight.values.append(stored)
         return stored
 
     def _share(self, weights: list[_Weight], container: SharedWeights, machine: Machine) -> None:
         keys = [self._key_of(weight, machine) for weight in weights]
         with container.lock:
-            storages = {key: container.arrays.get(key) for key in keys}
+            storages = {key: container.find(key) for key in keys}
             missing = {key: weight for key, weight in zip(keys, weights) if storages[key] is None}
             filled = dict(zip(missing, self._fill(list(missing.values()), container.allocator, machine)))
-            container.arrays.update(filled)
+            container.add({key: storage for key, storage in filled.items() if storage is not None})
         for key, weight in zip(keys, weights):
             storage = filled.get(key, storages[key])
-            assert storage is not None
-            weight.settle_in(storage)
+            if storage is not None:
+                weight.settle_in(storage)
+            elif weight is not missing[key]:
+                self._leave_unpacked(weight)
 
     def _key_of(self, weight: _Weight, machine: Machine) -> tuple[Any, ...]:
         import hashlib  # sessions that share nothing start without it
@@ -119,35 +144,65 @@ class WeightStore:
         array, digest = weight.original, hashlib.sha256()
         for piece in _pieces(np.ascontiguousarray(array)):
             digest.update(piece.view(UINT8).data)
-            self._files.evict(piece)
         packing = (weight.fact.layout, machine.kernels.name) if isinstance(weight.fact, Packed) else None
         return digest.digest(), array.dtype, array.shape, packing
 
-    def _fill(self, weights: list[_Weight], allocator: Allocator, machine: Machine) -> list[Array]:
+    def _fill(self, weights: list[_Weight], allocator: Allocator, machine: Machine) -> list[Array | None]:
+        """Gives each weight's storage, or None for one that could not be packed."""
         block = allocator.empty((sum(_aligned(weight.size) for weight in weights),), UINT8)
         storages, offset = [], 0
         for weight in weights:
             self._checkpoint()
-            array, storage = weight.original, block[offset : offset + weight.size]
+            storages.append(self._moved(weight, block[offset : offset + weight.size], machine))
             offset += _aligned(weight.size)
-            if isinstance(weight.fact, Packed):
-                weight.settle_in(storage)
-                weight.fact.fill(array, machine.team.pointer)
-                self._files.evict(array)
-            else:
-                storage = self._copied(array, storage.view(array.dtype).reshape(array.shape))
-                weight.settle_in(storage)
-            storages.append(storage)
+            extent = weight.extent
+            extent.readers -= 1
+            if not extent.readers:
+                self._discard(extent.low, extent.high)
         return storages
 
-    def _copied(self, array: Array, copy: Array) -> Array:
-        if array.nbytes < _COPIED_AT_ONCE or not array.flags.c_contiguous:
+    def _moved(self, weight: _Weight, storage: Array, machine: Machine) -> Array | None:
+        array = weight.original
+        if not isinstance(weight.fact, Packed):
+            storage = self._copied(weight, storage.view(array.dtype).reshape(array.shape))
+            weight.settle_in(storage)
+            return storage
+        weight.settle_in(storage)
+        try:
+            weight.fact.fill(array, machine.team.pointer)
+        except (OrtError, MemoryError):
+            raise
+        except Exception as error:
+            machine.faults.report(f"packing the weight {weight.values[0].name!r}", error)
+            self._leave_unpacked(weight)
+            return None
+        return storage
+
+    def _leave_unpacked(self, weight: _Weight) -> None:
+        fact = Fact.of(_read_only(self._allocator.copy_of(weight.original)))
+        for value in weight.values:
+            value.fact = fact
+
+    def _copied(self, weight: _Weight, copy: Array) -> Array:
+        array = weight.original
+        if array.nbytes < _COPIED_AT_ONCE or not array.flags.c_contiguous or weight.extent.readers > 1:
             copy[...] = array
         else:
             for source, target in zip(_pieces(array), _pieces(copy)):
                 target[...] = source
-                self._files.evict(source)
+                self._discard(*byte_bounds(source))
         return _read_only(copy)
+
+
+def _find_extents(weights: Iterable[_Weight]) -> None:
+    """Weights overlap if one is wanted in two layouts, if folding made a view of it, or if a file says that they do."""
+    extent = _Extent(0, 0)
+    for (low, high), weight in sorted(((byte_bounds(w.original), w) for w in weights), key=lambda pair: pair[0]):
+        if low >= extent.high:
+            extent = _Extent(low, high)
+        extent.high = max(extent.high, high)
+        extent.readers += 1
+        weight.extent = extent
 
 
 def _pieces(array: Array) -> list[Array]:
@@ -164,7 +219,7 @@ def _aligned(size: int) -> int:
     return size + -size % KERNEL_ALIGNMENT
 
 
-def _layouts_for(node: Node) -> dict[int, Layout]:
+def _layouts_for(node: Node, machine: Machine) -> dict[int, Layout]:
     found = lowering_of(node)
     # A node in a branch may not have passed its operator's rules, and then its outputs have no type.
     if not found or not found.packs or any(value.fact.known_dtype is None for value in node.writes()):
@@ -172,4 +227,9 @@ def _layouts_for(node: Node) -> dict[int, Layout]:
     try:
         return found.packs(*(value and value.fact for value in node.inputs), **node.attributes)
     except Undecided:
+        return {}
+    except (OrtError, MemoryError):
+        raise
+    except Exception as error:
+        machine.faults.report(f"choosing layouts for {node}", error)
         return {}

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class Splicer:
-    """`evict` is told of each constant that has been copied, and `checkpoint` may raise to end the load.
+    """`checkpoint` may raise to end the load.
 
     `lent` has the caller's tensor for each added initializer, by the id of its array.
     """
@@ -45,7 +45,6 @@ class Splicer:
         *,
         prepack: bool,
         lent: Mapping[int, Tensor],
-        evict: Callable[[Array], None],
         checkpoint: Callable[[], None],
     ) -> None:
         self.providers = providers
@@ -54,7 +53,6 @@ class Splicer:
         self.logger = logger
         self.prepack = prepack
         self.lent = lent
-        self.evict = evict
         self.checkpoint = checkpoint
         self.placements: dict[Value, Allocator] = {}  # for values that the CPU's kernels make
         self.owners: list[tuple[str, list[Node]]] = []  # each partition, with its provider's name
@@ -125,7 +123,6 @@ class Splicer:
                 target = self.allocators.for_weights(provider.device)
                 if not (packs and guarded(provider.name, "prepack", kernel.prepack, index, tensor, target)):
                     fixed[index] = tensor
-        self.evict(weight)
 
 
 class _WeightUse(NamedTuple):

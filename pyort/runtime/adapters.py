@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import mmap
-import os
-import stat
 from itertools import accumulate
 from typing import Any
 
 from pyort.base.errors import Fail, InvalidArgument, OrtError
 from pyort.base.files import replacing
+from pyort.base.interrupts import pass_on_interrupt
+from pyort.base.snapshots import Snapshot
 from pyort.memory.allocators import KERNEL_ALIGNMENT, Allocator, default_allocator
 from pyort.memory.element_types import UINT8
 from pyort.memory.values import Tensor
@@ -26,25 +25,21 @@ class Adapter:
         self.parameters: dict[str, Tensor] = {}  # replaced, never changed: a run on another thread may be reading it
 
     def load_file(self, path: str, device_allocator: Allocator | None = None) -> None:
-        """The file is mapped only during this call, so it may be overwritten afterwards."""
         try:
             with open(path, "rb") as file:
-                status = os.fstat(file.fileno())
-                if stat.S_ISREG(status.st_mode) and status.st_size:
-                    image: Any = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-                else:
-                    image = memoryview(file.read() if stat.S_ISFIFO(status.st_mode) else b"")
+                snapshot = Snapshot(file)
+                snapshot.fetch(file)
         except (OSError, ValueError) as error:
+            pass_on_interrupt(error)
             raise InvalidArgument(
                 f"can't read the adapter {path!r}: {getattr(error, 'strerror', None) or error}"
             ) from None
-        with image:
-            self._load(image, device_allocator, f"the adapter {path!r}")
+        self._load(snapshot.data, device_allocator, f"the adapter {path!r}")
 
     def load_bytes(self, image: Any, device_allocator: Allocator | None = None) -> None:
         self._load(memoryview(image).cast("B"), device_allocator, "the adapter")
 
-    def _load(self, image: Any, device_allocator: Allocator | None, role: str) -> None:
+    def _load(self, image: memoryview, device_allocator: Allocator | None, role: str) -> None:
         from pyort.runtime.adapter_format import read_contents  # only adapter files need the flatbuffers package
 
         try:
@@ -56,8 +51,7 @@ class Adapter:
         parameters = {}
         for (name, part), offset in zip(contents.parameters.items(), accumulate(rooms, initial=0)):
             room = block[offset : offset + part.size]
-            with memoryview(image) as whole:
-                room.data[:] = whole[part.start : part.start + part.size]
+            room.data[:] = image[part.start : part.start + part.size]
             tensor = Tensor.from_buffer(room, part.shape, part.dtype, default_allocator.info)
             parameters[name] = (
                 copy_into(device_allocator, tensor, environment.transfers) if device_allocator else tensor

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyort.base.errors import Fail, ModelRequiresCompilation, NotImplementedFeature
-from pyort.graph.files import ModelFiles
 from pyort.graph.ir import Model, Node
 from pyort.memory.values import Tensor
 from pyort.ops.external import CONTEXT_OPERATOR, ProviderOperator
@@ -74,7 +73,7 @@ class Assigner:
                 raise Fail(advice)
             self._session.logger.warning(advice)
 
-    def compile(self, files: ModelFiles, lent: Mapping[int, Tensor], checkpoint: Callable[[], None]) -> None:
+    def compile(self, lent: Mapping[int, Tensor], checkpoint: Callable[[], None]) -> None:
         session, options, output = self._session, self._options, None
         if options.is_on("ep.context_enable"):
             from pyort.runtime import saving
@@ -91,7 +90,6 @@ class Assigner:
                 session.logger,
                 prepack=not options.is_on("session.disable_prepacking"),
                 lent=lent,
-                evict=files.evict,
                 checkpoint=checkpoint,
             )
             splicer.claim(self._model)

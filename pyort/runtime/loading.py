@@ -40,7 +40,14 @@ from pyort.runtime.options import (
     SessionOptions,
 )
 from pyort.runtime.origin import Origin
-from pyort.runtime.provisioning import arenas_of, custom_domains, gather_allocators, start_providers, team_for
+from pyort.runtime.provisioning import (
+    arenas_of,
+    custom_domains,
+    gather_allocators,
+    reading_threads,
+    start_providers,
+    team_for,
+)
 
 if TYPE_CHECKING:
     from pyort.runtime.profiling import Profile
@@ -51,6 +58,8 @@ Location = tuple[MemoryInfo, ProviderDevice | None]
 
 class LoadedModel:
     """`source` is a path (str) or the model's bytes (any buffer). Neither is needed once the session exists."""
+
+    origin: Origin
 
     def __init__(self, source: Any, options: SessionOptions | None = None) -> None:
         load_extensions()
@@ -63,7 +72,8 @@ class LoadedModel:
 
             self.profile = profiling.Profile(options.profile_file_prefix, self.logger)
         self.profile_start_ns = self.profile.start_time_ns if self.profile else 0
-        files = ModelFiles(source, options.config.get(EXTERNAL_FOLDER_KEY, ""), options.external_files)
+        folder = options.config.get(EXTERNAL_FOLDER_KEY, "")
+        files = ModelFiles(source, folder, options.external_files, reading_threads(options))
         self.path = files.path and os.path.abspath(files.path)
         try:
             with self.profile.span("session_initialization") if self.profile else nullcontext():
@@ -88,16 +98,21 @@ class LoadedModel:
         graph = model.graph
         with ExitStack() as ending:
             assigner = Assigner(self, model, ending)
-            assigner.compile(files, lent, self._obey_load_cancellation)
+            assigner.compile(lent, self._obey_load_cancellation)
             if options.compiled_output:
                 return
             self._provider_runs = assigner.splice()
             self.has_provider_kernels = self._provider_runs is not None
             self.input_places, self.output_places, self.assignment = assigner.inputs, assigner.outputs, assigner.record
-            allocator = self.allocators.for_weights(HOST)
-            weights = WeightStore(allocator, files, options.shared_weights, lent, self._obey_load_cancellation)
+            weights = WeightStore(
+                self.allocators.for_weights(HOST),
+                options.shared_weights,
+                lent,
+                checkpoint=self._obey_load_cancellation,
+                remember=lambda stored: setattr(self, "origin", Origin(files, stored)),
+                discard=None if self.providers else files.discard,  # a provider may have kept views of the constants
+            )
             self.program = self.provider.compile(model, weights)
-        self.origin = Origin(files, weights.recoverable)
         self._obey_load_cancellation()
         self._feedable = {value.name: (index, value.declared) for index, value in enumerate(graph.inputs)}
         self._defaults = [model.defaults[v.name].constant if v.name in model.defaults else None for v in graph.inputs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from pyort.base.errors import Fail, InvalidArgument
@@ -59,6 +60,14 @@ def team_for(options: SessionOptions) -> Team:
             options.thread_hooks,
         )
     )
+
+
+def reading_threads(options: SessionOptions) -> int:
+    """How many may read the model's files. A caller who makes or places the threads gets no others."""
+    is_placed = options.thread_hooks.create or options.config.get("session.intra_op_thread_affinities")
+    if is_placed or not options.use_per_session_threads:
+        return 1
+    return options.intra_op_num_threads if options.intra_op_num_threads > 0 else len(os.sched_getaffinity(0))
 
 
 def gather_allocators(providers: list[ActiveProvider], options: SessionOptions) -> SessionAllocators:
