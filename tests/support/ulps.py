@@ -1,0 +1,46 @@
+"""The error that each approximated function may have, over the whole range of float32, and how it is measured."""
+
+import numpy as np
+
+ULPS = {
+    "Cos": 4,
+    "Elu": 4,
+    "Erf": 4,
+    "Exp": 4,
+    "Gelu": 8,
+    "Gelu (tanh)": 8,
+    "Log": 4,
+    "Mish": 4,
+    "Pow": 4,
+    "Selu": 4,
+    "Sigmoid": 4,
+    "Sin": 4,
+    "Softplus": 4,
+    "Swish": 4,
+    "Tanh": 4,
+}
+LARGEST = float(np.finfo(np.float32).max)
+SMALLEST = 2.0**-149
+
+
+def ulp_of(exact):
+    """The spacing of float32 at each float64 number. Among the subnormals it is the smallest of them."""
+    size = np.clip(np.nan_to_num(np.abs(exact)), SMALLEST, LARGEST)
+    return np.maximum(np.ldexp(1.0, np.frexp(size)[1] - 24), SMALLEST)
+
+
+def distance(actual, exact):
+    """How far each result lies from a float64 number. A NaN or an infinity that doesn't belong is infinitely far.
+
+    An infinite result stands for all the numbers beyond the largest float32.
+    """
+    actual, exact = np.asarray(actual, np.float64), np.asarray(exact, np.float64)
+    with np.errstate(invalid="ignore"):
+        gap = np.where(np.isinf(actual), np.maximum(LARGEST - np.sign(actual) * exact, 0), np.abs(actual - exact))
+    return np.where(np.isnan(actual) & np.isnan(exact), 0, np.where(np.isnan(gap), np.inf, gap))
+
+
+def ulps_from(actual, exact):
+    """The error of each float32 result, in units in the last place of the float64 number that it approximates."""
+    with np.errstate(over="ignore"):
+        return distance(actual, exact) / ulp_of(exact)
