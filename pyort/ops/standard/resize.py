@@ -35,14 +35,17 @@ _TRANSFORMS = (
     _CROP,
 )
 _BY_SCALE = ""  # before opset 11 there was no nearest_mode: enlarging rounds down, and shrinking rounds up
+_TIE_WIDTH = 1e-6  # ONNX Runtime takes a coordinate that is this near to a half for a tie
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda coordinates: np.ceil(coordinates - 0.5),
-    "round_prefer_ceil": lambda coordinates: np.floor(coordinates + 0.5),
+    "round_prefer_floor": lambda coordinates: np.ceil(coordinates - 0.5 - _TIE_WIDTH),
+    "round_prefer_ceil": lambda coordinates: np.floor(coordinates + 0.5 + _TIE_WIDTH),
     "floor": np.floor,
     "ceil": np.ceil,
 }
-# Up to this length coordinates are float32, so that ties fall as in other runtimes. Beyond it they would be too coarse.
+# Up to these lengths coordinates are float32, as in ONNX Runtime. Beyond the first they are too coarse to interpolate
+# by, and beyond the second even to tell neighbors apart.
 _SHORT_AXIS = 1 << 16
+_SHORT_NEAREST_AXIS = 1 << 22
 
 
 class Taps(NamedTuple):
@@ -63,6 +66,26 @@ def _scaled(size: Dim, scale: float | None) -> Dim:
         return size * numerator // denominator
     # The product is rounded to float32 so that 10 * 0.7 is 7, although the float32 next to 0.7 is a little less.
     return int(np.float32(int(size) * scale))
+
+
+def _proportional(size: Dim, top: Dim, bottom: Dim) -> Dim:
+    """`size * top / bottom`, computed in float32 and rounded to the nearest whole number."""
+    doubled = 2 * size * top + bottom
+    rest = doubled % (2 * bottom)
+    if rest * 2**22 > doubled and (2 * bottom - rest) * 2**22 > doubled:  # too far from a tie for float32 to matter
+        return doubled // (2 * bottom)
+    return int(float(np.float32(int(top)) / np.float32(int(bottom)) * np.float32(int(size))) + 0.5)
+
+
+def _without_idle_taps(indices: Array, weights: Array) -> tuple[Array, Array]:
+    """Taps of no weight, and those that the border has moved onto the heaviest, read the heaviest in equal shares.
+
+    A weight of zero would make a NaN of an infinity, and carry a NaN to outputs that it has no part in.
+    """
+    heaviest = np.take_along_axis(indices, weights.argmax(1)[:, None], 1)
+    shares = (weights == 0) | (indices == heaviest)
+    share = (weights * shares).sum(1, keepdims=True) / shares.sum(1, keepdims=True)
+    return np.where(shares, heaviest, indices), np.where(shares, share, weights)
 
 
 class Resampling:
@@ -126,7 +149,7 @@ class Resampling:
         except Undecided:
             return {axis: unknown_dim() for axis in self._axes}
         self._scales = dict.fromkeys(self._axes, (top, bottom))
-        return {axis: (2 * self.inputs[axis] * top + bottom) // (2 * bottom) for axis in self._axes}
+        return {axis: or_unknown(lambda: _proportional(self.inputs[axis], top, bottom)) for axis in self._axes}
 
     def _common_scale(self, targets: Shape, *, largest: bool) -> tuple[Dim, Dim]:
         ratios = [(target, self.inputs[axis]) for axis, target in zip(self._axes, targets) if self.inputs[axis] != 0]
@@ -137,13 +160,17 @@ class Resampling:
         return top, bottom
 
     def changes(self, axis: int) -> bool:
-        """False if the axis is simply copied."""
+        """False if the axis is simply copied.
+
+        As in ONNX Runtime, so is one whose scale is 1, even if it has a region to crop, and so is every axis if the
+        shape stays the same, whatever the scales.
+        """
         if axis not in self._axes:
             return False
         top, bottom = self._scales.get(axis, (None, None))
         if top is None:
             raise Undecided
-        return top != bottom or self._region(axis) != (0, 1)
+        return top != bottom and self.outputs != self.inputs
 
     def _region(self, axis: int) -> tuple[float, float]:
         if self._roi is None:
@@ -154,7 +181,8 @@ class Resampling:
     def _coordinates(self, axis: int) -> tuple[Array, float]:
         """Where each output element lies in the input, and the scale."""
         size, count = int(self.inputs[axis]), int(self.outputs[axis])
-        real: Any = np.float32 if max(size, count) <= _SHORT_AXIS and self._x.dtype != np.float64 else np.float64
+        longest = _SHORT_NEAREST_AXIS if self.mode == "nearest" else 0 if self._x.dtype == np.float64 else _SHORT_AXIS
+        real: Any = np.float32 if max(size, count) <= longest else np.float64
         top, bottom = self._scales[axis]
         scale = real(top) / real(bottom)
         places = np.arange(count, dtype=real)
@@ -172,8 +200,9 @@ class Resampling:
             coordinates = places
         elif self.transform == "align_corners":
             coordinates = places * (size - 1) / (count - 1)
-        elif self.transform == "half_pixel_symmetric":
-            coordinates = size / 2 * (1 - count / (scale * size)) + (places + 0.5) / scale - 0.5
+        elif self.transform == "half_pixel_symmetric":  # ONNX Runtime adds these terms in float64
+            offset = size / 2 * (1 - count / (scale * size))
+            coordinates = (offset + (places.astype(np.float64) + 0.5) / scale - 0.5).astype(real)
         else:
             coordinates = (places + 0.5) / scale - 0.5
         return coordinates, float(scale)
@@ -187,14 +216,13 @@ class Resampling:
         if self.mode == "nearest":
             rounding = _ROUNDINGS[self.nearest_mode or ("ceil" if scale < 1 else "floor")]
             indices = rounding(coordinates).astype(np.intp)[:, None]
-            weights = np.ones(indices.shape)
-        else:
-            stretch = 1 / scale if self.antialias and scale < 1 else 1
-            indices, weights = filter_taps(coordinates, self.mode, coefficient=self.coefficient, stretch=stretch)
-            if self.exclude_outside:
-                weights = weights * ((indices >= 0) & (indices <= last))
-            weights /= weights.sum(1, keepdims=True)
-        return Taps(indices.clip(0, last), weights, outside)
+            return Taps(indices.clip(0, last), np.ones(indices.shape), outside)
+        stretch = 1 / scale if self.antialias and scale < 1 else 1
+        indices, weights = filter_taps(coordinates, self.mode, coefficient=self.coefficient, stretch=stretch)
+        if self.exclude_outside:
+            weights = weights * ((indices >= 0) & (indices <= last))
+        weights /= weights.sum(1, keepdims=True)
+        return Taps(*_without_idle_taps(indices.clip(0, last), weights), outside)
 
 
 def _resample(x: Array, resampling: Resampling, extrapolation_value: float = 0) -> Array:
