@@ -157,6 +157,7 @@ Shape: TypeAlias = tuple[Any, ...]  # of Dim; left open because the same code al
 # Arithmetic that grows past these is left to run time.
 MAX_TERMS = 64
 MAX_SOURCE_LENGTH = 400
+_LONGEST_AXIS = 1 << 48
 
 
 def _parts(dim: Dim) -> tuple[_Terms, int | None]:
@@ -228,6 +229,13 @@ def identical(a: Dim, b: Dim) -> bool:
     return a.terms == b.terms if isinstance(a, Expr) and isinstance(b, Expr) else type(a) is type(b) and a == b
 
 
+def is_always_below(dim: Expr, limit: int) -> bool:
+    """Whether a polynomial of sizes stays below the limit in magnitude, for all sizes that a memory could hold."""
+    return all(factor.isidentifier() for factors in dim.terms for factor in factors) and limit > sum(
+        abs(coefficient) * _LONGEST_AXIS ** len(factors) for factors, coefficient in dim.terms.items()
+    )
+
+
 def surely(test: Callable[[], bool]) -> bool:
     """The test's outcome, or False if it can't be decided. For checks that would raise an error."""
     try:
@@ -242,6 +250,11 @@ _unknowns = itertools.count()
 def unknown_dim() -> Expr:
     """A dimension about which nothing is known, except that it is not negative."""
     return Symbols().symbol(f"u{next(_unknowns)}", None)
+
+
+def unknown_integer() -> Expr:
+    """A result of shape arithmetic about which nothing is known, not even its sign."""
+    return Symbols().symbol(f"u{next(_unknowns)}", None, never_negative=False)
 
 
 def or_unknown(compute: Callable[[], Dim]) -> Dim:

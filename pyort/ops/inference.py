@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Expr, Shape, Undecided
+from pyort.graph.dims import Dim, Expr, Shape, Undecided, identical, is_always_below, unknown_integer
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.memory.element_types import BOOL, INT32, INT64, Array, DType
@@ -61,11 +61,40 @@ def _content(node: Node, inputs: Sequence[Fact | None], dtype: DType) -> Array |
     content = content if isinstance(content, np.ndarray) else dimensions_array([content]).reshape(())
     if content.dtype != object:
         return content.astype(dtype)
-    elements = content.reshape(-1).tolist()
-    if any(isinstance(element, Expr) for element in elements):
-        return dimensions_array([e if isinstance(e, Expr) else int(e) for e in elements]).reshape(content.shape)
-    wrapped = [int(element) % 2**64 for element in elements]  # integers overflow as they would in a tensor
-    return np.array(wrapped, np.uint64).astype(dtype).reshape(content.shape)
+    try:
+        elements = [_held_in(dtype, element, inputs) for element in content.reshape(-1).tolist()]
+    except Undecided:
+        return None
+    is_symbolic = any(isinstance(element, Expr) for element in elements)
+    return (dimensions_array(elements) if is_symbolic else np.array(elements, dtype)).reshape(content.shape)
+
+
+def _held_in(dtype: DType, element: Dim, inputs: Sequence[Fact | None]) -> Dim:
+    """What a tensor of this type holds for an exact result. A number wraps around.
+
+    A polynomial can't, so a plan keeps it under the guard that it fits. Where it doesn't, this raises `Undecided` and
+    the node computes like any other, in one plan for all the sizes that overflow.
+    """
+    limit = 1 << (8 * dtype.itemsize - 1)
+    if not isinstance(element, Expr):
+        return (int(element) + limit) % (2 * limit) - limit
+    if any(identical(element, held) for fact in inputs if fact for held in _known_to_fit(fact, dtype)):
+        return element
+    if element.example is None:
+        return element if is_always_below(element, limit) else unknown_integer()
+    if not -limit <= element < limit:
+        raise Undecided
+    return element
+
+
+def _known_to_fit(fact: Fact, dtype: DType) -> Iterator[Dim]:
+    """An input's symbolic elements and its sizes, as far as this type is sure to hold them."""
+    content = fact.known_content
+    if content is not None and content.dtype == object and fact.dtype.itemsize <= dtype.itemsize:
+        yield from content.flat
+    if dtype == INT64 and fact.known_shape is not None:
+        yield from fact.shape
+        yield fact.size
 
 
 def dimensions_array(dims: Sequence[Any]) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Dim, Expr, Undecided, surely
+from pyort.graph.dims import Dim
 from pyort.graph.facts import Fact
 from pyort.memory.element_types import (
     BOOL,
@@ -126,11 +126,7 @@ def _formatted(x: Array) -> Array:
 
 
 def _convert_dimension(dim: Dim, *, dtype: DType) -> Dim:
-    if dtype == BOOL:
-        return dim != 0
-    if dtype == INT32 and isinstance(dim, Expr) and surely(lambda: not -(2**31) <= dim < 2**31):
-        raise Undecided
-    return dim
+    return dim != 0 if dtype == BOOL else dim
 
 
 _convert_dimensions = on_dimensions(_convert_dimension)
