@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
-from pyort.graph.types import ValueType
+from pyort.graph.ir import Graph
 from pyort.memory.element_types import BOOL, STRING, Array, DType, is_floating, is_integer
 from pyort.memory.values import Data
 
@@ -29,8 +29,9 @@ OPERAND_KINDS: dict[str, tuple[str, Callable[[DType], bool]]] = {
 class Body(Protocol):
     """A graph attribute as a definition gets it, with outer values already bound. Rules get the `Graph`."""
 
+    captured: list[Data]  # in the order of the graph's captures
+
     @property
-    def output_types(self) -> list[ValueType | None]:
-        """As declared, completed by inference: for the outputs of a loop that never runs."""
+    def graph(self) -> Graph: ...
 
     def __call__(self, *inputs: Data) -> list[Data]: ...

@@ -11,7 +11,6 @@ import numpy as np
 from pyort.base.errors import Fail, as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
 from pyort.graph.ir import Graph, Node, Value
-from pyort.graph.types import ValueType
 from pyort.memory.element_types import name_of
 from pyort.memory.values import Data, Tensor
 from pyort.plan.packing import Packed
@@ -32,19 +31,18 @@ class BoundBody:
 
     def __init__(self, program: Program, captured: list[Data], run: RunState) -> None:
         self._program = program
-        self._captured = captured
+        self.captured = captured
         self._run = run
 
     @property
-    def output_types(self) -> list[ValueType | None]:
-        graph = self._program.graph
-        return [value.completed_type(port.type) for port, value in zip(graph.output_ports, graph.outputs, strict=True)]
+    def graph(self) -> Graph:
+        return self._program.graph
 
     def __call__(self, *inputs: Data) -> list[Data]:
         if len(inputs) != len(self._program.graph.inputs):
             raise Fail(f"its subgraph must have {len(inputs)} inputs, and has {len(self._program.graph.inputs)}")
         self._run.obey_cancellation()
-        return self._program.run([*inputs, *self._captured], self._run)
+        return self._program.run([*inputs, *self.captured], self._run)
 
 
 class PythonStep:

@@ -1,21 +1,25 @@
 """Operators that run a subgraph: once, or once for each iteration.
 
 Their rules claim only what holds in every run: in both branches, and after any number of iterations, even none.
+A loop of no iterations gives empty outputs in the shapes that its body's rules give for the first iteration's inputs.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from pyort.base.errors import Fail, InvalidArgument, InvalidGraph
-from pyort.graph.dims import Dim, Shape, identical, or_unknown, unknown_dim
+from pyort.graph.dims import Dim, Shape, Undecided, identical, or_unknown, unknown_dim
 from pyort.graph.facts import Fact
-from pyort.graph.ir import Graph
+from pyort.graph.ir import Graph, Node, Port, Value
 from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import BOOL, INT64, name_of
+from pyort.ops.inference import infer
 from pyort.ops.operands import Array, Body, Boolean, Data, Integer
 from pyort.ops.registry import op
 from pyort.ops.rules import Rule, require_equal, resolve_axis
@@ -66,29 +70,96 @@ def _require_arity(inputs: int, outputs: int, expected_inputs: int, least_output
         )
 
 
-def _stacked_fact(body: Graph, index: int, length: Dim, axis: int) -> Fact:
-    """Without iterations the result is made from the declared type, so that type has to agree."""
-    element, declared = body.outputs[index].fact, body.output_ports[index].type or TensorType(None)
-    if not isinstance(declared, TensorType):
-        return Fact()
-    dtype, shape = element.known_dtype, element.known_shape
-    if dtype is not None and declared.dtype is not None and dtype != declared.dtype:
-        dtype = None
-    if shape is None or (declared.shape is not None and len(declared.shape) != len(shape)):
-        return Fact(dtype)
-    dims: list[Dim] = [dim if isinstance(dim, int) else unknown_dim() for dim in shape]
+def _stacked_fact(element: Fact, length: Dim, axis: int) -> Fact:
+    if element.known_shape is None:
+        return Fact(element.known_dtype)
+    dims: list[Dim] = [dim if isinstance(dim, int) else unknown_dim() for dim in element.shape]
     dims.insert(resolve_axis(axis, len(dims) + 1), length)
-    return Fact(dtype, tuple(dims))
+    return Fact(element.known_dtype, tuple(dims))
 
 
-def _stack(elements: Sequence[Data], declared: ValueType | None, axis: int = 0) -> Array:
+def _fact_of(data: Data) -> Fact:
+    if not isinstance(data, np.ndarray):
+        return Fact()
+    return Fact(data.dtype, data.shape, None if data.dtype.hasobject else data)
+
+
+def _without_content(fact: Fact | None, dropped_axis: int | None = None) -> Fact:
+    """What holds for a state in later iterations too, or for each of a scanned input's parts along an axis."""
+    if fact is None or fact.known_shape is None or dropped_axis is None:
+        return Fact(fact.known_dtype, fact.known_shape) if fact else Fact()
+    axis = resolve_axis(dropped_axis, fact.ndim)
+    return Fact(fact.known_dtype, fact.shape[:axis] + fact.shape[axis + 1 :])
+
+
+def _loop_inputs(body: Graph, initial: Sequence[Fact | None]) -> list[Fact]:
+    counter_shape, condition_shape = (_scalar_shape(value.declared) for value in body.inputs[:2])
+    return [Fact(INT64, counter_shape), Fact.of(np.ones(condition_shape, BOOL)), *map(_without_content, initial)]
+
+
+def _scan_inputs(inputs: Sequence[Fact | None], num_scan_inputs: int, axes: tuple[int, ...] | None) -> list[Fact]:
+    dropped = [None] * _state_count(len(inputs), num_scan_inputs) + [*_one_each(axes, num_scan_inputs, "axes")]
+    return list(map(_without_content, inputs, dropped))
+
+
+def _body_inputs(node: Node, body: Graph, inputs: Sequence[Fact | None]) -> list[Fact]:
+    if node.operator.define is loop:
+        return _loop_inputs(body, inputs[2:])
+    if node.operator.define is scan:
+        return _scan_inputs(inputs, node.attributes["num_scan_inputs"], node.attributes["scan_input_axes"])
+    return [value.fact for value in body.inputs]
+
+
+def _specialized(body: Graph, inputs: Sequence[Fact], captured: Sequence[Fact]) -> Graph:
+    """A body whose outputs have the facts that follow from these inputs. The original, which runs share, is kept."""
+    facts = dict(zip((*body.inputs, *body.captures), (*inputs, *captured), strict=True))
+
+    def fact_of(value: Value) -> Fact:
+        return facts.get(value, value.fact)
+
+    for node in body.nodes:
+        operands, informed = [fact_of(value) if value else None for value in node.inputs], copy(node)
+        with suppress(Exception):  # a node that would fail has no better facts than it had, and it never runs
+            informed.attributes = node.attributes | {
+                name: _specialized(inner, _body_inputs(node, inner, operands), [*map(fact_of, inner.captures.values())])
+                for name, inner in node.attributes.items()
+                if isinstance(inner, Graph)
+            }
+            results = zip(node.outputs, infer(informed, operands), strict=True)
+            facts |= {value: fact for value, fact in results if value and fact.known_dtype is not None}
+    specialized = copy(body)
+    specialized.outputs = [Value(value.name) for value in body.outputs]
+    for stand_in, value in zip(specialized.outputs, body.outputs, strict=True):
+        stand_in.fact = fact_of(value)
+    return specialized
+
+
+def _empty_stack(element: Value, port: Port, axis: int) -> Array:
+    """A size that neither follows from the rules nor is declared is 0."""
+    declared = port.type if isinstance(port.type, TensorType) else TensorType(None)
+    dtype, shape = element.fact.known_dtype, element.fact.known_shape
+    if dtype is None and declared.dtype is None:
+        raise Fail("the body never ran, and it doesn't declare the element type of an output that is collected")
+    stated = declared.shape
+    if shape is None:
+        shape = stated
+    elif stated is not None and len(stated) == len(shape):
+        shape = tuple(dim if isinstance(dim, int) else other for dim, other in zip(shape, stated, strict=True))
+    dims = [dim if isinstance(dim, int) else 0 for dim in shape or ()]
+    dims.insert(0 if shape is None else resolve_axis(axis, len(dims) + 1), 0)
+    return np.empty(dims, declared.dtype if dtype is None else dtype)
+
+
+def _empty_stacks(body: Body, inputs: Sequence[Fact], axes: Sequence[int]) -> list[Array]:
+    """The collected outputs of no iterations, which are the body's last ones, each empty along its axis."""
+    if not axes:
+        return []
+    graph = _specialized(body.graph, inputs, [_fact_of(data) for data in body.captured])
+    return list(map(_empty_stack, graph.outputs[-len(axes) :], graph.output_ports[-len(axes) :], axes))
+
+
+def _stack(elements: Sequence[Data], axis: int = 0) -> Array:
     """One output of every iteration, along a new axis."""
-    if not elements:
-        if not isinstance(declared, TensorType) or declared.dtype is None:
-            raise Fail("the body never ran, and it doesn't declare the element type of an output that is collected")
-        dims = [dim if isinstance(dim, int) else 0 for dim in declared.shape or ()]
-        dims.insert(0 if declared.shape is None else resolve_axis(axis, len(dims) + 1), 0)
-        return np.empty(dims, declared.dtype)
     for iteration, element in enumerate(elements):
         if not isinstance(element, np.ndarray):
             raise Fail(f"expected the body to give tensors to collect, and iteration {iteration} didn't")
@@ -100,21 +171,14 @@ def _stack(elements: Sequence[Data], declared: ValueType | None, axis: int = 0) 
     return np.stack(elements, resolve_axis(axis, elements[0].ndim + 1))
 
 
-def _input_types(body: Body, first: Sequence[Data]) -> Sequence[ValueType | None]:
-    """As declared, where the provider that runs the body tells them, or else as the first iteration has them."""
-    declared = getattr(body, "input_types", None)
-    return declared or [TensorType(data.dtype) if isinstance(data, np.ndarray) else None for data in first]
-
-
-def _check_types(inputs: Sequence[Data], declared: Sequence[ValueType | None]) -> None:
-    """A body is optimized for its inputs' types, so no iteration may bring others."""
-    for index, (data, expected) in enumerate(zip(inputs, declared, strict=True)):
-        if type(expected) is TensorType and expected.dtype is not None:
-            if not isinstance(data, np.ndarray):
-                raise InvalidArgument(f"expected a {expected} as the body's input {index}, got no tensor")
-            if data.dtype != expected.dtype:
-                actual = f"tensor({name_of(data.dtype)})"
-                raise InvalidArgument(f"expected a {expected} as the body's input {index}, got a {actual}")
+def _check_types(inputs: Sequence[Data], first: Sequence[Data]) -> None:
+    """A body is optimized for its inputs' types, so no iteration may bring others than the first."""
+    for index, (data, original) in enumerate(zip(inputs, first, strict=True)):
+        if isinstance(original, np.ndarray) and not (isinstance(data, np.ndarray) and data.dtype == original.dtype):
+            got = f"a tensor({name_of(data.dtype)})" if isinstance(data, np.ndarray) else "no tensor"
+            raise InvalidArgument(
+                f"expected a tensor({name_of(original.dtype)}) as the body's input {index}, got {got}"
+            )
 
 
 def _require_declared_types(inputs: Sequence[Fact | None], body: Graph) -> None:
@@ -125,12 +189,18 @@ def _require_declared_types(inputs: Sequence[Fact | None], body: Graph) -> None:
             raise InvalidGraph(f"the body declares its input {index} as a {types}")
 
 
+def _iteration_count(trip_count: Fact | None, *conditions: Fact | None) -> Dim:
+    if trip_count is None or not all(x is None or (x.constant is not None and x.constant.all()) for x in conditions):
+        raise Undecided
+    return max(only_element(trip_count, "the trip count"), 0)
+
+
 def _loop_facts(trip_count: Fact | None, condition: Fact | None, *initial: Fact | None, body: Graph) -> list[Fact]:
     _require_arity(len(body.inputs), len(body.outputs), 2 + len(initial), 1 + len(initial))
     _require_declared_types([Fact(INT64), Fact(BOOL), *initial], body)
-    iterations = unknown_dim()
+    iterations = or_unknown(lambda: _iteration_count(trip_count, condition, body.outputs[0].fact))
     carried = [_either(first, later.fact) for first, later in zip(initial, body.outputs[1:])]
-    return carried + [_stacked_fact(body, index, iterations, 0) for index in range(1 + len(initial), len(body.outputs))]
+    return carried + [_stacked_fact(value.fact, iterations, 0) for value in body.outputs[1 + len(initial) :]]
 
 
 def _scalar_shape(declared: ValueType | None) -> Shape:
@@ -141,22 +211,25 @@ def _scalar_shape(declared: ValueType | None) -> Shape:
 @op("Loop", **_rules_from(_loop_facts))
 def loop(trip_count: Integer | None, condition: Boolean | None, *initial: Data, body: Body) -> tuple[Data, ...]:
     """The body's condition ends the loop even if the node has none, as in ONNX Runtime: `break` is exported so."""
-    input_types, output_types = _input_types(body, (None, None, *initial)), body.output_types
-    _require_arity(len(input_types), len(output_types), 2 + len(initial), 1 + len(initial))
+    graph = body.graph
+    _require_arity(len(graph.inputs), len(graph.outputs), 2 + len(initial), 1 + len(initial))
     limit = 2**63 - 1 if trip_count is None else only_element(trip_count, "the trip count")
     goes_on = condition is None or only_element(condition, "the condition")
-    counter_shape, going = _scalar_shape(input_types[0]), np.ones(_scalar_shape(input_types[1]), BOOL)
+    if not goes_on or limit < 1:
+        axes = [0] * (len(graph.outputs) - 1 - len(initial))
+        return (*initial, *_empty_stacks(body, _loop_inputs(graph, [_fact_of(data) for data in initial]), axes))
+    counter_shape, condition_shape = (_scalar_shape(value.declared) for value in graph.inputs[:2])
+    going, first = np.ones(condition_shape, BOOL), (None, None, *initial)
     carried, rows, iteration = list(initial), [], 0
     while goes_on and iteration < limit:
         inputs = [np.full(counter_shape, iteration, INT64), going, *carried]
-        _check_types(inputs, input_types)
+        _check_types(inputs, first)
         verdict, *results = body(*inputs)
         goes_on, carried = only_element(verdict, "the body's condition"), results[: len(initial)]
         if len(results) > len(initial):
             rows.append(results[len(initial) :])
         iteration += 1
-    collected_types = output_types[1 + len(initial) :]
-    return (*carried, *(_stack([row[i] for row in rows], declared) for i, declared in enumerate(collected_types)))
+    return (*carried, *map(_stack, zip(*rows, strict=True)))
 
 
 def _state_count(input_count: int, num_scan_inputs: int) -> int:
@@ -188,7 +261,7 @@ def _scan_facts(*inputs: Fact, body: Graph, num_scan_inputs: int, **attributes: 
     length = or_unknown(lambda: _scan_length(inputs[states:], attributes["scan_input_axes"]))
     axes = _one_each(attributes["scan_output_axes"], len(body.outputs) - states, "scan_output_axes")
     carried = [_either(first, later.fact) for first, later in zip(inputs[:states], body.outputs)]
-    return carried + [_stacked_fact(body, index, length, axis) for index, axis in enumerate(axes, states)]
+    return carried + [_stacked_fact(value.fact, length, axis) for value, axis in zip(body.outputs[states:], axes)]
 
 
 @op("Scan", since=9, **_rules_from(_scan_facts))
@@ -202,8 +275,7 @@ def scan(
     scan_output_directions: tuple[int, ...] | None = None,
 ) -> tuple[Array, ...]:
     states = _state_count(len(inputs), num_scan_inputs)
-    input_types, output_types = _input_types(body, inputs), body.output_types
-    _require_arity(len(input_types), len(output_types), len(inputs), states)
+    _require_arity(len(body.graph.inputs), len(body.graph.outputs), len(inputs), states)
     length = _scan_length(inputs[states:], scan_input_axes)
     sequences = [
         np.moveaxis(x, axis, 0)[:: -1 if backward else 1]
@@ -213,18 +285,21 @@ def scan(
             _one_each(scan_input_directions, num_scan_inputs, "scan_input_directions"),
         )
     ]
-    axes = _one_each(scan_output_axes, len(output_types) - states, "scan_output_axes")
+    axes = _one_each(scan_output_axes, len(body.graph.outputs) - states, "scan_output_axes")
     directions = _one_each(scan_output_directions, len(axes), "scan_output_directions")
     carried, rows = list(inputs[:states]), []
+    if length == 0:
+        facts = _scan_inputs([_fact_of(x) for x in inputs], num_scan_inputs, scan_input_axes)
+        return (*carried, *_empty_stacks(body, facts, axes))
     for iteration in range(length):
         arguments = carried + [sequence[iteration, ...] for sequence in sequences]
-        _check_types(arguments, input_types)
+        _check_types(arguments, inputs)
         results = body(*arguments)
         carried = results[:states]
         rows.append(results[states:])
     collected = [
-        _stack([row[index] for row in rows][:: -1 if backward else 1], declared, axis)
-        for index, (declared, axis, backward) in enumerate(zip(output_types[states:], axes, directions, strict=True))
+        _stack(column[:: -1 if backward else 1], axis)
+        for column, axis, backward in zip(zip(*rows, strict=True), axes, directions, strict=True)
     ]
     return (*carried, *collected)
 
@@ -259,11 +334,12 @@ def scan_batches(
     lengths = np.full(batch, longest) if sequence_lens is None else checked_lengths(sequence_lens, longest)
     require_shape(lengths, (batch,), "sequence lengths")
     if not batch:
-        empties = [_stack([], declared) for declared in body.output_types[states:]]
+        facts = _scan_inputs([_without_content(_fact_of(x), 0) for x in inputs], num_scan_inputs, None)
+        empties = _empty_stacks(body, facts, [0] * (len(body.graph.outputs) - states))
         return (*inputs[:states], *(y.reshape(0, longest, *y.shape[1:]) for y in empties))
     rows = []
     for item, length in enumerate(lengths.tolist()):
         parts = [x[item, ...] for x in inputs[:states]] + [x[item, :length] for x in inputs[states:]]
         rows.append(scan(*parts, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions))
     columns = list(zip(*rows, strict=True))
-    return (*(_stack(c, None) for c in columns[:states]), *(_padded_stack(c, longest) for c in columns[states:]))
+    return (*map(_stack, columns[:states]), *(_padded_stack(c, longest) for c in columns[states:]))

@@ -105,7 +105,7 @@ def sequence_map(sequence: Data, *others: Data, body: Body) -> tuple[list[Array]
     if any(len(column) != length for column in columns):
         raise InvalidArgument(f"expected sequences of one length, got {[len(column) for column in columns]}")
     rows = [body(*arguments) for arguments in zip(*columns, strict=True)]
-    return tuple([row[index] for row in rows] for index in range(len(body.output_types)))
+    return tuple([row[index] for row in rows] for index in range(len(body.graph.outputs)))
 
 
 @op("Optional", since=15, dtype=None)
