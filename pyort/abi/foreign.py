@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,6 +11,7 @@ from pyort.abi._declarations import MEMBERS_SINCE
 from pyort.abi.library import ffi, lib, raise_for_status
 from pyort.base.addresses import address_of_pointer
 from pyort.base.errors import Fail, InvalidArgument, NoSuchFile, OrtError, RuntimeException
+from pyort.base.finalizers import when_gone
 from pyort.base.logging import default_logger
 from pyort.memory.element_types import decode_text, encode_text
 
@@ -94,7 +94,7 @@ def on_release(target: object, clean_up: Callable[..., object], *arguments: Any)
 
     Not at exit, when that code's own static objects may be gone.
     """
-    weakref.finalize(target, _clean_up_quietly, clean_up, arguments).atexit = False
+    when_gone(target, _clean_up_quietly, clean_up, arguments)
 
 
 def _clean_up_quietly(clean_up: Callable[..., object], arguments: tuple[Any, ...]) -> None:

@@ -6,36 +6,30 @@ import os
 import weakref
 from _thread import RLock
 
-_locks: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()
+_locks: set[weakref.ref[RLock]] = set()  # not a WeakSet, whose callback would swallow a Ctrl-C
 
 # A fork waits for this one. It is registered here because this module is imported first: a hook that is added while a
 # fork waits for imports would be run after that fork, and not before it.
 fork_barrier = RLock()
 
 
-class ForkSafeLock:
-    """Reentrant. Whatever it guards must be published last, so that a child never sees it half built."""
+def fork_safe_lock() -> RLock:
+    """Reentrant. Whatever it guards must be published last, so that a child never sees it half built.
 
-    def __init__(self) -> None:
-        self._lock = RLock()
-        _locks.add(self)
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-    def _forget_other_threads(self) -> None:
-        if self._lock.acquire(blocking=False):  # free, or held by the thread that forked
-            self._lock.release()
-        else:
-            self._lock = RLock()
+    It is the native lock itself: an interrupt could come between a wrapper's `acquire` and the `with` block.
+    """
+    lock = RLock()
+    _locks.add(weakref.ref(lock, _locks.discard))
+    return lock
 
 
 def _reset_locks() -> None:
-    for lock in _locks:
-        lock._forget_other_threads()
+    for reference in list(_locks):
+        if lock := reference():
+            if lock.acquire(blocking=False):  # free, or held by the thread that forked
+                lock.release()
+            else:
+                lock._at_fork_reinit()  # type: ignore[attr-defined]
 
 
 os.register_at_fork(after_in_child=_reset_locks)

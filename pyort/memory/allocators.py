@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import mmap
 import weakref
 from bisect import bisect_right
@@ -14,6 +13,9 @@ import numpy as np
 
 from pyort.base.addresses import BYTE_POINTER, address_of, address_of_pointer, ffi
 from pyort.base.errors import Fail, InvalidArgument
+from pyort.base.finalizers import finalizer
+from pyort.base.interrupts import pass_on_interrupt
+from pyort.base.snapshots import advise
 from pyort.memory.devices import CPU_MEMORY, MemoryInfo
 from pyort.memory.element_types import STRING, Array, DType
 
@@ -56,6 +58,15 @@ class Allocator:
         """The live block that `address` lies in, if it is this allocator's and the allocator keeps count."""
         return None
 
+    def lease(self, size: int, lasting: bool = False) -> tuple[Any, int]:
+        """A pointer that owns more than 0 new bytes, and its address. It keeps this allocator alive."""
+        address = self.reserve(size) if lasting else self.allocate(size)
+        return _owning_pointer(address, self.free), address
+
+    def result(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        """Like `empty`, for what a run computes. Small ones that the caller collects may share a block."""
+        return self.empty_with_address(shape, dtype)[0]
+
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         """An array that keeps this allocator alive, and gives its memory back when its last view is gone."""
         return self.empty_with_address(shape, dtype)[0]
@@ -66,8 +77,8 @@ class Allocator:
             return np.empty(shape, dtype), 0
         if dtype is STRING:
             return np.full(shape, "", STRING), 0
-        address = self.allocate(size)
-        return owning_array(address, size, shape, dtype, self.free), address
+        pointer, address = self.lease(size)
+        return np.ndarray(shape, dtype, ffi.buffer(pointer, size)), address
 
     def copy_of(self, array: Array) -> Array:
         copy = self.empty(array.shape, array.dtype)
@@ -76,8 +87,11 @@ class Allocator:
 
 
 def owning_array(address: int, size: int, shape: tuple[int, ...], dtype: DType, free: Callable[[int], None]) -> Array:
-    pointer = ffi.gc(ffi.cast(BYTE_POINTER, address), lambda _: free(address))
-    return np.ndarray(shape, dtype, ffi.buffer(pointer, size))
+    return np.ndarray(shape, dtype, ffi.buffer(_owning_pointer(address, free), size))
+
+
+def _owning_pointer(address: int, free: Callable[[int], None]) -> Any:
+    return ffi.gc(ffi.cast(BYTE_POINTER, address), finalizer(free, address))
 
 
 class Allocation(NamedTuple):
@@ -101,33 +115,87 @@ def find_allocation(address: int) -> Allocation | None:
     return None
 
 
+class Block:
+    """The record of one allocation. It is made first, so that an interrupt always finds something to undo."""
+
+    __slots__ = ("address", "owner", "room", "size")
+
+    def __init__(self, size: int) -> None:
+        self.size = size  # as it was asked for
+        self.address = 0
+        self.room = 0  # what an arena has set aside for it
+        self.owner: Any = None  # what holds its memory
+
+
 class CountingAllocator(Allocator):
-    """Keeps statistics and a record of each block. Subclasses give `obtain` and `release`.
+    """Keeps statistics and a record of each block. Subclasses give `obtain`.
 
     It takes no lock, because the garbage collector may call `free` in the middle of `allocate`.
     """
 
     def __init__(self, info: MemoryInfo) -> None:
         super().__init__(info)
-        self._sizes: dict[int, int] = {}
+        self._blocks: dict[int, Block] = {}
         self._sorted_addresses: list[int] = []  # may be out of date
         self._in_use = self._max_in_use = self._allocations = self._reserves = self._max_size = 0
         _counting.add(weakref.ref(self, _counting.discard))
 
-    def obtain(self, size: int, lasting: bool) -> int:
-        """The address of `size` bytes, which is more than 0; or 0 if there is no memory."""
-        raise NotImplementedError
-
-    def release(self, address: int) -> None:
+    def obtain(self, block: Block, lasting: bool) -> None:
+        """Gives the block an owner, whose end frees the memory, and an address; or neither, if there is no memory."""
         raise NotImplementedError
 
     def allocate(self, size: int, lasting: bool = False) -> int:
         if size == 0:
             return 0
-        address = self.obtain(size, lasting) if 0 < size <= MAX_ALLOCATION else 0
-        if not address:
-            raise Fail(f"out of memory: can't allocate {size} bytes of {self.info.name} memory")
-        self._sizes[address] = size
+        block = Block(size)
+        try:
+            self._fill(block, lasting)
+        except BaseException:
+            self._release(block)
+            raise
+        return block.address
+
+    def lease(self, size: int, lasting: bool = False) -> tuple[Any, int]:
+        block = Block(size)
+        release = finalizer(self._release, block, is_repeatable=True)  # which also undoes what an exception leaves
+        self._fill(block, lasting)
+        return ffi.gc(ffi.cast(BYTE_POINTER, block.address), release), block.address
+
+    def reserve(self, size: int) -> int:
+        return self.allocate(size, lasting=True)
+
+    def free(self, address: int) -> None:
+        if address:
+            block = self._blocks.get(address)
+            if block is None:
+                raise InvalidArgument(f"address {address:#x} is not from this allocator, or was already freed")
+            try:
+                self._release(block)
+            except BaseException:
+                self._release(block)
+                raise
+
+    def _fill(self, block: Block, lasting: bool) -> None:
+        if 0 < block.size <= MAX_ALLOCATION:
+            self._take(block, lasting)
+        if not block.address:
+            raise Fail(f"out of memory: can't allocate {block.size} bytes of {self.info.name} memory")
+
+    def _take(self, block: Block, lasting: bool) -> None:
+        self.obtain(block, lasting)
+        if block.address:
+            self._record(block, lasting)
+
+    def _release(self, block: Block) -> None:
+        """May be repeated, and may be given a block that was never filled."""
+        self._forget(block)
+        block.owner = None
+
+    # Neither of these calls anything while the records and the counts disagree, so no signal handler runs then.
+
+    def _record(self, block: Block, lasting: bool) -> None:
+        size = block.size
+        self._blocks[block.address] = block
         self._allocations += 1
         self._reserves += lasting
         self._in_use += size
@@ -135,23 +203,19 @@ class CountingAllocator(Allocator):
             self._max_in_use = self._in_use
         if size > self._max_size:
             self._max_size = size
-        return address
 
-    def reserve(self, size: int) -> int:
-        return self.allocate(size, lasting=True)
-
-    def free(self, address: int) -> None:
-        if address:
-            size = self._sizes.pop(address, 0)
-            if not size:
-                raise InvalidArgument(f"address {address:#x} is not from this allocator, or was already freed")
-            self._in_use -= size
-            self.release(address)
+    def _forget(self, block: Block) -> bool:
+        address = block.address
+        if address not in self._blocks or self._blocks[address] is not block:
+            return False
+        del self._blocks[address]
+        self._in_use -= block.size
+        return True
 
     def locate(self, address: int) -> Allocation | None:
         found = self._search(address)
         if found is None:
-            self._sorted_addresses = sorted(self._sizes)
+            self._sorted_addresses = sorted(self._blocks)
             found = self._search(address)
         return found
 
@@ -159,7 +223,8 @@ class CountingAllocator(Allocator):
         addresses = self._sorted_addresses
         place = bisect_right(addresses, address)
         start = addresses[place - 1] if place else 0
-        size = self._sizes.get(start, 0)
+        block = self._blocks.get(start)
+        size = block.size if block else 0
         return Allocation(self.info, start, size, address - start) if start <= address < start + size else None
 
     def statistics(self) -> dict[str, int]:
@@ -187,20 +252,17 @@ class CpuAllocator(CountingAllocator):
     def __init__(self, info: MemoryInfo = CPU_MEMORY) -> None:
         super().__init__(info)
         self._alignment = lcm(KERNEL_ALIGNMENT, info.device.alignment or 1)
-        self._owners: dict[int, Any] = {}
 
-    def obtain(self, size: int, lasting: bool) -> int:
+    def obtain(self, block: Block, lasting: bool) -> None:
         try:
-            if size < (_LEAST_MAPPED_RESERVE if lasting else _HUGE_PAGE):
-                owner = _heap_block(_BYTES, size + self._alignment)
-                start = address_of_pointer(owner)
-                address = start + -start % self._alignment
+            if block.size < (_LEAST_MAPPED_RESERVE if lasting else _HUGE_PAGE):
+                block.owner = _heap_block(_BYTES, block.size + self._alignment)
+                start = address_of_pointer(block.owner)
+                block.address = start + -start % self._alignment
             else:
-                owner, address = self._map(size)
-        except (MemoryError, OSError, OverflowError):
-            return 0
-        self._owners[address] = owner
-        return address
+                block.owner, block.address = self._map(block.size)
+        except (MemoryError, OSError, OverflowError) as error:
+            pass_on_interrupt(error)
 
     def _map(self, size: int) -> tuple[mmap.mmap, int]:
         alignment = lcm(_HUGE_PAGE if size >= _HUGE_PAGE else mmap.PAGESIZE, self._alignment)
@@ -208,19 +270,14 @@ class CpuAllocator(CountingAllocator):
         start = address_of(mapping)
         skipped = -start % alignment
         if size >= _HUGE_PAGE:
-            with contextlib.suppress(OSError):  # a kernel without huge pages
-                mapping.madvise(mmap.MADV_HUGEPAGE, skipped, size)
+            advise(mapping, mmap.MADV_HUGEPAGE, skipped, size)
         return mapping, start + skipped
 
-    def release(self, address: int) -> None:
-        del self._owners[address]
-
     def discard(self, block: int, start: int, end: int) -> None:
-        mapping = self._owners[block]
+        mapping = self._blocks[block].owner
         first, last = start + -start % mmap.PAGESIZE, end - end % mmap.PAGESIZE
         if isinstance(mapping, mmap.mmap) and first < last:
-            with contextlib.suppress(OSError):  # locked pages
-                mapping.madvise(mmap.MADV_DONTNEED, first - address_of(mapping), last - first)
+            advise(mapping, mmap.MADV_DONTNEED, first - address_of(mapping), last - first)
 
 
 class GuestAllocator(CountingAllocator):
@@ -232,21 +289,24 @@ class GuestAllocator(CountingAllocator):
         device = guest.info.device
         self._alignment = lcm(KERNEL_ALIGNMENT, device.alignment or 1) if device.is_cpu_accessible else 1
         self._padding = 0  # until the guest has given a block that is not aligned
-        self._starts: dict[int, int] = {}
 
-    def obtain(self, size: int, lasting: bool) -> int:
+    def obtain(self, block: Block, lasting: bool) -> None:
         padding = self._padding
-        start = (self.guest.reserve if lasting else self.guest.allocate)(size + padding)
+        block.owner = start = (self.guest.reserve if lasting else self.guest.allocate)(block.size + padding)
         skipped = -start % self._alignment
         if skipped > padding:
             self._padding = self._alignment
-            self.guest.free(start)
-            return self.obtain(size, lasting)
-        self._starts[start + skipped] = start
-        return start + skipped
+            self._release(block)
+            self.obtain(block, lasting)
+        else:
+            block.address = start + skipped
 
-    def release(self, address: int) -> None:
-        self.guest.free(self._starts.pop(address))
+    def _release(self, block: Block) -> None:
+        """Only this frees a block, never the end of its record: its user may have given it to the guest directly."""
+        self._forget(block)
+        start, block.owner = block.owner, None
+        if start:
+            self.guest.free(start)
 
     def shrink(self) -> None:
         self.guest.shrink()
@@ -267,6 +327,9 @@ class Reserving(Allocator):
 
     def free(self, address: int) -> None:
         self._allocator.free(address)
+
+    def lease(self, size: int, lasting: bool = False) -> tuple[Any, int]:
+        return self._allocator.lease(size, lasting=True)
 
     def statistics(self) -> dict[str, int]:
         return self._allocator.statistics()

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 from math import prod
 from sys import getrefcount
+from typing import Any
 
 import numpy as np
 
-from pyort.memory.allocators import Allocation, Allocator, CountingAllocator, owning_array
+from pyort.base.finalizers import finalizer
+from pyort.memory.allocators import KERNEL_ALIGNMENT, Allocation, Allocator, CountingAllocator
 from pyort.memory.devices import ARENA_ALLOCATOR
-from pyort.memory.element_types import STRING, Array, DType
+from pyort.memory.element_types import STRING, UINT8, Array, DType
 from pyort.memory.regions import UNIT, ArenaConfig, Regions
 
 _LARGEST_RECYCLED = 64 << 10
 _MOST_RECYCLED = 16
+# Results of up to `_LARGEST_BATCHED` bytes come in batches once the caller holds `_LEAST_COLLECTED` of one kind.
+# After `_BATCHES_IN_A_ROW`, single arrays are tried again, which shows whether they are still being kept.
+_BATCH_BYTES, _LARGEST_BATCHED, _LEAST_COLLECTED, _BATCHES_IN_A_ROW = 4096, 512, 4, 32
+
+_Kind = tuple[tuple[int, ...], DType]
 
 
 def _references_with_one_view() -> int:
@@ -33,31 +40,47 @@ class Arena(Allocator):
 
     Making an array costs more than a small model's arithmetic. So the latest small arrays are kept, and callers get
     views of them; an array that has no view left is handed out again. Every other operation first frees those, which
-    keeps the statistics exact.
+    keeps the statistics exact. Small results that the caller collects can't be reused, so those are cut from a common
+    block instead.
     """
 
     def __init__(self, backing: Allocator, config: ArenaConfig | None = None) -> None:
         super().__init__(backing.info)
-        self._recycled: dict[tuple[tuple[int, ...], DType], list[tuple[Array, int]]] = {}
+        self._recycled: dict[_Kind, list[tuple[Array, int]]] = {}
+        self._batches: dict[_Kind, list[Array]] = {}  # the results that are not yet handed out
+        self._batches_due: dict[_Kind, int] = {}
         self._reuses = 0
         self.regions = Regions(backing, config or ArenaConfig())
         if isinstance(backing, CountingAllocator):
             backing.hide()
+        self._closing = finalizer(self.regions.close, is_repeatable=True)
 
-    def __del__(self) -> None:
-        self._recycled = {}
-        self.regions.close()
-
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
+    def result(self, shape: tuple[int, ...], dtype: DType) -> Array:
         for entry in self._recycled.get((shape, dtype), ()):
             view = entry[0].view()  # before counting, so that two threads can't both find it unused
             if getrefcount(entry[0]) == _ONE_VIEW:
                 self._reuses += 1
                 return view
+        try:
+            return self._batches[shape, dtype].pop()
+        except (KeyError, IndexError):
+            pass
+        if self._batches_due.get((shape, dtype)):
+            return self._new_batch(shape, dtype)
         return self._new_array(shape, dtype)[0]
 
+    def _new_batch(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        """Gives its first array."""
+        size = prod(shape) * dtype.itemsize
+        room = size + -size % KERNEL_ALIGNMENT
+        memory = self.regions.empty((_BATCH_BYTES,), UINT8).base
+        first, *rest = [np.ndarray(shape, dtype, memory, at) for at in range(0, _BATCH_BYTES - room + 1, room)]
+        self._batches[shape, dtype] = rest
+        self._batches_due[shape, dtype] = max(self._batches_due.get((shape, dtype), 0) - 1, 0)
+        return first
+
     def empty_with_address(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
-        for entry in self._recycled.get((shape, dtype), ()):  # as in `empty`, which can't afford a call
+        for entry in self._recycled.get((shape, dtype), ()):  # as in `result`, which can't afford a call
             view = entry[0].view()
             if getrefcount(entry[0]) == _ONE_VIEW:
                 self._reuses += 1
@@ -68,8 +91,8 @@ class Arena(Allocator):
         size = prod(shape) * dtype.itemsize
         if size == 0 or dtype is STRING:
             return super().empty_with_address(shape, dtype)
-        address = self.allocate(size)
-        array = owning_array(address, size, shape, dtype, self.regions.free)
+        self._free_unused()
+        array, address = self.regions.empty_with_address(shape, dtype)
         if size > _LARGEST_RECYCLED:
             return array, address
         view = array.view()
@@ -85,10 +108,28 @@ class Arena(Allocator):
                 for entry in entries
                 if getrefcount(entry[0]) >= _ONE_VIEW
             ]
-            kept: dict[tuple[tuple[int, ...], DType], list[tuple[Array, int]]] = {}
+            kept: dict[_Kind, list[tuple[Array, int]]] = {}
             for key, entry in used[1 - _MOST_RECYCLED :]:
                 kept.setdefault(key, []).append(entry)
+            if len(used) >= _MOST_RECYCLED:
+                self._start_batches(kept)
             self._recycled = kept
+
+    def _start_batches(self, held: dict[_Kind, list[tuple[Array, int]]]) -> None:
+        """Takes the kinds that the caller collects out of `held`."""
+        for kind, entries in list(held.items()):
+            if len(entries) >= _LEAST_COLLECTED and entries[0][0].nbytes <= _LARGEST_BATCHED:
+                if len(self._batches_due) >= _MOST_RECYCLED:
+                    self._end_batches()
+                self._batches_due[kind] = _BATCHES_IN_A_ROW
+                del held[kind]
+
+    def _end_batches(self) -> None:
+        self._batches, self._batches_due = {}, {}
+
+    def lease(self, size: int, lasting: bool = False) -> tuple[Any, int]:
+        self._free_unused()
+        return self.regions.lease(size, lasting)
 
     def allocate(self, size: int) -> int:
         self._free_unused()
@@ -103,6 +144,7 @@ class Arena(Allocator):
 
     def shrink(self) -> None:
         self._free_unused()
+        self._end_batches()
         self.regions.shrink()
 
     def locate(self, address: int) -> Allocation | None:
@@ -110,6 +152,7 @@ class Arena(Allocator):
 
     def statistics(self) -> dict[str, int]:
         self._free_unused()
+        self._end_batches()
         figures = self.regions.statistics()
         figures["NumAllocs"] += self._reuses
         return figures

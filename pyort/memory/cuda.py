@@ -9,7 +9,8 @@ from functools import cache
 from typing import Any
 
 from pyort.base.errors import Fail, InvalidArgument
-from pyort.memory.allocators import CountingAllocator
+from pyort.base.finalizers import finalizer
+from pyort.memory.allocators import Block, CountingAllocator
 from pyort.memory.devices import GPU, NVIDIA, Device, MemoryInfo
 from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import DataTransfer
@@ -100,25 +101,23 @@ class CudaAllocator(CountingAllocator):
         self._driver.context(info.device.id)
         self._pinned = info.device.is_cpu_accessible
         self._alignment = max(info.device.alignment, 1)
-        self._starts: dict[int, int] = {}
         super().__init__(info)
 
-    def obtain(self, size: int, lasting: bool) -> int:
+    def obtain(self, block: Block, lasting: bool) -> None:
         driver, start = self._driver, self._driver.ffi.new("uintptr_t*")
-        size += self._alignment if 256 % self._alignment else 0  # the driver promises 256
+        size = block.size + (self._alignment if 256 % self._alignment else 0)  # the driver promises 256
         call = ("cuMemHostAlloc", start, size, _PORTABLE) if self._pinned else ("cuMemAlloc_v2", start, size)
         with driver.on(self.info.device.id):
             if driver.call(*call, tolerated=_OUT_OF_MEMORY):
-                return 0
-        address = start[0] + -start[0] % self._alignment
-        self._starts[address] = start[0]
-        return address
+                return
+            block.owner = finalizer(_free, driver, self.info.device.id, start[0], self._pinned)
+        block.address = start[0] + -start[0] % self._alignment
 
-    def release(self, address: int) -> None:
-        start = self._starts.pop(address)
-        if not sys.is_finalizing():
-            with self._driver.on(self.info.device.id, _DEINITIALIZED):  # as it is for a release in an exit handler
-                self._driver.call("cuMemFreeHost" if self._pinned else "cuMemFree_v2", start, tolerated=_DEINITIALIZED)
+
+def _free(driver: _Driver, device_id: int, start: int, is_pinned: bool) -> None:
+    if not sys.is_finalizing():
+        with driver.on(device_id, _DEINITIALIZED):  # as it is for a release in an exit handler
+            driver.call("cuMemFreeHost" if is_pinned else "cuMemFree_v2", start, tolerated=_DEINITIALIZED)
 
 
 class _CudaTransfer(DataTransfer):

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
+from pyort.base.finalizers import finalizer
 from pyort.memory.devices import DEVICE_ALLOCATOR, MEM_TYPE_CPU_OUTPUT, MEM_TYPE_DEFAULT, MemoryInfo, named_memory_info
 from pyort.memory.element_types import STRING, DType, bits_of, code_of, dtype_of, name_of, packed_size
 from pyort.memory.values import MAX_RANK, Tensor, check_shape, is_packed
@@ -146,11 +147,12 @@ class _Loan:
 
     def __init__(self, managed: Any, interface: dict[str, Any]) -> None:
         self.__array_interface__ = interface
-        self._deleter, self._address = managed.deleter, ctypes.addressof(managed)
+        self._ending = finalizer(_call_deleter, managed.deleter, ctypes.addressof(managed))
 
-    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        if self._deleter and not is_finalizing():  # by then the producer may be gone
-            self._deleter(self._address)
+
+def _call_deleter(deleter: Any, address: int) -> None:
+    if deleter and not sys.is_finalizing():  # by then the producer may be gone
+        deleter(address)
 
 
 def from_capsule(capsule: object) -> Tensor:

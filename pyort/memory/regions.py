@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
+from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.fork import fork_barrier
-from pyort.memory.allocators import Allocator, CountingAllocator
+from pyort.memory.allocators import Allocator, Block, CountingAllocator
 
 UNIT = 256
 NEXT_POWER_OF_TWO, SAME_AS_REQUESTED = 0, 1
@@ -55,9 +56,10 @@ def arena_config(settings: dict[str, int]) -> ArenaConfig:
 class Region:
     """`least` is the smallest request that it serves, so that small blocks never pin what one huge block needed."""
 
-    __slots__ = ("end", "least", "start")
+    __slots__ = ("end", "least", "pointer", "start")
 
-    def __init__(self, start: int, size: int, least: int) -> None:
+    def __init__(self, pointer: Any, start: int, size: int, least: int) -> None:
+        self.pointer = pointer  # which owns the memory
         self.start = start
         self.end = start + size
         self.least = least
@@ -68,12 +70,17 @@ def _in_units(size: int) -> int:
 
 
 class Regions(CountingAllocator):
+    """The regions and the blocks in use are the whole truth, and each enters or leaves it in one step.
+
+    The free lists and the totals follow from those, and are worked out anew if an interrupt has cut a change short.
+    """
+
     def __init__(self, backing: Allocator, config: ArenaConfig) -> None:
         super().__init__(backing.info)
         self.config = config
         self.idle: dict[Region, int] = {}  # the large empty regions, and since when they are
         self._backing = backing
-        self._chunks: dict[int, tuple[int, Region | None]] = {}  # those in use; a reserved block has no region
+        self._regions: dict[int, Region] = {}  # by start
         self._free: list[tuple[int, int]] = []  # sizes and addresses, sorted
         self._free_at: dict[int, tuple[int, Region]] = {}
         self._free_until: dict[int, int] = {}
@@ -84,25 +91,31 @@ class Regions(CountingAllocator):
         self._closed = False
         # The garbage collector may free a block, or run a finalizer that allocates, in the middle of a change.
         self._changing = False
-        self._postponed: list[tuple[Callable[..., None], tuple[int, ...]]] = []
+        self._postponed: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
+        self._is_torn = False
 
-    def obtain(self, size: int, lasting: bool) -> int:
+    def obtain(self, block: Block, lasting: bool) -> None:
+        if lasting:
+            self._make_room(block.size)
+            self._reserve(block)
+        else:
+            self._cut(block)
+
+    def _take(self, block: Block, lasting: bool) -> None:
         with _lock:
             if self._changing:
-                return self._use(self._take_from_backing(size), size, None)
-            self._changing = True
-            try:
-                if lasting:
-                    self._make_room(size)
-                    return self._use(self._take_from_backing(size), size, None)
-                address = self._cut(_in_units(size))
-                self._age(1)
-                return address
-            finally:
-                self._finish_change()
+                self._reserve(block)
+                self._use(block, lasting)
+            else:
+                self._carry_out(self._hand_out, (block, lasting))
 
-    def release(self, address: int) -> None:
-        self._change(self._put_back, address)
+    def _hand_out(self, block: Block, lasting: bool) -> None:
+        self.obtain(block, lasting)
+        self._use(block, lasting)
+        self._age(0 if lasting else 1)
+
+    def _release(self, block: Block) -> None:
+        self._change(self._put_back, block)
 
     def shrink(self) -> None:
         self._change(self._shrink)
@@ -115,22 +128,59 @@ class Regions(CountingAllocator):
         self._closed = True
         self.shrink()
 
-    def _change(self, action: Callable[..., None], *arguments: int) -> None:
+    def _change(self, action: Callable[..., None], *arguments: Any) -> None:
+        """The action must be one that can be repeated."""
         with _lock:
-            self._postponed.append((action, arguments))
-            if not self._changing:
-                self._changing = True
-                self._finish_change()
+            if self._changing:
+                self._postponed.append((action, arguments))
+            else:
+                self._carry_out(action, arguments)
 
-    def _finish_change(self) -> None:
+    def _carry_out(self, action: Callable[..., None], arguments: tuple[Any, ...]) -> None:
         try:
+            self._changing = True
+            if self._is_torn:
+                self._rebuild()
+            self._is_torn = True
+            action(*arguments)
             while self._postponed:
-                action, arguments = self._postponed.pop()
+                action, arguments = self._postponed[0]
                 action(*arguments)
+                self._postponed.popleft()
+            self._is_torn = False
         finally:
             self._changing = False
 
-    def _cut(self, size: int) -> int:
+    def _rebuild(self) -> None:
+        blocks = sorted(self._blocks.values(), key=lambda block: block.address)
+        self._used = sum(block.room for block in blocks)
+        self._total = sum(region.end - region.start for region in self._regions.values())
+        self._free, self._free_at, self._free_until = [], {}, {}
+        reached = {region: region.start for region in self._regions.values()}
+        for block in blocks:
+            region = block.owner
+            if not isinstance(region, Region):
+                self._total += block.room
+                continue
+            if reached[region] < block.address:
+                self._list(reached[region], block.address - reached[region], region)
+            reached[region] = block.address + block.room
+        for region, address in reached.items():
+            if address < region.end:
+                self._list(address, region.end - address, region)
+        empty = (region for region, address in reached.items() if address == region.start < region.end - _SMALL_REGION)
+        ages = {region: self.idle.get(region, self._clock) for region in empty}
+        self.idle = dict(sorted(ages.items(), key=lambda pair: pair[1]))
+        if self._closed:
+            self._shrink()
+
+    def _reserve(self, block: Block) -> None:
+        """A block of its own, outside every region."""
+        block.owner, block.address = self._take_from_backing(block.size)
+        block.room = block.size
+
+    def _cut(self, block: Block) -> None:
+        size = _in_units(block.size)
         for place in range(bisect_left(self._free, (size, 0)), len(self._free)):
             address = self._free[place][1]
             if self._free_at[address][1].least <= size:
@@ -143,16 +193,15 @@ class Regions(CountingAllocator):
         if spare and (spare >= size or spare >= self.config.max_dead_bytes_per_chunk):
             self._list(address + size, spare, region)
             room = size
-        return self._use(address, room, region)
+        block.owner, block.address, block.room = region, address, room
 
-    def _use(self, address: int, size: int, region: Region | None) -> int:
-        self._chunks[address] = (size, region)
-        self._used += size
+    def _use(self, block: Block, lasting: bool) -> None:
+        self._record(block, lasting)
+        self._used += block.room
         if self._used > self._max_used:
             self._max_used = self._used
-        if size > self._max_chunk:
-            self._max_chunk = size
-        return address
+        if block.room > self._max_chunk:
+            self._max_chunk = block.room
 
     def _extend(self, size: int) -> int:
         """The address of a free chunk that fits."""
@@ -170,17 +219,18 @@ class Regions(CountingAllocator):
             wanted = max(size, min(self._next_size << ((size - 1) // self._next_size).bit_length(), ceiling))
         wanted = max(size, min(wanted, room - room % UNIT))
         try:
-            start = self._take_from_backing(wanted)
+            pointer, start = self._take_from_backing(wanted)
         except Fail:
             self._shrink()
-            start = self._take_from_backing(wanted := size)
+            pointer, start = self._take_from_backing(wanted := size)
         if ordinary:
             self._next_size = min(2 * self._next_size, ceiling)
         if _SMALL_REGION < wanted <= self._last_expired_size:
             self._wait, self._last_expired_size = min(2 * self._wait, _LONGEST_WAIT), 0
         self._extensions += 1
         least = 0 if ordinary or wanted <= _SMALL_REGION else wanted // _WIDEST_MISFIT
-        self._list(start, wanted, Region(start, wanted, least))
+        region = self._regions[start] = Region(pointer, start, wanted, least)
+        self._list(start, wanted, region)
         return start
 
     def _make_room(self, size: int) -> int:
@@ -190,23 +240,26 @@ class Regions(CountingAllocator):
             self._shrink()
         return limit - self._total
 
-    def _take_from_backing(self, size: int) -> int:
+    def _take_from_backing(self, size: int) -> tuple[Any, int]:
         limit = self.config.max_mem
         if limit and self._total + size > limit:
             raise Fail(
                 f"out of memory: the {self.info.name} arena needs {size} more bytes, "
                 f"and holds {self._total} of the {limit} that max_mem allows"
             )
-        address = self._backing.reserve(size)
+        leased = self._backing.lease(size, lasting=True)
         self._total += size
-        return address
+        return leased
 
-    def _put_back(self, address: int) -> None:
-        size, region = self._chunks.pop(address)
+    def _put_back(self, block: Block) -> None:
+        was_in_use = self._forget(block)
+        address, size, region = block.address, block.room, block.owner
+        block.owner = None
+        if not was_in_use:
+            return
         self._used -= size
-        if region is None:
+        if not isinstance(region, Region):
             self._total -= size
-            self._backing.free(address)
             return
         if address + size < region.end and address + size in self._free_at:
             size += self._unlist(address + size)[0]
@@ -254,10 +307,12 @@ class Regions(CountingAllocator):
         self._total -= size
         self._shrinkages += 1
         self._next_size = _in_units(self.config.initial_growth_chunk_size_bytes)
-        self._backing.free(address)
+        del self._regions[address]
+        region.pointer = None
 
     def statistics(self) -> dict[str, int]:
         with _lock:
+            self._change(self._age, 0)  # which completes what an interrupt has left
             return super().statistics() | {
                 "Limit": self.config.max_mem or -1,
                 "InUse": self._used,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from weakref import ref
 
-from pyort.base.fork import ForkSafeLock
+from pyort.base.fork import fork_safe_lock
 from pyort.memory.allocators import CpuAllocator, Reserving
 from pyort.memory.element_types import Array
 
@@ -21,7 +21,7 @@ class SharedWeights:
         # Not a WeakValueDictionary, whose callbacks would swallow a Ctrl-C.
         self._arrays: dict[Hashable, ref[Array]] = {}
         self._size_after_sweep = 0
-        self.lock = ForkSafeLock()  # held while a session fills its part, so that another doesn't pack the same
+        self.lock = fork_safe_lock()  # held while a session fills its part, so that another doesn't pack the same
 
     def find(self, key: Hashable) -> Array | None:
         reference = self._arrays.get(key)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from pyort.base.errors import OrtError
 from pyort.base.faults import MODEL_ERRORS
 from pyort.base.float_errors import ignoring_float_errors
-from pyort.base.fork import ForkSafeLock
+from pyort.base.fork import fork_safe_lock
 from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.ir import Graph, Value
 from pyort.memory.values import Data
@@ -68,7 +68,7 @@ class Program:
         self._final = graph.outputs if is_main else []
         self.updatable = self._analyzed(updatable_inputs, {}) if is_main else {}
         self._history = History()
-        self._lock = ForkSafeLock()
+        self._lock = fork_safe_lock()
         for slot, value in enumerate(graph.inputs if is_main else ()):
             shape = value.fact.known_shape or ()
             self._history.varying.update((slot, axis) for axis, dim in enumerate(shape) if not isinstance(dim, int))

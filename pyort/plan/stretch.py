@@ -148,7 +148,7 @@ class Stretch(Guarded):
             for slot, value, shape, dtype, allocator in written:
                 array = run.destinations.get(value)
                 if array is None or array.shape != shape or array.dtype != dtype:
-                    array = allocator.empty(shape, dtype)
+                    array = allocator.result(shape, dtype)
                     if value:
                         run.fresh[id(array)] = array
                 slots[slot] = array

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from typing import NamedTuple
 
 from pyort.base.errors import Fail
-from pyort.base.fork import ForkSafeLock
+from pyort.base.fork import fork_safe_lock
 from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.devices import Device
 from pyort.memory.streams import SyncStream
@@ -49,7 +49,7 @@ class ProviderRuns:
         self.capturing = next((active for active in providers if active.provider.captures), None)
         self._recordings: dict[int, _Recording] = {}
         takes_turns = self.capturing or not all(active.provider.is_concurrent for active in providers)
-        self._turn = ForkSafeLock() if takes_turns else nullcontext()
+        self._turn = fork_safe_lock() if takes_turns else nullcontext()
         self._idle_streams: list[dict[Device, SyncStream]] = []
 
     def placed_defaults(self, defaults: list[Data]) -> list[Data]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from pyort.base.errors import InvalidArgument
-from pyort.base.fork import ForkSafeLock
+from pyort.base.fork import fork_safe_lock
 from pyort.memory.allocators import Allocator
 from pyort.plan.workspace import Workspace, Workspaces
 
@@ -67,7 +67,7 @@ class Captures:
         self._pool: deque[list[Workspace]] = deque(maxlen=generations)
         self._graphs: dict[int, _CapturedWorkspaces] = {}
         self._counts: Counter[str] = Counter()
-        self._lock = ForkSafeLock()
+        self._lock = fork_safe_lock()
 
     def workspaces_for(self, graph_id: int) -> Workspaces | None:
         if not self.enabled or graph_id == NO_CAPTURE:

@@ -6,11 +6,11 @@ import os
 import sys
 
 from pyort.base.errors import Fail
-from pyort.base.fork import ForkSafeLock
+from pyort.base.fork import fork_safe_lock
 
 VARIABLE = "PYORT_WITH"
 
-_lock = ForkSafeLock()
+_lock = fork_safe_lock()
 _outcomes: dict[str, str] = {}  # by path: why it failed, or ""
 
 

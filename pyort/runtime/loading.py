@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
 from pyort.base.faults import Faults
+from pyort.base.finalizers import when_gone
 from pyort.base.logging import INFO
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
 from pyort.graph.ir import Graph, Model, Port
@@ -19,7 +20,7 @@ from pyort.graph.types import SparseTensorType, TensorType
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.transfers import Transfers
 from pyort.ops.binding import bind_model
-from pyort.optimize.simplify import simplify
+from pyort.optimize.simplify import fold_dequantizers, separate_dequantizers, simplify
 from pyort.plan.machine import Machine
 from pyort.plan.weights import WeightStore
 from pyort.providers.active import HOST, Place
@@ -85,7 +86,8 @@ class LoadedModel:
         options.external_files = {}
         if self.profile and not options.compiled_output:
             self.profile.include(self.providers)
-            self._profile_writer = weakref.finalize(self.program, self.profile.end)
+            self._profile_writer = weakref.finalize(self.profile, self.profile.end)  # once, at the latest at exit
+            when_gone(self.program, self._profile_writer)
 
     def _load(self, files: ModelFiles) -> None:
         options = self.options
@@ -96,12 +98,16 @@ class LoadedModel:
         self._provision(model)
         self._prepare(model)
         graph = model.graph
+        if self.providers:
+            separate_dequantizers(graph)
         with ExitStack() as ending:
             assigner = Assigner(self, model, ending)
             assigner.compile(lent, self._obey_load_cancellation)
             if options.compiled_output:
                 return
             self._provider_runs = assigner.splice()
+            if options.graph_optimization_level >= ENABLE_BASIC:
+                fold_dequantizers(graph)
             self.has_provider_kernels = self._provider_runs is not None
             self.input_places, self.output_places, self.assignment = assigner.inputs, assigner.outputs, assigner.record
             weights = WeightStore(
@@ -169,6 +175,8 @@ class LoadedModel:
         _override_dimensions(model, options)
         self._obey_load_cancellation()
         simplify(graph, fold=options.graph_optimization_level >= ENABLE_BASIC)
+        if options.graph_optimization_level >= ENABLE_BASIC and options.is_on("session.disable_quant_qdq"):
+            fold_dequantizers(graph)
         self.inputs = [Port(v.name, v.declared) for v in graph.inputs if v.name not in model.defaults]
         self.overridable_initializers = [Port(v.name, v.declared) for v in graph.inputs if v.name in model.defaults]
         self.outputs = [

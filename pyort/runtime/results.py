@@ -14,7 +14,11 @@ from pyort.memory.values import Data, Map, NoValue, Sequence, Tensor, Value
 def detach(data: Data, allocator: Allocator, fresh: dict[int, Array]) -> Data:
     """A definition may return a view of an input or a weight, so only what a kernel just wrote goes out uncopied."""
     if isinstance(data, np.ndarray):
-        return data if fresh.pop(id(data), None) is data else allocator.copy_of(data)
+        if fresh.pop(id(data), None) is data:
+            return data
+        copy = allocator.result(data.shape, data.dtype)
+        copy[...] = data
+        return copy
     if isinstance(data, list):
         return [detach(item, allocator, fresh) for item in data]
     return dict(data) if isinstance(data, dict) else data

@@ -185,11 +185,11 @@ def test_a_wrong_or_second_free_is_refused():
 
 def test_a_finalizer_may_free_and_allocate_in_the_middle_of_an_allocation():
     class Interrupted(CpuAllocator):
-        def reserve(self, size):
+        def obtain(self, block, lasting):
             while doomed:
                 arena.free(doomed.pop())
                 extra.append(arena.allocate(10))
-            return super().reserve(size)
+            super().obtain(block, lasting)
 
     doomed, extra = [], []
     arena = Arena(Interrupted())

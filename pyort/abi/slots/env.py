@@ -10,7 +10,7 @@ from pyort.abi.library import ffi
 from pyort.abi.logging import ForeignSink
 from pyort.abi.slots import Address, Handle, OrtApi, Pointer, slot
 from pyort.base.errors import InvalidArgument
-from pyort.base.fork import ForkSafeLock
+from pyort.base.fork import fork_safe_lock
 from pyort.base.logging import FATAL, VERBOSE
 from pyort.kernels.threads import Team, TeamSettings
 from pyort.memory.allocators import Allocator
@@ -26,7 +26,7 @@ class _References:
     """Counts C's references. When the last is gone, the environment is again as C found it."""
 
     def __init__(self) -> None:
-        self._lock = ForkSafeLock()
+        self._lock = fork_safe_lock()
         self._kind = handles.kinds["OrtEnv"]
         self._handle = self._count = 0
         self._allocators: WeakSet[Allocator] = WeakSet()

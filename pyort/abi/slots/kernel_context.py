@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from pyort.abi import foreign, handles
 from pyort.abi.kernel_calls import KernelCall, KernelInfo
 from pyort.abi.library import ffi, lib
@@ -11,6 +9,7 @@ from pyort.abi.slots import Address, Borrowed, OrtApi, Owned, Pointer, slot
 from pyort.abi.views import Attribute
 from pyort.base.addresses import address_of_pointer
 from pyort.base.errors import InvalidArgument, as_ort_error
+from pyort.base.float_errors import ignoring_float_errors
 from pyort.base.logging import Logger
 from pyort.graph import ir
 from pyort.graph.functions import domain_of
@@ -128,9 +127,8 @@ def InvokeOp(call: KernelCall, node: ir.Node, inputs: tuple[Value | None, ...], 
     kind, allocator = handles.kinds["OrtValue"], call.host.allocator(on_host=True)
     targets = [outputs[at] and kind.resolve(outputs[at], f"InvokeOp: output {at}", Tensor) for at in range(count)]
     try:
-        with np.errstate(all="ignore"):
-            data = [x and (on_host(x) if isinstance(x, Tensor) else x).data() for x in inputs]
-            results = node.operator.run(data, node.attributes)
+        data = [x and (on_host(x) if isinstance(x, Tensor) else x).data() for x in inputs]
+        results = ignoring_float_errors(node.operator.run, data, node.attributes)
     except Exception as error:
         raise as_ort_error(error).within(str(node)) from error
     for at, (target, result) in enumerate(zip(targets, results)):

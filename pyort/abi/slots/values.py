@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
-
 from pyort.abi.slots import Address, Borrowed, OrtApi, Owned, slot
 from pyort.abi.types import ONNX_TYPES, element_dtype
 from pyort.base.errors import Fail, InvalidArgument
+from pyort.base.finalizers import when_gone
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.element_types import STRING, bits_of
@@ -32,7 +31,7 @@ def CreateTensorWithDataAndDeleterAsOrtValue(
 ) -> Owned[Tensor]:
     tensor = Tensor.from_address(data, size, shape, element_dtype(element_type), deleter.info)
     if data:
-        weakref.finalize(tensor.storage, deleter.free, data).atexit = False  # the storage outlives its views
+        when_gone(tensor.storage, deleter.free, data)  # the storage outlives its views
     return tensor
 
 
