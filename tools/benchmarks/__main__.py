@@ -3,14 +3,18 @@
 import argparse
 import compileall
 import os
+import sys
 from pathlib import Path
 
 import pyort
-from benchmarks import arithmetic, reports
+from benchmarks import conditions, reports
+from benchmarks.racing import RaceError
 from benchmarks.workloads import LANGUAGE_WORKLOADS, WORKLOADS
-from pyort.kernels.binding import chosen_kernels
+from benchmarks.zoo.catalog import MODELS
+from benchmarks.zoo.report import zoo
 
 PARTS = {
+    "zoo": zoo,
     "speed": reports.speed,
     "threads": reports.threads,
     "scaling": reports.scaling,
@@ -21,39 +25,68 @@ PARTS = {
 }
 
 
-def main() -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tools/benchmark",
         description=__doc__,
         epilog="; ".join(f"{name}: {part.__doc__}" for name, part in PARTS.items()),
     )
-    parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all of them")
-    parser.add_argument("--only", metavar="TEXT", action="append", help="workloads whose name or group has this text")
-    parser.add_argument("--rounds", type=int, default=3, help="processes for each runtime and workload (default 3)")
-    parser.add_argument("--language-models", action="store_true", help="also SmolLM2; building it installs torch")
-    parser.add_argument("--openvino", action="store_true", help="also time OpenVINO's CPU runtime")
-    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speeds into this file")
-    settings = parser.parse_args()
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help="by default, all of them")
+    add("--only", metavar="TEXT", action="append", help="models whose name, family or group has this text")
+    add("--rounds", type=int, help="processes for each runtime and model (default 2 for the zoo, otherwise 3)")
+    add("--language-models", action="store_true", help="also SmolLM2; building it installs torch")
+    add("--openvino", action="store_true", help="also time OpenVINO's CPU runtime, in the part `speed`")
+    add("--config", metavar="KEY=VALUE", action="append", default=[], help="a config entry for pyort's sessions")
+    add("--chart", type=Path, metavar="SVG", help="draw the zoo's speeds into this file")
+    return parser
+
+
+def read_settings(arguments: list[str]) -> argparse.Namespace:
+    """Besides the options, the result has the zoo's chosen `models` and the other parts' chosen `workloads`."""
+    parser = _parser()
+    settings = parser.parse_args(arguments)
+
+    def is_chosen(group: str, name: str) -> bool:
+        return any(text.lower() in f"{group} {name}".lower() for text in settings.only or [""])
+
     for name in settings.parts:
         if name not in PARTS:
             parser.error(f"there is no part {name!r}; choose from {', '.join(PARTS)}")
-    if settings.rounds < 1:
+    if settings.rounds is not None and settings.rounds < 1:
         parser.error("--rounds must be at least 1")
-    settings.workloads = [
-        workload
-        for workload in WORKLOADS + LANGUAGE_WORKLOADS * settings.language_models
-        if any(text.lower() in f"{workload.group} {workload.name}".lower() for text in settings.only or [""])
-    ]
-    if not settings.workloads:
-        parser.error(f"no workload matches {settings.only}")
+    if not all("=" in entry for entry in settings.config):
+        parser.error("--config takes KEY=VALUE")
+    settings.config = dict(entry.split("=", 1) for entry in settings.config)
+    settings.models = [model for model in MODELS if is_chosen(model.family, model.name)]
+    offered = WORKLOADS + LANGUAGE_WORKLOADS * settings.language_models
+    settings.workloads = [workload for workload in offered if is_chosen(workload.group, workload.name)]
+    asked = settings.parts or PARTS
+    settings.parts = [name for name in asked if (settings.models if name == "zoo" else settings.workloads)]
+    if not settings.parts:
+        parser.error(f"nothing in {', '.join(asked)} matches {settings.only}")
+    if settings.chart and ("zoo" not in settings.parts or not settings.chart.parent.is_dir()):
+        parser.error("--chart needs the part `zoo`, and a file in a folder that exists")
+    if settings.config and (settings.language_models or {"start", "calls", "memory"} & set(settings.parts)):
+        parser.error("--config reaches neither the language models nor the parts `start`, `calls` and `memory`")
+    return settings
+
+
+def main() -> int:
+    settings = read_settings(sys.argv[1:])
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     compileall.compile_dir(Path(pyort.__file__).parent, quiet=1)  # as installing does
-    kernels = chosen_kernels().name
-    settings.peak = arithmetic.peak_flops(kernels)
-    print(f"{arithmetic.processor()}, {kernels} kernels, {settings.peak / 1e9:.0f} GFLOP/s a core at its peak")
-    for name in settings.parts or PARTS:
-        print(f"\n## {name}\n")
-        PARTS[name](settings)
+    status = 0
+    for name in settings.parts:
+        print(f"## {name}\n\n{conditions.describe(settings.config)}\n", flush=True)
+        try:
+            PARTS[name](settings)
+        except RaceError as error:
+            print(f"tools/benchmark {name}: {error}", file=sys.stderr)
+            status = 1
+        print()
+    return status
 
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,5 +1,6 @@
 """Installs real clients of ONNX Runtime into the models' cache, where they stay out of any environment."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -11,14 +12,16 @@ from pathlib import Path
 from benchmarks.models import cache_folder
 
 RUNTIMES = ("pyort", "onnxruntime")
+_LONGEST_NAME = 120
 
 
 def cached_folder(name: str, fill: Callable[[Path], None]) -> Path:
     """The folder appears whole or not at all."""
     folder = cache_folder() / name
     if not folder.exists():
+        folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            draft = Path(scratch) / name
+            draft = Path(scratch) / folder.name
             draft.mkdir()
             fill(draft)
             if not folder.exists():  # or else another process was quicker
@@ -57,7 +60,8 @@ def conda_packages(*requirements: str) -> Path:
 
 
 def _folder_name(*words: str) -> str:
-    return re.sub(r"[^\w.]+", "-", " ".join(words))
+    name = re.sub(r"[^\w.]+", "-", " ".join(words))
+    return name if len(name) <= _LONGEST_NAME else f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
 def run_client(

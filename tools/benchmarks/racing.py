@@ -1,32 +1,42 @@
 """Times runtimes on a workload in alternation. Each has its own process, which is stopped while another runs."""
 
+import contextlib
 import json
 import os
+import pickle
+import select
 import signal
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.installs import python_packages
+from benchmarks.outputs import Mismatch, largest_error
 from benchmarks.workloads import Workload
 from pyort.cli.execution import alias_path
 
-BURSTS, BURST_SECONDS = 4, 0.25
+THREADS = 2
+# Small calls are repeated in a batch that takes about this long, and the batch's results are all kept.
+BATCH_SECONDS, MOST_KEPT_RESULTS = 0.02, 2000
+ANSWER_SECONDS = 300  # A process that is silent for longer is taken to hang.
 Figures = dict[str, float]
+
+
+class RaceError(Exception):
+    """A runtime failed, or its outputs are wrong."""
 
 
 class Contender(NamedTuple):
     """One that `is_optional` may fail, or give other outputs: it then has no figures."""
 
     runtime: str
-    threads: int = 2
+    threads: int = THREADS
     callers: int = 1
     config: Mapping[str, str] = {}
     packages: Sequence[Path] = ()
@@ -34,69 +44,142 @@ class Contender(NamedTuple):
     error: float = 0  # in place of the workload's
 
 
+class Pace(NamedTuple):
+    """How long a race takes. Each round starts new processes, which take turns at bursts of runs."""
+
+    rounds: int
+    bursts: int = 4
+    burst_seconds: float = 0.25
+    times_loading: bool = True
+
+
+def pair(config: Mapping[str, str]) -> list[Contender]:
+    """ONNX Runtime, and pyort with these config entries."""
+    return [Contender("onnxruntime"), Contender("pyort", config=config)]
+
+
 class _Worker:
-    def __init__(self, contender: Contender, workload: Workload, outputs: Path) -> None:
-        self.outputs = outputs
-        arguments = [contender.runtime, workload.name, contender.threads, dict(contender.config), str(outputs)]
+    """The process of one contender. Its methods are those of `worker.Runner`."""
+
+    def __init__(self, contender: Contender, workload: Workload, folder: Path) -> None:
+        self.contender, self._outputs, self._log = contender, folder / "outputs.pickle", folder / "stderr"
+        arguments = [contender.runtime, workload.name, contender.threads, dict(contender.config)]
         packages = [Path(__file__).parents[1], *contender.packages]
         if workload.client:  # it takes the library from whichever package `onnxruntime` it finds first
             packages += [python_packages(workload.client), *[Path(alias_path())] * (contender.runtime == "pyort")]
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "benchmarks.worker", json.dumps(arguments)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL if contender.is_optional else None,
-            text=True,
-            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": os.pathsep.join(map(str, packages))},
-        )
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", "benchmarks.worker", json.dumps(arguments)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+                env=os.environ | {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": os.pathsep.join(map(str, packages))},
+            )
 
-    def answer(self, request: object = None) -> Any:
-        """None if the process has ended."""
-        self.process.send_signal(signal.SIGCONT)
-        if request:
-            print(json.dumps(request), file=self.process.stdin, flush=True)
-        line = self.process.stdout.readline()
-        self.process.send_signal(signal.SIGSTOP)  # idle threads spin
-        return json.loads(line) if line else None
+    def call(self, method: str, *arguments: object) -> Any:
+        process = self._process
+        process.send_signal(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):  # The missing answer tells that the process has ended.
+            process.stdin.write(json.dumps([method, *arguments]).encode() + b"\n")
+        if not select.select([process.stdout], [], [], ANSWER_SECONDS)[0]:
+            raise RaceError(f"{self.contender.runtime} gave no answer in {ANSWER_SECONDS} s")
+        line = process.stdout.readline()
+        if not line:
+            raise RaceError(f"{self.contender.runtime} failed: {self._cause_of_end()}")
+        process.send_signal(signal.SIGSTOP)  # idle threads spin
+        return json.loads(line)
+
+    def _cause_of_end(self) -> str:
+        status = self._process.wait()
+        if status < 0:
+            return signal.strsignal(-status)
+        return self._log.read_text(errors="replace").strip().rpartition("\n")[2] or f"exit status {status}"
+
+    def outputs(self) -> list[Any]:
+        self.call("save_outputs", str(self._outputs))
+        return pickle.loads(self._outputs.read_bytes())
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.communicate()
+        self._process.kill()
+        self._process.communicate()
+        if not self.contender.is_optional:
+            sys.stderr.write(self._log.read_text(errors="replace"))
 
 
-def largest_error(actual: Path, expected: Path) -> float:
-    """As a share of each output's largest value. NaN if a shape differs."""
-    errors = []
-    with np.load(actual) as mine, np.load(expected) as theirs:
-        for name, reference in theirs.items():
-            same_shape = mine[name].shape == reference.shape
-            errors.append(
-                np.abs(mine[name] - reference).max() / (np.abs(reference).max() or 1) if same_shape else np.nan
+def checked_error(workload: Workload, contender: Contender, actual: list[Any], expected: list[Any]) -> float:
+    """The error of a contender's outputs. One beyond the tolerance is a `RaceError`."""
+    try:
+        error = largest_error(actual, expected, workload.measure)
+    except Mismatch as mismatch:
+        raise RaceError(f"{contender.runtime} gave a wrong output: {mismatch}") from None
+    tolerance = contender.error or workload.error
+    if not error <= tolerance:
+        raise RaceError(f"{contender.runtime} gave a wrong output: its error of {error:.1e} is over {tolerance:g}")
+    return error
+
+
+def repeats_for(seconds: float, calls: int) -> int:
+    """How often a batch repeats a list of `calls` inputs, if a call takes `seconds`."""
+    return max(1, min(int(BATCH_SECONDS / seconds), MOST_KEPT_RESULTS) // calls)
+
+
+def _round(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> list[list[Figures]]:
+    """Each contender's samples from one process. An optional contender that drops out has none."""
+    samples: list[list[Figures]] = [[] for _ in contenders]
+    workers: dict[int, _Worker] = {}
+    warm: list[list[tuple[float, int]]] = []
+
+    @contextlib.contextmanager
+    def dropping_if_optional(index: int) -> Iterator[None]:
+        try:
+            yield
+        except RaceError:
+            if not contenders[index].is_optional:
+                raise
+            del workers[index]
+            samples[index].clear()
+
+    with contextlib.ExitStack() as stack:
+        for index, contender in enumerate(contenders):
+            worker = workers[index] = _Worker(
+                contender, workload, Path(stack.enter_context(tempfile.TemporaryDirectory()))
             )
-    return float(np.max(errors))
+            stack.callback(worker.close)
+            with dropping_if_optional(index):
+                samples[index].append(worker.call("start", pace.times_loading))
+                if index == 0:
+                    expected = worker.outputs()
+                else:
+                    samples[index].append({"error": checked_error(workload, contender, worker.outputs(), expected)})
+                warm.append(worker.call("warm_up"))
+        # All contenders keep the same number of results, which the slowest of them decides.
+        repeats = [repeats_for(*max(own)) for own in zip(*warm)]
+        for _ in range(pace.bursts):
+            for index, worker in list(workers.items()):
+                with dropping_if_optional(index):
+                    times = worker.call("burst", pace.burst_seconds, repeats, worker.contender.callers)
+                    samples[index].append({"run": sum(times)} | {f"run {size}": t for size, t in enumerate(times)})
+        # A warm run takes other paths than the first, so the results of the last timed runs are checked too.
+        for index, worker in list(workers.items())[1:]:
+            with dropping_if_optional(index):
+                samples[index].append({"error": checked_error(workload, worker.contender, worker.outputs(), expected)})
+    return samples
 
 
-def race(workload: Workload, contenders: Sequence[Contender], rounds: int) -> list[Figures | None]:
-    """The lower quartile of each figure. Outputs are checked against those of the first contender."""
+def race(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> list[Figures | None]:
+    """Each contender's largest "error" against the outputs of the first, and the lower quartile of its other figures.
+
+    "run 0", "run 1" and so on are the seconds of a call at each of the workload's sizes, and "run" is their sum.
+    """
     workload.model()
-    samples: list[dict[str, list[float]]] = [defaultdict(list) for _ in contenders]
-    for _ in range(rounds):
-        with ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            workers: dict[int, _Worker] = {}
-            for index, contender in enumerate(contenders):
-                worker = _Worker(contender, workload, folder / f"{index}.npz")
-                stack.callback(worker.close)
-                figures = worker.answer()
-                error = largest_error(worker.outputs, folder / "0.npz") if figures else np.nan
-                if error <= (contender.error or workload.error):
-                    workers[index] = worker
-                    for name, figure in (figures | {"error": error}).items():
-                        samples[index][name].append(figure)
-                elif not contender.is_optional:
-                    cause = f"gave outputs that differ by {error:.1e}" if figures else "failed"
-                    sys.exit(f"{workload.name}: {contender.runtime} {cause}")
-            for _ in range(BURSTS):
-                for index, worker in workers.items():
-                    samples[index]["run"].append(worker.answer([BURST_SECONDS, contenders[index].callers]))
-    return [{name: float(np.quantile(values, 0.25)) for name, values in own.items()} or None for own in samples]
+    found: list[dict[str, list[float]]] = [defaultdict(list) for _ in contenders]
+    for _ in range(pace.rounds):
+        for own, samples in zip(found, _round(workload, contenders, pace)):
+            for sample in samples:
+                for name, figure in sample.items():
+                    own[name].append(figure)
+    return [
+        {name: float(np.quantile(values, 1 if name == "error" else 0.25)) for name, values in own.items()} or None
+        for own in found
+    ]

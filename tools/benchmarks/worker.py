@@ -1,14 +1,17 @@
-"""One runtime on one workload, in a process of its own. It answers each line of its input with a line of JSON."""
+"""One runtime on one workload, in a process of its own.
+
+Each line of its input is a JSON list with the name of a method of `Runner` and its arguments. It answers with a line.
+"""
 
 import importlib
 import json
+import pickle
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,8 +19,21 @@ from benchmarks.language_models import DECODED_TOKENS, Storyteller
 from benchmarks.models import Feeds
 from benchmarks.workloads import BY_NAME, Workload
 
-Run = Callable[[Any, Feeds], Sequence[np.ndarray]]
-Started = tuple[dict[str, float], list[np.ndarray], Callable[..., float]]  # figures, outputs, and a timer
+Run = Callable[[Any, Feeds], Sequence[Any]]
+
+
+class Runner(Protocol):
+    def start(self, times_loading: bool) -> dict[str, float]:
+        """Loads the model and runs it on each input. It returns the figures of the start."""
+
+    def warm_up(self) -> list[tuple[float, int]]:
+        """For each size: the seconds of a warm call, and the number of inputs."""
+
+    def burst(self, seconds: float, repeats: list[int], callers: int) -> list[float]:
+        """For each size: the seconds for each call that any of the callers completes."""
+
+    def save_outputs(self, path: str) -> None:
+        """Pickles outputs of the latest calls."""
 
 
 def _open(runtime: Any, path: str, threads: int, config: dict[str, str]) -> Run:
@@ -38,70 +54,112 @@ def _megabytes(figure: str) -> float:
     return int(line.split()[1]) / 1024
 
 
-def _pass_times(run: Run, inputs: list[Feeds], seconds: float) -> list[float]:
-    """The mean time of a run, in each pass over the inputs."""
-    times, end = [], perf_counter() + seconds
-    while not times or perf_counter() < end:
-        started = perf_counter()
-        for feeds in inputs:
-            run(None, feeds)
-        times.append((perf_counter() - started) / len(inputs))
-    return times
+class SessionRunner:
+    """Calls a session as programs do: `results = [session.run(None, feeds) for feeds in batch]`.
+
+    A batch's results live until the next batch of that size has run, so a runtime can't hand out one buffer again and
+    again. Releasing them is part of the time.
+    """
+
+    def __init__(self, runtime: str, workload: Workload, threads: int, config: dict[str, str]) -> None:
+        self._runtime, self._workload, self._threads, self._config = runtime, workload, threads, config
+        self._sizes = workload.feeds_by_size()
+        self._kept: list[list[Any]] = [[] for _ in self._sizes]
+
+    def start(self, times_loading: bool) -> dict[str, float]:
+        path, started = str(self._workload.model()), perf_counter()
+        runtime = importlib.import_module(self._runtime)
+        figures = {"idle_mb": _megabytes("VmRSS")}
+        self._run = _open(runtime, path, self._threads, self._config)
+        for inputs, kept in zip(self._sizes, self._kept):
+            for feeds in inputs:
+                # Only the first and the last result stay, so that the peak memory is the runtime's.
+                kept[1:] = [self._run(None, feeds)]
+                figures.setdefault("cold_start", perf_counter() - started)
+        figures["peak_mb"] = _megabytes("VmHWM")
+        if times_loading:
+            # pyort imports its modules when a model needs them, so only a later load is free of that.
+            del self._run
+            started = perf_counter()
+            self._run = _open(runtime, path, self._threads, self._config)
+            figures["load"] = perf_counter() - started
+            self._passes(self._sizes, 0, [[] for _ in self._sizes])
+        return figures
+
+    def _passes(self, batches: list[list[Feeds]], seconds: float, kept: list[list[Any]]) -> list[list[float]]:
+        """For each pass over the batches: the mean time of a call in each."""
+        run, passes, end = self._run, [], perf_counter() + seconds
+        while not passes or perf_counter() < end:
+            times = []
+            for size, batch in enumerate(batches):
+                started = perf_counter()
+                kept[size] = [run(None, feeds) for feeds in batch]
+                times.append((perf_counter() - started) / len(batch))
+            passes.append(times)
+        return passes
+
+    def warm_up(self) -> list[tuple[float, int]]:
+        fastest = np.min(self._passes(self._sizes, 0.02, self._kept), axis=0)
+        return list(zip(fastest.tolist(), map(len, self._sizes)))
+
+    def burst(self, seconds: float, repeats: list[int], callers: int) -> list[float]:
+        batches = [inputs * count for inputs, count in zip(self._sizes, repeats)]
+        if callers == 1:
+            passes = self._passes(batches, seconds, self._kept)
+            # The first pass finds the caches cold after the other runtime's turn. If it is the only one, it is long.
+            return np.median(passes[1:] or passes, axis=0).tolist()
+        rates: list[np.ndarray] = []
+
+        def serve(kept: list[list[Any]]) -> None:
+            rates.append(1 / np.mean(self._passes(batches, seconds, kept), axis=0))
+
+        results = [self._kept, *([[] for _ in batches] for _ in range(callers - 1))]
+        threads = [threading.Thread(target=serve, args=[kept]) for kept in results]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        if len(rates) < callers:
+            sys.exit("a caller failed")
+        return (1 / sum(rates)).tolist()
+
+    def save_outputs(self, path: str) -> None:
+        outputs = [self._workload.comparable(list(kept[end])) for kept in self._kept for end in (0, -1)]
+        Path(path).write_bytes(pickle.dumps(outputs))
 
 
-def _burst(run: Run, inputs: list[Feeds], seconds: float, callers: int) -> float:
-    """Seconds for each run that any of the callers completes."""
-    run(None, inputs[-1])  # the caches are cold after the other runtime's turn
-    if callers == 1:
-        return float(np.median(_pass_times(run, inputs, seconds)))
-    rates: list[float] = []
-    threads = [
-        threading.Thread(target=lambda: rates.append(1 / np.mean(_pass_times(run, inputs, seconds))))
-        for _ in range(callers)
-    ]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    return 1 / sum(rates)
+class ClientRunner:
+    """Times a phase of a language model's work in onnxruntime-genai."""
+
+    def __init__(self, workload: Workload, threads: int) -> None:
+        self._workload, self._threads = workload, threads
+
+    def start(self, times_loading: bool) -> dict[str, float]:
+        self._teller = Storyteller(str(self._workload.model()), self._threads)
+        _, self._logits, seconds = self._teller.tell()
+        load = self._teller.load_seconds
+        return {"load": load, "cold_start": load + seconds["prompt"], "peak_mb": _megabytes("VmHWM")}
+
+    def warm_up(self) -> list[tuple[float, int]]:
+        return [(*self.burst(0, [1], 1), 1)]
+
+    def burst(self, seconds: float, repeats: list[int], callers: int) -> list[float]:
+        phase = self._workload.phase
+        _, self._logits, times = self._teller.tell(DECODED_TOKENS if phase == "decode" else 0)
+        return [times[phase]]
+
+    def save_outputs(self, path: str) -> None:
+        Path(path).write_bytes(pickle.dumps([self._logits]))
 
 
-def _start_session(name: str, workload: Workload, threads: int, config: dict[str, str]) -> Started:
-    path, inputs, started = str(workload.model()), workload.feeds(), perf_counter()
-    runtime = importlib.import_module(name)
-    idle = _megabytes("VmRSS")
-    run = _open(runtime, path, threads, config)
-    first = list(run(None, inputs[0]))
-    figures = {"idle_mb": idle, "cold_start": perf_counter() - started}
-    last = list(run(None, inputs[-1]))
-    _pass_times(run, inputs, 0)
-    figures["peak_mb"] = _megabytes("VmHWM")
-    # pyort imports its modules when a model needs them, so only a later load is free of that, as ONNX Runtime's is.
-    del run
-    started = perf_counter()
-    run = _open(runtime, path, threads, config)
-    figures["load"] = perf_counter() - started
-    _pass_times(run, inputs, 0)
-    return figures, workload.comparable(first) + workload.comparable(last), partial(_burst, run, inputs)
-
-
-def _start_client(workload: Workload, threads: int) -> Started:
-    teller = Storyteller(str(workload.model()), threads)
-    _, logits, seconds = teller.tell()
-    decoded = DECODED_TOKENS if workload.phase == "decode" else 0
-    figures = {"load": teller.load_seconds, "cold_start": teller.load_seconds + seconds["prompt"]}
-    return figures, [logits], lambda *_: teller.tell(decoded)[2][workload.phase]
-
-
-def main(runtime: str, name: str, threads: int, config: dict[str, str], path: str) -> None:
+def main(runtime: str, name: str, threads: int, config: dict[str, str]) -> None:
     workload = BY_NAME[name]
-    figures, outputs, timer = (
-        _start_client(workload, threads) if workload.client else _start_session(runtime, workload, threads, config)
+    runner: Runner = (
+        ClientRunner(workload, threads) if workload.client else SessionRunner(runtime, workload, threads, config)
     )
-    np.savez(path, *outputs)
-    print(json.dumps({"peak_mb": _megabytes("VmHWM")} | figures), flush=True)
     for line in sys.stdin:
-        print(json.dumps(timer(*json.loads(line))), flush=True)
+        method, *arguments = json.loads(line)
+        print(json.dumps(getattr(runner, method)(*arguments)), flush=True)
 
 
 if __name__ == "__main__":

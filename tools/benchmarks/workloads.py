@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import language_models, models
+from benchmarks import language_models, models, outputs
+from benchmarks.zoo import catalog
 
 
 class Workload(NamedTuple):
-    """`error` is the most by which an output may differ from ONNX Runtime's, as a share of its largest value.
+    """`error` is the most by which an output may differ from ONNX Runtime's, by `measure`.
 
-    One with a `client` runs through that package, and times a `phase` of its work.
+    One with a `client` runs through that package, and times a `phase` of its work. One with `sizes` reads
+    its feeds from there in place of making them, and each has a time of its own.
     """
 
     group: str
@@ -24,19 +26,24 @@ class Workload(NamedTuple):
     comparable: Callable[[list[np.ndarray]], list[np.ndarray]] = list
     client: str = ""
     phase: str = ""
+    measure: outputs.Measure = outputs.by_largest_value
+    sizes: Callable[[], list[models.Feeds]] | None = None
 
     def feeds(self) -> list[models.Feeds]:
         random = np.random.default_rng(0)
         return [self.make_feeds(random, **case) for case in self.cases]
+
+    def feeds_by_size(self) -> list[list[models.Feeds]]:
+        return [[feeds] for feeds in self.sizes()] if self.sizes else [self.feeds()]
 
 
 def _text(name: str, cases: list[dict[str, Any]]) -> Workload:
     return Workload("text", name, models.minilm, models.minilm_feeds, cases)
 
 
-def _without_ties(outputs: list[np.ndarray]) -> list[np.ndarray]:
+def _without_ties(results: list[np.ndarray]) -> list[np.ndarray]:
     """Where the trees' votes are even, rounding picks the label."""
-    labels, shares = outputs
+    labels, shares = results
     return [np.where(np.abs(shares[:, 1] - 0.5) < 1e-5, 0, labels), shares]
 
 
@@ -59,9 +66,9 @@ WORKLOADS = [
     Workload("speech", "Silero VAD", models.silero_vad, models.silero_vad_feeds, [{}] * 64),
     # Its vocoder magnifies rounding: each runtime is up to 6e-4 from the result in float64.
     Workload("speech", "piper", models.piper, models.piper_feeds, [{}] * 2, 3e-3),
-    _forest("forest, 1 row", [{}] * 256),
+    _forest("forest, 1 row", [{}] * 2000),
     _forest("forest, 10,000 rows", [{"rows": 10_000}] * 2),
-    Workload("tiny", "tiny", models.tiny, models.tiny_feeds, [{}] * 256),
+    Workload("tiny", "tiny", models.tiny, models.tiny_feeds, [{}] * 2000),
 ]
 
 LANGUAGE_WORKLOADS = [
@@ -85,6 +92,14 @@ SCALED = [
     tuple(WORKLOADS[9]._replace(name=f"piper, {count} phonemes", cases=[{"phonemes": count}]) for count in (30, 300)),
 ]
 
+_ZOO = [
+    Workload(
+        model.family, model.name, model.path, dict, [], model.tolerance, measure=outputs.by_norm, sizes=model.feeds
+    )
+    for model in catalog.MODELS
+]
+
 BY_NAME = {
-    workload.name: workload for workload in (*WORKLOADS, *LANGUAGE_WORKLOADS, *(one for pair in SCALED for one in pair))
+    workload.name: workload
+    for workload in (*WORKLOADS, *LANGUAGE_WORKLOADS, *_ZOO, *(one for pair in SCALED for one in pair))
 }
