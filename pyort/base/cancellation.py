@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
+
 from pyort.base.addresses import address_of_pointer, ffi
+from pyort.base.errors import Fail
 
 
 class CancellationFlag:
@@ -17,3 +20,17 @@ class CancellationFlag:
     @raised.setter
     def raised(self, value: bool) -> None:
         self._cell[0] = int(bool(value))
+
+    def obey(self) -> None:
+        if self._cell[0]:
+            raise Fail("Exiting due to terminate flag being set to true.")
+
+
+# Set while a definition computes a node, in a context that ends with it.
+current_flag: ContextVar[CancellationFlag | None] = ContextVar("pyort_terminate_flag", default=None)
+
+
+def obey_termination() -> None:
+    """For each round of a definition's loop that may last long, such as the steps of an LSTM."""
+    if flag := current_flag.get():
+        flag.obey()

@@ -131,17 +131,16 @@ class Program:
 
     def _plan(self, start: int, slots: list[Data], run: RunState, doubts: list[_Doubt]) -> Variant:
         """The longest stretch from `start` that can be planned, or else that one node by its definition."""
-        stop = start
-        while stop < len(self._nodes) and self._is_plannable[stop]:
-            stop += 1
+        stop = len(self._nodes)
         while True:  # a node that declines leaves half its work and its guards behind, so the trace starts again
             entry = Entry(self._history)
             trace = self._new_trace(entry, slots, run)
             position = start
             try:
-                while position < stop:
+                while position < stop and self._is_plannable[position]:
                     trace.follow(self._nodes[position])
                     position += 1
+                stop = position
                 run.obey_cancellation()
                 return _checked(self._assemble(start, stop, entry, trace), slots)
             except Exception as error:

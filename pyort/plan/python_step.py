@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyort.base.cancellation import current_flag
 from pyort.base.errors import Fail, as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
 from pyort.graph.ir import Graph, Node, Value
@@ -70,7 +71,7 @@ class PythonStep:
             }
         started = time.perf_counter()
         try:
-            results = ignoring_float_errors(node.operator.run, inputs, attributes)
+            results = ignoring_float_errors(self._compute, inputs, attributes, run)
         except Exception as error:
             raise as_ort_error(error).within(f"{node} on ({', '.join(map(describe, inputs))})") from error
         if self.outputs and self.outputs[-1][0] >= len(results):
@@ -81,3 +82,7 @@ class PythonStep:
             shapes = ", ".join(map(describe, inputs))
             seconds, provider = time.perf_counter() - started, getattr(node.operator.define, "provider_name", "")
             run.timings.append(Timing(node.name, node.op_type, shapes, seconds, fallback, started, provider))
+
+    def _compute(self, inputs: list[Data], attributes: dict[str, Any], run: RunState) -> list[Data]:
+        current_flag.set(run.cancellation)
+        return self.node.operator.run(inputs, attributes)

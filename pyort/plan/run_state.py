@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyort.base.cancellation import CancellationFlag
-from pyort.base.errors import Fail
 from pyort.memory.element_types import Array
 from pyort.plan.workspace import Workspaces
 
@@ -33,5 +32,4 @@ class RunState:
         self.fresh: dict[int, Array] = {}  # by id: results that kernels wrote into new memory from the allocator
 
     def obey_cancellation(self) -> None:
-        if self.cancellation.raised:
-            raise Fail("Exiting due to terminate flag being set to true.")
+        self.cancellation.obey()

@@ -42,9 +42,10 @@ def check_feed(name: str, declared: ValueType | None, data: Data) -> None:
         if not isinstance(data, list):
             raise _wrong_type(name, declared, _type_name(data))
         for item in data:  # exporters declare one element's shape for sequences whose shapes differ
-            (_check_tensor_type if isinstance(declared.element, TensorType) else check_feed)(
-                name, declared.element, item
-            )
+            if isinstance(declared.element, TensorType):
+                _check_tensor_type(name, declared.element, item)
+            else:
+                check_feed(name, declared.element, item)
     elif isinstance(declared, MapType):
         if not isinstance(data, dict):
             raise _wrong_type(name, declared, _type_name(data))
@@ -53,8 +54,7 @@ def check_feed(name: str, declared: ValueType | None, data: Data) -> None:
                 raise _wrong_type(name, declared, f"a map with the key {key!r}")
 
 
-def _check_tensor_type(name: str, declared: ValueType | None, data: Data) -> None:
-    assert isinstance(declared, TensorType)
+def _check_tensor_type(name: str, declared: TensorType, data: Data) -> None:
     kinds = SparseTensor if isinstance(declared, SparseTensorType) else (np.ndarray, Tensor)
     if not isinstance(data, kinds) or (declared.dtype is not None and data.dtype != declared.dtype):
         raise _wrong_type(name, declared, _type_name(data))
