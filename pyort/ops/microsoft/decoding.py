@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape
 from pyort.memory.element_types import INT32
@@ -48,6 +49,7 @@ def cheapest_path(costs: Floating) -> Array:
     totals[0, 0] = 0
     moves = np.empty((height, width), np.int8)
     for diagonal in range(height + width - 1):  # its cells don't depend on one another
+        obey_termination()
         rows = np.arange(max(diagonal - width + 1, 0), min(diagonal + 1, height))
         columns = diagonal - rows
         both, up, left = totals[rows, columns], totals[rows, columns + 1], totals[rows + 1, columns]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Dim, Shape, or_unknown, surely
 from pyort.graph.facts import Fact
@@ -269,6 +270,7 @@ def group_query_attention(
     y = np.empty(q.shape, q.dtype)
     scores = np.zeros(scores_shape, q.dtype) if qk_output else None
     for sequence, (start, end) in enumerate(zip(starts.tolist(), totals.tolist(), strict=True)):
+        obey_termination()
         added = end - start if k.shape[2] else 0  # a layer with no keys of its own reads another layer's cache
         held, kept = end - added, end
         if sliding_window_cache:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument, NotImplementedFeature
 from pyort.graph.dims import Dim, Shape, surely
 from pyort.memory.element_types import FLOAT32, UINT8, is_integer
@@ -62,6 +63,7 @@ def _multiply_by_parts(a: Array, columns: int, weights_of: Callable[[slice], Arr
     y = np.empty((len(a), columns), a.dtype)
     step = max(_WEIGHTS_AT_ONCE // max(a.shape[1], 1), 1)
     for start in range(0, columns if len(a) else 0, step):
+        obey_termination()
         part = slice(start, start + step)
         y[:, part] = matmul(a, weights_of(part).T)
     return y

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape
 from pyort.graph.facts import Fact
@@ -75,6 +76,7 @@ def dynamic_quantize_lstm(
     x = _rounded(x)
     for side in range(directions):
         for count in range(lengths.max(initial=0)):
+            obey_termination()
             rows = np.flatnonzero(count < lengths)
             at = lengths[rows] - 1 - count if side or direction == "reverse" else count
             states = _rounded(hidden[side, rows]), memory[side, rows]

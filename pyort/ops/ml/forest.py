@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument, InvalidGraph
 from pyort.graph.dims import Shape, surely
 from pyort.memory.element_types import INT32, UINT8, Array
@@ -103,6 +104,7 @@ class Forest:
         walkers = np.flatnonzero(reached >= 0)
         branches, row_starts = reached[walkers], walkers // self.roots.size * width
         while walkers.size:
+            obey_termination()
             passed = self._test(branches, values.take(row_starts + self.features.take(branches)))
             branches = children.take(2 * branches + passed).astype(np.intp)
             if branches.min() < 0:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape, surely, unknown_dim
 from pyort.graph.facts import Fact
@@ -98,6 +99,7 @@ def convolve(x: Array, weight: Array, bias: Array | None = None, *, group: int =
         images_at_once = max(rows_at_once // row_count, 1)
         for image in range(0, len(x), images_at_once):
             for row in range(0, row_count, rows_at_once):
+                obey_termination()
                 images, rows = slice(image, image + images_at_once), slice(row, row + rows_at_once)
                 block = columns[(images, *[slice(None)] * (x.ndim - 1), rows)]
                 y[images, :, rows] = apply_filters(weight, block, group)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape, surely, unknown_dim
 from pyort.memory.element_types import INT64
@@ -78,6 +79,7 @@ def roi_align(
     if not is_shifted:
         lengths = np.maximum(lengths, 1)
     for region in range(len(y) if x.size else 0):
+        obey_termination()
         sides: Any = zip(starts[region], lengths[region], y.shape[2:], x.shape[2:])
         taps = [_bin_taps(start, length, bins, size, sampling_ratio) for start, length, bins, size in sides]
         if all(indices.size for indices, _ in taps):
@@ -143,6 +145,7 @@ def max_roi_pool(x: Floating, rois: Floating, *, pooled_shape: tuple[int, ...], 
     for pooled, image, (left, top, right, bottom) in zip(y, rois[:, 0].astype(int), rounded):
         column_bins = _bin_slices(left, right, pooled_shape[1], x.shape[3])
         for row, rows in enumerate(_bin_slices(top, bottom, pooled_shape[0], x.shape[2])):
+            obey_termination()
             for column, columns in enumerate(column_bins):
                 cell = x[image, :, rows, columns]
                 if cell.size:
@@ -167,6 +170,7 @@ def _suppress(lows: Array, highs: Array, candidates: Array, most: int, iou_thres
     table = np.vstack([corners, (corners[2:] - corners[:2]).prod(0)])  # low and high corners, and the area
     chosen: list[int] = []
     while candidates.size and len(chosen) < most:
+        obey_termination()
         chosen.append(candidates[0])
         best, table = table[:, :1], table[:, 1:]
         sides = np.maximum(np.minimum(best[2:4], table[2:4]) - np.maximum(best[:2], table[:2]), 0)

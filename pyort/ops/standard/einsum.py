@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Dim, Shape
 from pyort.ops.operands import Array, Numeric
@@ -111,6 +112,7 @@ def einsum(first: Numeric, *others: Numeric, equation: str) -> Array:
     sizes = _label_sizes(operands, inputs)
     result, *waiting = map(_distinct_axes, operands, inputs)
     while waiting:
+        obey_termination()
         # Taking the closest relative next avoids outer products that a later step would only sum away.
         closest = max(range(len(waiting)), key=lambda index: len(set(waiting[index][1]) & set(result[1])))
         partner = waiting.pop(closest)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape, surely
 from pyort.graph.facts import Fact
@@ -104,6 +105,7 @@ def linear_attention(
     y = np.empty((batch, length, readers, 1, value_size), query.dtype)
     states = np.empty(shapes[2], state.dtype) if output_count > 2 else None
     for step in range(length if y.size else 0):
+        obey_termination()
         if retained is not None:
             state *= retained[:, step]
         update = value[:, step]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Dim, Shape
 from pyort.graph.facts import Fact
@@ -158,6 +159,7 @@ def _unroll(
             gates += bias[side]
         states = tuple(last_states[:, side])
         for step in range(steps)[:: -1 if backwards else 1]:
+            obey_termination()
             advanced = cell(side, activations[side], gates[step], *states)
             if lengths is None:
                 y[step, side], states = advanced[0], advanced

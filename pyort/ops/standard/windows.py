@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Dim, Shape, or_unknown, surely
 from pyort.ops.operands import Array
@@ -195,6 +196,7 @@ def fold(columns: Array, window: Window, sizes: Shape, dtype: Any) -> Array:
     # Elements of one tap never overlap, nor do those of one position, so the shorter loop will do.
     by_tap = prod(window.kernel) <= prod(positions)
     for index in np.ndindex(window.kernel if by_tap else positions) if columns.size else ():
+        obey_termination()
         part = (slice(None), slice(None), *index) if by_tap else (..., *index)
         taps[part] += columns[part]
     return image
