@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from pyort.base.faults import Faults
 from pyort.graph.ir import Graph, Node, Value
 from pyort.memory.element_types import FLOAT32
 from pyort.ops.binding import bind
@@ -143,7 +144,7 @@ def rewrite(pattern: Pattern) -> Callable[[Callable[..., Node | Unsuited]], Rewr
     return lambda replace: Rewrite(pattern, replace)
 
 
-def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> list[tuple[str, str, str]]:
+def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite], faults: Faults) -> list[tuple[str, str, str]]:
     """Rewrites float32 results only. Gives each rule that matched, its node, and why it didn't apply, or ""."""
     by_root: dict[str, list[Rewrite]] = {}
     for rule in rewrites:
@@ -156,7 +157,7 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> list[tuple[str,
         result = node.outputs[0] if len(node.outputs) == 1 else None
         if result is not None and result.fact.known_dtype is not None and result.fact.dtype == FLOAT32:
             for rule in by_root.get(node.op_type, ()):
-                outcome = _apply(graph, rule, node, result) if rule.pattern.may_match(result) else None
+                outcome = _apply(graph, rule, node, result, faults) if rule.pattern.may_match(result) else None
                 if outcome is not None:
                     reason = outcome.reason if isinstance(outcome, Unsuited) else ""
                     report.append((rule.replace.__name__.replace("_", " "), str(node), reason))
@@ -167,7 +168,22 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> list[tuple[str,
     return report
 
 
-def _apply(graph: Graph, rule: Rewrite, root: Node, result: Value) -> Node | Unsuited | None:
+def _apply(graph: Graph, rule: Rewrite, root: Node, result: Value, faults: Faults) -> Node | Unsuited | None:
+    try:
+        found = _replacement(graph, rule, root, result)
+    except Exception as error:
+        faults.report(f"rewriting {root}", error)
+        return Unsuited(f"the rule failed: {type(error).__name__}: {error}")
+    if found is None or isinstance(found, Unsuited):
+        return found
+    replacement, replaced = found
+    for node in replaced:
+        graph.remove(node)
+    return graph.add(replacement)
+
+
+def _replacement(graph: Graph, rule: Rewrite, root: Node, result: Value) -> tuple[Node, list[Node]] | Unsuited | None:
+    """The new node and those that it stands for. The graph is left as it is."""
     outcome: Node | Unsuited | None = None
     for bound in rule.pattern.match(result, None, {}):
         nodes = [key for key in bound if isinstance(key, Node)]
@@ -178,8 +194,6 @@ def _apply(graph: Graph, rule: Rewrite, root: Node, result: Value) -> Node | Uns
         if any(v in graph.outputs or v in outcome.inputs or any(r not in bound for r in v.readers) for v in inner):
             outcome = Unsuited("a value inside the pattern is needed elsewhere")
             continue
-        for node in nodes:
-            graph.remove(node)
         outcome.name, outcome.outputs = root.name, [result]
-        return graph.add(bind(outcome))
-    return outcome
+        return bind(outcome), nodes
+    return outcome if isinstance(outcome, Unsuited) else None

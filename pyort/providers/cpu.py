@@ -37,7 +37,7 @@ class CpuProvider:
             for graph in widened:
                 fold_constants(graph)
             for graph in model.graph.with_subgraphs():
-                machine.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES)))
+                machine.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES, machine.faults)))
         weights.place(model, machine, prepack=self._prepack)
         program = Program(model.graph, machine, is_main=True)
         model.graph.unlink()
