@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pyort.base.errors import InvalidArgument
 from pyort.base.files import text_or_nothing
+from pyort.base.finalizers import finalizer
 from pyort.kernels._native import ffi, lib
 
 MAX_THREADS = 1024
@@ -48,7 +49,12 @@ class Team:
         pointer = lib.team_create(described)
         if not pointer:
             raise MemoryError
-        self.pointer = ffi.gc(pointer, lambda team, _=processors: lib.team_destroy(team))
+        self.pointer = ffi.gc(pointer, finalizer(_destroy, pointer, processors))
+
+
+def _destroy(team: object, _processors: object) -> None:
+    """The team reads the processors' masks for as long as it lives."""
+    lib.team_destroy(team)
 
 
 def processor_masks(affinities: str) -> list[bytes]:
