@@ -93,7 +93,8 @@ def _place(words: list[Any], at: int, ctype: Any, value: Any) -> None:
             elif item is not None:
                 words[at + offset] = item
     elif ctype.kind == "array":
-        assert len(value) <= ctype.length
+        if len(value) > ctype.length:
+            raise RuntimeError(f"{len(value)} items don't fit in a kernel's argument of type {ctype.cname}")
         for index, item in enumerate(value):
             _place(words, at + index * ffi.sizeof(ctype.item) // 8, ctype.item, item)
     else:
