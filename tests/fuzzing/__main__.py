@@ -25,6 +25,7 @@ from fuzzing.mutations import mutate
 
 import pyort
 from pyort.base.errors import OrtError, RuntimeException
+from pyort.base.faults import STRICT_VARIABLE, InternalFault
 from pyort.base.logging import default_logger
 from pyort.kernels.binding import ISA_VARIABLE, supported_instruction_sets
 from pyort.runtime.adapter_format import read_contents
@@ -120,7 +121,7 @@ def _keeping_findings(target, folder):
             target(data)
         except _TooLarge:
             pass
-        except Exception as error:
+        except (Exception, InternalFault) as error:
             cause = error.__cause__ or error
             place = traceback.extract_tb(cause.__traceback__)[-1]
             kind = str(error).partition(":")[0] if isinstance(error, AssertionError) else type(cause).__name__
@@ -132,6 +133,7 @@ def _keeping_findings(target, folder):
     return run
 
 
+os.environ[STRICT_VARIABLE] = "1"
 name, seconds, *repeated = sys.argv[1:]
 target, folder, IS_REPEATING = (
     {each.__name__: each for each in (reader, adapter, planner)}[name],
