@@ -104,14 +104,15 @@ def _inline_decided_branches(graph: Graph) -> None:
 
 def _cast_back(graph: Graph) -> set[Value]:
     """The half-precision values that reach a Cast to another type, with no arithmetic before or after them."""
-    computed: set[Value] = set()
+    computed: dict[Value, DType] = {}  # results of arithmetic, with the half-precision type that it was written in
     for node in graph.nodes:
-        if _only_moves(node):
-            computes = not computed.isdisjoint(node.inputs)
-        else:
-            computes = not (_is_cast(node) or _needs_own_types(node))
-        if computes:
-            computed.update(_halves(node.outputs))
+        if _is_cast(node):
+            # Converters wrap a node that stays in float32 in casts, and a result passes through those unrounded.
+            origin, result = computed.get(node.reads()[0]), node.writes()[0]
+            if origin is not None and result.fact.dtype in (FLOAT32, origin):
+                computed[result] = origin
+        elif not _needs_own_types(node) and not (_only_moves(node) and computed.keys().isdisjoint(node.inputs)):
+            computed.update({value: value.fact.dtype for value in _halves(node.outputs)})
     found: set[Value] = set()
     for node in reversed(graph.nodes):
         if _only_moves(node):
@@ -238,7 +239,7 @@ class _Widening:
 
 def _types_in_float32(node: Node) -> list[DType | None] | None:
     """The types of a node's outputs once its inputs are widened, if each is the old one or its wide form."""
-    inputs = [x and (_wide_twin(x) if _is_half(x) else x).fact for x in node.inputs]
+    inputs = [(_wide_twin(x) if _is_half(x) else x).fact if x else None for x in node.inputs]
     try:
         dtypes = [fact.known_dtype for fact in infer(node, inputs)]
     except OrtError:

@@ -10,14 +10,10 @@ import onnx
 
 # A pattern of names -> why pyort doesn't match.
 KNOWN_FAILURES = {
-    r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": (
+    r"test_logsoftmax_small_log_probability_(?!float16).*_expanded(_ver18)?": (
         "The graph spells LogSoftmax as `log(sum(exp(x)))`, in which the sum rounds to 1, and the test expects the "
         "digits that this loses. ONNX Runtime fails in the same way. The operator itself passes, as does its expansion "
         "for opset 29."
-    ),
-    r"test_attention_4d_causal_fp16_expanded": (
-        "The expected values round to float16 after each step inside Softmax, and pyort rounds once. Two of 192 "
-        "elements differ by two units in the last place, 0.12% where 0.1% is allowed."
     ),
     r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "The expected values count taps past the end padding in the divisor. ONNX Runtime, like pyort, does not."
