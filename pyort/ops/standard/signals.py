@@ -38,6 +38,24 @@ def _as_parts(y: Array) -> Array:
     return np.ascontiguousarray(y)[..., None].view(y.real.dtype)
 
 
+def _with_phases(bins: Array, length: int) -> Array:
+    """Changes a spectrum in place, so that a model that spells out atan2 finds the phases that it expects.
+
+    Unless the length is a power of two, ONNX Runtime's rounding has two effects, on which vocoders such as Kokoro rely.
+    No bin of a frame that is not silent is exactly zero, so dividing its parts never gives NaN. And a negative first
+    bin lies just above the real axis, so its phase is +π, as IEEE's atan2 has it, even where a model tests `imag > 0`.
+    A trace of ε² times the bin, or times the frame's largest bin, does both. Silence stays zero.
+    """
+    if length & (length - 1):
+        trace = np.finfo(bins.dtype).eps ** 2
+        frames = (bins == 0).any(-1)
+        spectra = bins[frames]
+        bins[frames] = np.where(spectra == 0, np.abs(spectra).max(-1, keepdims=True) * trace, spectra)
+        first = bins[..., :1]
+        np.copyto(first.imag, first.real * -trace, where=(first.real < 0) & (first.imag == 0))
+    return bins
+
+
 def _axis_and_length(x: Operand, length: Operand | None, axis: int, inverse: int, onesided: int) -> tuple[int, Dim]:
     _require_parts(x, (1, 2) if not onesided else (2,) if inverse else (1,))
     axis = resolve_axis(axis, x.ndim)
@@ -65,7 +83,10 @@ def fourier_transform(
         return np.zeros(shape, x.dtype)
     axis, length = _axis_and_length(x, dft_length, axis, inverse, onesided)
     transform: Any = (np.fft.irfft if inverse else np.fft.rfft) if onesided else np.fft.ifft if inverse else np.fft.fft
-    return _as_parts(transform(_as_numbers(x), length, axis))
+    y = transform(_as_numbers(x), length, axis)
+    if not inverse:
+        _with_phases(np.moveaxis(y, axis, -1), int(length))
+    return _as_parts(y)
 
 
 def _named_axis(axis: Operand | None) -> int:
@@ -121,17 +142,7 @@ def short_time_transform(
     if window is not None:
         frames = frames * window.astype(signal.dtype)
     bins = np.fft.rfft(frames) if onesided else np.fft.fft(frames)
-    return _as_parts(_without_exact_zeros(bins) if length & (length - 1) else bins)
-
-
-def _without_exact_zeros(bins: Array) -> Array:
-    """Unless a frame's length is a power of two, ONNX Runtime leaves a rounding error in bins that cancel. Vocoders
-    such as Kokoro rely on that: they divide a bin's parts for its phase, and 0 / 0 would spoil all their audio."""
-    cancelled = bins == 0
-    frames = cancelled.any(-1)
-    traces = np.abs(bins[frames]).max(-1, keepdims=True) * np.finfo(bins.dtype).eps ** 2
-    bins[frames] = np.where(cancelled[frames], traces, bins[frames])
-    return bins
+    return _as_parts(_with_phases(bins, length))
 
 
 def _requested_type(*_: Operand, output_datatype: int, **__: Any) -> DType:

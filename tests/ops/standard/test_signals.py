@@ -5,7 +5,7 @@ import pytest
 from pyort.base.errors import OrtError
 from support.microsoft import Draw
 from support.models import assert_agrees_with_onnxruntime as agrees
-from support.models import run_node
+from support.models import node_model, run_node, run_on_onnxruntime
 
 
 @pytest.mark.parametrize(
@@ -81,3 +81,29 @@ def test_every_bin_of_a_flat_frame_has_a_phase(length):
     assert parts.any(-1).all()
     expected = np.fft.rfft(signal[:, None, :, 0].astype(float) * window)
     np.testing.assert_allclose(parts[..., 0] + 1j * parts[..., 1], expected, atol=1e-5)
+
+
+def spectra(op_type, signal):
+    """Of signals of one frame each, as [signal, bin, part]."""
+    if op_type == "DFT":
+        return run_node("DFT", signal[..., None], onesided=1)
+    return run_node("STFT", signal[..., None], np.array(1), None, np.array(signal.shape[1]))[:, 0]
+
+
+@pytest.mark.parametrize("op_type", ["STFT", "DFT"])
+@pytest.mark.parametrize("length", [6, 16, 20, 400])
+def test_a_negative_first_bin_lies_on_onnxruntimes_side_of_the_real_axis(op_type, length):
+    signal = Draw().floats(50, length) * np.float32(0.1) - 1
+    real, imaginary = spectra(op_type, signal)[:, 0].T
+    theirs = run_on_onnxruntime(*node_model("DFT", [signal[..., None]], onesided=1))[0][:, 0, 1]
+    assert np.sign(imaginary).tolist() == np.sign(theirs).tolist() == [length != 16] * 50
+    assert (np.abs(imaginary) < 1e-13 * np.abs(real)).all()
+
+
+@pytest.mark.parametrize("op_type", ["STFT", "DFT"])
+def test_silence_stays_zero_beside_a_loud_frame_and_a_nan(op_type):
+    signal = np.float32([[0] * 20, [-1e9] * 20, [np.nan] * 20, [3] * 20])
+    silent, loud, _, counted = spectra(op_type, signal)
+    assert not silent.any()
+    assert loud.any(-1).all() and np.abs(loud[1:]).max() < 2**-16 * 2e10
+    assert counted[0].tolist() == [60, 0]
