@@ -46,6 +46,10 @@ def _boundaries(tokens: tuple[int, ...], offsets: Array | None, state: Array | N
     return [total // batch * index for index in range(batch + 1)]
 
 
+def _unit_length(x: Array) -> Array:
+    return (x / np.sqrt(np.square(x, dtype=np.float64).sum(-1, keepdims=True) + _NORM_EPSILON)).astype(x.dtype)
+
+
 def _log_decay(decay: Array, a_log: Array | None, dt_bias: Array | None, activation: str, lower_bound: float) -> Array:
     """`decay` is [token, head, 1 or key size]."""
     require_choice("'gate_activation'", activation, ("none", "softplus", "qwen", "sigmoid", "kda"))
@@ -99,7 +103,7 @@ def gated_delta_net(
     require_shape(initial_state, state.shape, "initial_state")
     require_shape(beta, (*tokens, heads), "beta")
     if qk_l2_norm:
-        query, key = (x / np.sqrt(np.square(x).sum(-1, keepdims=True) + _NORM_EPSILON) for x in (query, key))
+        query, key = _unit_length(query), _unit_length(key)
     if decay is not None:
         require_shape(decay, (*tokens, heads, key_size)[: max(decay.ndim, len(tokens) + 1)], "decay")
         decay = decay.reshape(bounds[-1], heads, prod(decay.shape[len(tokens) + 1 :]))

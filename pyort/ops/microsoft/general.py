@@ -15,7 +15,7 @@ from pyort.ops.registry import find_operator, op
 from pyort.ops.rules import Operand, common_type, require_equal, require_rank, resolve_axis
 from pyort.ops.standard.attention_core import require_shape
 from pyort.ops.standard.patterns import progression
-from pyort.ops.standard.products import integer_product, product_shape
+from pyort.ops.standard.products import integer_product, masked_product, product_shape
 from pyort.ops.standard.selection import unique
 from pyort.ops.standard.slicing import with_dim
 
@@ -44,9 +44,9 @@ for _name, _standard in _SAME_AS.items():
 
 @op("SparseToDenseMatMul", domain=MICROSOFT, dtype=lambda a, b, **_: b.dtype)
 def sparse_product(a: Numeric, b: Numeric, *, alpha: float = 1.0, transA: int = 0, transB: int = 0) -> Array:
-    """A sparse input is dense by the time a node reads it."""
-    product = (a.T if transA else a) @ (b.T if transB else b)
-    return product * b.dtype.type(alpha) if b.dtype.kind == "f" else product
+    """A sparse input is dense by the time a node reads it, so its zeros stand for the terms that are left out."""
+    a, b = a.T if transA else a, b.T if transB else b
+    return masked_product(a, b, a != 0) * b.dtype.type(alpha) if b.dtype.kind == "f" else a @ b
 
 
 @op("Unique", domain=MICROSOFT, dtype=lambda x: [x.dtype, INT64, INT64])
@@ -112,5 +112,5 @@ def _distances_shape(a: Operand, b: Operand, *, metric: str) -> Shape:
 def distances(a: Floating, b: Floating, *, metric: str = "sqeuclidean") -> Array:
     squares = np.zeros(_distances_shape(a, b, metric=metric))
     for left, right in zip(a.T, b.T, strict=True):  # expanding the square would be faster, but cancels for near points
-        squares += np.square(np.subtract.outer(left, right))
+        squares += np.square(np.subtract.outer(left, right, dtype=np.float64))
     return (squares if metric == "sqeuclidean" else np.sqrt(squares)).astype(a.dtype)

@@ -31,13 +31,14 @@ def _crops_shape(x: Operand, boxes: Operand, images: Operand, size: Operand, *, 
 def _sampled_rows(image: Array, first: Any, last: Any, count: int, nearest: bool) -> tuple[Array, Array]:
     """Evenly spaced rows of [channel, row, column], and which of them lie in the image. The ends are fractions."""
     end = image.shape[1] - 1
-    places = first * end + np.arange(count, dtype=image.dtype) * ((last - first) * end / max(count - 1, 1))
+    places = first * end + np.arange(count, dtype=first.dtype) * ((last - first) * end / max(count - 1, 1))
     if count == 1:
         places[0] = (first + last) * end / 2
     inside = (places >= 0) & (places <= end)
     places = np.where(inside, np.floor(places + 0.5) if nearest else places, 0)
     above, below = (image[:, rounded(places).astype(np.intp)] for rounded in (np.floor, np.ceil))
-    return (above if nearest else above + (below - above) * (places % 1)[:, None]), inside
+    shares = (places % 1).astype(np.float64)[:, None]
+    return np.where(shares == 0, above, above * (1 - shares) + below * shares), inside
 
 
 @op("CropAndResize", domain=MICROSOFT, shape=_crops_shape, shaped_by=(3,), widen=True)

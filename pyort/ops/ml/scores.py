@@ -49,11 +49,13 @@ def _softmax_of_nonzero(scores: Array) -> Array:
 
 
 def _probit(scores: Array) -> Array:
-    """Winitzki's approximation of the inverse error function, as models expect: its relative error is below 2e-3."""
+    """Winitzki's approximation of the inverse error function, as models expect: its relative error is about 2e-3."""
     centered, a = 2 * scores - 1, 0.147
-    logarithm = np.log1p(-centered * centered)
+    # Each choice avoids a difference of nearly equal numbers, in the tails or around one half.
+    logarithm = np.where(np.abs(centered) < 0.5, np.log1p(-centered * centered), np.log(4 * scores * (1 - scores)))
     middle = 2 / (np.pi * a) + logarithm / 2
-    return np.sign(centered) * np.sqrt(2 * (np.sqrt(middle * middle - logarithm / a) - middle))
+    root = np.sqrt(middle * middle - logarithm / a)
+    return np.sign(centered) * np.sqrt(2 * np.where(middle > 0, -logarithm / a / (root + middle), root - middle))
 
 
 # In the order in which TreeEnsemble numbers them.

@@ -27,6 +27,8 @@ from pyort.ops.standard.lookup import column, require_choice
 _LEAST_PROBABILITY = 1e-7
 _COUPLING_TOLERANCE = 0.005
 _COUPLING_ROUNDS = 100
+# Terms of this size leave float64 ten digits when they cancel. Past it, near points are subtracted one by one.
+_LARGEST_SAFE_EXPONENT = 1e6
 _LEAST_ROWS_PER_BATCH = 16  # or else the products are too thin for BLAS
 
 
@@ -41,7 +43,7 @@ class Kernel:
         self.gamma, self.offset, self.degree = column(parameters or (0, 0, 0), FLOAT64)
         self.count, self.features = vectors.shape
         # Distances come from products, which cancel badly far from the origin.
-        self.origin = vectors.mean(0) if kind == "RBF" else np.zeros(self.features)
+        self.origin = np.median(vectors, 0) if kind == "RBF" else np.zeros(self.features)
         self.vectors = vectors - self.origin
         self.squared_norms = np.square(self.vectors).sum(1)
 
@@ -49,13 +51,20 @@ class Kernel:
         x = x - self.origin
         products = x @ self.vectors.T
         if self.kind == "RBF":
-            distances = np.square(x).sum(1, keepdims=True) + self.squared_norms - 2 * products
-            distances[np.isinf(x).any(1) & ~np.isnan(x).any(1)] = np.inf
-            return np.exp(-self.gamma * np.maximum(distances, 0))
+            return np.exp(-self.gamma * self._squared_distances(x, products))
         if self.kind == "LINEAR":
             return products
         products = self.gamma * products + self.offset
         return products**self.degree if self.kind == "POLY" else np.tanh(products)
+
+    def _squared_distances(self, x: Array, products: Array) -> Array:
+        norms = np.square(x).sum(1, keepdims=True)
+        distances = norms + self.squared_norms - 2 * products
+        if (self.gamma * norms > _LARGEST_SAFE_EXPONENT).any():
+            rows, vectors = np.nonzero(distances * _LARGEST_SAFE_EXPONENT < norms)
+            distances[rows, vectors] = sum(np.square(a[rows] - b[vectors]) for a, b in zip(x.T, self.vectors.T))
+        distances[np.isinf(x).any(1) & ~np.isnan(x).any(1)] = np.inf
+        return np.maximum(distances, 0)
 
     def batches(self, x: Array) -> list[Array]:
         as_rows(x, self.features)

@@ -14,7 +14,7 @@ from pyort.ops.operands import Array, Floating, Numeric
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, broadcast_inputs, common_type, require_equal, require_rank, same_shape
 from pyort.ops.standard.elementwise import require_broadcasts_to, require_one_element
-from pyort.ops.standard.unary import erf
+from pyort.ops.standard.unary import normal_distribution
 
 FLOAT32_MAX = 3.4028234663852886e38
 
@@ -103,7 +103,8 @@ def celu(x: Floating, *, alpha: float = 1.0) -> Array:
 
 @op("Sigmoid", shape=same_shape, widen=True)
 def sigmoid(x: Floating) -> Array:
-    return 1 / (1 + np.exp(-x))
+    decay = np.exp(-np.abs(x))  # exp(-x) would overflow while the result is still above zero
+    return np.where(x < 0, decay, 1) / (1 + decay)
 
 
 @op("HardSigmoid", shape=same_shape, widen=True)
@@ -138,10 +139,12 @@ def mish(x: Floating) -> Array:
 
 @op("Gelu", since=20, shape=same_shape, widen=True)
 def gelu(x: Floating, *, approximate: str = "none") -> Array:
+    """Both forms avoid adding 1 to a number near -1, which would lose the negative tail."""
     if approximate == "none":
-        return 0.5 * x * (1 + erf(x * math.sqrt(0.5)))
+        return x * normal_distribution(x)
     if approximate == "tanh":
-        return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        wide = x.astype(np.float64)  # the exponent reaches 100 in the tail, and multiplies its own error by that
+        return (wide * sigmoid(math.sqrt(8 / math.pi) * wide * (1 + 0.044715 * wide * wide))).astype(x.dtype)
     raise InvalidArgument(f"expected 'none' or 'tanh' as the attribute 'approximate', got {approximate!r}")
 
 

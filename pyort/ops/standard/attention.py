@@ -117,12 +117,11 @@ def attention(
     length, total = query.shape[2], key.shape[2]
 
     offset: Any = 0
-    conditions, bias, used_value = [], None, value
+    conditions, bias = [], None
     if key_counts is not None:
         if key_counts.size and (key_counts.min() < 0 or key_counts.max() > total):
             raise InvalidArgument(f"expected nonpad_kv_seqlen from 0 to {total}, got {key_counts.tolist()}")
         conditions.append(np.arange(total) < key_counts[:, None, None, None])
-        used_value = np.where(conditions[0].swapaxes(2, 3), value, 0)  # padding may hold NaN, and 0 * NaN is NaN
     if past_key is not None:
         offset = past_key.shape[2]
     elif key_counts is not None:
@@ -141,7 +140,7 @@ def attention(
     y, scores = attend(
         query,
         key,
-        used_value,
+        value,
         scale=scale,
         softcap=softcap,
         bias=bias,

@@ -11,6 +11,7 @@ from pyort.graph.dims import Dim, Shape, surely
 from pyort.memory.element_types import Array, DType
 from pyort.ops.rules import Operand, require_equal, require_rank
 from pyort.ops.standard.elementwise import require_broadcasts_to
+from pyort.ops.standard.products import masked_product
 
 # The steps after which an operator may ask to see the scores.
 SCALED, CAPPED, MASKED, NORMALIZED = range(4)
@@ -148,7 +149,10 @@ def attend(
         if softmax_type is not None and softmax_type.itemsize > scores.itemsize:
             scores = scores.astype(softmax_type)
         weights = normalize_scores(scores, sink)
-        return grouped_product(weights.astype(value.dtype, copy=False), value), weights if keep == NORMALIZED else kept
+        kept, weights = weights if keep == NORMALIZED else kept, weights.astype(value.dtype, copy=False)
+        if visible is None:
+            return grouped_product(weights, value), kept
+        return masked_product(weights, value, part(visible), grouped_product), kept
 
     batch, heads, length, _ = query.shape
     step = max(_SCORES_AT_ONCE // max(batch * heads * key.shape[2], 1), 1)

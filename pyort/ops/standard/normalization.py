@@ -276,4 +276,4 @@ def local_response_normalization(
         sums[:, :-distance] += squares[:, distance:]
         if distance <= (size - 1) // 2:  # a window of even size reaches further up than down
             sums[:, distance:] += squares[:, :-distance]
-    return x / (bias + alpha / size * sums).astype(x.dtype) ** beta
+    return (x / (bias + alpha / size * sums) ** beta).astype(x.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -42,6 +43,19 @@ def _floating_product(a: Array, b: Array) -> Array:
         part = slice(start, start + _LONGEST_FLOAT32_SUM)
         total += np.matmul(a[..., part], b[..., part, :] if b.ndim > 1 else b[part])
     return total.astype(FLOAT32)
+
+
+def masked_product(a: Array, b: Array, counted: Array, product: Callable[[Array, Array], Array] = np.matmul) -> Array:
+    """The product without the terms where `counted` is false. There `a` is zero, which would not stop a NaN in `b`."""
+    y = product(a, b)
+    if np.isfinite(y).all():
+        return y
+    y = product(a, np.where(np.isfinite(b), b, 0))
+    positive, negative = (counted & ~(a < 0)).astype(b.dtype), (counted & (a < 0)).astype(b.dtype)
+    for special, places in ((np.inf, b == np.inf), (-np.inf, b == -np.inf), (np.nan, np.isnan(b))):
+        for factors, term in ((positive, special), (negative, -special)) if places.any() else ():
+            y = np.where(product(factors, places.astype(b.dtype)) > 0, y + term, y)
+    return y
 
 
 def _largest_magnitude(x: Array) -> int:

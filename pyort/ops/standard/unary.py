@@ -88,9 +88,35 @@ def erf(x: Numeric) -> Array:
     magnitude = np.minimum(np.abs(x), _ERF_LIMIT)
     steps = np.rint(np.fmin(magnitude, _ERF_LIMIT) * _ERF_STEPS)  # fmin gives NaN a place in the table
     offset, nearest = magnitude - steps / _ERF_STEPS, steps.astype(np.intp)
-    *lower, highest = _erf_series(x.dtype)
-    total = highest.take(nearest)
+    return np.copysign(_from_series(_erf_series(x.dtype), nearest, offset), x)
+
+
+def _from_series(series: Array, points: Array, offset: Array) -> Array:
+    *lower, highest = series
+    total = highest.take(points)
     for row in reversed(lower):
         total *= offset
-        total += row.take(nearest)
-    return np.copysign(total, x)
+        total += row.take(points)
+    return total
+
+
+_NORMAL_RANGE = (-39, 9)  # outside it, the normal distribution rounds to 0 or 1 in float64
+
+
+@cache
+def _normal_series(dtype: DType) -> Array:
+    """Like `_erf_series`. The tail falls steeply, so it takes more terms."""
+    points = np.arange(_NORMAL_RANGE[0] * _ERF_STEPS, _NORMAL_RANGE[1] * _ERF_STEPS + 1) / _ERF_STEPS
+    values = np.array([math.erfc(-point * math.sqrt(0.5)) / 2 for point in points.tolist()])
+    rows = [values, np.exp(-(points**2) / 2) / math.sqrt(2 * math.pi)]
+    for n in range(2, 9 if dtype == np.float64 else 5):  # follows from Φ'' = -x Φ'
+        rows.append(-(points * (n - 1) * rows[n - 1] + (n - 2) * rows[n - 2]) / (n * (n - 1)))
+    return np.array(rows, dtype)
+
+
+def normal_distribution(x: Array) -> Array:
+    """(1 + erf(x / √2)) / 2, within 2 units in the last place of float32, and to 12 digits in float64."""
+    bounded = np.clip(x, *_NORMAL_RANGE)
+    steps = np.rint(np.fmax(bounded, _NORMAL_RANGE[0]) * _ERF_STEPS)  # fmax gives NaN a place in the table
+    points = steps.astype(np.intp) - _NORMAL_RANGE[0] * _ERF_STEPS
+    return _from_series(_normal_series(x.dtype), points, bounded - steps / _ERF_STEPS)
