@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,7 @@ class DraftGraph:
     initializers: dict[str, Array] = field(default_factory=dict)
     annotations: list[Port] = field(default_factory=list)  # the types that can't be inferred
     description: str = ""
+    sparse: Collection[str] = ()  # the names of the initializers to write as sparse tensors
 
     def all_nodes(self) -> Iterator[DraftNode]:
         for node in self.nodes:
@@ -74,8 +75,23 @@ def draft_of(model: Model, stand_ins: Mapping[Node, DraftNode | None] | None = N
     """`stand_ins` take the place of nodes, and name their values as the graph does. None leaves a node out."""
     drafter = _Drafter(model, stand_ins or {})
     graph = drafter.graph(model.graph, set())
-    graph.initializers = drafter.weights
+    graph.initializers, graph.sparse = drafter.weights, model.sparse
+    _sink_weights(graph)
     return DraftModel(drafter.opsets, graph, max(model.ir_version, 4), model.metadata)
+
+
+def _sink_weights(graph: DraftGraph) -> None:
+    """Moves each weight that only one body reads into it: ONNX Runtime looks for a DequantizeLinear's only there."""
+    bodies = [body for node in graph.nodes for body in node.attributes.values() if isinstance(body, DraftGraph)]
+    reads = {body: body.read_names() for body in bodies}
+    own = {port.name for port in (*graph.inputs, *graph.outputs)}.union(*(node.inputs for node in graph.nodes))
+    for name in [name for name in graph.initializers if name not in own]:
+        readers = [body for body in bodies if name in reads[body]]
+        if len(readers) == 1:
+            readers[0].initializers[name] = graph.initializers.pop(name)
+    for body in bodies:
+        body.sparse = graph.sparse
+        _sink_weights(body)
 
 
 class _Drafter:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pyort.base.errors import InvalidGraph
@@ -200,6 +200,7 @@ class Model:
     """`defaults` holds the initializers that a caller may override; they are inputs of the graph."""
 
     path = ""
+    sparse: Collection[str] = ()  # the names of the initializers that the file stores as sparse tensors
     external: dict[str, tuple[str, int, int]]  # by initializer: its file, offset and size
 
     def __init__(

@@ -65,7 +65,7 @@ def read_model(files: ModelFiles, replacements: Mapping[str, Array] | None = Non
         custom=model.string_map(14),
     )
     read = Model(scope.graph, defaults, opsets, model.integer(1), metadata)
-    read.path, read.external = files.path or "", reader.external
+    read.path, read.external, read.sparse = files.path or "", reader.external, reader.sparse
     return read
 
 
@@ -104,6 +104,7 @@ class _Reader:
         self.node_count = 0
         self._remembered: dict[bytes, tuple[str, Any]] = {}
         self.external: dict[str, tuple[str, int, int]] = {}
+        self.sparse: set[str] = set()
 
     def fill_graph(self, message: Message, scope: Scope, replacements: Mapping[str, Array]) -> dict[str, Value]:
         """Returns the initializers that a caller may override."""
@@ -163,7 +164,8 @@ class _Reader:
                     f"replacement is a tensor({name_of(given.dtype)}) of shape {list(given.shape)}"
                 )
         for sparse in graph.messages(15):
-            arrays[sparse.message(1).text(tensor_reader.NAME)] = read_sparse_tensor(sparse, self.files)
+            self.sparse.add(name := sparse.message(1).text(tensor_reader.NAME))
+            arrays[name] = read_sparse_tensor(sparse, self.files)
         arrays.pop("", None)
         return arrays
 

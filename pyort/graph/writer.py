@@ -13,7 +13,7 @@ from pyort.graph.drafts import DraftGraph, DraftModel, DraftNode
 from pyort.graph.ir import NO_VERSION, Port
 from pyort.graph.reader import ATTRIBUTE_FIELDS, EmptyList
 from pyort.graph.types import MapType, OpaqueType, OptionalType, SequenceType, SparseTensorType, TensorType, ValueType
-from pyort.memory.element_types import STRING, UINT8, Array, code_of, encode_text
+from pyort.memory.element_types import INT64, STRING, UINT8, Array, code_of, encode_text
 from pyort.memory.values import Tensor
 
 MAX_MODEL_BYTES = 2**31 - 1  # protobuf's limit, which other readers hold to
@@ -129,14 +129,25 @@ def _node(node: DraftNode, place: Placer) -> Pieces:
     return _message(ends | {3: node.name or None, 4: node.op_type, 5: attributes, 7: node.domain or None})
 
 
+def _sparse_tensor(array: Array, name: str) -> Pieces:
+    """It keeps every element that has a bit set, so also a negative zero."""
+    flat = np.ascontiguousarray(array).reshape(-1)
+    positions = np.flatnonzero(flat.view(UINT8).reshape(-1, flat.itemsize).any(1))
+    return _message({1: _tensor(flat[positions], name), 2: _tensor(positions.astype(INT64)), 3: array.shape})
+
+
 def _graph(graph: DraftGraph, place: Placer) -> Pieces:
-    weights = tuple(
-        _tensor(array, name, place(name, array) if array.dtype != STRING and array.size else None)
-        for name, array in graph.initializers.items()
-    )
+    dense, sparse = [], []
+    for name, array in graph.initializers.items():
+        has_bytes = array.dtype != STRING and array.size
+        if has_bytes and array.ndim and name in graph.sparse:
+            sparse.append(_sparse_tensor(array, name))
+        else:
+            dense.append(_tensor(array, name, place(name, array) if has_bytes else None))
     nodes = tuple(_node(node, place) for node in graph.nodes)
     ports = {11: _ports(graph.inputs), 12: _ports(graph.outputs), 13: _ports(graph.annotations)}
-    return _message({1: nodes, 2: graph.name, 5: weights, 10: graph.description or None} | ports)
+    weights = {5: tuple(dense), 15: tuple(sparse)}
+    return _message({1: nodes, 2: graph.name, 10: graph.description or None} | weights | ports)
 
 
 def serialized(model: DraftModel, place: Placer = lambda *_: None) -> Pieces:
