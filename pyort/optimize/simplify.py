@@ -1,7 +1,12 @@
-"""Works out types and shapes, folds what is constant, and drops what is repeated or unused."""
+"""Works out types and shapes, folds what is constant, and drops what is repeated or unused.
+
+Quantized weights stay so in the graph that is saved and that providers see. The CPU folds what is left to it later.
+"""
 
 from __future__ import annotations
 
+from copy import copy
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,6 +24,8 @@ from pyort.optimize.half_precision import would_round
 # Folding may make the weights larger by this much at a node. Past it, the node is computed in each run.
 MAX_FOLDING_GROWTH = 256 << 20
 _SMALL_CONSTANT_BYTES = 64
+# These decode a compact form of weights, in ONNX's domain or in com.microsoft.
+_DEQUANTIZERS = frozenset(("DequantizeLinear", "DequantizePacked", "GatherBlockQuantized", "Unpack"))
 
 
 def simplify(graph: Graph, *, fold: bool) -> None:
@@ -40,19 +47,23 @@ def _simplify(graph: Graph, fold: bool, always_runs: bool) -> None:
             _enter(subgraph, node)
             _simplify(subgraph, fold, always_runs=False)
         _infer(node, always_runs)
-        if fold and not _fold(graph, node):
+        if fold and (_dequantizes(node) or not _fold(graph, node)):
             _merge_with_twin(graph, node, seen)
     if fold:
         remove_unused(graph)
 
 
-def _enter(subgraph: Graph, owner: Node) -> None:
+def _take_captures(subgraph: Graph, owner: Node) -> None:
     for inner, outer in list(subgraph.captures.items()):
         inner.fact = outer.fact
         if outer.constant is not None:
             del subgraph.captures[inner]
             if outer not in owner.reads():
                 outer.readers.pop(owner, None)
+
+
+def _enter(subgraph: Graph, owner: Node) -> None:
+    _take_captures(subgraph, owner)
     for value in subgraph.inputs:  # a loop may change their shapes, whatever is declared
         value.fact = Fact(value.declared.dtype if isinstance(value.declared, TensorType) else None)
 
@@ -70,6 +81,10 @@ def _infer(node: Node, always_runs: bool) -> None:
     for value, fact in zip(node.outputs, facts, strict=True):
         if value is not None:
             value.fact = fact
+
+
+def _dequantizes(node: Node) -> bool:
+    return node.op_type in _DEQUANTIZERS and node.operator.pure
 
 
 def _passes_through(graph: Graph, node: Node) -> bool:
@@ -145,6 +160,57 @@ def _merge_with_twin(graph: Graph, node: Node, seen: dict[Any, Node]) -> None:
             graph.remove(node)
             for old, new in zip(node.writes(), twin.writes(), strict=True):
                 graph.replace(old, new)
+
+
+def separate_dequantizers(graph: Graph) -> None:
+    """Gives each reader a DequantizeLinear of its own, so that a provider can take the two as one integer operator."""
+    graphs = list(graph.with_subgraphs())
+    nodes = [node for each in graphs for node in each.nodes]
+    names = {node.name for node in nodes} | {value.name for node in nodes for value in (*node.reads(), *node.writes())}
+
+    def unused(name: str) -> str:
+        name = next(candidate for number in count(1) if (candidate := f"{name}_{number}") not in names)
+        names.add(name)
+        return name
+
+    for each in graphs:
+        for node in [node for node in each.nodes if node.op_type == "DequantizeLinear" and node.operator.pure]:
+            for value in node.writes():
+                for reader, position in _surplus_uses(each, value):
+                    twin, result = copy(node), Value(unused(value.name))
+                    twin.name, twin.inputs, twin.outputs = node.name and unused(node.name), [*node.inputs], [result]
+                    each.add(twin)
+                    result.fact, result.readers, reader.inputs[position] = value.fact, {reader: None}, result
+                    if value not in reader.reads():
+                        del value.readers[reader]
+        each.sort()
+
+
+def _surplus_uses(graph: Graph, value: Value) -> list[tuple[Node, int]]:
+    """The nodes' inputs that read a value, less one unless it is also an output or is read by a body."""
+    uses = [(reader, position) for reader in value.readers for position, x in enumerate(reader.inputs) if x is value]
+    is_captured = any(value in body.captures.values() for reader in value.readers for body in reader.subgraphs())
+    return uses if is_captured or value in graph.outputs else uses[1:]
+
+
+def fold_dequantizers(graph: Graph) -> None:
+    """Folds the dequantizers of constants and what follows from them, once no provider can claim those any more."""
+    with np.errstate(all="ignore"):
+        _fold_dequantizers(graph, set())
+
+
+def _fold_dequantizers(graph: Graph, folded: set[Value]) -> None:
+    seen: dict[Any, Node] = {}
+    for node in list(graph.nodes):
+        for subgraph in node.subgraphs():
+            entering = {inner for inner, outer in subgraph.captures.items() if outer in folded}
+            _take_captures(subgraph, node)
+            _fold_dequantizers(subgraph, entering)
+        if _dequantizes(node):
+            _merge_with_twin(graph, node, seen)
+        is_due = _dequantizes(node) or (node.operator.pure and not folded.isdisjoint(node.inputs))
+        if is_due and node in graph.nodes and _fold(graph, node):
+            folded.update(node.writes())
 
 
 def fold_constants(graph: Graph) -> None:
