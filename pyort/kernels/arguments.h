@@ -1,21 +1,29 @@
 /* What each kernel takes. cffi reads this file too, and every `struct NAME_arguments` declares the kernel NAME.
  *
  * Each field of an argument is 8 bytes, so that replay can patch any of them as a word. Sizes and strides count
- * elements, and list the innermost axis first. A kernel writes only through fields named `out*` and `scratch`. */
+ * elements, and list the innermost axis first. A kernel writes only through fields named `out*` and `scratch`.
+ *
+ * The order in which a kernel adds may follow from its arguments, and never from how threads share the work. With
+ * `batch_invariant`, it doesn't follow from the number of rows either. */
 
 enum { MAX_AXES = 6, MAX_OPERANDS = 8, MAX_REGISTERS = 8, ROW_AXES = 4, ATTENTION_KEYS = 128, ATTENTION_HEADER = 16 };
 
 enum element { ELEMENT_FLOAT32, ELEMENT_BOOL, ELEMENT_UINT8, ELEMENT_INT8, ELEMENT_INT32, ELEMENT_INT64 };
 
-/* Of the values a, b and c and the numbers p and q. Truth values are 0 and 1. */
+/* Of the values a, b and c and the numbers p and q. Truth values are 0 and 1. Each step rounds by itself. */
 enum operation {
     OP_COPY, OP_AFFINE /* a * p + q */, OP_CLAMP /* a, from p to q */,
     OP_ADD, OP_SUB, OP_MUL, OP_DIV, OP_MIN, OP_MAX, OP_POW,
     OP_EQUAL, OP_UNEQUAL, OP_LESS, OP_LESS_OR_EQUAL, OP_WHERE /* a ? b : c */,
     OP_ABS, OP_SQRT, OP_FLOOR, OP_CEIL, OP_ROUND, OP_EXP, OP_LOG, OP_SIN, OP_COS, OP_ERF, OP_TANH,
     OP_SIGMOID, OP_SOFTPLUS, OP_GELU, OP_LEAKY /* a < 0 ? a * p : a */, OP_SWISH /* a * sigmoid(a * p) */,
-    OP_HARD_SWISH /* a * clamp(a * p + q, 0, 1) */
+    OP_HARD_SWISH /* a * clamp(a * p + q, 0, 1) */, OP_RELU6_SWISH /* a * clamp(a + 3, 0, 6) / 6 */,
+    OP_DIV_BY_NUMBER /* a / p, for a p from 2^-30 to 2^30 */,
+    OP_ERF_GELU_DIVIDING /* a * (erf(a / p) + 1), and a factor of 0.5 where q says */,
+    OP_ERF_GELU_MULTIPLYING /* the same with a * p */
 };
+
+enum halved { HALVED_INPUT, HALVED_GATE, HALVED_PRODUCT };
 
 /* A formula's values are numbered: its operands, then its result, then its registers. */
 struct instruction {
@@ -35,11 +43,19 @@ struct formula {
     struct operand operands[MAX_OPERANDS];
 };
 
-/* Finishes a matrix while it is in registers: clamp(value * scale + bias + residual). `scale` and `bias` have one
- * number for each column, and any pointer may be NULL. Then the formula, if it has instructions, rewrites the result
- * while that is in the nearest cache. */
+/* value * scale + bias, with two roundings. Each has one number for each column, or is NULL. */
+struct stage {
+    const float *scale, *bias;
+};
+
+enum { MAX_STAGES = 3 };
+
+/* Finishes a matrix while it is in registers: by each stage in turn, and then clamp(value + residual), where `residual`
+ * may be NULL. Then the formula, if it has instructions, rewrites the result while that is in the nearest cache. */
 struct epilogue {
-    const float *scale, *bias, *residual;
+    struct stage stages[MAX_STAGES];
+    int64_t stage_count;
+    const float *residual;
     int64_t residual_stride, clamps;
     double lowest, highest;
     struct formula formula;
@@ -103,12 +119,13 @@ struct gemm_arguments {
     float *out;
     int64_t rows, columns, depth, result_stride;
     int64_t row_sizes[ROW_AXES], row_strides[ROW_AXES], tap_counts[2], tap_strides[2];
-    int64_t batches, a_batch_stride, batch_rows, batch_columns, halves, goes_backwards, arithmetic;
+    int64_t batches, a_batch_stride, batch_rows, batch_columns, halves, goes_backwards, arithmetic, batch_invariant;
     struct epilogue epilogue;
 };
 
 /* What `paired_gemm` must know of packed panels: the columns' units and then their extra terms, each in whole panels,
- * and last the size of most weights. A column of zeros has the unit 0, and an unsuited panel starts with NaN. */
+ * then the size of most weights, and last the least ratio of a row's 1-norm to its 2-norm that suits them. A column of
+ * zeros has the unit 0, and an unsuited panel starts with NaN. */
 struct survey_arguments {
     const float *panels;
     float *out;
@@ -118,47 +135,63 @@ struct survey_arguments {
 enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, PAIRED_HEADER = 1024 };
 
 /* A `gemm` of one batch that gives some of the multipliers' work to the adders. Each thread has `scratch_size` floats:
- * PAIRED_HEADER, and then `block_rows` + 4 rows of `a`, each rounded up to 16 floats. */
+ * PAIRED_HEADER, and then `block_rows` + 4 rows of `a`, each rounded up to 16 floats. Rows are cut into blocks for
+ * `threads`, however many take part. */
 struct paired_gemm_arguments {
     struct gemm_arguments product;
     const float *survey;
     float *scratch;
-    int64_t block_rows, scratch_size;
+    int64_t block_rows, scratch_size, threads;
 };
 
 enum { WINOGRAD_SHARED_TILES = 96, WINOGRAD_GAP = 16 };
 
-/* Transforms weights [columns, channels, 3, 3] into the panels of `winograd`, along each axis by `evaluation`
- * [points, 3]. */
+/* Lays out weights [columns, channels, 3, 3] for `winograd`: transformed along each axis by `evaluation` [points, 3],
+ * and as the panels of the direct product. */
 struct winograd_pack_arguments {
     const float *x, *evaluation;
-    float *out;
+    float *out, *out_direct;
     int64_t points, channels, columns;
 };
 
-/* A 3x3 convolution of stride 1 by Winograd's method, in tiles of `size` x `size` results, where `size` is 2 or 4.
- * Each panel of `weights` holds its (size + 2)^2 transformed matrices in turn. Pairs are (x, y).
- * In `scratch`, each thread has `points` floats for up to `block_tiles` tiles, and from `products_start` on `products`
- * floats. A few tiles, up to WINOGRAD_SHARED_TILES, take the room of all threads' points together.
- * Fails on a result that is not finite, which would have spoilt its neighbours. */
-struct winograd_arguments {
-    const float *x, *weights;
-    float *out, *scratch;
-    int64_t size, batches, channels, columns, result_stride, x_strides[3], inputs[2], positions[2], begins[2];
-    int64_t block_tiles, points, products_start, products;
+/* Judges the direct product's panels, whose depth goes by tap and by channel. `out` gets three rows of whole vectors:
+ * how much each channel surely adds to a result's terms, the square of how much it may add to the error, and a first
+ * number that is 1 if the weights suit Winograd's method at all. */
+struct winograd_survey_arguments {
+    const float *panels;
+    float *out;
+    int64_t taps, channels, columns, halves;
+};
+
+/* What both kernels of Winograd's method take. Pairs are (x, y). A tile whose pixels don't suit the method, as judged
+ * with the `gains` from `winograd_survey`, is computed with the `direct` panels. */
+struct tiled_convolution {
+    const float *x, *weights, *direct, *gains;
+    float *out;
+    int64_t batches, channels, columns, result_stride, x_strides[3], inputs[2], positions[2], begins[2];
+    int64_t taps[2], dilations[2], halves;
     struct epilogue epilogue;
+};
+
+/* A 3x3 convolution of stride 1 by Winograd's method, in tiles of `size` x `size` results, where `size` is 2 or 4.
+ * Each panel of `weights` holds its (size + 2)^2 transformed matrices in turn.
+ * In `scratch`, each thread has `points` floats for up to `block_tiles` tiles, as many from `patches_start` on, and
+ * `products` floats from `products_start` on. A few tiles, up to WINOGRAD_SHARED_TILES, take the room of all threads'
+ * points and patches together. */
+struct winograd_arguments {
+    struct tiled_convolution convolution;
+    float *scratch;
+    int64_t size, block_tiles, points, patches_start, products_start, products;
 };
 
 /* A convolution of any kernel by Winograd's method along x, at a stride of 1. A tile is 4 results, a dilation apart.
  * The taps along x are cut into threes, of which the last starts at tap `last_start`. Each of the 6 points has a matrix
  * in each panel, whose depth goes by three, by y and by channel and ends after `depths`. Channels fill whole vectors.
- * Each thread has `scratch_size` floats, for the points and products of `block_tiles` tiles. Fails like `winograd`. */
+ * Each thread has `scratch_size` floats, for the points and products of `block_tiles` tiles. */
 struct line_winograd_arguments {
-    const float *x, *weights;
-    float *out, *scratch;
-    int64_t batches, channels, columns, result_stride, x_strides[3], inputs[2], positions[2], begins[2], dilations[2];
-    int64_t y_stride, y_taps, threes, last_start, depths[6], block_tiles, scratch_size;
-    struct epilogue epilogue;
+    struct tiled_convolution convolution;
+    float *scratch;
+    int64_t y_stride, threes, last_start, depths[6], block_tiles, scratch_size;
 };
 
 enum { NIBBLE_DEPTH = 32 };
@@ -167,19 +200,19 @@ enum { NIBBLE_DEPTH = 32 };
 struct rounded_run {
     int8_t steps[NIBBLE_DEPTH];
     int32_t start;
-    float scale, scaled_sum;
+    float scale, sum;
 };
 
-/* The product with (weights - 8) * scales + offsets, where the weights have 4 bits, and each `block` of depth has its
- * own row of scales and offsets, in panels. `offsets` may be NULL. In a panel, a lane's word holds four steps of depth
- * in the low halves of its bytes, and the four that lie 16 further in the high ones.
- * If there is a `scratch`, each block of `a` is rounded to 8 bits there first. */
+/* The product with (weights - zeros) * scales, where the weights have 4 bits, and each `block` of depth has its own
+ * row of scales and zero points, in panels. Without `zeros` they are 8.
+ * In a panel, a lane's word holds four steps of depth in the low halves of its bytes, and the four that lie 16 further
+ * in the high ones. If there is a `scratch`, each block of `a` is rounded to 8 bits there first. */
 struct nibble_gemm_arguments {
-    const float *a, *scales, *offsets;
+    const float *a, *scales, *zeros;
     const uint8_t *panels;
     float *out;
     struct rounded_run *scratch;
-    int64_t rows, columns, depth, block, result_stride, has_vnni;
+    int64_t rows, columns, depth, block, result_stride, has_vnni, batch_invariant;
     struct epilogue epilogue;
 };
 
@@ -218,7 +251,7 @@ struct recurrent_arguments {
     const float *gates, *panels, *input_bias, *bias;
     const int32_t *lengths;
     float *out, *out_hidden, *out_memory, *scratch;
-    int64_t cell, steps, batch, hidden, directions, is_reversed, halves;
+    int64_t cell, steps, batch, hidden, directions, is_reversed, halves, batch_invariant;
 };
 
 /* A leaf leads to itself. `test` is the feature's index times 32, plus the outcomes that are true (see
@@ -282,7 +315,7 @@ struct softmax_arguments {
     int64_t rows, width, gives_logarithm;
 };
 
-/* Without `centers` it divides by the root mean square. The epilogue has no residual, and doesn't clamp. */
+/* Without `centers` it divides by the root mean square. The epilogue has one stage, no residual and no clamp. */
 struct normalize_arguments {
     const float *x;
     float *out;
@@ -308,14 +341,14 @@ struct heads {
  * If `is_causal`, query i sees the keys up to i + causal_offset, or the last `window` of them if that is not 0.
  * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size`
  * floats for each thread: for a run of scores and a tile of queries, and if `copies_heads` for one head's keys and
- * values, behind ATTENTION_HEADER floats. With `refuses_nan`, it fails if a score is NaN or +inf. */
+ * values, behind ATTENTION_HEADER floats. With `zeroes_nan`, weights that would be NaN are 0. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
     const int32_t *last_keys;
     float *out, *scratch;
     int64_t result_batch_stride, result_head_stride, result_row_stride, mask_key_stride, scratch_size;
     int64_t batches, heads, heads_per_key, query_count, key_count, depth, value_depth;
-    int64_t is_causal, causal_offset, window, zeroes_masked_rows, refuses_nan, copies_heads;
+    int64_t is_causal, causal_offset, window, zeroes_masked_rows, zeroes_nan, copies_heads, batch_invariant;
     double scale;
 };
 

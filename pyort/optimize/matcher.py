@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -50,8 +49,8 @@ class Input(Pattern):
 class Number(Pattern):
     """A constant of one element, which doesn't raise the rank of what it is combined with. Its name gives a float."""
 
-    def __init__(self, near: float | None = None, name: str = "") -> None:
-        self.near = near
+    def __init__(self, equal_to: float | None = None, name: str = "") -> None:
+        self.equal_to = equal_to
         self.name = name
 
     def may_match(self, value: Value | None) -> bool:
@@ -63,7 +62,7 @@ class Number(Pattern):
             return
         rank = max((len(other.fact.known_shape or ()) for other in reader.reads() if other is not value), default=0)
         number = float(constant.item())
-        if constant.ndim <= rank and (self.near is None or math.isclose(number, self.near, rel_tol=2e-7)):
+        if constant.ndim <= rank and self.equal_to in (None, number):
             yield bound | {self.name: number} if self.name else bound
 
 

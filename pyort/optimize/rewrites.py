@@ -1,5 +1,7 @@
 """Restores the operators that exporters spell out. Every rewrite holds for all shapes.
 
+A rewrite of elementwise operators keeps each of their roundings, and only saves passes over the data.
+
 Biases, scales, residuals and activations need no rule: the planner fuses any elementwise work.
 """
 
@@ -7,23 +9,34 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from pyort.graph.ir import Node, Value
 from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, rewrite
 
 X = Input("x")
 
 
-def _halved_product(a: Pattern, b: Pattern) -> Pattern:
-    half = Number(0.5)
-    return Op("Mul", Op("Mul", a, b), half) | Op("Mul", Op("Mul", a, half), b) | Op("Mul", a, Op("Mul", b, half))
+_HALF = Number(0.5)
+_SCALED = Op("Div", X, Number(name="divisor")) | Op("Mul", X, Number(name="factor"))
+_GATE = Op("Add", Op("Erf", _SCALED), Number(1))
 
 
-_OVER_ROOT_TWO = Op("Div", X, Number(math.sqrt(2))) | Op("Mul", X, Number(math.sqrt(0.5)))
-
-
-@rewrite(_halved_product(X, Op("Add", Op("Erf", _OVER_ROOT_TWO), Number(1))))
-def gelu(x: Value) -> Node:
-    return Node("Gelu", [x], [], domain="", version=20)
+@rewrite(
+    Op("Mul", Op("Mul", X, _GATE), _HALF)
+    | Op("Mul", Op("Mul", X, _HALF, name="half_input"), _GATE)
+    | Op("Mul", X, Op("Mul", _GATE, _HALF, name="half_gate"))
+)
+def gelu(
+    x: Value,
+    divisor: float | None = None,
+    factor: float | None = None,
+    half_input: Node | None = None,
+    half_gate: Node | None = None,
+) -> Node:
+    halved = "input" if half_input else "gate" if half_gate else "product"
+    root = factor if divisor is None else divisor
+    return Node("ErfGelu", [x], [], {"root": root, "divides": int(divisor is not None), "halved": halved})
 
 
 @rewrite(Op("Mul", X, Op("Sigmoid", X | Op("Mul", X, Number(name="alpha")))))
@@ -34,13 +47,11 @@ def swish(x: Value, alpha: float = 1.0) -> Node:
 _RELU6 = Op("Clip", Op("Add", X, Number(3)), Number(0), Number(6))
 
 
-@rewrite(
-    Op("Div", Op("Mul", X, _RELU6), Number(6))
-    | Op("Mul", X, Op("Div", _RELU6, Number(6)))
-    | Op("Mul", X, Op("HardSigmoid", X, name="gate"))
-)
+@rewrite(Op("Div", Op("Mul", X, _RELU6), Number(6)) | Op("Mul", X, Op("HardSigmoid", X, name="gate")))
 def hard_swish(x: Value, gate: Node | None = None) -> Node | Unsuited:
-    if gate and not (math.isclose(gate.attributes["alpha"], 1 / 6, rel_tol=2e-7) and gate.attributes["beta"] == 0.5):
+    if not gate:
+        return Node("Relu6Swish", [x], [])
+    if np.float32(gate.attributes["alpha"]) != np.float32(1 / 6) or gate.attributes["beta"] != 0.5:
         return Unsuited("its slope or offset is not HardSwish's")
     return Node("HardSwish", [x], [], domain="", version=14)
 

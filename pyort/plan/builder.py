@@ -63,7 +63,8 @@ class Plan:
     def pinned(self, dim: Dim) -> int:
         """The dimension as a number. A run with another value gets another plan."""
         value = example_of(dim)
-        assert dim == value
+        if dim != value:  # The comparison records the guard.
+            raise AssertionError("a dimension differs from its own example")
         return value
 
     def allocate(self, dtype: DType, shape: Shape, order: Order | None = None) -> Tensor:
@@ -100,7 +101,9 @@ class Plan:
 
     def dense_ending_with(self, term: Term, axes: Sequence[int]) -> tuple[Tensor, Order]:
         """The term in contiguous memory with these axes innermost, and that order."""
-        order = tuple(sorted(term.order, key=lambda axis: axis in axes))
+        # The layout may follow from sizes, and a sum over several axes goes through them in its order.
+        inner = sorted(axes) if self.machine.batch_invariant else [axis for axis in term.order if axis in axes]
+        order = (*(axis for axis in term.order if axis not in axes), *inner)
         return self.dense(term, order), order
 
     def with_dense_axis(self, term: Term, axis: int) -> Tensor:
@@ -114,7 +117,8 @@ class Plan:
 
     def reshape(self, term: Term, shape: Shape) -> Tensor:
         view = self.tensor(term).reshaped(shape) or self.dense(term).reshaped(shape)
-        assert view is not None
+        if view is None:
+            raise AssertionError(f"{list(term.shape)} can't be viewed as {list(shape)}")
         return view
 
     def write(self, term: Term, out: Tensor) -> Tensor:

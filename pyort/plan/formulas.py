@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Producer(Deferred):
     """A kernel that computes a matrix and takes an epilogue. The last axes of `order` are the matrix's columns.
 
     `emit` gets the nodes that the call stands for, and the arguments `out`, `result_stride` and `epilogue`.
+    Without `adds_and_clamps`, its epilogue has only one stage and a formula.
     """
 
     def __init__(
@@ -90,10 +92,16 @@ class Formula(Deferred):
         host = _host_of(self)
         if host and self.dtype == FLOAT32 and host.accepts(out) and _write_as_epilogue(plan, self, host, out):
             return
+        if not out.is_dense(_moving_axes(out)[-1:]):  # A producer of one column accepts such a place.
+            dense = plan.allocate(self.dtype, self.shape, self.order)
+            self.write(plan, dense)
+            plan.copy(dense, out, [self.node])
+            return
         steps, leaves = _walk(self)
         tensors = [_aligned(plan, leaf, out) for leaf in leaves]
         sizes, strides, *operand_strides = merged_axes(out.shape, out.order, out.strides, *(x.strides for x in tensors))
-        assert not strides or is_one(strides[0])
+        if strides and not is_one(strides[0]):
+            raise AssertionError("a formula's result is not contiguous along its innermost axis")
         plan.call(
             "elementwise",
             _nodes_of(steps),
@@ -119,6 +127,11 @@ def apply(
     if len(steps) > MAX_INSTRUCTIONS or len(leaves) > lib.MAX_OPERANDS:
         formula = Formula(plan, operation, [plan.tensor(term) for term in terms], p, q, dtype, shape)
     return formula
+
+
+def is_minus_zero(number: float) -> bool:
+    """Adding -0 changes no bit, while adding 0 turns -0 into 0."""
+    return number == 0 and math.copysign(1, number) < 0
 
 
 def number_in(term: Term) -> float | None:
@@ -210,7 +223,8 @@ def _formula_argument(
     plan: Plan, root: Formula, numbers: dict[Term, int], tensors: Sequence[Tensor], strides: Sequence[Any]
 ) -> dict[str, Any]:
     code = _instructions(root, numbers)
-    assert code is not None
+    if code is None:
+        raise AssertionError("a formula has too few registers")
     return {
         "instructions": plan.constant(np.frombuffer(code, INT32)),
         "instruction_count": len(code) // _INSTRUCTION.size,
@@ -245,13 +259,22 @@ def _write_as_epilogue(plan: Plan, root: Formula, host: Producer, out: Tensor) -
     return True
 
 
+class _Stage(NamedTuple):
+    """Rows by which a producer multiplies its result, and which it then adds."""
+
+    scale: Tensor | None
+    bias: Tensor | None
+
+
 class _Finish:
-    """Collects the first steps of an epilogue, which the producer does in registers: scale, bias, residual, clamp."""
+    """Collects the first steps of an epilogue, which the producer does in registers: stages, a residual and a clamp.
+
+    Constants are never merged, since each step must round as its own operator does.
+    """
 
     def __init__(self, plan: Plan, host: Producer) -> None:
         self.plan, self.host = plan, host
-        self.scale: Tensor | None = None
-        self.bias: Tensor | None = None
+        self.stages: list[_Stage] = []
         self.later: dict[str, Any] = {}
 
     def takes(self, step: Formula, others: list[Tensor | None]) -> bool:
@@ -265,40 +288,27 @@ class _Finish:
         if self.later:
             return False
         if step.operation == lib.OP_AFFINE:
-            return self._takes_constants(np.float64(step.p), np.float64(step.q))
+            with np.errstate(over="ignore"):
+                scale, bias = (self.plan.constant(np.array(number, FLOAT32)) for number in (step.p, step.q))
+            return self._takes_stage(None if step.p == 1 else scale, None if is_minus_zero(step.q) else bias)
         other = others[0] if step.operation in (lib.OP_ADD, lib.OP_MUL) else None
         strides = self.host.strides_of(other) if other and other.dtype == FLOAT32 else None
         if not other or not strides:
             return False
-        if identical(strides[1], 0) and self._takes_row(other, scales=step.operation == lib.OP_MUL):
+        stage = (other, None) if step.operation == lib.OP_MUL else (None, other)
+        if identical(strides[1], 0) and self._takes_stage(*stage):
             return True
         if step.operation == lib.OP_ADD and is_one(strides[0]) and self.host.adds_and_clamps:
             self.later = {"residual": other, "residual_stride": strides[1]}
         return bool(self.later)
 
-    def _takes_row(self, row: Tensor, *, scales: bool) -> bool:
-        if scales and not self.scale and not self.bias:
-            self.scale = row
-        elif not scales and not self.bias:
-            self.bias = row
+    def _takes_stage(self, scale: Tensor | None, bias: Tensor | None) -> bool:
+        if self.stages and not scale and not self.stages[-1].bias:
+            self.stages[-1] = self.stages[-1]._replace(bias=bias)
+        elif len(self.stages) < (lib.MAX_STAGES if self.host.adds_and_clamps else 1):
+            self.stages.append(_Stage(scale, bias))
         else:
-            return row.constant is not None and self._takes_constants(
-                *((row.constant, 0) if scales else (1, row.constant))
-            )
-        return True
-
-    def _takes_constants(self, factor: Any, term: Any) -> bool:
-        scale, bias = (
-            np.float64(neutral) if x is None else x.constant for x, neutral in ((self.scale, 1), (self.bias, 0))
-        )
-        if scale is None or bias is None:
             return False
-        with np.errstate(all="ignore"):
-            factor = np.asarray(factor, np.float64)
-            folded = [np.asarray(array, FLOAT32) for array in (scale * factor, bias * factor + term)]
-        if not all(np.isfinite(array).all() for array in folded) or ((folded[0] == 0) & (scale * factor != 0)).any():
-            return False
-        self.scale, self.bias = map(self.plan.constant, folded)
         return True
 
     def _by_column(self, row: Tensor | None) -> Tensor | None:
@@ -313,4 +323,5 @@ class _Finish:
         return self.plan.dense(spread_row.view(shape, spread_row.strides), host.order)
 
     def arguments(self) -> dict[str, Any]:
-        return {"scale": self._by_column(self.scale), "bias": self._by_column(self.bias), **self.later}
+        stages = [{"scale": self._by_column(scale), "bias": self._by_column(bias)} for scale, bias in self.stages]
+        return {"stages": stages, "stage_count": len(stages), **self.later}

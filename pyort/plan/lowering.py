@@ -22,6 +22,7 @@ class Lowering(NamedTuple):
     lower: Callable[..., Any]
     cases: str
     is_elementwise: bool
+    is_approximate: bool
     takes_empty: bool
     packs: Callable[..., dict[int, Any]] | None
     updates: dict[int, int]
@@ -35,6 +36,7 @@ def lowering(
     domain: str = "",
     cases: str = "float",
     elementwise: bool = False,
+    approximate: bool = False,
     takes_empty: bool = False,
     packs: Callable[..., dict[int, Any]] | None = None,
     updates: dict[int, int] | None = None,
@@ -45,6 +47,7 @@ def lowering(
 
     cases:       what it covers, for the docs.
     elementwise: it gives a formula, so a value that several such nodes read need not be stored.
+    approximate: its bits may differ from the definition's, so numpy must not stand in for it in only some plans.
     takes_empty: it may be given inputs that have no elements.
     packs:       a function of the inputs' facts and the attributes, that gives a `Layout` for each input that should
                  be packed while the model loads, if it is a constant.
@@ -54,7 +57,8 @@ def lowering(
     def register(lower: _Function) -> _Function:
         for op_type in op_types:
             assert (domain, op_type) not in _lowerings
-            _lowerings[domain, op_type] = Lowering(lower, cases, elementwise, takes_empty, packs, updates or {})
+            traits = elementwise, approximate, takes_empty
+            _lowerings[domain, op_type] = Lowering(lower, cases, *traits, packs, updates or {})
         return lower
 
     return register

@@ -22,6 +22,7 @@ class Machine:
         self.kernels = chosen_kernels()
         self.pairs_products = fuse and self.kernels.has_spare_adders
         self.rounds_products = False  # their factors, to bfloat16
+        self.batch_invariant = False  # A row's bits must not depend on the other rows, or on their number.
         self.team = team
         self.workspaces = Workspaces(allocator)
         self.placements: dict[Value, Allocator] = {}  # values that kernels write into other memory than the usual

@@ -126,8 +126,8 @@ class WholePanels(Packed):
 
     @property
     def size_in_bytes(self) -> int:
-        survey_size = (2 * (self.columns + -self.columns % self.kernels.panel_width) + 1) * FLOAT32.itemsize
-        return self.survey_offset + survey_size * self.layout.is_surveyed
+        survey_floats = 2 * (self.columns + -self.columns % self.kernels.panel_width) + self.kernels.lanes
+        return self.survey_offset + survey_floats * FLOAT32.itemsize * self.layout.is_surveyed
 
     def fill(self, weight: Array, team: Any) -> None:
         halves, panels = isinstance(self, HalfPanels), address_of(self.storage)
@@ -144,13 +144,17 @@ class WholePanels(Packed):
         return self.storage[: self.survey_offset].view(FLOAT32)
 
 
+def repays_pairing(batches: int, depth: int, columns: int) -> bool:
+    return batches == 1 and depth in _PAIRED_DEPTHS and columns >= _LEAST_PAIRED_COLUMNS
+
+
 class Panels(WholePanels):
     """For the kernel `gemm`."""
 
     @classmethod
     def suited(cls, layout: Layout, weight: Array, machine: Machine) -> Layout:
         batches, depth, columns = layout.matrices_of(np.zeros(weight.shape, "V0")).shape
-        if machine.pairs_products and batches == 1 and depth in _PAIRED_DEPTHS and columns >= _LEAST_PAIRED_COLUMNS:
+        if machine.pairs_products and repays_pairing(batches, depth, columns):
             layout = layout._replace(is_surveyed=True)
         # A model that was trained in bfloat16 loses nothing in half the bytes, and decoding is bound by those.
         if weight.size < _LEAST_HALVED or weight.flat[:16].view(np.uint16)[::2].any():

@@ -13,7 +13,7 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels._native import lib
 from pyort.memory.allocators import MAX_ALLOCATION
-from pyort.memory.element_types import Array
+from pyort.memory.element_types import FLOAT32, Array
 from pyort.ops.binding import check_operand_types
 from pyort.ops.inference import infer
 from pyort.plan.analysis import is_branch
@@ -124,8 +124,10 @@ class Trace:
         return tensor
 
     def _is_foldable(self, node: Node, inputs: list[Term | None], wanted: list[Fact]) -> bool:
+        found = lowering_of(node)
         return (
             node.operator.pure
+            and not (found and found.is_approximate and all(fact.dtype == FLOAT32 for fact in wanted))
             and all(term is None or term.constant is not None for term in inputs)
             and all(isinstance(fact.size, int) and fact.size <= _MAX_FOLDED_SIZE for fact in wanted)
         )

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from functools import cache
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyort.base.addresses import address_of
 from pyort.graph.facts import Fact
+from pyort.kernels._native import ffi
+from pyort.kernels.binding import Kernels
 from pyort.memory.element_types import FLOAT32, Array
 from pyort.plan.machine import Machine
-from pyort.plan.packing import Layout, Packed, Panels, pack_floats
+from pyort.plan.packing import HalfPanels, Layout, Panels, WholePanels, pack_floats
 
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}  # as in kernels/simd/winograd.c
 LEAST_CHANNELS = 16
+_MOST_CHANNELS = 2048  # Each point is one long sum, whose error the method magnifies.
 
 
 @cache
@@ -32,7 +35,7 @@ def _line_evaluation(size: int) -> Array:
 def best_tile_size(x: Fact, weight: Fact) -> int:
     """0 if the direct product is better. Fetching a weight costs about as much as using it for eight tiles."""
     filters, channels = map(int, weight.shape[:2])
-    if min(filters, channels) < LEAST_CHANNELS:
+    if min(filters, channels) < LEAST_CHANNELS or channels > _MOST_CHANNELS:
         return 0
     guess = 56 if filters * channels <= 128 * 128 else 14  # networks have their wide layers at low resolutions
     batch, _, *sides = (x.known_shape or ()) if len(x.known_shape or ()) == 4 else (1, 1, None, None)
@@ -52,39 +55,67 @@ def by_filters(weight: Array, group: int) -> Array:
 
 
 def by_taps(weight: Array, size: int) -> Array:
-    return weight.reshape(*weight.shape[:2], 9).transpose(2, 1, 0)
+    """The direct product's matrix. The tile size only tells layouts apart."""
+    return by_filters(weight, 1)
 
 
-class WinogradPanels(Packed):
-    is_exact = False
+class Survey(NamedTuple):
+    """What the kernel `winograd_survey` says of some weights."""
+
+    rows: Array
+
+    @staticmethod
+    def size_in_floats(kernels: Kernels, channels: int) -> int:
+        return 3 * kernels.whole_vectors(channels)
+
+    @property
+    def suits(self) -> bool:
+        return bool(self.rows.reshape(3, -1)[2, 0])
+
+    def take(self, direct: WholePanels, channels: int) -> None:
+        sizes = {"taps": direct.depth // channels, "channels": channels, "columns": direct.columns}
+        addresses = {"panels": address_of(direct.storage), "out": address_of(self.rows)}
+        direct.kernels.call("winograd_survey", ffi.NULL, halves=isinstance(direct, HalfPanels), **addresses, **sizes)
+
+
+class WinogradPanels(WholePanels):
+    """The direct product's panels, for the tiles that need them, then their survey, and then the transformed panels."""
+
+    def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
+        super().__init__(weight, layout, kernels)
+        self.channels = int(weight.shape[1])
 
     @classmethod
     def suited(cls, layout: Layout, weight: Array, machine: Machine) -> Layout:
-        return layout if machine.winograd and np.isfinite(weight.sum()) else Layout(Panels, by_filters, (1,))
+        return layout if machine.winograd else Layout(Panels, by_filters, (1,))
 
     @property
     def tile_size(self) -> int:
         return self.layout.parameters[0]
 
     @property
-    def _points(self) -> int:
-        return (self.tile_size + 2) ** 2
+    def _transformed_offset(self) -> int:
+        return self.survey_offset + Survey.size_in_floats(self.kernels, self.channels) * FLOAT32.itemsize
 
     @property
     def size_in_bytes(self) -> int:
-        return self._points * self.depth * self.kernels.whole_vectors(self.columns) * FLOAT32.itemsize
+        floats = (self.tile_size + 2) ** 2 * self.channels * self.kernels.whole_vectors(self.columns)
+        return self._transformed_offset + floats * FLOAT32.itemsize
+
+    @property
+    def survey(self) -> Survey:
+        return Survey(self.storage[self.survey_offset : self._transformed_offset].view(FLOAT32))
+
+    @property
+    def transformed(self) -> Array:
+        return self.storage[self._transformed_offset :].view(FLOAT32)
 
     def fill(self, weight: Array, team: Any) -> None:
         weight, evaluation = np.ascontiguousarray(weight), _line_evaluation(self.tile_size).astype(FLOAT32)
-        addresses = {"x": address_of(weight), "evaluation": address_of(evaluation), "out": address_of(self.storage)}
-        sizes = {"points": len(evaluation), "channels": self.depth, "columns": self.columns}
-        self.kernels.call("winograd_pack", team, **addresses, **sizes)
-
-    def matrices(self) -> Array:
-        panels = self._panels(self.storage.view(FLOAT32), self._points * self.depth, batches=1)
-        points = np.concatenate([panel for _, panel in panels], 2)[..., : self.columns].reshape(self._points, -1)
-        inverse = np.linalg.pinv(_line_evaluation(self.tile_size))
-        return (np.kron(inverse, inverse) @ points).reshape(9, self.depth, self.columns)
+        arrays = {"x": weight, "evaluation": evaluation, "out": self.transformed, "out_direct": self.storage}
+        sizes = {"points": len(evaluation), "channels": self.channels, "columns": self.columns}
+        self.kernels.call("winograd_pack", team, **{name: address_of(x) for name, x in arrays.items()}, **sizes)
+        self.survey.take(self, self.channels)
 
 
 class Threes:
@@ -100,14 +131,16 @@ class Threes:
         used = [self.count - (rest == 1), *[self.count] * 4, self.count - (rest != 0)]
         self.depths = [count * self.y_taps * self.channels for count in used]
 
-    def transformed(self, direct: Packed, machine: Machine) -> Array | None:
-        """From the direct product's panels, which short inputs still need. None if a weight is not finite."""
+    def transformed(self, direct: WholePanels, machine: Machine) -> tuple[Array, Survey] | None:
+        """From the direct product's panels, which short inputs and some tiles still need. None if they don't suit."""
         if Threes not in direct.derived:
-            taps = direct.matrices().reshape(self.y_taps, self.x_taps, self.channels, -1).swapaxes(0, 1)
-            direct.derived[Threes] = self._panels_of(taps, machine) if np.isfinite(taps).all() else None
+            survey = Survey(np.empty(Survey.size_in_floats(machine.kernels, self.channels), FLOAT32))
+            survey.take(direct, self.channels)
+            direct.derived[Threes] = (self._panels_of(direct, machine), survey) if survey.suits else None
         return direct.derived[Threes]
 
-    def _panels_of(self, taps: Array, machine: Machine) -> Array:
+    def _panels_of(self, direct: WholePanels, machine: Machine) -> Array:
+        taps = direct.matrices().reshape(self.y_taps, self.x_taps, self.channels, -1).swapaxes(0, 1)
         filters, evaluation = taps.shape[-1], _line_evaluation(4).astype(FLOAT32)
         matrix = np.zeros((sum(self.depths), filters), FLOAT32)
         for factors, rows in zip(evaluation, np.split(matrix, np.cumsum(self.depths[:-1]))):

@@ -155,6 +155,10 @@ class LoadedModel:
         options = self.options
         machine.winograd &= options.is_on(WINOGRAD_KEY, default=True)
         machine.pairs_products = options.is_on(PAIRED_PRODUCTS_KEY, default=machine.pairs_products)
+        if (
+            options.use_deterministic_compute
+        ):  # Both shortcuts mix a row with its neighbours, or depend on their number.
+            machine.batch_invariant, machine.winograd, machine.pairs_products = True, False, False
         rounding = options.config.get(BFLOAT16_KEY, "0")
         if rounding not in ("0", "1", "always"):
             raise InvalidArgument(f"expected 0, 1 or always as {BFLOAT16_KEY}, got {rounding!r}")

@@ -91,9 +91,31 @@ def test_extremes_give_what_the_direct_product_gives(extreme):
     a, b = normal(24, 256), normal(256, 128)
     spoilt_a, spoilt_b = a.copy(), b.copy()
     spoilt_a[3, 9] = spoilt_b[9, ::4] = extreme
-    assert not is_paired(spoilt_a, b)
+    np.testing.assert_array_equal(product(spoilt_a, b)[3], product(spoilt_a, b, paired=False)[3])
+    assert np.isfinite(np.delete(product(spoilt_a, b), 3, 0)).all()
     assert not is_paired(a, spoilt_b)
     assert not is_paired(a * np.float32(1e-30), b)
+
+
+@pytest.mark.parametrize("features", [1, 4, 25])
+def test_one_row_with_huge_features_that_a_column_ignores(features):
+    a, b = normal(256, 256), normal(256, 256, scale=0.06)
+    a[5, :features], b[:features, 7] = 1.7e9, 0
+    assert is_paired(a, b)
+    assert error(a, b) < 1e-5
+
+
+@pytest.mark.parametrize("every", [1, 40])
+def test_a_one_hot_row_selects_exactly(every):
+    a, b = normal(256, 256), normal(256, 128)
+    a[::every] = np.eye(256)[::every]
+    np.testing.assert_array_equal(product(a, b)[::every], b[::every])
+
+
+def test_one_column_of_whole_numbers_stays_exact():
+    a, b = normal(24, 256, scale=50).round(), normal(256, 128, scale=50)
+    b[:, 3] = b[:, 3].round()
+    np.testing.assert_array_equal(product(a, b)[:, 3], a.astype(int) @ b[:, 3].astype(int))
 
 
 def test_rows_and_columns_of_zeros_give_zeros():

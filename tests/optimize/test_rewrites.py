@@ -25,7 +25,7 @@ def applied(model):
 
 NORMALIZED = "s Pow d 2; v ReduceMean s last; e Add v 1e-05; r Sqrt e; y Div d r"
 CASES = [
-    ("gelu", "a Div x 1.4142135; b Erf a; c Add 1 b; d Mul x c; y Mul d 0.5", "1.4142135", "1.5"),
+    ("gelu", "a Div x 1.4142135; b Erf a; c Add 1 b; d Mul x c; y Mul d 0.5", "d 0.5", "d 1.5"),
     ("swish", "a Sigmoid x; y Mul a x", "Mul a x", "Mul a a"),
     ("hard swish", "a Add x 3; b Clip a 0 6; c Mul x b; y Div c 6", "0 6", "0 5"),
     ("layer normalization", f"m ReduceMean x last; d Sub x m; {NORMALIZED}", "x last", "x first"),

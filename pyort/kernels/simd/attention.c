@@ -9,6 +9,15 @@
 
 enum { FEW_QUERIES = LANES / 4, LEAST_SHARED_WORK = 1 << 15 };
 
+/* Weights are kept this many powers of two too large, so that the smallest are neither lost nor slow subnormals. */
+static const float USUAL_LIFT = 32;
+
+/* e^x * 2^lift for x <= 0. What float32 would round to 0 is 0, as is what would be subnormal. */
+INLINE vec lifted_weight(vec x, float lift) {
+    const vec least = splat(lift ? -104 : -87);
+    return if_less(x, least, splat(0), lifted_power_of_two(at_least(x, least) * LOG2_E, lift));
+}
+
 /* Some queries of one head, and their running softmax. */
 struct group {
     const struct attention_arguments *job;
@@ -17,6 +26,7 @@ struct group {
     int64_t key_stride, value_stride;
     int64_t count, last_key; /* the last one that the first query sees */
     int64_t first_key;       /* before it, no query sees any */
+    float lift;
     _Alignas(64) float largest[TILE_WIDTH], total[TILE_WIDTH], kept[TILE_WIDTH], inverse[TILE_WIDTH];
 };
 
@@ -104,18 +114,19 @@ static void mask_scores(const struct group *group, const struct run *run, float 
 
 INLINE void turn_into_weights(int rows, int vecs, struct group *group, float *scores, int64_t keys) {
     (void)rows;
+    const float lift = group->lift;
     vec largest[TILE_VECS], total[TILE_VECS];
     UNROLLED(v, vecs) largest[v] = load(group->largest + v * LANES), total[v] = splat(0);
     for (int64_t k = 0; k < keys; k++)
         UNROLLED(v, vecs) largest[v] = at_least(largest[v], load(scores + k * TILE_WIDTH + v * LANES));
     for (int64_t k = 0; k < keys; k++, scores += TILE_WIDTH)
         UNROLLED(v, vecs) {
-            vec weight = softmax_weight(load(scores + v * LANES) - largest[v]);
+            vec weight = lifted_weight(load(scores + v * LANES) - largest[v], lift);
             store(scores + v * LANES, weight);
             total[v] += weight;
         }
     UNROLLED(v, vecs) {
-        vec kept = softmax_weight(load(group->largest + v * LANES) - largest[v]);
+        vec kept = exponential(load(group->largest + v * LANES) - largest[v]);
         store(group->kept + v * LANES, kept);
         store(group->total + v * LANES, load(group->total + v * LANES) * kept + total[v]);
         store(group->largest + v * LANES, largest[v]);
@@ -161,17 +172,19 @@ static void weights_of_one(struct group *group, const struct run *run, float *sc
     }
     vec total = splat(0);
     for (int64_t k = 0; k < run->count; k += LANES) {
-        vec weight = softmax_weight(load_padded(scores + k, smaller(run->count - k, LANES), -INFINITY) - largest);
+        const vec score = load_padded(scores + k, smaller(run->count - k, LANES), -INFINITY);
+        const vec weight = lifted_weight(score - largest, group->lift);
         store(scores + k, weight);
         total += weight;
     }
     group->largest[0] = largest;
-    group->kept[0] = softmax_weight(splat(before - largest))[0];
+    group->kept[0] = exponential(splat(before - largest))[0];
     group->total[0] = group->total[0] * group->kept[0] + total_of(total);
 }
 
 static int64_t group_size(const struct attention_arguments *job) {
-    return job->query_count <= FEW_QUERIES ? 1 : whole_vectors(even_part(job->query_count, TILE_WIDTH));
+    const bool are_few = job->query_count <= FEW_QUERIES && !job->batch_invariant;
+    return are_few ? 1 : whole_vectors(even_part(job->query_count, TILE_WIDTH));
 }
 
 static const float *row_of(const struct heads *heads, int64_t batch, int64_t head, int64_t row) {
@@ -202,14 +215,45 @@ static void use_copied_head(struct group *group, int64_t head, int64_t key_count
     group->values = values, group->value_stride = whole_vectors(value_depth);
 }
 
-struct attending {
-    const struct attention_arguments *job;
-    bool *is_refused;
-};
+/* Goes through the keys before `end`. Without `turned` queries, there is only one. */
+static void attend_to_keys(struct group *group, int64_t end, float *scores, const float *turned, float lift) {
+    const int64_t length =
+        group->job->batch_invariant ? ATTENTION_KEYS : even_part(end - group->first_key, ATTENTION_KEYS);
+    group->lift = lift;
+    /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
+    UNROLLED(v, TILE_VECS)
+        store(group->largest + v * LANES, splat(-FLT_MAX)), store(group->total + v * LANES, splat(0));
+    for (int64_t first = group->first_key; first < end; first += length) {
+        struct run run = {scores, turned ? TILE_WIDTH : 1, first, smaller(end - first, length), first + length >= end};
+        turned ? weights_of_many(group, &run, scores, turned) : weights_of_one(group, &run, scores);
+        weigh_values(group, &run);
+    }
+}
 
-static void attend(const void *context, int64_t task, int thread) {
-    const struct attending *attending = context;
-    const struct attention_arguments *job = attending->job;
+static bool has_finite_results(const struct group *group) {
+    const int64_t width = group->job->value_depth;
+    ivec is_lost = {0};
+    for (int64_t q = 0; q < group->count; q++)
+        for (int64_t i = 0; i < width; i += LANES) {
+            const vec y = load_part(group->out + q * group->job->result_row_stride + i, smaller(width - i, LANES));
+            is_lost |= ~(absolute(y) <= FLT_MAX);
+        }
+    return !any_lane(is_lost);
+}
+
+/* Gives a query what weights of 0 give: 0, unless a value is not finite. */
+static void weigh_by_zero(const struct group *group, int64_t query, int64_t end) {
+    const int64_t width = group->job->value_depth;
+    for (int64_t i = 0; i < width; i += LANES) {
+        vec sum = splat(0);
+        for (int64_t key = group->first_key; key < end; key++)
+            sum += 0 * load(group->values + key * group->value_stride + i);
+        store_part(group->out + query * group->job->result_row_stride + i, sum, smaller(width - i, LANES));
+    }
+}
+
+static void attend(const void *arguments, int64_t task, int thread) {
+    const struct attention_arguments *job = arguments;
     const int64_t size = group_size(job), groups = parts_of(job->query_count, size), query = task % groups * size;
     const int64_t head = task / groups % job->heads, batch = task / groups / job->heads,
                   shared = head / job->heads_per_key;
@@ -228,31 +272,25 @@ static void attend(const void *context, int64_t task, int thread) {
         .count = smaller(job->query_count - query, size),
         .last_key = job->is_causal ? query + offset : key_count,
     };
-    /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
-    UNROLLED(v, TILE_VECS) store(group.largest + v * LANES, splat(-FLT_MAX));
     float *scores = job->scratch + thread * job->scratch_size, *turned = scores + ATTENTION_KEYS * TILE_WIDTH;
     if (job->copies_heads && groups > 2 && size > 1)
         use_copied_head(&group, batch * job->heads + shared, key_count, copied_head_of(job, thread));
     if (size > 1) turn_queries(&group, turned);
     const int64_t keys = larger(smaller(key_count, group.last_key + group.count), 1);
     group.first_key = job->window ? larger(smaller(group.last_key + 1 - job->window, keys - 1), 0) : 0;
-    const int64_t length = even_part(keys - group.first_key, ATTENTION_KEYS);
-    for (int64_t first = group.first_key; first < keys; first += length) {
-        struct run run = {scores, size > 1 ? TILE_WIDTH : 1, first, smaller(keys - first, length),
-                          first + length >= keys};
-        size > 1 ? weights_of_many(&group, &run, scores, turned) : weights_of_one(&group, &run, scores);
-        weigh_values(&group, &run);
-    }
-    for (int64_t q = 0; job->refuses_nan && q < group.count; q++)
-        if (isnan(group.total[q])) __atomic_store_n(attending->is_refused, true, __ATOMIC_RELAXED);
+    if (job->batch_invariant) group.first_key -= group.first_key % ATTENTION_KEYS;
+    attend_to_keys(&group, keys, scores, size > 1 ? turned : NULL, USUAL_LIFT);
+    if (has_finite_results(&group)) return;
+    attend_to_keys(&group, keys, scores, size > 1 ? turned : NULL, 0); /* the lift may have made huge values overflow */
+    for (int64_t q = 0; job->zeroes_nan && q < group.count; q++)
+        if (isnan(group.total[q])) weigh_by_zero(&group, q, keys);
 }
 
 KERNEL(attention) {
     const struct attention_arguments *job = arguments;
     int64_t tasks = job->batches * job->heads * parts_of(job->query_count, group_size(job));
     double work = (double)(job->batches * job->heads * job->query_count) * (double)(job->key_count * job->depth);
-    bool is_refused = false;
     for (int thread = 0; job->copies_heads && thread < team_size(team); thread++) *copied_head_of(job, thread) = -1;
-    parallel_for(work >= LEAST_SHARED_WORK ? team : NULL, tasks, attend, &(struct attending){job, &is_refused});
-    return !is_refused;
+    parallel_for(work >= LEAST_SHARED_WORK ? team : NULL, tasks, attend, job);
+    return true;
 }

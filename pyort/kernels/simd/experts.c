@@ -43,7 +43,7 @@ KERNEL(experts_gemm) {
         own.rows = own.row_sizes[0] = rows;
         own.a += first * own.depth, own.out += first * own.result_stride;
         own.panels += (expert * whole_vectors(own.columns) >> own.halves) * own.depth;
-        if (own.epilogue.bias) own.epilogue.bias += expert * own.columns;
+        if (own.epilogue.stages[0].bias) own.epilogue.stages[0].bias += expert * own.columns;
         IN_THIS_BUILD(gemm)(&own, team);
     }
     return true;
@@ -58,8 +58,8 @@ KERNEL(experts_nibble_gemm) {
         const int64_t weights = expert * own.columns * own.depth;
         own.rows = rows, own.a += first * own.depth, own.out += first * own.result_stride;
         own.panels += weights / 2, own.scales += weights / own.block;
-        if (own.offsets) own.offsets += weights / own.block;
-        if (own.epilogue.bias) own.epilogue.bias += expert * own.columns;
+        if (own.zeros) own.zeros += weights / own.block;
+        if (own.epilogue.stages[0].bias) own.epilogue.stages[0].bias += expert * own.columns;
         IN_THIS_BUILD(nibble_gemm)(&own, team);
     }
     return true;

@@ -54,7 +54,33 @@ static __attribute__((noinline)) vec lane_by_lane(enum operation operation, vec 
     return a;
 }
 
-INLINE bool are_small_angles(vec x) { return !any_lane(~(absolute(x) <= LARGEST_ANGLE)); }
+INLINE vec sine_of_any_angle(enum operation operation, vec x) {
+    const ivec is_small = absolute(x) <= LARGEST_ANGLE;
+    const vec y = sine(choose(is_small, x, splat(0)), operation == OP_COS);
+    return any_lane(~is_small) ? choose(is_small, y, lane_by_lane(operation, x, x)) : y;
+}
+
+/* x / divisor. One correction makes the product with the inverse the exact quotient, at a third of a division's cost,
+ * as long as nothing on the way overflows or underflows. */
+INLINE vec quotient(vec x, vec divisor, __attribute__((unused)) vec inverse) {
+#if defined(__AVX512F__)
+    const __mmask16 is_extreme = _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ), absolute(x),
+                                                         splat(0x1p-60f), _CMP_LT_OQ) |
+                                 _mm512_cmp_ps_mask(absolute(x), splat(0x1p60f), _CMP_GT_OQ);
+    if (__builtin_expect(!is_extreme, 1)) {
+        const vec guess = x * inverse;
+        return _mm512_fnmadd_ps(_mm512_fmsub_ps(guess, divisor, x), inverse, guess);
+    }
+#endif
+    return x / divisor;
+}
+
+INLINE vec clamped(vec x, float lowest, float highest) { return at_most(at_least(x, splat(lowest)), splat(highest)); }
+
+/* Where the half goes matters for subnormal and huge numbers. */
+INLINE vec erf_gelu(vec x, vec scaled, const vec halves[]) {
+    return x * halves[HALVED_INPUT] * ((error_function(scaled) + 1) * halves[HALVED_GATE]) * halves[HALVED_PRODUCT];
+}
 
 INLINE vec truth(ivec condition) { return (vec)(condition & (ivec)splat(1)); }
 
@@ -83,7 +109,7 @@ INLINE void execute(const struct instruction *instruction, const struct value *v
     const vec p = splat(instruction->p), q = splat(instruction->q), zero = splat(0);
     switch ((enum operation)instruction->operation) {
     case OP_COPY: EACH(a);
-    case OP_AFFINE: EACH(a * p + q);
+    case OP_AFFINE: EACH(rounded_product(a, p) + q);
     case OP_CLAMP: EACH(at_most(at_least(a, p), q));
     case OP_ADD: EACH(a + b);
     case OP_SUB: EACH(a - b);
@@ -109,11 +135,23 @@ INLINE void execute(const struct instruction *instruction, const struct value *v
     case OP_SOFTPLUS: EACH(softplus(a));
     case OP_GELU: EACH(gelu(a));
     case OP_LEAKY: EACH(if_less(a, zero, a * p, a));
-    case OP_SWISH: EACH(swish(a, p));
-    case OP_HARD_SWISH: EACH(a * at_most(at_least(a * p + q, zero), splat(1)));
+    case OP_SWISH: EACH(a * sigmoid(rounded_product(a, p)));
+    case OP_HARD_SWISH: EACH(a * clamped(rounded_product(a, p) + q, 0, 1));
+    case OP_RELU6_SWISH: EACH(quotient(a * clamped(a + 3, 0, 6), splat(6), splat(1.0f / 6)));
+    case OP_DIV_BY_NUMBER: {
+        const vec inverse = splat(1 / instruction->p);
+        EACH(quotient(a, p, inverse));
+    }
+    case OP_ERF_GELU_DIVIDING:
+    case OP_ERF_GELU_MULTIPLYING: {
+        const bool divides = instruction->operation == OP_ERF_GELU_DIVIDING;
+        vec halves[HALVED_PRODUCT + 1];
+        UNROLLED(place, HALVED_PRODUCT + 1) halves[place] = splat(instruction->q == place ? 0.5f : 1);
+        EACH(erf_gelu(a, divides ? a / p : rounded_product(a, p), halves));
+    }
     case OP_POW: EACH(lane_by_lane(OP_POW, a, b));
-    case OP_SIN: EACH(are_small_angles(a) ? sine(a, 0) : lane_by_lane(OP_SIN, a, b));
-    case OP_COS: EACH(are_small_angles(a) ? sine(a, 1) : lane_by_lane(OP_COS, a, b));
+    case OP_SIN: EACH(sine_of_any_angle(OP_SIN, a));
+    case OP_COS: EACH(sine_of_any_angle(OP_COS, a));
     }
 }
 

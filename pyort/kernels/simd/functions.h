@@ -1,4 +1,5 @@
-/* Transcendental functions of vectors. tests/kernels/test_elementwise.py holds each to the error stated here. */
+/* Transcendental functions of vectors. docs/numerics.md states their errors in ULPs. A lane's result never depends on
+ * the other lanes. */
 #pragma once
 
 #include "vector.h"
@@ -26,24 +27,18 @@ INLINE vec scaled_by_power(vec x, vec n) {
 /* The nearest whole number to a small x, more cheaply than `rounded`. */
 INLINE vec nearest_whole(vec x) { return x + 0x1.8p23f - 0x1.8p23f; }
 
-/* 2^x for x from -126 to 127, within 3e-7 relative. At 128 it is infinite. */
-INLINE vec power_of_two(vec x) {
-    const float shifter = 0x1.8p23f + 127; /* the sum's lowest bits are the exponent of the nearest whole power */
+/* 2^(x + lift), for a whole `lift` that brings the sum between -126 and 127. */
+INLINE vec lifted_power_of_two(vec x, float lift) {
+    const float shifter = 0x1.8p23f + 127 + lift; /* the sum's lowest bits are the nearest whole power's exponent */
     vec sum = x + shifter, r = x - (sum - shifter);
     return POLYNOMIAL(r, 0.00132647265f, 0.00967151243f, 0.0555073374f, 0.240222421f, 0.693146978f, 1) *
            (vec)((uvec)sum << 23);
 }
 
-/* e^x for x <= 0. What is below 2^-100 becomes 0, since sums of products with it would be slow subnormals. */
-INLINE vec softmax_weight(vec x) {
-    return if_less(x, splat(-100 / LOG2_E), splat(0), power_of_two(x * LOG2_E));
-}
-
-/* Within 2e-7 relative. */
-INLINE vec exponential(vec x) {
-    x = at_most(at_least(x, splat(-105)), splat(89));
-    vec n = nearest_whole(x * LOG2_E), r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    vec y = POLYNOMIAL(r, 0.00138436531f, 0.0083741552f, 0.041668002f, 0.166664313f, 0.499999942f, 1, 1);
+/* factor * e^(x + rest), for x from -120 to 89 and a small `rest`. Only the last step may round to a subnormal. */
+INLINE vec scaled_exponential(vec factor, vec x, vec rest) {
+    vec n = nearest_whole(x * LOG2_E), r = x - n * 0.693359375f + (n * 2.12194440e-4f + rest);
+    vec y = factor * POLYNOMIAL(r, 0.00138436531f, 0.0083741552f, 0.041668002f, 0.166664313f, 0.499999942f, 1, 1);
 #if defined(__AVX512F__)
     return scaled_by_power(y, n);
 #else
@@ -52,7 +47,12 @@ INLINE vec exponential(vec x) {
 #endif
 }
 
-/* Within 3e-7 relative. */
+/* A result of 0 is chosen and not computed, since masks make it common and processors are slow to underflow. */
+INLINE vec exponential(vec x) {
+    const vec least = splat(-104), zero = splat(0);
+    return if_less(x, least, zero, scaled_exponential(splat(1), if_less(x, least, zero, at_most(x, splat(89))), -zero));
+}
+
 INLINE vec logarithm(vec x) {
     static const int32_t SQRT_HALF = 0x3f3504f3;
     ivec is_subnormal = x < 0x1p-126f;
@@ -64,50 +64,51 @@ INLINE vec logarithm(vec x) {
     return choose(x == INFINITY, x, y);
 }
 
-/* Within 3e-7 relative. */
-INLINE vec sigmoid(vec x) { return 1 / (1 + exponential(-x)); }
-
-/* x * sigmoid(x * slope), within 3e-7 * |x|. */
-INLINE vec swish(vec x, vec slope) {
-    return x / (1 + power_of_two(at_most(at_least(x * (slope * -LOG2_E), splat(-126)), splat(128))));
+/* From 20 on the result is 1, and needs no slow subnormal on the way. */
+INLINE vec sigmoid(vec x) {
+    const vec small = exponential(-absolute(at_most(x, splat(20))));
+    return if_less(x, splat(0), small, splat(1)) / (1 + small);
 }
 
-/* Within 3e-7 relative. */
 INLINE vec hyperbolic_tangent(vec x) {
-    vec size = absolute(x), far = 1 - 2 / (exponential(2 * size) + 1);
+    vec size = absolute(x);
+    vec far = 1 - 2 / (scaled_exponential(splat(1), at_most(2 * size, splat(40)), -splat(0)) + 1);
     vec near = size * POLYNOMIAL(x * x, -0.00571704653f, 0.0206505884f, -0.0537434984f, 0.133314913f, -0.333332839f, 1);
     return with_sign_of(if_less(size, splat(0.625f), near, far), x);
 }
 
-/* Within 3e-7 relative. */
 INLINE vec error_function(vec x) {
     vec t = at_most(absolute(x), splat(4));
     vec near = t * POLYNOMIAL(t * t, 7.8891224e-05f, -0.000802084198f, 0.0051895354f, -0.0268544446f, 0.112836002f,
                               -0.376126271f, 1.12837917f);
-    vec far = 1 - power_of_two(POLYNOMIAL(t, 0.000222948064f, -0.00381229244f, 0.0297863967f, -0.145247051f,
-                                          -0.924585122f, -1.62373298f, -0.00104862868f));
+    vec far = 1 - lifted_power_of_two(POLYNOMIAL(t, 0.000222948064f, -0.00381229244f, 0.0297863967f, -0.145247051f,
+                                                 -0.924585122f, -1.62373298f, -0.00104862868f), 0);
     return with_sign_of(if_less(t, splat(1), near, far), x);
 }
 
-/* Within 5e-7 * |x|. The polynomial is the logarithm of the normal distribution's tail. */
+/* The normal distribution's tail beyond t is e^(-t^2 / 2) times a smooth function of 1 / (1 + 0.3 t). The square is
+ * split, because its rounding would grow in the exponent. */
 INLINE vec gelu(vec x) {
-    vec end = splat(6), t = at_most(absolute(x), end);
-    vec tail = power_of_two(POLYNOMIAL(t, 3.03993956e-05f, -0.000733903032f, 0.00793098696f, -0.0531386833f,
-                                       -0.458994887f, -1.1511277f, -1));
-    return at_least(x, splat(0)) + at_most(x, -t) * if_less(t, end, tail, splat(0));
+    const vec end = splat(14.6f), zero = splat(0), size = absolute(at_most(x, splat(8)));
+    const vec t = if_less(size, end, size, zero), s = 1 / (1 + 0.3f * t), high = (vec)((ivec)t & -(1 << 12));
+    const vec smooth = POLYNOMIAL(s, 0.0353744594f, -0.155953733f, 0.204205411f, -0.0517122556f, 0.127522671f,
+                                  0.100226755f, 0.120704083f, 0.119632525f);
+    const vec factor = at_most(x, -t) * if_less(size, end, s * smooth, zero);
+    return at_least(x, zero) + scaled_exponential(factor, high * high * -0.5f, (high - t) * (high + t) * 0.5f);
 }
 
-/* sin(x + quarters * pi / 2) for |x| up to LARGEST_ANGLE, within 2e-7. Pi is split so that products with its first
- * parts are exact. */
+/* sin(x + quarters * pi / 2) for |x| up to LARGEST_ANGLE. Pi is split so that products with its first parts are exact,
+ * which keeps the digits of results close to 0. */
 #define LARGEST_ANGLE 8192.0f
 INLINE vec sine(vec x, float quarters) {
     const vec halves = nearest_whole(x * 0.318309886f + quarters / 2), n = halves - quarters / 2;
-    const vec r = x - n * 3.140625f - n * 9.67502593994140625e-4f - n * 1.509957990978376432e-7f;
+    const vec r = x - n * 0x1.92p1f - n * 0x1.fb4p-11f - n * 0x1.444p-23f - n * 0x1.68cp-38f - n * 0x1.1a6264p-53f;
     const vec y = r * POLYNOMIAL(r * r, 2.60831598e-06f, -0.000198106907f, 0.00833307859f, -0.166666597f, 1);
-    return (vec)((uvec)y ^ (uvec)__builtin_convertvector(halves, ivec) << 31);
+    const vec bounded = at_most(at_least(y, splat(-1)), splat(1));
+    return (vec)((uvec)bounded ^ (uvec)__builtin_convertvector(halves, ivec) << 31);
 }
 
-/* Within 5e-7 relative. The quotient restores what rounding took from 1 + u. */
+/* The quotient restores what rounding took from 1 + u. */
 INLINE vec softplus(vec x) {
     vec u = exponential(-absolute(x)), sum = 1 + u;
     return at_least(x, splat(0)) + choose(sum == 1, u, logarithm(sum) * (u / (sum - 1)));

@@ -15,13 +15,11 @@ struct pass {
     int64_t ahead_step;
 };
 
-INLINE void multiply_tile(int rows, int vecs, enum factors factors, const float *const starts[], struct pass *pass,
-                          const struct epilogue *epilogue, const struct place *place) {
+INLINE void multiply_tile(int rows, int vecs, int sets, enum factors factors, const float *const starts[],
+                          struct pass *pass, const struct epilogue *epilogue, const struct place *place) {
     const bool halves = factors == HALVED_WEIGHTS;
     if (halves && vecs % 2) __builtin_unreachable();
-    /* A small tile has too few sums to hide the latency of an addition, so it keeps several sets of them. Its width
-     * has no say in that, so that equal columns of weights give equal bits. */
-    const int sets = rows == 1 ? 4 : rows == 2 ? 2 : 1, step = halves ? vecs * LANES / 2 : vecs * LANES;
+    const int step = halves ? vecs * LANES / 2 : vecs * LANES;
     tile all_sums[4];
     vec(*sums)[TILE_VECS] = all_sums[0];
     UNROLLED(set, sets) EACH_SUM(r, v) all_sums[set][r][v] = splat(0);
@@ -57,6 +55,17 @@ INLINE void multiply_tile(int rows, int vecs, enum factors factors, const float 
     else store_tile(rows, vecs, sums, place->out, place->stride, place->width);
 }
 
+/* A product of one or two rows has too few sums to hide the latency of an addition, so it keeps several sets of them.
+ * The tile's own size has no say in that, so that bits don't depend on where a product is cut. */
+INLINE void multiply_any_tile(enum factors factors, const struct gemm_arguments *job, int64_t rows, int64_t vecs,
+                              const float *const starts[], struct pass *pass, const struct place *place) {
+    const struct epilogue *epilogue = &job->epilogue;
+    if (job->rows > 2 || job->batch_invariant)
+        WITH_CONSTANT_TILE(multiply_tile, rows, vecs, 1, factors, starts, pass, epilogue, place);
+    else if (rows == 1) WITH_CONSTANT_VECS(multiply_tile, 1, vecs, 4, factors, starts, pass, epilogue, place);
+    else WITH_CONSTANT_VECS(multiply_tile, 2, vecs, 2, factors, starts, pass, epilogue, place);
+}
+
 static void run_pass(const struct gemm_arguments *job, struct pass *pass, struct cursor cursor, struct place place,
                      int64_t rows) {
     const int64_t vecs = parts_of(place.width, LANES);
@@ -65,13 +74,12 @@ static void run_pass(const struct gemm_arguments *job, struct pass *pass, struct
         const float *starts[TILE_ROWS];
         count = job->arithmetic == ARITHMETIC_EMULATED_BFLOAT16 ? 1 : next_tile_rows(rows);
         take_rows(job, &cursor, count, starts);
-        if (pass->halves)
-            WITH_CONSTANT_TILE(multiply_tile, count, vecs, HALVED_WEIGHTS, starts, pass, &job->epilogue, &place);
+        if (pass->halves) multiply_any_tile(HALVED_WEIGHTS, job, count, vecs, starts, pass, &place);
         else if (job->arithmetic == ARITHMETIC_FLOAT32)
-            WITH_CONSTANT_TILE(multiply_tile, count, vecs, FLOATS, starts, pass, &job->epilogue, &place);
+            multiply_any_tile(FLOATS, job, count, vecs, starts, pass, &place);
         else if (LANES == 16 && job->arithmetic == ARITHMETIC_BFLOAT16)
-            WITH_CONSTANT_TILE(multiply_tile, count, vecs, TWOS, starts, pass, &job->epilogue, &place);
-        else WITH_CONSTANT_VECS(multiply_tile, 1, vecs, EMULATED_TWOS, starts, pass, &job->epilogue, &place);
+            multiply_any_tile(TWOS, job, count, vecs, starts, pass, &place);
+        else WITH_CONSTANT_VECS(multiply_tile, 1, vecs, 1, EMULATED_TWOS, starts, pass, &job->epilogue, &place);
         pass_tile(&place, count, formula, &waiting, count == rows);
     }
 }

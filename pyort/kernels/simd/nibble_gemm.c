@@ -68,7 +68,7 @@ static bool round_blocks(const void *arguments, const int64_t position[MAX_AXES]
             run->start =
                 job->has_vnni ? -8 * sum : (int32_t)((uint32_t)(-8 * (sum - low)) << 16 | (uint16_t)(-8 * low));
             run->scale = largest / 127;
-            run->scaled_sum = (float)sum * run->scale;
+            run->sum = (float)sum;
         }
     }
     return true;
@@ -77,10 +77,20 @@ static bool round_blocks(const void *arguments, const int64_t position[MAX_AXES]
 struct strip {
     const struct nibble_gemm_arguments *job;
     const uint8_t *panel;
-    const float *scales, *offsets;
+    const float *scales, *zeros;
 };
 
-INLINE void multiply_rounded(int rows, int vecs, bool has_vnni, const struct strip *strip, const struct place *place) {
+INLINE vec zero_points(const struct strip *strip, int64_t at) {
+    return strip->zeros ? load(strip->zeros + at) : splat(8);
+}
+
+/* The zero point is taken off first, so that a weight which equals it is exactly 0. */
+INLINE vec weight_of(uvec nibbles, vec zero, vec scale) {
+    return (__builtin_convertvector((ivec)(nibbles & 15), vec) - zero) * scale;
+}
+
+INLINE void multiply_rounded(int rows, int vecs, bool has_vnni, bool has_zeros, const struct strip *strip,
+                             const struct place *place) {
     const struct nibble_gemm_arguments *job = strip->job;
     const int64_t runs = job->depth / NIBBLE_DEPTH, runs_per_block = job->block / NIBBLE_DEPTH;
     const struct rounded_run *run = job->scratch + place->row * runs;
@@ -102,11 +112,11 @@ INLINE void multiply_rounded(int rows, int vecs, bool has_vnni, const struct str
             panel += vecs * sizeof(vec);
         }
         __builtin_prefetch(strip->scales + block + STREAMING_BYTES / 16, 0, 2);
-        EACH_SUM(r, v)
-            results[r][v] +=
-                total_of_lanes(sums[r][v], has_vnni) * (load(strip->scales + block + v * LANES) * run[r * runs].scale);
-        if (strip->offsets)
-            EACH_SUM(r, v) results[r][v] += load(strip->offsets + block + v * LANES) * run[r * runs].scaled_sum;
+        EACH_SUM(r, v) {
+            vec total = total_of_lanes(sums[r][v], has_vnni); /* a whole number, and so exact */
+            if (has_zeros) total += (8 - load(strip->zeros + block + v * LANES)) * run[r * runs].sum;
+            results[r][v] += total * (load(strip->scales + block + v * LANES) * run[r * runs].scale);
+        }
         if (++in_block == runs_per_block) in_block = 0, block += vecs * LANES;
     }
     finish_tile(rows, vecs, results, &job->epilogue, place);
@@ -121,17 +131,15 @@ INLINE void multiply_floats(int rows, int vecs, const struct strip *strip, const
     EACH_SUM(r, v) results[r][v] = splat(0);
     for (int64_t k = 0; k < depth; k += NIBBLE_DEPTH) {
         const int64_t block = k / job->block * vecs * LANES;
-        vec scales[TILE_VECS], offsets[TILE_VECS];
+        vec scales[TILE_VECS], zeros[TILE_VECS];
         tile sums;
         UNROLLED(v, vecs) scales[v] = load(strip->scales + block + v * LANES);
-        UNROLLED(v, vecs)
-            offsets[v] = (strip->offsets ? load(strip->offsets + block + v * LANES) : splat(0)) - 8 * scales[v];
+        UNROLLED(v, vecs) zeros[v] = zero_points(strip, block + v * LANES);
         EACH_SUM(r, v) sums[r][v] = splat(0);
         for (int word = 0; word < WORDS; word++, panel += vecs * sizeof(vec)) {
             __builtin_prefetch(panel + STREAMING_BYTES, 0, 2);
             UNROLLED(nibble, 8) UNROLLED(v, vecs) {
-                ivec code = (ivec)((uvec)load(panel + v * sizeof(vec)) >> 4 * nibble & 15);
-                vec weight = __builtin_convertvector(code, vec) * scales[v] + offsets[v];
+                const vec weight = weight_of((uvec)load(panel + v * sizeof(vec)) >> 4 * nibble, zeros[v], scales[v]);
                 UNROLLED(r, rows) sums[r][v] += a[r * depth + k + 4 * word + nibble / 2 + nibble % 2 * 16] * weight;
             }
         }
@@ -140,10 +148,14 @@ INLINE void multiply_floats(int rows, int vecs, const struct strip *strip, const
     finish_tile(rows, vecs, results, &job->epilogue, place);
 }
 
+#define MULTIPLY_ROUNDED(has_vnni)                                               \
+    (strip->zeros ? multiply_rounded(rows, vecs, has_vnni, true, strip, place)   \
+                  : multiply_rounded(rows, vecs, has_vnni, false, strip, place))
+
 INLINE void multiply_tile(int rows, int vecs, const struct strip *strip, const struct place *place) {
     if (!strip->job->scratch) multiply_floats(rows, vecs, strip, place);
-    else if (LANES == 16 && strip->job->has_vnni) multiply_rounded(rows, vecs, true, strip, place);
-    else multiply_rounded(rows, vecs, false, strip, place);
+    else if (LANES == 16 && strip->job->has_vnni) MULTIPLY_ROUNDED(true);
+    else MULTIPLY_ROUNDED(false);
 }
 
 /* For more than a few rows it pays to turn a pass of the weights into floats once. */
@@ -151,13 +163,12 @@ static void widen(const struct strip *strip, int64_t vecs, int64_t first, int64_
     for (int64_t k = 0; k < depth; k += NIBBLE_DEPTH)
         for (int64_t v = 0; v < vecs; v++) {
             const int64_t at = ((first + k) / strip->job->block * vecs + v) * LANES;
-            const vec scale = load(strip->scales + at);
-            const vec offset = (strip->offsets ? load(strip->offsets + at) : splat(0)) - 8 * scale;
+            const vec scale = load(strip->scales + at), zero = zero_points(strip, at);
             UNROLLED(word, WORDS) {
                 const uvec codes = (uvec)load(strip->panel + (((first + k) / 8 + word) * vecs + v) * sizeof(vec));
                 UNROLLED(nibble, 8)
                     store(out + (k + 4 * word + nibble / 2 + nibble % 2 * 16) * TILE_WIDTH + v * LANES,
-                          __builtin_convertvector((ivec)(codes >> 4 * nibble & 15), vec) * scale + offset);
+                          weight_of(codes >> 4 * nibble, zero, scale));
             }
         }
 }
@@ -207,9 +218,9 @@ static void multiply_block(const void *context, int64_t task, int thread) {
                   blocks_before = column * (job->depth / job->block);
     struct place place = {job->out + row * job->result_stride + column, job->result_stride, row, column, width};
     const struct strip strip = {job, job->panels + column * job->depth / 2, job->scales + blocks_before,
-                                job->offsets ? job->offsets + blocks_before : NULL};
+                                job->zeros ? job->zeros + blocks_before : NULL};
     int64_t rows = smaller(job->rows - row, product->division.block_rows);
-    if (!job->scratch && rows > ROWS) return multiply_many(&strip, place, rows);
+    if (!job->scratch && (job->rows > ROWS || job->batch_invariant)) return multiply_many(&strip, place, rows);
     for (int64_t waiting = 0, count; rows; rows -= count) {
         count = rows >= ROWS ? ROWS : 1;
         if (count == ROWS) WITH_CONSTANT_VECS(multiply_tile, ROWS, parts_of(width, LANES), &strip, &place);

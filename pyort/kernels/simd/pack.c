@@ -70,6 +70,8 @@ static bool transform_panel(const void *arguments, const int64_t position[MAX_AX
             _Alignas(64) float taps[9][LANES] = {0};
             for (int64_t lane = 0; lane < smaller(width - j, LANES); lane++, x += job->channels * 9)
                 UNROLLED(tap, 9) taps[tap][lane] = x[tap];
+            float *direct = job->out_direct + position[0] * 9 * job->channels + channel * padded + j;
+            UNROLLED(tap, 9) store(direct + tap * matrix, load(taps[tap]));
             for (int64_t y = 0; y < points; y++) {
                 vec row[3];
                 UNROLLED(k, 3)

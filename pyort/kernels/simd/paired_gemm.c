@@ -6,16 +6,18 @@
  *
  * Sums of a and b keep their digits only if the two are alike in size, so each row and column is first divided by a
  * power of two, its unit, that brings it near the size of most weights. The error is then relative to the norms of the
- * two, and a strip whose results are small beside those is computed again, directly. */
+ * two. That is small beside a result's own terms if neither has its weight in a few elements, so other rows and columns
+ * are computed directly. */
 #include "pairs.h"
 
 enum { ROWS = 4, LEAST_OWN_ROWS = 64 };
 enum { PASS_DEPTH = LANES == 16 ? 128 : 256, LINE_BYTES = 64, FETCHED_LINES = LANES == 16 ? 2 : 1 };
 
-/* Against the size that unrelated factors would give: the least for the largest result of a row, and of a column. */
-static const float ROW_FLOOR = 0x1p-5f, COLUMN_FLOOR = 0x1p-8f;
+/* If more than one row in so many doesn't suit, the direct product of all is faster. */
+enum { ROWS_PER_UNSUITED = 16 };
 
-/* A thread's copy of some rows of `a`, by pass, tile, group and row. A tile's rows come first, for gathering taps. */
+/* A thread's copy of some rows of `a`, by pass, tile, group and row. A tile's rows come first, for gathering taps.
+ * A row that doesn't suit has the unit NaN. */
 struct block {
     int64_t index;
     bool is_usable;
@@ -27,7 +29,7 @@ _Static_assert(sizeof(struct block) <= PAIRED_HEADER * sizeof(float), "the rows 
 struct work {
     const struct paired_gemm_arguments *job;
     int64_t depth, padded_depth, pass_depth, block_rows, panels;
-    float size;
+    float size, least_spread;
 };
 
 /* Each even lane gets the next one's number. */
@@ -57,18 +59,19 @@ static const float *gathered(const struct work *work, const float *row, float *l
     return line;
 }
 
-/* 0 for a row of zeros, and NaN for one that is not finite or is extreme. */
+/* 0 for a row of zeros, and NaN for one that is not finite, is extreme or has its weight in a few elements. */
 INLINE float unit_of_row(const struct work *work, const float *row) {
-    vec squares[4] = {0};
+    vec squares[4] = {0}, sizes[4] = {0};
     int64_t at = 0;
-    for (; at + 4 * LANES <= work->padded_depth; at += 4 * LANES)
-        UNROLLED(v, 4) squares[v] += load(row + at + v * LANES) * load(row + at + v * LANES);
-    for (; at < work->padded_depth; at += LANES) squares[0] += load(row + at) * load(row + at);
-    const float mean = total_of((squares[0] + squares[1]) + (squares[2] + squares[3])) / (float)work->depth;
-    if (mean > 0x1p-80f && mean < 0x1p80f) return power_of_two_near(sqrtf(mean)) / work->size;
-    for (int64_t k = 0; k < work->padded_depth; k += LANES)
-        if (any_lane(load(row + k) != 0)) return NAN;
-    return 0;
+#define ADD(v) squares[v] += load(row + at + v * LANES) * load(row + at + v * LANES), \
+               sizes[v] += absolute(load(row + at + v * LANES))
+    for (; at + 4 * LANES <= work->padded_depth; at += 4 * LANES) UNROLLED(v, 4) ADD(v);
+    for (; at < work->padded_depth; at += LANES) ADD(0);
+    const float energy = total_of((squares[0] + squares[1]) + (squares[2] + squares[3]));
+    const float mass = total_of((sizes[0] + sizes[1]) + (sizes[2] + sizes[3])), mean = energy / (float)work->depth;
+    if (mean > 0x1p-80f && mean < 0x1p80f && mass >= work->least_spread * sqrtf(energy))
+        return power_of_two_near(sqrtf(mean)) / work->size;
+    return mass == 0 ? 0 : NAN;
 }
 
 /* A last tile is filled up with copies of its first row. */
@@ -79,6 +82,7 @@ static bool copy_rows(const struct work *work, struct block *block, int64_t firs
     UNROLLED(r, ROWS) UNROLLED(v, GROUP / LANES) store(lines + (r + 1) * padded_depth - (v + 1) * LANES, splat(0));
     struct cursor cursor = cursor_at(product, product->a, first);
     bool has_numbers = false;
+    int64_t unsuited = 0;
     for (int64_t top = 0; top < count; top += ROWS) {
         const float *rows[ROWS];
         vec units = splat(0), extras[ROWS][GROUP / LANES] = {0};
@@ -86,8 +90,9 @@ static bool copy_rows(const struct work *work, struct block *block, int64_t firs
             const bool is_there = !r || top + r < count;
             rows[r] = is_there ? gathered(work, take_row(product, &cursor), lines + r * padded_depth) : rows[0];
             units[r] = block->units[top + r] = unit_of_row(work, rows[r]);
+            unsuited += is_there && isnan(units[r]);
         }
-        if (any_lane(units != units)) return false;
+        if (unsuited * ROWS_PER_UNSUITED > count) return false;
         has_numbers |= any_lane(units != 0);
         const vec inverses = inverses_of(units);
         for (int64_t start = 0; start < padded_depth; start += work->pass_depth) {
@@ -160,23 +165,6 @@ __attribute__((noinline)) static void run_pass(const struct pass *pass, const fl
     }
 }
 
-static bool are_accurate(const struct work *work, const struct block *block, int64_t rows, const float *units,
-                         vec totals[][TILE_VECS]) {
-    const float usual = sqrtf((float)work->depth) * work->size * work->size;
-    vec columns[TILE_VECS] = {0};
-    bool is_lost = false;
-    for (int64_t r = 0; r < rows; r++) {
-        vec largest = splat(0);
-        UNROLLED(v, TILE_VECS) {
-            columns[v] = at_least(columns[v], absolute(totals[r][v]));
-            largest = at_least(largest, absolute(totals[r][v]));
-        }
-        if (!any_lane(largest >= usual * ROW_FLOOR)) is_lost |= block->units[r] != 0;
-    }
-    UNROLLED(v, TILE_VECS) is_lost |= any_lane((columns[v] < usual * COLUMN_FLOOR) & (load(units + v * LANES) != 0));
-    return !is_lost;
-}
-
 INLINE void finish_rows(int rows, int vecs, vec totals[][TILE_VECS], const float *row_units, const float *units,
                         const struct epilogue *epilogue, const struct place *place) {
     tile results;
@@ -185,7 +173,7 @@ INLINE void finish_rows(int rows, int vecs, vec totals[][TILE_VECS], const float
     finish_tile(rows, vecs, results, epilogue, place);
 }
 
-static bool multiply_in_pairs(const struct work *work, const struct block *block, int64_t first, int64_t rows,
+static void multiply_in_pairs(const struct work *work, const struct block *block, int64_t first, int64_t rows,
                               int64_t column) {
     const struct gemm_arguments *product = &work->job->product;
     const int64_t width = smaller(product->columns - column, TILE_WIDTH), vecs = parts_of(width, LANES);
@@ -215,7 +203,6 @@ static bool multiply_in_pairs(const struct work *work, const struct block *block
         pass.ahead = (const char *)(panel + (start + count) * step);
         run_pass(&pass, a + start * padded_rows, rows, totals);
     }
-    if (!are_accurate(work, block, rows, units, totals)) return false;
     struct place place = {product->out + first * product->result_stride + column, product->result_stride, first, column,
                           width};
     for (int64_t r = 0, waiting = 0, count; r < rows; r += count) {
@@ -227,7 +214,8 @@ static bool multiply_in_pairs(const struct work *work, const struct block *block
             WITH_CONSTANT_VECS(finish_rows, 1, vecs, totals + r, own, units, &product->epilogue, &place);
         pass_tile(&place, count, &product->epilogue.formula, &waiting, r + count == rows);
     }
-    return true;
+    for (int64_t r = 0; r < rows; r++)
+        if (isnan(block->units[r])) multiply_strip(product, 0, first + r, 1, column);
 }
 
 static struct block *block_of(const struct paired_gemm_arguments *job, int thread) {
@@ -242,7 +230,7 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     if (!isnan(work->job->survey[column])) {
         struct block *block = block_of(work->job, thread);
         if (block->index != index) block->index = index, block->is_usable = copy_rows(work, block, first, rows);
-        if (block->is_usable && multiply_in_pairs(work, block, first, rows, column)) return;
+        if (block->is_usable) return multiply_in_pairs(work, block, first, rows, column);
     }
     multiply_strip(product, 0, first, rows, column);
 }
@@ -252,14 +240,15 @@ KERNEL(paired_gemm) {
     const struct gemm_arguments *product = &job->product;
     if (product->rows < PAIRED_LEAST_ROWS) return IN_THIS_BUILD(gemm)(product, team);
     const int64_t depth = product->depth * product->tap_counts[0] * product->tap_counts[1];
-    const int64_t groups = parts_of(depth, GROUP), threads = team_size(team);
+    const int64_t groups = parts_of(depth, GROUP), threads = job->threads;
     int64_t blocks = parts_of(product->rows, job->block_rows);
     /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
     if (product->rows >= threads * smaller(LEAST_OWN_ROWS, product->columns / threads))
         blocks = parts_of(blocks, threads) * threads;
+    const float *last = job->survey + 2 * whole_panels(product->columns);
     const struct work work = {job, depth, groups * GROUP, even_part(groups, PASS_DEPTH / GROUP) * GROUP,
                               parts_of(parts_of(product->rows, blocks), ROWS) * ROWS,
-                              parts_of(product->columns, TILE_WIDTH), job->survey[2 * whole_panels(product->columns)]};
+                              parts_of(product->columns, TILE_WIDTH), last[0], last[1]};
     for (int thread = 0; thread < threads; thread++) block_of(job, thread)->index = -1;
     parallel_for(team, parts_of(product->rows, work.block_rows) * work.panels, multiply_block, &work);
     return true;

@@ -11,10 +11,3 @@ INLINE float power_of_two_near(float x) { return ((vec)((ivec)splat(x * 1.414213
 INLINE int64_t whole_panels(int64_t columns) { return parts_of(columns, TILE_WIDTH) * TILE_WIDTH; }
 
 INLINE vec inverses_of(vec units) { return choose(units == 0, units, 1 / units); }
-
-/* Vector `v` of one step of a panel. */
-INLINE vec weights_in(const float *step, int v, bool halves) {
-    if (!halves) return load(step + v * LANES);
-    const uvec both = (uvec)load(step + v / 2 * LANES);
-    return (vec)(v % 2 ? both & 0xFFFF0000 : both << 16);
-}

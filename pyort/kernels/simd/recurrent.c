@@ -27,7 +27,8 @@ static struct gemm_arguments recalling(const struct step *step, int64_t directio
         .tap_counts = {1, 1},
         .batches = 1,
         .halves = job->halves,
-        .epilogue.bias = job->bias ? job->bias + direction * step->width : NULL,
+        .batch_invariant = job->batch_invariant,
+        .epilogue = {.stages[0].bias = job->bias ? job->bias + direction * step->width : NULL, .stage_count = 1},
     };
 }
 

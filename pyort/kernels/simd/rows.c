@@ -71,7 +71,7 @@ static bool softmax_rows(const void *arguments, const int64_t position[MAX_AXES]
             const float logarithm = (float)log1p(total + (ties - 1));
             MAP_ROW(out, row, width, x - largest - logarithm);
         } else {
-            SUM_OVER_ROW(total, row, width, stored(out + i, softmax_weight(x - largest), count));
+            SUM_OVER_ROW(total, row, width, stored(out + i, exponential(x - largest), count));
             const float inverse = (float)(1 / total);
             MAP_ROW(out, out, width, x * inverse);
         }
@@ -84,6 +84,11 @@ KERNEL(softmax) {
     return by_rows(team, job->rows, job->width, 6, softmax_rows, job);
 }
 
+INLINE vec staged(vec x, const float *scale, const float *bias, int64_t i, int64_t count) {
+    return rounded_product(x, scale ? load_part(scale + i, count) : splat(1)) +
+           (bias ? load_part(bias + i, count) : splat(-0.0f));
+}
+
 /* For a row whose squares or sum overflow float32. */
 static void normalize_in_float64(const struct normalize_arguments *job, const float *row, float *out) {
     double mean = 0, variance = 0;
@@ -91,16 +96,16 @@ static void normalize_in_float64(const struct normalize_arguments *job, const fl
     mean /= (double)job->width;
     for (int64_t i = 0; i < job->width; i++) variance += (row[i] - mean) * (row[i] - mean);
     double inverse = 1 / sqrt(variance / (double)job->width + job->epsilon);
-    const float *scale = job->epilogue.scale, *bias = job->epilogue.bias;
-    for (int64_t i = 0; i < job->width; i++)
-        out[i] = (float)((row[i] - mean) * inverse) * (scale ? scale[i] : 1) + (bias ? bias[i] : 0);
+    const float *scale = job->epilogue.stages[0].scale, *bias = job->epilogue.stages[0].bias;
+    for (int64_t i = 0; i < job->width; i++) out[i] = (float)((row[i] - mean) * inverse);
+    MAP_ROW(out, out, job->width, staged(x, scale, bias, i, count));
 }
 
 static bool normalize_rows(const void *arguments, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
     (void)one;
     const struct normalize_arguments *job = arguments;
     const int64_t width = job->width;
-    const float *scale = job->epilogue.scale, *bias = job->epilogue.bias;
+    const float *scale = job->epilogue.stages[0].scale, *bias = job->epilogue.stages[0].bias;
     const double share = 1 / (double)width;
     for (int64_t index = position[0]; index < position[0] + rows; index++) {
         const float *row = job->x + index * width;
@@ -121,8 +126,7 @@ static bool normalize_rows(const void *arguments, const int64_t position[MAX_AXE
             continue;
         }
         const float inverse = 1 / sqrtf((float)(variance + job->epsilon)), shift = (float)drift * inverse;
-        MAP_ROW(out, row, width, ((x - mean) * inverse - shift) * (scale ? load_part(scale + i, count) : splat(1)) +
-                                     (bias ? load_part(bias + i, count) : splat(0)));
+        MAP_ROW(out, row, width, staged((x - mean) * inverse - shift, scale, bias, i, count));
     }
     if (job->epilogue.formula.instruction_count)
         finish_by_formula(&job->epilogue.formula, position[0], 0, job->out + position[0] * job->result_stride,

@@ -4,7 +4,7 @@
  * order, which matters when there is little arithmetic for each element of it. */
 #include "gemm.h"
 
-enum { MOST_DEPTH = 512, MOST_TAPS = 64, MOST_WEIGHT_BYTES = 160 << 10, LEAST_ROWS = 4 * TILE_ROWS };
+enum { MOST_DEPTH = 512, MOST_TAPS = 64, MOST_WEIGHT_BYTES = 160 << 10, LEAST_ROWS = 8 * TILE_ROWS };
 
 struct work {
     const struct gemm_arguments *job;
@@ -43,7 +43,7 @@ __attribute__((noinline)) static void multiply_rows(const struct work *work, con
         const struct place place = {out + column, stride, row, column, left};
         /* One vector has too few sums to hide the latency of an addition, so it keeps two sets. Beside a wider panel,
          * that would give equal columns different bits. */
-        if (job->columns <= LANES)
+        if (job->columns <= LANES && !job->batch_invariant)
             multiply_tile(TILE_ROWS, 1, 2, work, a, start, panel, &place);
         else if (left)
             WITH_CONSTANT_VECS(multiply_tile, TILE_ROWS, parts_of(left, LANES), 1, work, a, start, panel, &place);
@@ -75,10 +75,12 @@ static bool multiply_block(const void *context, const int64_t position[MAX_AXES]
 }
 
 bool multiply_by_rows(const struct gemm_arguments *job, struct team *team) {
-    if (job->rows < LEAST_ROWS * team_size(team) || job->halves || (job->batches > 1 && job->batch_rows)) return false;
+    if (job->rows < LEAST_ROWS || job->halves || (job->batches > 1 && job->batch_rows)) return false;
     struct work work;
     work.job = job, work.tap_count = job->tap_counts[0] * job->tap_counts[1];
     const int64_t depth = job->depth * work.tap_count, weights = job->batches * depth * whole_vectors(job->columns);
+    /* With too few rows to share, threads had better share the panels. One set of sums gives the same bits there. */
+    if (job->rows < LEAST_ROWS / 2 * team_size(team) && job->columns > LANES) return false;
     if (work.tap_count > MOST_TAPS || depth > MOST_DEPTH || weights * 4 > MOST_WEIGHT_BYTES) return false;
     for (int64_t y = 0, tap = 0; y < job->tap_counts[1]; y++)
         for (int64_t x = 0; x < job->tap_counts[0]; x++)

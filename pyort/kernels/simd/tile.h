@@ -75,6 +75,13 @@ INLINE void add_outer_product_of_halves(int rows, int vecs, tile sums, const flo
     EACH_SUM(r, v) sums[r][v] += a[r][k] * factors[v];
 }
 
+/* Vector `v` of one step of a panel. */
+INLINE vec weights_in(const float *step, int v, bool halves) {
+    if (!halves) return load(step + v * LANES);
+    const uvec both = (uvec)load(step + v / 2 * LANES);
+    return (vec)(v % 2 ? both & 0xFFFF0000 : both << 16);
+}
+
 /* Two steps of depth, from words that hold two bfloat16. Their products are exact in float32. */
 INLINE void add_outer_product_of_twos(int rows, int vecs, bool is_native, tile sums, const float *const a[], int64_t k,
                                       const float *b) {
@@ -97,12 +104,18 @@ INLINE void add_outer_product_of_twos(int rows, int vecs, bool is_native, tile s
 INLINE void finish_rows_apart(int rows, int vecs, tile sums, const struct epilogue *epilogue, const struct place *place,
                               int64_t step) {
     const int64_t width = place->width, column = place->column;
-    if (epilogue->scale || epilogue->bias)
-        UNROLLED(v, vecs) {
-            vec scale = epilogue->scale ? load_in_row(epilogue->scale + column, v, vecs, width) : splat(1);
-            vec bias = epilogue->bias ? load_in_row(epilogue->bias + column, v, vecs, width) : splat(-0.0f);
-            UNROLLED(r, rows) sums[r][v] = sums[r][v] * scale + bias;
-        }
+    for (const struct stage *stage = epilogue->stages; stage < epilogue->stages + epilogue->stage_count; stage++) {
+        if (stage->scale)
+            UNROLLED(v, vecs) {
+                const vec scale = load_in_row(stage->scale + column, v, vecs, width);
+                UNROLLED(r, rows) sums[r][v] = rounded_product(sums[r][v], scale);
+            }
+        if (stage->bias)
+            UNROLLED(v, vecs) {
+                const vec bias = load_in_row(stage->bias + column, v, vecs, width);
+                UNROLLED(r, rows) sums[r][v] += bias;
+            }
+    }
     if (epilogue->residual) {
         const float *residual = epilogue->residual + place->row * epilogue->residual_stride + column;
         EACH_SUM(r, v) sums[r][v] += load_in_row(residual + r * step * epilogue->residual_stride, v, vecs, width);

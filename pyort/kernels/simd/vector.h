@@ -63,6 +63,19 @@ INLINE vec choose(ivec condition, vec a, vec b) { return (vec)((condition & (ive
 INLINE vec absolute(vec x) { return (vec)((ivec)x & INT32_MAX); }
 INLINE vec with_sign_of(vec magnitude, vec x) { return (vec)((ivec)magnitude | ((ivec)x & INT32_MIN)); }
 
+/* A product that is rounded by itself. The compiler would otherwise fuse it with an addition that follows. */
+INLINE vec rounded_product(vec a, vec b) {
+    vec product = a * b;
+#if defined(__x86_64__)
+    __asm__("" : "+v"(product));
+#elif defined(__aarch64__)
+    __asm__("" : "+w"(product));
+#else
+    __asm__("" : "+m"(product));
+#endif
+    return product;
+}
+
 /* load_part and store_part touch only the first `count` lanes, 1 to LANES; the others load as 0.
  * at_least and at_most keep a NaN in `x`, and ignore one in `bound`. */
 #if defined(__AVX512F__)
@@ -178,6 +191,16 @@ INLINE void transpose(vec rows[LANES]) {
         UNROLLED(row, LANES) mixed[row] = interleaved(rows[row / 2], rows[row / 2 + LANES / 2], row % 2);
         UNROLLED(row, LANES) rows[row] = mixed[row];
     }
+}
+
+/* Lane i of the result is the sum of the lanes of rows[i]. The rows are overwritten. */
+INLINE vec totals_of(vec rows[LANES]) {
+    UNROLLED(round, __builtin_ctz(LANES)) {
+        const int half = LANES / 2 >> round;
+        UNROLLED(row, half)
+            rows[row] = interleaved(rows[row], rows[row + half], 0) + interleaved(rows[row], rows[row + half], 1);
+    }
+    return rows[0];
 }
 
 /* Column c of up to LANES x LANES floats becomes columns[c], padded with zeros. */

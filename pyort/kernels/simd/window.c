@@ -39,8 +39,8 @@ INLINE void window_tile(int rows, int vecs, enum window_kind kind, const struct 
     }
     if (kind == WINDOW_MAXIMUM) EACH_SUM(r, v) sums[r][v] = (vec)((ivec)sums[r][v] | is_nan[r][v]);
     if (kind == WINDOW_AVERAGE) {
-        const float share = 1 / (counted_taps(job, X, spot->x) * counted_taps(job, Y, spot->y));
-        EACH_SUM(r, v) sums[r][v] *= share;
+        const float count = counted_taps(job, X, spot->x) * counted_taps(job, Y, spot->y);
+        EACH_SUM(r, v) sums[r][v] /= count;
     }
     finish_tile(rows, vecs, sums, &job->epilogue, place);
 }

@@ -4,15 +4,19 @@
 #include "winograd.h"
 
 struct work {
-    const struct winograd_arguments *job;
-    int64_t across, down, tiles, block_tiles, depth; /* `depth` is the channels in whole vectors */
-    atomic_bool *failed;
+    const struct winograd_arguments *call;
+    const struct tiled_convolution *job;
+    int64_t size, across, down, tiles, block_tiles, depth; /* `depth` is the channels in whole vectors */
+    struct block *shared;
 };
 
-/* Some consecutive tiles. Point p of tile t is at points[p * stride + t * depth]. */
+/* Some consecutive tiles. Those that suit the method are transformed, and the others' patches are gathered, each in
+ * the next free place. Point p of the transformed tile t is at points[p * stride + t * depth]. */
 struct block {
-    float *points;
+    float *points, *patches;
     int64_t first, count, stride;
+    atomic_int transformed_count, gathered_count;
+    uint8_t transformed[WINOGRAD_SHARED_TILES], gathered[WINOGRAD_SHARED_TILES]; /* the tiles, counted from `first` */
 };
 
 struct corner {
@@ -24,9 +28,9 @@ INLINE struct corner corner_of(const struct work *work, int64_t tile, int size) 
     return (struct corner){batch, (row - batch * work->down) * size, (tile - row * work->across) * size};
 }
 
-INLINE void evaluate_patch(int size, bool is_inside, const struct work *work, struct corner at, float *points,
+INLINE void evaluate_patch(int size, bool is_inside, const struct work *work, struct patch at, float *points,
                            int64_t stride) {
-    const struct winograd_arguments *job = work->job;
+    const struct tiled_convolution *job = work->job;
     const int64_t x_step = job->x_strides[X], y_step = job->x_strides[Y], channels = job->channels;
     const int64_t start = at.batch * job->x_strides[2] + at.y * y_step + at.x * x_step;
     const uint64_t width = job->inputs[X], height = job->inputs[Y];
@@ -51,29 +55,68 @@ INLINE void evaluate_patch(int size, bool is_inside, const struct work *work, st
     }
 }
 
-INLINE void evaluate_tile(int size, const struct work *work, const struct block *block, int64_t tile) {
-    const struct winograd_arguments *job = work->job;
-    struct corner at = corner_of(work, block->first + tile, size);
-    at.x -= job->begins[X], at.y -= job->begins[Y];
-    float *points = block->points + tile * work->depth;
-    if (job->channels % LANES == 0 && at.x >= 0 && at.y >= 0 && at.x + size + 2 <= job->inputs[X] &&
-        at.y + size + 2 <= job->inputs[Y])
+/* `results` is how many of the tile's results there are along x and y. */
+INLINE bool suits(int size, const struct tiled_convolution *job, struct patch patch, const int64_t results[2]) {
+    enum { WINDOWS = 16 };
+    vec energy = splat(0), lines[MOST][MOST - 2], windows[WINDOWS];
+    for (int y = 0; y < size + 2; y++) {
+        vec masses[MOST] = {0};
+        energy += measure_pixels(size + 2, job, patch, y, 0, masses);
+        UNROLLED(x, size) lines[y][x] = x % 2 ? masses[x + 2] + (masses[x] + masses[x + 1])
+                                              : masses[x] + (masses[x + 1] + masses[x + 2]);
+    }
+    UNROLLED(index, WINDOWS) {
+        const int y = index / size % size, x = index % size;
+        windows[index] = y % 2 ? lines[y + 2][x] + (lines[y][x] + lines[y + 1][x])
+                               : lines[y][x] + (lines[y + 1][x] + lines[y + 2][x]);
+    }
+    const float least = least_mass(energy);
+    ivec is_short = {0};
+    UNROLLED(v, (size * size + LANES - 1) / LANES) {
+        const ivec index = lane_numbers() + v * LANES;
+        const ivec is_there = (index / size < (int32_t)results[Y]) & (index % size < (int32_t)results[X]);
+        is_short |= is_there & ~(totals_of(windows + v * LANES) >= least);
+    }
+    return !any_lane(is_short);
+}
+
+/* Only threads that share a block pay for a locked instruction. */
+INLINE int take_place(const struct work *work, atomic_int *count) {
+    if (work->shared) return atomic_fetch_add_explicit(count, 1, memory_order_relaxed);
+    const int place = atomic_load_explicit(count, memory_order_relaxed);
+    atomic_store_explicit(count, place + 1, memory_order_relaxed);
+    return place;
+}
+
+INLINE void evaluate_tile(int size, const struct work *work, struct block *block, int64_t tile) {
+    const struct tiled_convolution *job = work->job;
+    const struct corner corner = corner_of(work, block->first + tile, size);
+    const struct patch at = {corner.batch, corner.y - job->begins[Y], corner.x - job->begins[X]};
+    const int64_t results[2] = {smaller(job->positions[X] - corner.x, size),
+                                smaller(job->positions[Y] - corner.y, size)};
+    if (!suits(size, job, at, results)) {
+        const int64_t sides[2] = {size, size}, place = take_place(work, &block->gathered_count);
+        block->gathered[place] = (uint8_t)tile;
+        return gather_patch(job, sides, at, block->patches + place * patch_floats(job, sides));
+    }
+    const int64_t place = take_place(work, &block->transformed_count);
+    float *points = block->points + place * work->depth;
+    block->transformed[place] = (uint8_t)tile;
+    if (job->channels % LANES == 0 && pixel_at(job, at, 0, 0) && pixel_at(job, at, size + 1, size + 1))
         evaluate_patch(size, true, work, at, points, block->stride);
     else
         evaluate_patch(size, false, work, at, points, block->stride);
 }
 
-static void evaluate_tiles(const struct work *work, const struct block *block, int64_t first, int64_t end) {
+static void evaluate_tiles(const struct work *work, struct block *block, int64_t first, int64_t end) {
     for (int64_t tile = first; tile < end; tile++)
-        work->job->size == 4 ? evaluate_tile(4, work, block, tile) : evaluate_tile(2, work, block, tile);
+        work->size == 4 ? evaluate_tile(4, work, block, tile) : evaluate_tile(2, work, block, tile);
 }
 
-/* Gives a vector that is 0 unless a result is not finite. */
-INLINE vec interpolate_tile(int size, const struct work *work, struct corner at, const float *products, int64_t stride,
-                            int64_t column, int64_t width) {
-    const struct winograd_arguments *job = work->job;
+INLINE void interpolate_tile(int size, const struct work *work, struct corner at, const float *products, int64_t stride,
+                             int64_t column, int64_t width) {
+    const struct tiled_convolution *job = work->job;
     const int64_t rows = smaller(job->positions[Y] - at.y, size), pixels = smaller(job->positions[X] - at.x, size);
-    vec flaws = splat(0);
     for (int64_t c = 0; c < width; c += LANES) {
         vec line[MOST], half[MOST][MOST], full[MOST];
         for (int x = 0; x < size + 2; x++) {
@@ -84,9 +127,7 @@ INLINE vec interpolate_tile(int size, const struct work *work, struct corner at,
             UNROLLED(x, size + 2) line[x] = half[x][y];
             interpolate(size, line, full);
             tile results;
-            vec total = splat(0);
-            UNROLLED(x, size) results[x][0] = full[x], total += full[x];
-            flaws += total * 0;
+            UNROLLED(x, size) results[x][0] = full[x];
             const int64_t row = (at.batch * job->positions[Y] + at.y + y) * job->positions[X] + at.x;
             struct place place = {job->out + row * job->result_stride + column + c, job->result_stride, row, column + c,
                                   smaller(width - c, LANES)};
@@ -96,52 +137,67 @@ INLINE vec interpolate_tile(int size, const struct work *work, struct corner at,
             else finish_tile(3, 1, results, &job->epilogue, &place);
         }
     }
-    return flaws;
 }
 
 static void apply_formula(const struct work *work, const struct block *block, int64_t column, int64_t width) {
-    const struct winograd_arguments *job = work->job;
+    const struct tiled_convolution *job = work->job;
     for (int64_t tile = block->first, end = tile + block->count, run; tile < end; tile += run) {
-        const struct corner at = corner_of(work, tile, (int)job->size);
-        run = smaller(end - tile, work->across - at.x / job->size);
-        for (int64_t y = at.y; y < smaller(at.y + job->size, job->positions[Y]); y++) {
+        const struct corner at = corner_of(work, tile, (int)work->size);
+        run = smaller(end - tile, work->across - at.x / work->size);
+        for (int64_t y = at.y; y < smaller(at.y + work->size, job->positions[Y]); y++) {
             const int64_t row = (at.batch * job->positions[Y] + y) * job->positions[X] + at.x;
             finish_by_formula(&job->epilogue.formula, row, column, job->out + row * job->result_stride + column,
-                              job->result_stride, width, smaller(run * job->size, job->positions[X] - at.x));
+                              job->result_stride, width, smaller(run * work->size, job->positions[X] - at.x));
         }
     }
 }
 
-static void convolve_panel(const struct work *work, const struct block *block, int64_t column, int thread) {
-    const struct winograd_arguments *job = work->job;
-    const int64_t points = (job->size + 2) * (job->size + 2), width = smaller(job->columns - column, TILE_WIDTH),
-                  vecs = parts_of(width, LANES);
-    const int64_t stride = block->count * TILE_WIDTH + WINOGRAD_GAP, matrix = job->channels * vecs * LANES;
-    float *products = job->scratch + job->products_start + thread * job->products;
+static void convolve_transformed(const struct work *work, const struct block *block, int64_t column, float *products) {
+    const struct tiled_convolution *job = work->job;
+    const int64_t points = (work->size + 2) * (work->size + 2), width = smaller(job->columns - column, TILE_WIDTH);
+    const int64_t count = block->transformed_count, vecs = parts_of(width, LANES);
+    const int64_t stride = count * TILE_WIDTH + WINOGRAD_GAP, matrix = job->channels * vecs * LANES;
     const float *panel = job->weights + column * points * job->channels;
     for (int64_t point = 0; point < points; point++, panel += matrix)
-        multiply_point(block->points + point * block->stride, block->count, work->depth, job->channels, panel, vecs,
+        multiply_point(block->points + point * block->stride, count, work->depth, job->channels, panel, vecs,
                        products + point * stride);
-    vec flaws = splat(0);
-    for (int64_t tile = 0; tile < block->count; tile++) {
-        const struct corner at = corner_of(work, block->first + tile, (int)job->size);
-        const float *own = products + tile * TILE_WIDTH;
-        flaws += job->size == 4 ? interpolate_tile(4, work, at, own, stride, column, width)
-                                : interpolate_tile(2, work, at, own, stride, column, width);
+    for (int64_t place = 0; place < count; place++, products += TILE_WIDTH) {
+        const struct corner at = corner_of(work, block->first + block->transformed[place], (int)work->size);
+        work->size == 4 ? interpolate_tile(4, work, at, products, stride, column, width)
+                        : interpolate_tile(2, work, at, products, stride, column, width);
     }
-    if (total_of(flaws) != 0) *work->failed = true;
-    if (job->epilogue.formula.instruction_count) apply_formula(work, block, column, width);
+}
+
+static void convolve_gathered(const struct work *work, const struct block *block, int64_t column, float *sums) {
+    const struct tiled_convolution *job = work->job;
+    const int64_t size = work->size, count = block->gathered_count;
+    multiply_patches(job, (int64_t[]){size, size}, block->patches, count, column, sums);
+    for (int64_t place = 0; place < count; place++) {
+        const struct corner at = corner_of(work, block->first + block->gathered[place], (int)size);
+        for (int64_t y = 0; y < smaller(job->positions[Y] - at.y, size); y++)
+            finish_sums(job, sums + (place * size + y) * size * TILE_WIDTH, smaller(job->positions[X] - at.x, size),
+                        (at.batch * job->positions[Y] + at.y + y) * job->positions[X] + at.x, column);
+    }
+}
+
+static void convolve_panel(const struct work *work, const struct block *block, int64_t column, int thread) {
+    float *products = work->call->scratch + work->call->products_start + thread * work->call->products;
+    if (block->transformed_count) convolve_transformed(work, block, column, products);
+    if (block->gathered_count) convolve_gathered(work, block, column, products);
+    if (work->job->epilogue.formula.instruction_count)
+        apply_formula(work, block, column, smaller(work->job->columns - column, TILE_WIDTH));
 }
 
 static struct block block_at(const struct work *work, int64_t first, int64_t count, int thread) {
-    return (struct block){work->job->scratch + thread * work->job->points, first, count,
-                          count * work->depth + WINOGRAD_GAP};
+    float *points = work->call->scratch + thread * work->call->points;
+    return (struct block){points, points + work->call->patches_start, first, count,
+                          .stride = count * work->depth + WINOGRAD_GAP};
 }
 
 static void convolve_block(const void *context, int64_t task, int thread) {
     const struct work *work = context;
     const int64_t first = task * work->block_tiles;
-    const struct block block = block_at(work, first, smaller(work->tiles - first, work->block_tiles), thread);
+    struct block block = block_at(work, first, smaller(work->tiles - first, work->block_tiles), thread);
     evaluate_tiles(work, &block, 0, block.count);
     for (int64_t column = 0; column < work->job->columns; column += TILE_WIDTH)
         convolve_panel(work, &block, column, thread);
@@ -150,30 +206,30 @@ static void convolve_block(const void *context, int64_t task, int thread) {
 static void evaluate_shared(const void *context, int64_t tile, int thread) {
     (void)thread;
     const struct work *work = context;
-    const struct block block = block_at(work, 0, work->tiles, 0);
-    evaluate_tiles(work, &block, tile, tile + 1);
+    evaluate_tiles(work, work->shared, tile, tile + 1);
 }
 
 static void convolve_shared(const void *context, int64_t panel, int thread) {
     const struct work *work = context;
-    const struct block block = block_at(work, 0, work->tiles, 0);
-    convolve_panel(work, &block, panel * TILE_WIDTH, thread);
+    convolve_panel(work, work->shared, panel * TILE_WIDTH, thread);
 }
 
 KERNEL(winograd) {
-    const struct winograd_arguments *job = arguments;
-    atomic_bool failed = false;
-    struct work work = {job, parts_of(job->positions[X], job->size), parts_of(job->positions[Y], job->size),
-                        .depth = whole_vectors(job->channels), &failed};
+    const struct winograd_arguments *call = arguments;
+    const struct tiled_convolution *job = &call->convolution;
+    struct work work = {call, job, call->size, parts_of(job->positions[X], call->size),
+                        parts_of(job->positions[Y], call->size), .depth = whole_vectors(job->channels)};
     work.tiles = job->batches * work.across * work.down;
     const int64_t panels = parts_of(job->columns, TILE_WIDTH), threads = team_size(team);
     /* With few tiles the weights outweigh them, and each thread should read only its own part of those. */
     if (work.tiles <= WINOGRAD_SHARED_TILES && work.tiles < job->columns / 2 && panels >= 2) {
+        struct block block = block_at(&work, 0, work.tiles, 0);
+        work.shared = &block;
         parallel_for(team, work.tiles, evaluate_shared, &work);
         parallel_for(team, panels, convolve_shared, &work);
     } else {
-        work.block_tiles = parts_of(work.tiles, parts_of(parts_of(work.tiles, job->block_tiles), threads) * threads);
+        work.block_tiles = parts_of(work.tiles, parts_of(parts_of(work.tiles, call->block_tiles), threads) * threads);
         parallel_for(team, parts_of(work.tiles, work.block_tiles), convolve_block, &work);
     }
-    return !failed;
+    return true;
 }

@@ -4,12 +4,12 @@
  * point by point with the weights, and interpolated. These points lose fewer digits than the usual whole numbers. */
 #pragma once
 
-#include "tile.h"
+#include "patches.h"
 
 #define A 0.625f
 #define B 1.5f
 
-enum { X, Y, MOST = 6 };
+enum { MOST = 6 };
 
 INLINE void evaluate(int size, const vec d[MOST], vec t[MOST]) {
     if (size == 2) {

@@ -11,11 +11,24 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.ops.operands import Array, Floating
 from pyort.ops.registry import op
-from pyort.ops.rules import Operand, broadcast_shapes, common_type
+from pyort.ops.rules import Operand, broadcast_shapes, common_type, same_shape
 from pyort.ops.standard.normalization import standardize
 from pyort.ops.standard.products import matmul, product_shape
 from pyort.ops.standard.reductions import mean_along, reduced_axes
 from pyort.ops.standard.softmax import softmax
+from pyort.ops.standard.unary import erf
+
+
+@op("ErfGelu", domain=INTERNAL_DOMAIN, shape=same_shape)
+def erf_gelu(x: Floating, *, root: float, divides: int, halved: str) -> Array:
+    """Gelu with the roundings of its spelling. `halved` names the factor that is multiplied by 0.5."""
+    gate = erf(x / root if divides else x * root) + 1
+    return x * 0.5 * gate if halved == "input" else x * (gate * 0.5) if halved == "gate" else x * gate * 0.5
+
+
+@op("Relu6Swish", domain=INTERNAL_DOMAIN, shape=same_shape)
+def relu6_swish(x: Floating) -> Array:
+    return x * np.clip(x + 3, 0, 6) / 6
 
 
 def _same_shape_with_axes(x: Operand, *, axes: tuple[int, ...], **_: Any) -> Shape:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.kernels._native import lib
 from pyort.memory.element_types import BOOL
 from pyort.plan.builder import Plan
@@ -14,25 +15,24 @@ from pyort.plan.lowering import lowering, require_float32
 from pyort.plan.lowerings.arithmetic import add, affine, clamp, multiply, number
 from pyort.plan.terms import Declined, Term
 
-_SINGLE_OPERATIONS = {
-    "Ceil": lib.OP_CEIL,
+_EXACT = {"Ceil": lib.OP_CEIL, "Floor": lib.OP_FLOOR, "Round": lib.OP_ROUND, "Sqrt": lib.OP_SQRT}
+_APPROXIMATED = {
     "Cos": lib.OP_COS,
     "Erf": lib.OP_ERF,
     "Exp": lib.OP_EXP,
-    "Floor": lib.OP_FLOOR,
     "Log": lib.OP_LOG,
-    "Round": lib.OP_ROUND,
     "Sigmoid": lib.OP_SIGMOID,
     "Sin": lib.OP_SIN,
     "Softplus": lib.OP_SOFTPLUS,
-    "Sqrt": lib.OP_SQRT,
     "Tanh": lib.OP_TANH,
 }
 
 
-def activation(*op_types: str, domain: str = "") -> Callable[[Callable[..., Term]], Callable[..., Term]]:
+def activation(
+    *op_types: str, domain: str = "", exact: bool = False
+) -> Callable[[Callable[..., Term]], Callable[..., Term]]:
     def register(build: Callable[..., Term]) -> Callable[..., Term]:
-        @lowering(*op_types, domain=domain, elementwise=True)
+        @lowering(*op_types, domain=domain, elementwise=True, approximate=not exact)
         def on_float32(plan: Plan, *operands: Term | None, **attributes: Any) -> Term:
             require_float32(*operands)
             return build(plan, *operands, **attributes)
@@ -46,17 +46,18 @@ def _if_less(plan: Plan, a: Term, b: Term, then: Term, otherwise: Term) -> Term:
     return apply(plan, lib.OP_WHERE, apply(plan, lib.OP_LESS, a, b, dtype=BOOL), then, otherwise)
 
 
-@activation(*_SINGLE_OPERATIONS)
+@activation(*_EXACT, exact=True)
+@activation(*_APPROXIMATED)
 def single_operation(plan: Plan, x: Term) -> Term:
-    return apply(plan, _SINGLE_OPERATIONS[plan.node.op_type], x)
+    return apply(plan, (_EXACT | _APPROXIMATED)[plan.node.op_type], x)
 
 
-@activation("Reciprocal")
+@activation("Reciprocal", exact=True)
 def reciprocal(plan: Plan, x: Term) -> Term:
     return apply(plan, lib.OP_DIV, number(plan, 1), x)
 
 
-@activation("Relu")
+@activation("Relu", exact=True)
 def relu(plan: Plan, x: Term) -> Term:
     return clamp(plan, x, 0)
 
@@ -94,6 +95,18 @@ def hard_sigmoid(plan: Plan, x: Term, *, alpha: float, beta: float) -> Term:
 @activation("HardSwish")
 def hard_swish(plan: Plan, x: Term) -> Term:
     return apply(plan, lib.OP_HARD_SWISH, x, p=1 / 6, q=0.5)
+
+
+@activation("Relu6Swish", domain=INTERNAL_DOMAIN)
+def relu6_swish(plan: Plan, x: Term) -> Term:
+    return apply(plan, lib.OP_RELU6_SWISH, x)
+
+
+@activation("ErfGelu", domain=INTERNAL_DOMAIN)
+def erf_gelu(plan: Plan, x: Term, *, root: float, divides: int, halved: str) -> Term:
+    places = {"input": lib.HALVED_INPUT, "gate": lib.HALVED_GATE, "product": lib.HALVED_PRODUCT}
+    operation = lib.OP_ERF_GELU_DIVIDING if divides else lib.OP_ERF_GELU_MULTIPLYING
+    return apply(plan, operation, x, p=root, q=places[halved])
 
 
 @activation("Swish")

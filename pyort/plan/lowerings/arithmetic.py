@@ -12,7 +12,7 @@ from pyort.kernels._native import lib
 from pyort.memory.element_types import BOOL, FLOAT32, INT8, INT32, INT64, UINT8, DType
 from pyort.ops.rules import broadcast_shapes
 from pyort.plan.builder import Plan, all_axes
-from pyort.plan.formulas import ELEMENTS, Formula, apply, number_in, operand_arguments
+from pyort.plan.formulas import ELEMENTS, Formula, apply, is_minus_zero, number_in, operand_arguments
 from pyort.plan.lowering import lowering, require_float32, require_type
 from pyort.plan.terms import Declined, Deferred, Tensor, Term, merged_axes
 
@@ -25,9 +25,11 @@ def number(plan: Plan, value: float, dtype: DType = FLOAT32) -> Tensor:
 
 
 def affine(plan: Plan, x: Term, factor: float, term: float = -0.0) -> Term:
-    if factor == 1 and term == 0:
+    """x * factor + term, with two roundings."""
+    if factor == 1 and is_minus_zero(term):
         return x
-    if isinstance(x, Formula) and not x.result and x.operation == lib.OP_AFFINE and x.q == 0 and factor == 1:
+    is_product = isinstance(x, Formula) and not x.result and x.operation == lib.OP_AFFINE and is_minus_zero(x.q)
+    if isinstance(x, Formula) and is_product and factor == 1:
         factor, x = x.p, x.operands[0]
     return apply(plan, lib.OP_AFFINE, x, p=factor, q=term)
 
@@ -56,6 +58,8 @@ def combine(plan: Plan, operation: int, a: Term, b: Term) -> Term:
             return affine(plan, a, right)
         if operation == lib.OP_DIV and abs(math.frexp(right)[0]) == 0.5 and 2**-100 < abs(right) < 2**100:
             return affine(plan, a, 1 / right)  # exact only for a power of two
+        if operation == lib.OP_DIV and 2**-30 <= right <= 2**30:
+            return apply(plan, lib.OP_DIV_BY_NUMBER, a, p=right)
         if operation in (lib.OP_MIN, lib.OP_MAX):
             return clamp(plan, a, highest=right) if operation == lib.OP_MIN else clamp(plan, a, right)
     if left is not None and operation == lib.OP_SUB:

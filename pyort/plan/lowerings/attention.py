@@ -73,6 +73,7 @@ def attended(
     plan.call(
         "attention",
         copies_heads=copies_heads,
+        batch_invariant=plan.machine.batch_invariant,
         out=out,
         scratch=plan.allocate(FLOAT32, (plan.threads, scratch_size)),
         scratch_size=scratch_size,
@@ -112,7 +113,7 @@ def scaled_attention(
     batch = (1, 1, *plan.shape[:-2])[-2:]
     stacks = [plan.tensor(x).broadcast_to((*batch, *x.shape[-2:])) for x in (queries, transposed(plan, keys), values)]
     y = attended(
-        plan, stacks[0], stacks[1], stacks[2], mask, scale, zeroes_masked_rows=bool(zeroes_nan), refuses_nan=zeroes_nan
+        plan, stacks[0], stacks[1], stacks[2], mask, scale, zeroes_masked_rows=bool(zeroes_nan), zeroes_nan=zeroes_nan
     )
     return plan.reshape(y, plan.shape)
 

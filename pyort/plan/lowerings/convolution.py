@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from pyort.graph.dims import Dim, Shape, identical
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, Array
-from pyort.ops.standard.convolution import conv_transpose_window, conv_window
+from pyort.ops.standard.convolution import conv_window
 from pyort.ops.standard.pooling import pool_window
 from pyort.ops.standard.windows import Window
 from pyort.plan.bfloat16 import RoundablePanels, as_factor
@@ -24,7 +22,7 @@ from pyort.plan.lowerings.arithmetic import add
 from pyort.plan.lowerings.copies import padded
 from pyort.plan.lowerings.products import call_gemm, packed_now, row_arguments
 from pyort.plan.lowerings.statistics import by_channel
-from pyort.plan.lowerings.winograd import along_both_axes, along_lines
+from pyort.plan.lowerings.winograd import by_winograd
 from pyort.plan.packing import Layout, Packed, Panels, Rows
 from pyort.plan.terms import Declined, Tensor, Term, channels_last, is_one, merged_axes
 from pyort.plan.winograd import WinogradPanels, best_tile_size, by_filters, by_taps
@@ -49,13 +47,13 @@ def _conv_layout(x: Fact, weight: Fact, bias: Fact | None = None, *, group: int,
     return {1: Layout(Panels if weight.shape[1] % 2 else RoundablePanels, by_filters, (group,))}
 
 
-def _image(plan: Plan, x: Term, begins: Shape, ends: Shape) -> Tensor:
+def padded_image(plan: Plan, x: Term, begins: Shape, ends: Shape) -> Tensor:
     if all(identical(width, 0) for width in (*begins, *ends)):
         return plan.with_dense_axis(x, 1)
     return padded(plan, x, [(0, 0), (0, 0), *zip(begins, ends)], channels_last(x.ndim))
 
 
-def _gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) -> dict[str, Any]:
+def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) -> dict[str, Any]:
     """Each position is a row of the product, which the kernel reads straight from the padded image."""
     channels, steps = image.shape[1] // group, image.strides[2:]
     tap_strides = (*(step * dilation for step, dilation in zip(steps, window.dilations)), 1)
@@ -93,21 +91,21 @@ def _windowed(plan: Plan, x: Term, window: Window, kind: int, **arguments: Any) 
     return Producer(plan, (*x.shape[:2], *window.outputs), channels_last(x.ndim), emit)
 
 
-@lowering("Conv", cases="float; with three spatial axes, one group and no dilation", packs=_conv_layout)
+@lowering(
+    "Conv", cases="float; with three spatial axes, one group and no dilation", approximate=True, packs=_conv_layout
+)
 def conv(plan: Plan, x: Term, weight: Term, bias: Term | None = None, *, group: int, **attributes: Any) -> Term:
     require_float32(x, weight)
     window = conv_window(x, weight, bias, group=group, **attributes)
     filters = weight.shape[0] // group
-    if isinstance(weight, WinogradPanels):
-        y = along_both_axes(plan, x, weight, window)
-    elif _is_depthwise(weight, group):
+    if _is_depthwise(weight, group):
         taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
         y = _windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
-    elif by_lines := along_lines(plan, x, weight, window):
-        y = by_lines
+    elif shortcut := by_winograd(plan, x, weight, window):
+        y = shortcut
     else:
-        image = as_factor(plan, _image(plan, x, window.begins, window.ends), weight, channels_last(x.ndim))
-        arguments = _gemm_arguments(image, window.outputs, window, group)
+        image = as_factor(plan, padded_image(plan, x, window.begins, window.ends), weight, channels_last(x.ndim))
+        arguments = gemm_arguments(image, window.outputs, window, group)
         if isinstance(weight, Packed):
             arguments |= weight.panel_arguments()
         else:
@@ -121,58 +119,6 @@ def conv(plan: Plan, x: Term, weight: Term, bias: Term | None = None, *, group: 
 
         y = Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
     return add(plan, y, bias and by_channel(plan, bias, x.ndim))
-
-
-def _by_phases(weight: Array, strides: tuple[int, ...]) -> Array:
-    """Outputs that lie a stride apart see the same taps. Each such phase is an ordinary convolution, with the kernel
-    reversed, and the phases side by side are the columns of one product."""
-    taps = [-(-size // stride) for size, stride in zip(weight.shape[2:], strides)]
-    whole = np.zeros((*weight.shape[:2], *(count * stride for count, stride in zip(taps, strides))), weight.dtype)
-    whole[tuple(map(slice, weight.shape))] = weight
-    split = whole.reshape(*weight.shape[:2], *(dim for pair in zip(taps, strides) for dim in pair))
-    tap_axes, phase_axes = tuple(range(2, split.ndim, 2)), range(3, split.ndim, 2)
-    return np.flip(split, tap_axes).transpose(*tap_axes, 0, *phase_axes, 1).reshape(1, prod(taps) * len(weight), -1)
-
-
-def _transposed_layout(
-    x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, dilations: Any, strides: Any, **_: Any
-) -> dict[int, Layout]:
-    strides = strides or (1,) * (weight.ndim - 2)
-    is_plain = weight.dtype == FLOAT32 and group == 1 and set(dilations or (1,)) == {1} and weight.ndim in (3, 4)
-    # A stride far beyond the kernel would fill the matrix with zeros.
-    fits = len(strides) == weight.ndim - 2 and all(0 < s <= 2 * size for s, size in zip(strides, weight.shape[2:]))
-    return {1: Layout(Panels, _by_phases, (strides,))} if is_plain and fits else {}
-
-
-@lowering("ConvTranspose", cases="float, constant weights, one group, no dilation", packs=_transposed_layout)
-def conv_transpose(plan: Plan, x: Term, weight: Term, bias: Term | None = None, **attributes: Any) -> Term:
-    if not isinstance(weight, Packed):
-        raise Declined("its kernel takes prepacked weights of one group, without dilation")
-    window = conv_transpose_window(x, weight, bias, **attributes)
-    rank, channels, strides = x.ndim - 2, weight.shape[1], window.strides
-    taps = tuple(-(-size // stride) for size, stride in zip(window.kernel, strides))
-    positions = tuple(
-        size + count - 1 + max(-((end + count * stride - extent) // stride), 0)
-        for size, count, stride, extent, end in zip(window.inputs, taps, strides, window.kernel, window.ends)
-    )
-    ends = tuple(count - size for count, size in zip(positions, window.inputs))
-    image = _image(plan, x, tuple(count - 1 for count in taps), ends)
-    arguments = _gemm_arguments(image, positions, Window(image.shape[2:], taps, None, None), 1)
-
-    def emit(nodes: Sequence[Node], **result: Any) -> None:
-        call_gemm(plan, nodes, weight, **weight.panel_arguments(), columns=weight.columns, **arguments, **result)
-
-    shape = (x.shape[0], *positions, *strides, channels)
-    y: Term = Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=rank + 1)
-    y = plan.tensor(add(plan, y, bias and plan.dense(plan.tensor(bias).broadcast_to((*strides, channels)))))
-    woven = y.permuted((0, *(axis + 1 + rank * side for axis in range(rank) for side in (0, 1)), 2 * rank + 1))
-    whole = plan.reshape(woven, (x.shape[0], *(count * stride for count, stride in zip(positions, strides)), channels))
-    whole = whole.permuted((0, rank + 1, *range(1, rank + 1)))
-    for axis, (begin, count) in enumerate(zip(window.begins, window.outputs), 2):
-        if begin < 0:
-            raise Declined("its output starts before the first tap")
-        whole = whole.sliced(axis, begin, count)
-    return whole
 
 
 @lowering("MaxPool", cases="float, one or two spatial axes, without indices")

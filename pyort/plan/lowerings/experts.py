@@ -16,7 +16,7 @@ from pyort.plan.lowering import lowering, require_float32
 from pyort.plan.lowerings.activations import gelu, relu, swish
 from pyort.plan.lowerings.arithmetic import affine, clamp, multiply
 from pyort.plan.lowerings.copies import taken
-from pyort.plan.lowerings.language import INT8_ACCURACY, MICROSOFT, by_columns, offsets_of
+from pyort.plan.lowerings.language import INT8_ACCURACY, MICROSOFT, by_columns, zero_points_of
 from pyort.plan.lowerings.products import row_arguments
 from pyort.plan.lowerings.statistics import reduced, softmax_along
 from pyort.plan.packing import Layout, NibblePanels, Panels, WholePanels
@@ -99,7 +99,8 @@ def _call_layer(
     if rows.shape[1] != product["depth"] or starts.size != experts + 1 or (bias and bias.shape != (experts, columns)):
         raise Declined("its layers don't fit together")
     out = plan.allocate(FLOAT32, (rows.shape[0], columns))
-    product |= {"a": rows, "out": out, "result_stride": columns, "epilogue": {"bias": bias and plan.dense(bias)}}
+    product |= {"a": rows, "out": out, "result_stride": columns, "batch_invariant": plan.machine.batch_invariant}
+    product["epilogue"] = {"stages": [{"bias": bias and plan.dense(bias)}], "stage_count": 1}
     plan.call(kernel, product=product, starts=starts, experts=experts)
     return out
 
@@ -177,7 +178,7 @@ def quantized_mixture(plan: Plan, *inputs: Any, **settings: Any) -> Term:
         product = {
             "panels": weights.tensor(),
             "scales": scales.tensor(),
-            "offsets": zeros and offsets_of(plan, scales, zeros.content),
+            "zeros": zeros and zero_points_of(plan, scales, zeros.content),
             "scratch": plan.allocate(UINT8, runs) if rounds else None,
             "columns": weights.columns // weights.shape[0],
             "depth": depth,

@@ -59,17 +59,17 @@ def _nibble_layouts(
     return {1: Layout(NibblePanels, by_columns, (N,)), 2: Layout(WholePanels, by_columns, (N,))}
 
 
-def offsets_of(plan: Plan, scales: WholePanels, zeros: Array) -> Tensor:
-    """(8 - zero point) * scale, laid out like the scales."""
+def zero_points_of(plan: Plan, scales: WholePanels, zeros: Array) -> Tensor:
+    """The zero points as floats, laid out like the scales."""
     made = scales.derived
     if id(zeros) not in made:
         points = zeros.reshape(scales.columns, -1)
         if zeros.dtype == UINT8:
             points = np.stack([points & 15, points >> 4], 2).reshape(scales.columns, -1)[:, : scales.depth]
-        offsets = WholePanels(scales, scales.layout, plan.kernels)
-        offsets.storage = np.empty(offsets.size_in_bytes, UINT8)
-        offsets.fill(np.ascontiguousarray((8 - points.astype(FLOAT32)) * scales.matrices()[0].T), ffi.NULL)
-        made[id(zeros)] = offsets
+        packed = WholePanels(scales, scales.layout, plan.kernels)
+        packed.storage = np.empty(packed.size_in_bytes, UINT8)
+        packed.fill(np.ascontiguousarray(points, FLOAT32), ffi.NULL)
+        made[id(zeros)] = packed
     return made[id(zeros)].tensor()
 
 
@@ -88,10 +88,11 @@ def matmul_nbits(
         "a": plan.dense(a),
         "panels": b.tensor(),
         "scales": scales.tensor(),
-        "offsets": zeros and offsets_of(plan, scales, zeros.content),
+        "zeros": zeros and zero_points_of(plan, scales, zeros.content),
         "scratch": plan.allocate(UINT8, runs) if rounds else None,
         "block": attributes["block_size"],
         "has_vnni": plan.kernels.has_vnni,
+        "batch_invariant": plan.machine.batch_invariant,
     }
 
     def emit(nodes: Sequence[Node], **result: Any) -> None:

@@ -57,7 +57,7 @@ def row_arguments(sizes: Sequence[Dim], strides: Sequence[Dim]) -> dict[str, Any
 
 def call_gemm(plan: Plan, nodes: Sequence[Node], weight: Term, **arguments: Any) -> None:
     """By the kernel that the weight was packed for. Few rows can't repay the preparation of paired products."""
-    rows = arguments["rows"]
+    rows, arguments["batch_invariant"] = arguments["rows"], plan.machine.batch_invariant
     is_few = isinstance(rows, int) and rows < lib.PAIRED_LEAST_ROWS
     if is_few or not isinstance(weight, WholePanels) or not weight.layout.is_surveyed:
         plan.call("gemm", nodes, **arguments)
@@ -73,6 +73,7 @@ def call_gemm(plan: Plan, nodes: Sequence[Node], weight: Term, **arguments: Any)
         scratch=plan.allocate(FLOAT32, (plan.threads, scratch_size)),
         block_rows=block_rows,
         scratch_size=scratch_size,
+        threads=plan.threads,
     )
 
 
@@ -123,12 +124,12 @@ def transposed(plan: Plan, x: Term) -> Term:
     return plan.tensor(x).permuted([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
 
 
-@lowering("MatMul", packs=lambda a, b: matrix_layout(b))
+@lowering("MatMul", approximate=True, packs=lambda a, b: matrix_layout(b))
 def matmul(plan: Plan, a: Term, b: Term) -> Term:
     return multiplied(plan, a, b)
 
 
-@lowering("Gemm", packs=lambda a, b, c=None, *, transB, **_: matrix_layout(b, bool(transB)))
+@lowering("Gemm", approximate=True, packs=lambda a, b, c=None, *, transB, **_: matrix_layout(b, bool(transB)))
 def gemm(
     plan: Plan,
     a: Term,

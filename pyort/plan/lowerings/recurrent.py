@@ -75,6 +75,7 @@ def recurrent(
         result_stride=width,
         tap_counts=(1, 1),
         batches=directions,
+        batch_invariant=plan.machine.batch_invariant,
         batch_rows=steps * batch,
         **row_arguments(sizes, strides),
         **_panels(plan, weight),
@@ -98,6 +99,7 @@ def recurrent(
         batch=batch,
         hidden=hidden,
         directions=directions,
+        batch_invariant=plan.machine.batch_invariant,
         is_reversed=attributes["direction"] == "reverse",
         **_panels(plan, recurrence),
     )

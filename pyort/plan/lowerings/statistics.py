@@ -38,7 +38,7 @@ def softmax_along(plan: Plan, x: Term, axes: Sequence[int], *, logarithm: bool =
     return out
 
 
-@lowering("Softmax", "LogSoftmax")
+@lowering("Softmax", "LogSoftmax", approximate=True)
 def softmax(plan: Plan, x: Term, *, axis: int) -> Tensor:
     axes = _trailing_axes(x, axis)
     return softmax_along(
@@ -56,12 +56,18 @@ def standardized(plan: Plan, x: Term, axes: Sequence[int], epsilon: float, *, ce
     return Producer(plan, x.shape, order, emit, column_axes=len(axes), adds_and_clamps=False)
 
 
-@lowering("Standardize", domain=INTERNAL_DOMAIN)
+@lowering("Standardize", domain=INTERNAL_DOMAIN, approximate=True)
 def standardize(plan: Plan, x: Term, *, axes: tuple[int, ...], epsilon: float, centers: int) -> Term:
     return standardized(plan, x, reduced_axes(x, axes), epsilon, centers=bool(centers))
 
 
-@lowering("LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization", cases="float, without statistics")
+@lowering(
+    "LayerNormalization",
+    "SimplifiedLayerNormalization",
+    "RMSNormalization",
+    cases="float, without statistics",
+    approximate=True,
+)
 def layer_normalization(
     plan: Plan, x: Term, scale: Term, bias: Term | None = None, *, axis: int, epsilon: float, **_: Any
 ) -> Term:
@@ -101,11 +107,9 @@ def batch_normalization(plan: Plan, x: Term, *parameters: Term, epsilon: float, 
     scale, bias, mean, variance = (parameter.content.astype(np.float64) for parameter in parameters)
     with np.errstate(all="ignore"):
         factor = scale / np.sqrt(variance + epsilon)
-        # Folding the mean into the bias cancels digits, so a mean that is far out is taken off first.
-        is_near = bool((np.abs(mean * factor) < 64).all())
-        steps = [-mean, factor, bias - mean * factor if is_near else bias]
+        steps = [-mean, factor, bias]  # Folding the mean into the bias would cancel digits.
         shift, scaling, term = (by_channel(plan, plan.constant(step.astype(FLOAT32)), x.ndim) for step in steps)
-    return add(plan, multiply(plan, x if is_near else add(plan, x, shift), scaling), term)
+    return add(plan, multiply(plan, add(plan, x, shift), scaling), term)
 
 
 @lowering("LRN", cases="float, over at most 7 channels")
@@ -128,6 +132,8 @@ def reduced(plan: Plan, x: Term, axes: Sequence[int], operation: int, *, average
     order = [axis for axis in x.order if not is_one(x.shape[axis])]
     places = [place for place, axis in enumerate(order) if axis in axes]
     are_adjacent = not places or places[-1] - places[0] < len(places)
+    # The kernel sums along rows in another order than down columns, and a last axis of size 1 turns one into the other.
+    are_adjacent &= not plan.machine.batch_invariant
     source, full_order = (plan.dense(x, x.order), x.order) if are_adjacent else plan.dense_ending_with(x, axes)
     inner = prod(x.shape[axis] for axis in order[places[-1] + 1 :]) if places and are_adjacent else 1
     outer = [axis for axis in (order[: places[0]] if places and are_adjacent else order) if axis not in axes]
@@ -144,7 +150,7 @@ def reduced(plan: Plan, x: Term, axes: Sequence[int], operation: int, *, average
 _COMBINING = {"ReduceMax": lib.OP_MAX, "ReduceMin": lib.OP_MIN, "ReduceL2": lib.OP_SQRT}
 
 
-@lowering("ReduceSum", "ReduceMean", "ReduceL1", "ReduceSumSquare", *_COMBINING)
+@lowering("ReduceSum", "ReduceMean", "ReduceL1", "ReduceSumSquare", *_COMBINING, approximate=True)
 def reduce(plan: Plan, x: Term, axes: Any = None, /, *, noop_with_empty_axes: int = 0, **attributes: Any) -> Term:
     require_float32(x)
     kind, along = plan.node.op_type, reduced_axes(x, axes or attributes.get("axes"), noop_with_empty_axes)
