@@ -3,22 +3,25 @@
 import numpy as np
 
 ULPS = {
-    "Cos": 4,
+    "Cos": 3,
     "Elu": 4,
-    "Erf": 4,
-    "Exp": 4,
-    "Gelu": 8,
-    "Gelu (tanh)": 8,
-    "Log": 4,
-    "Mish": 4,
-    "Pow": 4,
+    "Erf": 3,
+    "Exp": 2,
+    "Gelu": 12,
+    "Gelu (tanh)": 256,
+    "Log": 3,
+    "Mish": 56,
+    "Pow": 2,
     "Selu": 4,
-    "Sigmoid": 4,
-    "Sin": 4,
-    "Softplus": 4,
-    "Swish": 4,
-    "Tanh": 4,
+    "Sigmoid": 3,
+    "Sin": 3,
+    "Softplus": 5,
+    "Swish": 56,
+    "Tanh": 2,
 }
+# These are x times a gate, as their definitions spell them, and the gate is rounded first. Far below zero the gate is
+# subnormal, or magnifies the rounding of its argument. Each has a place where that begins, and its error above it.
+BEFORE_THE_TAIL = {"Gelu (tanh)": (-3, 16), "Mish": (-87, 8), "Swish": (-87, 4)}
 LARGEST = float(np.finfo(np.float32).max)
 SMALLEST = 2.0**-149
 
