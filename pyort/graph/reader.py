@@ -304,6 +304,10 @@ def _detached(attribute: Any) -> Any:
 
 
 def _make_constant(node: Node) -> None:
+    if len(node.attributes) > 1:  # as in ONNX Runtime, what tools add after the value is ignored
+        first, *others = node.attributes
+        if not any("value" in name for name in others):
+            node.attributes = {first: node.attributes[first]}
     if len(node.attributes) != 1 or len(node.outputs) != 1:
         raise InvalidGraph(f"expected one attribute and one output, got {len(node.attributes)} and {len(node.outputs)}")
     ((name, content),) = node.attributes.items()

@@ -25,6 +25,14 @@ UNSUPPORTED = {
 }
 _HAS_VARARGS, _HAS_VARKEYWORDS = 0x04, 0x08
 _MEANINGLESS_ATTRIBUTE = "consumed_inputs"  # an optimization hint of opset 1
+# ONNX Runtime ignores unknown attributes on these: the normalizations that its optimizers write, and the operators that
+# ONNX once had as experiments.
+_TOLERANT = frozenset(
+    ("LayerNormalization", "SimplifiedLayerNormalization", "Affine", "Crop", "DynamicSlice", "ImageScaler")
+    + ("ParametricSoftplus", "Scale", "ScaledTanh")
+)
+# A model that ONNX Runtime optimized for a device has these. pyort places its own copies.
+_DEVICE_COPIES = ("MemcpyFromHost", "MemcpyToHost")
 _ATTRIBUTE_TYPES: dict[str, Any] = {"int": int, "float": (float, int), "str": str, "Body": Graph, "Array": np.ndarray}
 
 
@@ -112,6 +120,8 @@ def _bind_graph(graph: Graph) -> None:
 
 
 def _try_to_bind(node: Node) -> bool:
+    if not node.domain and node.op_type in _DEVICE_COPIES:
+        node.op_type = "Identity"
     return find_operator(node.domain, node.op_type, node.version) is not None and bool(bind(node))
 
 
@@ -186,7 +196,7 @@ def _complete_attributes(node: Node, signature: Signature) -> dict[str, Any]:
         if name in signature.attributes:
             if value is not None:
                 _check_attribute(name, value, signature.base_type(name))
-        elif name.startswith("__"):  # ONNX leaves these names to tools
+        elif name.startswith("__") or node.op_type in _TOLERANT:  # ONNX leaves names that start so to tools
             del attributes[name]
         elif not signature.takes_any_attribute:
             known = ", ".join(key for key in signature.attributes if key not in (OUTPUT_COUNT, INPUT_TYPES)) or "none"

@@ -65,6 +65,7 @@ def roi_align(
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
 ) -> Array:
+    mode = mode.lower()  # as ONNX Runtime reads it
     require_one_of(mode, ("avg", "max"), "mode")
     require_one_of(coordinate_transformation_mode, ("half_pixel", "output_half_pixel"), "the coordinate transformation")
     if sampling_ratio < 0:

@@ -65,8 +65,13 @@ def _layer_shapes(x: Operand, scale: Operand, bias: Operand | None = None, *, ax
     return [x.shape, statistics, statistics]
 
 
+def _stash(stash_type: int) -> DType:
+    """Some converters write 0, the undefined type, and ONNX Runtime takes it for the default."""
+    return dtype_of(stash_type or 1)
+
+
 def _layer_types(x: Fact, scale: Fact, bias: Fact | None = None, *, stash_type: int, **_: Any) -> list[DType]:
-    return [scale.dtype, dtype_of(stash_type), dtype_of(stash_type)]
+    return [scale.dtype, _stash(stash_type), _stash(stash_type)]
 
 
 # ONNX has it from opset 17, but ONNX Runtime's optimizers write it into older models too.
@@ -85,7 +90,7 @@ def layer_normalization(
     y *= scale
     if bias is not None:
         y += bias
-    stash = dtype_of(stash_type)
+    stash = _stash(stash_type)
     return y.astype(scale.dtype, copy=False), mean.astype(stash), inverse_deviation.astype(stash)
 
 
@@ -97,7 +102,7 @@ def simplified_layer_normalization(
     _layer_shapes(x, scale, axis=axis)
     inverse_root = 1 / np.sqrt(_mean_square(x, _trailing_axes(x, axis)) + epsilon)
     y = x * inverse_root.astype(x.dtype) * scale
-    return y.astype(scale.dtype, copy=False), inverse_root.astype(dtype_of(stash_type))
+    return y.astype(scale.dtype, copy=False), inverse_root.astype(_stash(stash_type))
 
 
 @op("RMSNormalization", since=23, dtype=type_of_input(1), shape=_layer_shapes, widen=True)

@@ -78,7 +78,8 @@ def sequence_erase(sequence: Data, position: Integer | None = None) -> list[Arra
 @op("SplitToSequence", since=11, dtype=None)
 def split_to_sequence(x: Array, split: Integer | None = None, *, axis: int = 0, keepdims: int = 1) -> list[Array]:
     size = x.shape[resolve_axis(axis, x.ndim)]
-    if split is None:
+    # ONNX ignores `keepdims` beside a split, but PyTorch exports `unbind` with both, and ONNX Runtime obeys it.
+    if split is None or (split.ndim == 0 and split == 1):
         parts = parts_of(x, [1] * size, axis)
         return parts if keepdims else [part.squeeze(axis) for part in parts]
     if split.ndim:
