@@ -32,8 +32,7 @@ def _sampled_rows(image: Array, first: Any, last: Any, count: int, nearest: bool
     """Evenly spaced rows of [channel, row, column], and which of them lie in the image. The ends are fractions."""
     end = image.shape[1] - 1
     places = first * end + np.arange(count, dtype=first.dtype) * ((last - first) * end / max(count - 1, 1))
-    if count == 1:
-        places[0] = (first + last) * end / 2
+    places[-1] = last * end if count > 1 else (first + last) * end / 2  # the steps' rounding doesn't move the last
     inside = (places >= 0) & (places <= end)
     places = np.where(inside, np.floor(places + 0.5) if nearest else places, 0)
     above, below = (image[:, rounded(places).astype(np.intp)] for rounded in (np.floor, np.ceil))

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from support.models import assert_same, open_reference, open_session, run_all
+from support.models import assert_agrees_with_onnxruntime, assert_same, open_reference, open_session, run_all
 from support.text_models import parsed, run
 
 F = np.float32
@@ -50,6 +50,22 @@ def test_a_kept_aspect_ratio_is_rounded_in_float32(policy):
     text = f'g (float[H, W] x, int64[2] s) => (y) {{ y = Resize<keep_aspect_ratio_policy = "{policy}">(x, "", "", s) }}'
     sizes = [(10, 20, 7, 9), (11, 23, 8, 10), (12, 27, 14, 33), (19, 38, 32, 27), (14, 28, 2, 31)]
     assert_same_pixels(text, [{"x": numbered(*row[:2]), "s": np.array(row[2:])} for row in sizes])
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_a_crop_ends_exactly_at_its_box(mode):
+    boxes = F(np.random.default_rng(0).integers(-1, 22, (500, 4)) / 20)
+    inputs = numbered(1, 1, 11, 31), boxes, np.zeros(500, np.int32), np.int32([7, 11])
+    assert_agrees_with_onnxruntime("CropAndResize", *inputs, domain="com.microsoft", mode=mode, atol=1e-3)
+
+
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("align_corners", [0, 1])
+def test_a_grid_of_ties_picks_the_same_pixels(align_corners, padding_mode):
+    places, sizes = np.random.default_rng(0).integers(-40, 60, (1, 20, 20, 2)) / 2, np.array([14, 11])
+    grid = F(places / (sizes - 1) * 2 - 1 if align_corners else (2 * places + 1) / sizes - 1)
+    settings = {"mode": "nearest", "align_corners": align_corners, "padding_mode": padding_mode}
+    assert_agrees_with_onnxruntime("GridSample", numbered(1, 1, 11, 14) + 1, grid, **settings)
 
 
 def interpolated(x, size, attributes):
