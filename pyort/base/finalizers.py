@@ -34,7 +34,9 @@ def finalizer(clean_up: Callable[..., object], *arguments: Any, is_repeatable: b
 def when_gone(target: object, clean_up: Callable[..., object], *arguments: Any) -> None:
     """Like `weakref.finalize`. If the target lives to the end, it cleans up while `sys.is_finalizing()`, or never."""
     key = object()
-    _watched[key] = weakref.ref(target, finalizer(_forget, _watched, key, clean_up, arguments))
+    # Python only lends the reference to its callback, which frees it. A call through `__call__` owns its arguments.
+    callback: Any = finalizer(_forget, _watched, key, clean_up, arguments)
+    _watched[key] = weakref.ref(target, callback.__call__)
 
 
 def _forget(watched: dict[object, Any], key: object, clean_up: Callable[..., object], arguments: Any) -> None:
