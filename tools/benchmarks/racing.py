@@ -61,7 +61,9 @@ def pair(config: Mapping[str, str]) -> list[Contender]:
 class _Worker:
     """The process of one contender. Its methods are those of `worker.Runner`."""
 
-    def __init__(self, contender: Contender, workload: Workload, folder: Path) -> None:
+    def __init__(self, contender: Contender, workload: Workload) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        folder = Path(self._folder.name)
         self.contender, self._outputs, self._log = contender, folder / "outputs.pickle", folder / "stderr"
         arguments = [contender.runtime, workload.name, contender.threads, dict(contender.config)]
         packages = [Path(__file__).parents[1], *contender.packages]
@@ -105,6 +107,7 @@ class _Worker:
         self._process.communicate()
         if not self.contender.is_optional:
             sys.stderr.write(self._log.read_text(errors="replace"))
+        self._folder.cleanup()
 
 
 def checked_error(workload: Workload, contender: Contender, actual: list[Any], expected: list[Any]) -> float:
@@ -124,8 +127,20 @@ def repeats_for(seconds: float, calls: int) -> int:
     return max(1, min(int(BATCH_SECONDS / seconds), MOST_KEPT_RESULTS) // calls)
 
 
-def _round(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> list[list[Figures]]:
-    """Each contender's samples from one process. An optional contender that drops out has none."""
+def _reference_outputs(workload: Workload) -> list[Any]:
+    reference = Contender("onnxruntime", config=workload.reference_config)
+    with contextlib.closing(_Worker(reference, workload)) as worker:
+        worker.call("start", False)
+        return worker.outputs()
+
+
+def _round(
+    workload: Workload, contenders: Sequence[Contender], pace: Pace, expected: list[Any] | None
+) -> list[list[Figures]]:
+    """Each contender's samples from one process. An optional contender that drops out has none.
+
+    Unless outputs are `expected`, those of the first contender are.
+    """
     samples: list[list[Figures]] = [[] for _ in contenders]
     workers: dict[int, _Worker] = {}
     warm: list[list[tuple[float, int]]] = []
@@ -142,14 +157,12 @@ def _round(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> l
 
     with contextlib.ExitStack() as stack:
         for index, contender in enumerate(contenders):
-            worker = workers[index] = _Worker(
-                contender, workload, Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            )
+            worker = workers[index] = _Worker(contender, workload)
             stack.callback(worker.close)
             with dropping_if_optional(index):
                 samples[index].append(worker.call("start", pace.times_loading))
                 if index == 0:
-                    expected = worker.outputs()
+                    expected = expected or worker.outputs()
                 else:
                     samples[index].append({"error": checked_error(workload, contender, worker.outputs(), expected)})
                 warm.append(worker.call("warm_up"))
@@ -168,14 +181,15 @@ def _round(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> l
 
 
 def race(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> list[Figures | None]:
-    """Each contender's largest "error" against the outputs of the first, and the lower quartile of its other figures.
+    """Each contender's largest "error", and the lower quartile of its other figures.
 
     "run 0", "run 1" and so on are the seconds of a call at each of the workload's sizes, and "run" is their sum.
     """
     workload.model()
+    expected = _reference_outputs(workload) if workload.reference_config else None
     found: list[dict[str, list[float]]] = [defaultdict(list) for _ in contenders]
     for _ in range(pace.rounds):
-        for own, samples in zip(found, _round(workload, contenders, pace)):
+        for own, samples in zip(found, _round(workload, contenders, pace, expected)):
             for sample in samples:
                 for name, figure in sample.items():
                     own[name].append(figure)

@@ -1,6 +1,6 @@
 """What the benchmark times: a model, and the inputs that it cycles through."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ class Workload(NamedTuple):
     """`error` is the most by which an output may differ from ONNX Runtime's, by `measure`.
 
     One with a `client` runs through that package, and times a `phase` of its work. One with `sizes` reads
-    its feeds from there in place of making them, and each has a time of its own.
+    its feeds from there in place of making them, and each has a time of its own. With a `reference_config`, the
+    expected outputs come from an ONNX Runtime that has those entries and is not timed.
     """
 
     group: str
@@ -28,6 +29,7 @@ class Workload(NamedTuple):
     phase: str = ""
     measure: outputs.Measure = outputs.by_largest_value
     sizes: Callable[[], list[models.Feeds]] | None = None
+    reference_config: Mapping[str, str] = {}
 
     def feeds(self) -> list[models.Feeds]:
         random = np.random.default_rng(0)
@@ -92,12 +94,22 @@ SCALED = [
     tuple(WORKLOADS[9]._replace(name=f"piper, {count} phonemes", cases=[{"phonemes": count}]) for count in (30, 300)),
 ]
 
-_ZOO = [
-    Workload(
-        model.family, model.name, model.path, dict, [], model.tolerance, measure=outputs.by_norm, sizes=model.feeds
+
+def _from_zoo(model: catalog.Model) -> Workload:
+    return Workload(
+        model.family,
+        model.name,
+        model.path,
+        make_feeds=dict,
+        cases=[],
+        error=model.tolerance,
+        measure=outputs.by_norm,
+        sizes=model.feeds,
+        reference_config={"session.x64quantprecision": "1"} if model.saturates else {},
     )
-    for model in catalog.MODELS
-]
+
+
+_ZOO = [_from_zoo(model) for model in catalog.MODELS]
 
 BY_NAME = {
     workload.name: workload

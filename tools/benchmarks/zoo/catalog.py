@@ -16,12 +16,16 @@ class Model(NamedTuple):
     """One model of the zoo. `sizes` describes its two feeds.
 
     `tolerance` is the most by which an output may differ from ONNX Runtime's, as a share of its Euclidean norm.
+
+    A model `saturates` if it multiplies 8-bit activations by int8 weights of the full range. On a processor without
+    VNNI, ONNX Runtime by default adds those products in pairs that saturate at 16 bits, which spoils its outputs.
     """
 
     family: str
     name: str
     sizes: str
     tolerance: float = 1e-4
+    saturates: bool = False
 
     @property
     def cache_name(self) -> str:
@@ -78,13 +82,13 @@ MODELS = [
     Model("quantized", "minilm-bnb4", _SENTENCES, 1e-3),
     Model("quantized", "minilm-uint8", _SENTENCES, 0.15),
     Model("quantized", "minilm-nbits8", _SENTENCES, 0.1),
-    Model("quantized", "minilm-qdq", _SENTENCES, 0.6),  # Quantizing alone moves its output by 0.48.
+    Model("quantized", "minilm-qdq", _SENTENCES, 0.6, saturates=True),  # Quantizing alone moves its output by 0.48.
     Model("quantized", "minilm-o2", _SENTENCES),
     Model("quantized", "minilm-o2-qint8", _SENTENCES, 0.15),
-    Model("quantized", "resnet18-qdq", "batch 1, 2", 5e-2),
-    Model("quantized", "mobilenetv2-qoperator", "batch 1, 4", 0.15),
+    Model("quantized", "resnet18-qdq", "batch 1, 2", 5e-2, saturates=True),
+    Model("quantized", "mobilenetv2-qoperator", "batch 1, 4", 0.15, saturates=True),
     Model("quantized", "resnet18-dynamic", "batch 1, 2", 5e-2),
-    Model("quantized", "bilstm-dynamic", "1x24, 8x64 tokens", 5e-2),
+    Model("quantized", "bilstm-dynamic", "1x24, 8x64 tokens", 5e-2, saturates=True),
     Model("quantized", "smollm2-q4", _CACHES, 1e-3),
     Model("quantized", "smollm2-fp16", _CACHES, 2e-2),
     Model("classical", "lightgbm", "1, 1,000 rows", 1e-5),
