@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import Fail, InvalidArgument, as_ort_error
+from pyort.base.faults import MODEL_ERRORS, Faults
+from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.dims import unknown_dim
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
@@ -28,7 +30,7 @@ _SMALL_CONSTANT_BYTES = 64
 _DEQUANTIZERS = frozenset(("DequantizeLinear", "DequantizePacked", "GatherBlockQuantized", "Unpack"))
 
 
-def simplify(graph: Graph, *, fold: bool) -> None:
+def simplify(graph: Graph, faults: Faults, *, fold: bool) -> None:
     """Gives every value its fact. With `fold`, also removes the nodes that need not run."""
     for value in graph.inputs:
         if isinstance(value.declared, TensorType) and not isinstance(value.declared, SparseTensorType):
@@ -37,16 +39,16 @@ def simplify(graph: Graph, *, fold: bool) -> None:
             shape = None if declared is None else tuple(d if isinstance(d, int) else unknown_dim() for d in declared)
             value.fact = Fact(value.declared.dtype, shape)
     with np.errstate(all="ignore"):
-        _simplify(graph, fold, always_runs=True)
+        _simplify(graph, faults, fold, always_runs=True)
 
 
-def _simplify(graph: Graph, fold: bool, always_runs: bool) -> None:
+def _simplify(graph: Graph, faults: Faults, fold: bool, always_runs: bool) -> None:
     seen: dict[Any, Node] = {}
     for node in list(graph.nodes):
         for subgraph in node.subgraphs():
             _enter(subgraph, node)
-            _simplify(subgraph, fold, always_runs=False)
-        _infer(node, always_runs)
+            _simplify(subgraph, faults, fold, always_runs=False)
+        _infer(node, faults, always_runs)
         if fold and (_dequantizes(node) or not _fold(graph, node)):
             _merge_with_twin(graph, node, seen)
     if fold:
@@ -68,12 +70,16 @@ def _enter(subgraph: Graph, owner: Node) -> None:
         value.fact = Fact(value.declared.dtype if isinstance(value.declared, TensorType) else None)
 
 
-def _infer(node: Node, always_runs: bool) -> None:
+def _infer(node: Node, faults: Faults, always_runs: bool) -> None:
     try:
         inputs = [value.fact if value else None for value in node.inputs]
         check_operand_types(node, inputs)
         facts = infer(node, inputs)
     except Exception as cause:
+        pass_on_interrupt(cause)
+        if not isinstance(cause, MODEL_ERRORS):  # its results stay unknown, as a custom operator's may
+            faults.report(f"inferring the types and shapes of {node}", cause)
+            return
         if not always_runs:  # a branch that doesn't fit these shapes may never be taken
             return
         error = as_ort_error(cause).within(str(node))
@@ -123,7 +129,8 @@ def _evaluate(node: Node) -> list[Array] | None:
             return None
     try:
         results = node.operator.run([value and value.constant for value in node.inputs], node.attributes)
-    except Exception:
+    except Exception as error:
+        pass_on_interrupt(error)
         return None  # the run that reaches the node reports it
     wanted = [result for value, result in zip(node.outputs, results, strict=False) if value is not None]
     if len(wanted) != len(node.writes()) or not all(isinstance(result, np.ndarray) for result in wanted):

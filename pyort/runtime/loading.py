@@ -178,7 +178,7 @@ class LoadedModel:
         bind_model(model, self.logger, [domain.resolve for domain in custom_domains(options, self.providers)])
         _override_dimensions(model, options)
         self._obey_load_cancellation()
-        simplify(graph, fold=options.graph_optimization_level >= ENABLE_BASIC)
+        simplify(graph, self.provider.machine.faults, fold=options.graph_optimization_level >= ENABLE_BASIC)
         if options.graph_optimization_level >= ENABLE_BASIC and options.is_on("session.disable_quant_qdq"):
             fold_dequantizers(graph)
         self.inputs = [Port(v.name, v.declared) for v in graph.inputs if v.name not in model.defaults]

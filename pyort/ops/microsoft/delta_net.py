@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument, NotImplementedFeature
 from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
@@ -121,6 +122,7 @@ def gated_delta_net(
     options |= {"update_rule": update_rule, "scale": scale, "output_count": 2}
     outputs = []
     for index in range(len(state)):
+        obey_termination()
         past = None if initial_state is None else initial_state[None, index].swapaxes(2, 3)
         q, k, v, gate, rate = (of_sequence(x, index) for x in (query, key, value, decay, beta))
         y, last = linear_attention(q, k, v, past, gate, rate, **options)

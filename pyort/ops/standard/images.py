@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument, NotImplementedFeature
+from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.dims import Shape, unknown_dim
 from pyort.memory.element_types import UINT8, name_of
 from pyort.ops.operands import Array, Integer
@@ -52,6 +53,7 @@ def decode_image(stream: Integer, *, pixel_format: str) -> Array:
             pixels = np.atleast_3d(np.asarray(image.convert("L" if channels == 1 else "RGB")))
     except MemoryError:
         raise
-    except Exception:  # each of Pillow's decoders has errors of its own
+    except Exception as error:  # each of Pillow's decoders has errors of its own
+        pass_on_interrupt(error)
         return np.empty((0, 0, channels), UINT8)
     return pixels[..., ::-1] if pixel_format == "BGR" else pixels
