@@ -56,7 +56,8 @@ def lowering(
 
     def register(lower: _Function) -> _Function:
         for op_type in op_types:
-            assert (domain, op_type) not in _lowerings
+            if (domain, op_type) in _lowerings:
+                raise RuntimeError(f"{op_type} has two lowerings")
             traits = elementwise, approximate, takes_empty
             _lowerings[domain, op_type] = Lowering(lower, cases, *traits, packs, updates or {})
         return lower
