@@ -7,6 +7,7 @@ import os
 import secrets
 import sys
 import time
+from contextlib import suppress
 from itertools import count
 from multiprocessing import get_context
 
@@ -17,8 +18,9 @@ _PATIENCE_SECONDS = 60
 
 
 def _serve(parent):
-    while True:
-        parent.send(verdict_on(parent.recv()).findings)
+    with suppress(EOFError, KeyboardInterrupt):
+        while True:
+            parent.send(verdict_on(parent.recv()).findings)
 
 
 def _findings_of(seeds):

@@ -166,7 +166,7 @@ def attention(queries, keys, values, mask=0.0, *, scale, sees=True, zeroes_maske
 
 def standard_attention(queries, keys, values, mask=None, *, is_causal, scale):
     mask = 0.0 if mask is None else np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
-    sees = np.tri(queries.shape[2], keys.shape[2], dtype=bool) if is_causal else True
+    sees = ~np.isneginf(mask) & (np.tri(queries.shape[2], keys.shape[2], dtype=bool) if is_causal else True)
     return attention(queries, keys, values, mask, scale=SINGLE(scale), sees=sees, zeroes_masked_rows=True)
 
 

@@ -127,7 +127,7 @@ def winograd_in_fours(case):
 
 def winograd_along_lines(case):
     kernel, dilation = case.pick((3,), (4,), (5,), (7,), (11,), (1, 7), (2, 5)), case.pick(1, 1, 3)
-    sizes = [case.size(200, 233, 40, 301)] if len(kernel) == 1 else [7, case.size(60, 67, 20)]
+    sizes = [case.size(200, 233, 191, 302)] if len(kernel) == 1 else [7, case.size(60, 67, 49)]
     return _convolution(case, case.pick(16, 32), case.pick(16, 20), kernel, sizes, dilation=dilation)
 
 
@@ -411,21 +411,28 @@ PRODUCERS = (
 )
 
 
+_SHORTCUTS = (paired_product, winograd_in_twos, winograd_in_fours, winograd_along_lines)
 _KINDS_A_SEED = 6
 SEEDS_IN_A_CYCLE = len(PRODUCERS) * -(-len(data.KINDS) // _KINDS_A_SEED)
 
 
+def _has_plain_weights(seed):
+    return seed // len(PRODUCERS) % 2 == 0
+
+
 def input_kinds_of(seed):
-    """In each cycle of seeds, every producer meets every kind of input."""
-    start = seed // len(PRODUCERS) * _KINDS_A_SEED
-    order = np.random.default_rng(seed % len(PRODUCERS)).permutation(data.KINDS)
-    return [None, *order.take(range(start, start + _KINDS_A_SEED), mode="wrap")]
+    """In each cycle of seeds, every producer meets every kind of input. A shortcut meets them all whenever it is on."""
+    turn, index = divmod(seed, len(PRODUCERS))
+    if PRODUCERS[index] in _SHORTCUTS and _has_plain_weights(seed):
+        return [None, *data.KINDS]
+    order = np.random.default_rng(index).permutation(data.KINDS)
+    return [None, *order.take(np.arange(_KINDS_A_SEED) + turn * _KINDS_A_SEED, mode="wrap")]
 
 
 def case_of(seed, variant=0, input_kind=None):
     """Consecutive seeds take the producers in turn. Every other turn has plain weights, which admit the shortcuts."""
     turn, index = divmod(seed, len(PRODUCERS))
-    case, producer = Case(seed, variant, input_kind, has_plain_weights=turn % 2 == 0), PRODUCERS[index]
+    case, producer = Case(seed, variant, input_kind, _has_plain_weights(seed)), PRODUCERS[index]
     case.path = producer.__name__
     case.config[SPINNING_KEY] = "0"  # The tests have fewer cores than threads.
     if (turn + index) % 3 == 0:
