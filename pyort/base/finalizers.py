@@ -8,10 +8,12 @@ generator, which catches an interrupt and has Python raise it again in the code 
 from __future__ import annotations
 
 import os
+import sys
 import weakref
 from _thread import get_native_id
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from pyort.base.interrupts import is_interrupt
@@ -31,6 +33,11 @@ def finalizer(clean_up: Callable[..., object], *arguments: Any, is_repeatable: b
     return partial(next, steps)
 
 
+def exactly_once(function: Callable[..., object], *arguments: Any) -> Callable[..., object]:
+    """Makes a call of a native function repeatable: no interrupt can come between making it and noting that it was."""
+    return partial(next, starmap(function, [arguments]), None)
+
+
 def when_gone(target: object, clean_up: Callable[..., object], *arguments: Any) -> None:
     """Like `weakref.finalize`. If the target lives to the end, it cleans up while `sys.is_finalizing()`, or never."""
     key = object()
@@ -45,7 +52,7 @@ def _forget(watched: dict[object, Any], key: object, clean_up: Callable[..., obj
 
 
 def _waiting(clean_up: Callable[..., object], arguments: tuple[Any, ...], is_repeatable: bool) -> Iterator[None]:
-    has_begun = False
+    has_begun, is_finalizing = False, sys.is_finalizing
     try:
         try:
             yield
@@ -54,6 +61,8 @@ def _waiting(clean_up: Callable[..., object], arguments: tuple[Any, ...], is_rep
         has_begun = True
         clean_up(*arguments)
     except BaseException as error:
+        if is_finalizing():  # modules are being emptied, which a clean-up can't be blamed for
+            return
         if not is_interrupt(error):
             raise
         try:

@@ -6,6 +6,7 @@ exception then seems to come from our own code, where an `except` clause may cat
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` takes a millisecond to import
 from types import FrameType
 
 
@@ -32,10 +33,8 @@ def pass_on_interrupt(error: BaseException) -> None:
 
 def _is_handler(frame: FrameType, interrupted: FrameType) -> bool:
     """A handler is given the frame that it interrupts. That still shows if it has put another handler in its place."""
-    import signal
-
     for value in frame.f_locals.values():
         if value is interrupted or (type(value) is tuple and value and value[-1] is interrupted):
             return True
-    handlers = map(signal.getsignal, signal.valid_signals())
+    handlers = map(_signal.getsignal, range(1, _signal.NSIG))
     return any(getattr(handler, "__code__", None) is frame.f_code for handler in handlers)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 from pyort.base.errors import InvalidArgument
 from pyort.base.files import text_or_nothing
-from pyort.base.finalizers import finalizer
+from pyort.base.finalizers import exactly_once, finalizer
 from pyort.kernels._native import ffi, lib
 
 MAX_THREADS = 1024
@@ -49,12 +50,13 @@ class Team:
         pointer = lib.team_create(described)
         if not pointer:
             raise MemoryError
-        self.pointer = ffi.gc(pointer, finalizer(_destroy, pointer, processors))
+        destroy = exactly_once(lib.team_destroy, pointer)
+        self.pointer = ffi.gc(pointer, finalizer(_end_team, destroy, processors, is_repeatable=True))
 
 
-def _destroy(team: object, _processors: object) -> None:
+def _end_team(destroy: Callable[[], object], _processors: object) -> None:
     """The team reads the processors' masks for as long as it lives."""
-    lib.team_destroy(team)
+    destroy()
 
 
 def processor_masks(affinities: str) -> list[bytes]:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.base.finalizers import finalizer
+from pyort.base.finalizers import exactly_once, finalizer
 from pyort.memory.devices import DEVICE_ALLOCATOR, MEM_TYPE_CPU_OUTPUT, MEM_TYPE_DEFAULT, MemoryInfo, named_memory_info
 from pyort.memory.element_types import STRING, DType, bits_of, code_of, dtype_of, name_of, packed_size
 from pyort.memory.values import MAX_RANK, Tensor, check_shape, is_packed
@@ -147,12 +147,14 @@ class _Loan:
 
     def __init__(self, managed: Any, interface: dict[str, Any]) -> None:
         self.__array_interface__ = interface
-        self._ending = finalizer(_call_deleter, managed.deleter, ctypes.addressof(managed))
+        if managed.deleter:
+            delete = exactly_once(managed.deleter, ctypes.addressof(managed))
+            self._ending = finalizer(_end_loan, delete, is_repeatable=True)
 
 
-def _call_deleter(deleter: Any, address: int) -> None:
-    if deleter and not sys.is_finalizing():  # by then the producer may be gone
-        deleter(address)
+def _end_loan(delete: Any) -> None:
+    if not sys.is_finalizing():  # by then the producer may be gone
+        delete()
 
 
 def from_capsule(capsule: object) -> Tensor:

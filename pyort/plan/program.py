@@ -63,10 +63,10 @@ class Program:
                 self._dying[self._last_use[value]].append(self._slots[value])
         self._is_plannable = [machine.native and may_be_planned(node) for node in self._nodes]
         self._variants: list[list[Variant]] = [[] for _ in self._nodes]
-        self._deferrable = self._analyzed(deferrable_values, set()) if machine.fuse else set()
-        self._shaping = self._analyzed(shaping_values, set())
+        self._deferrable = self._analyzed(deferrable_values, set[Value]()) if machine.fuse else set()
+        self._shaping = self._analyzed(shaping_values, set[Value]())
         self._final = graph.outputs if is_main else []
-        self.updatable = self._analyzed(updatable_inputs, {}) if is_main else {}
+        self.updatable = self._analyzed(updatable_inputs, dict[int, int]()) if is_main else {}
         self._history = History()
         self._lock = fork_safe_lock()
         for slot, value in enumerate(graph.inputs if is_main else ()):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, nullcontext
+from contextvars import copy_context
 from typing import NamedTuple
 
 from pyort.base.errors import Fail
@@ -61,21 +62,31 @@ class ProviderRuns:
 
     def run(self, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int) -> list[Data]:
         """A result stays on its device if `run.targets` asks for that."""
-        with self._turn, self._as_current(run):
-            if self.capturing and graph_id != NO_CAPTURE:
-                results = self._replayed(self.capturing, program, inputs, run, graph_id)
-            else:
-                results = self._executed(program, inputs, run).results
-            host = self._allocators.require(HOST)
-            return [
-                mark_fresh(moved(data, host, self._transfers, run.streams))
-                if isinstance(data, Tensor) and not _belongs_on_device(run.targets, index)
-                else data
-                for index, data in enumerate(results)
-            ]
+        with self._turn:
+            own = self._give_streams(run)
+            try:  # in a context that ends with it, so that no interrupt can leave it as the current run
+                return copy_context().run(self._as_current, program, inputs, run, graph_id)
+            finally:
+                for stream in dict.fromkeys(run.streams.values()):
+                    guarded("a provider", "finish its stream", stream.on_run_end)
+                self._idle_streams.append(own)
 
-    @contextmanager
-    def _as_current(self, run: CurrentRun) -> Iterator[None]:
+    def _as_current(self, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int) -> list[Data]:
+        current_run.set(run)
+        if self.capturing and graph_id != NO_CAPTURE:
+            results = self._replayed(self.capturing, program, inputs, run, graph_id)
+        else:
+            results = self._executed(program, inputs, run).results
+        host = self._allocators.require(HOST)
+        return [
+            mark_fresh(moved(data, host, self._transfers, run.streams))
+            if isinstance(data, Tensor) and not _belongs_on_device(run.targets, index)
+            else data
+            for index, data in enumerate(results)
+        ]
+
+    def _give_streams(self, run: CurrentRun) -> dict[Device, SyncStream]:
+        """Returns those that are the session's own, which go back when the run ends."""
         try:
             own = self._idle_streams.pop()
         except IndexError:
@@ -87,14 +98,7 @@ class ProviderRuns:
             stream = given if given and side_of(given.device or side) == side else own.get(side)
             if stream:
                 run.streams[side] = stream
-        token = current_run.set(run)
-        try:
-            yield
-        finally:
-            current_run.reset(token)
-            for stream in dict.fromkeys(run.streams.values()):
-                guarded("a provider", "finish its stream", stream.on_run_end)
-            self._idle_streams.append(own)
+        return own
 
     def _executed(self, program: Program, inputs: list[Data], run: CurrentRun) -> _Recording:
         placed = [self._brought(data, index, run.streams) for index, data in enumerate(inputs)]
