@@ -171,3 +171,20 @@ def test_only_the_gathered_rows_of_a_large_table_are_widened():
     (y,), timings = profiled(open_session(model), {"ids": ids})
     assert_same(y, -np.float32(table[ids]), 0, 0)
     assert [timing.shapes for timing in timings if timing.op_type == "Cast"] == ["float16[2, 32]"]
+
+
+def test_a_cast_to_float16_and_back_is_exact_on_the_kernels():
+    halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
+    ties = (halves + np.append(halves[1:], np.float32(65536))) / 2
+    edges = np.concatenate([halves, ties]).view(np.uint32)
+    anything = np.random.default_rng(0).integers(0, 2**31, 200_000, np.uint32)
+    bits = np.concatenate([edges, edges + 1, edges[1:] - 1, anything, np.uint32([0x7F800000])])
+    x = np.concatenate([bits, bits | 2**31]).view(np.float32)
+    model = parse("(float[N] x) => (float[N] y) { h = Cast<to = 10>(x) y = Cast<to = 1>(h) }")
+    with np.errstate(all="ignore"):
+        expected = x.astype(np.float16).astype(np.float32)
+    for level in (DISABLE_ALL, ENABLE_ALL):
+        (y,), timings = profiled(open_session(model, level=level), {"x": x})
+        assert not any(timing.fallback for timing in timings)
+        np.testing.assert_array_equal(y, expected)
+        assert (np.signbit(y) == np.signbit(expected))[~np.isnan(x)].all()
