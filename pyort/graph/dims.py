@@ -6,6 +6,8 @@ A dimension is an `int` or an `Expr`, a polynomial over symbols. Comparing two h
 - While planning, every symbol has an example value from the run that asked for the plan. The example decides, and the
   decision is recorded as a guard: the plan then serves every run for which its guards hold.
 - While loading there are no examples, so the comparison raises `Undecided`.
+
+The arithmetic is exact. Where it stands for a tensor's elements, `pyort.ops.inference` checks that they fit its type.
 """
 
 from __future__ import annotations

@@ -110,6 +110,12 @@ def _body_inputs(node: Node, body: Graph, inputs: Sequence[Fact | None]) -> list
     return [value.fact for value in body.inputs]
 
 
+def _knowledge(fact: Fact) -> tuple[bool, bool, int]:
+    """Orders facts by how much they tell: a provider's node, for one, has no rules, and its outputs keep theirs."""
+    numbers = sum(isinstance(dim, int) for dim in fact.known_shape or ())
+    return fact.known_dtype is not None, fact.known_shape is not None, numbers
+
+
 def _specialized(body: Graph, inputs: Sequence[Fact], captured: Sequence[Fact]) -> Graph:
     """A body whose outputs have the facts that follow from these inputs. The original, which runs share, is kept."""
     facts = dict(zip((*body.inputs, *body.captures), (*inputs, *captured), strict=True))
@@ -126,7 +132,7 @@ def _specialized(body: Graph, inputs: Sequence[Fact], captured: Sequence[Fact]) 
                 if isinstance(inner, Graph)
             }
             results = zip(node.outputs, infer(informed, operands), strict=True)
-            facts |= {value: fact for value, fact in results if value and fact.known_dtype is not None}
+            facts |= {value: fact for value, fact in results if value and _knowledge(fact) >= _knowledge(value.fact)}
     specialized = copy(body)
     specialized.outputs = [Value(value.name) for value in body.outputs]
     for stand_in, value in zip(specialized.outputs, body.outputs, strict=True):
