@@ -18,7 +18,7 @@ from support.numerics.checks import difference_from_estimate, verdict_on
 from support.numerics.elementwise import FUNCTIONS, operator_of
 from support.numerics.estimates import matmul
 from support.numerics.producers import PRODUCERS, SEEDS_IN_A_CYCLE
-from support.ulps import ULPS, ulps_from
+from support.ulps import ULPS, allowed_ulps, ulps_from
 
 SEEDS = range(SEEDS_IN_A_CYCLE)
 cached_verdict_on = cache(verdict_on)
@@ -51,9 +51,9 @@ def test_functions_are_within_their_ulps_over_the_whole_range(function, monkeypa
         for name in supported_instruction_sets():
             monkeypatch.setenv(ISA_VARIABLE, name)
             y = run_node(op_type, *operands, opset=24, **attributes)
-            errors = ulps_from(y, exact)
-            worst = errors.argmax()
-            assert errors[worst] <= ULPS[function], f"on {name}, {x[worst]} gives {y[worst]}, and not {exact[worst]}"
+            excess = ulps_from(y, exact) - allowed_ulps(function, x)
+            worst = excess.argmax()
+            assert excess[worst] <= 0, f"on {name}, {x[worst]} gives {y[worst]}, and not {exact[worst]}"
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,12 @@ LARGEST = float(np.finfo(np.float32).max)
 SMALLEST = 2.0**-149
 
 
+def allowed_ulps(function, x):
+    """The error that a function may have at each of its arguments."""
+    start, before = BEFORE_THE_TAIL.get(function, (-np.inf, ULPS[function]))
+    return np.where(x > start, before, ULPS[function])
+
+
 def ulp_of(exact):
     """The spacing of float32 at each float64 number. Among the subnormals it is the smallest of them."""
     size = np.clip(np.nan_to_num(np.abs(exact)), SMALLEST, LARGEST)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from support.numerics.estimates import SUM_ERROR, Estimate, through
-from support.ulps import LARGEST, SMALLEST, ULPS, ulp_of
+from support.ulps import LARGEST, SMALLEST, ULPS, allowed_ulps, ulp_of
 
 SINGLE = np.float32
 
@@ -50,7 +50,7 @@ def operator_of(function):
 def approximated(function):
     def oracle(*operands, **_):
         exact = FUNCTIONS[function](*(x.astype(np.float64) for x in operands))
-        return Estimate(exact, ULPS[function] * ulp_of(exact))
+        return Estimate(exact, allowed_ulps(function, operands[0]) * ulp_of(exact))
 
     return oracle
 
