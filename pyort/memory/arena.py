@@ -14,7 +14,7 @@ from pyort.memory.devices import ARENA_ALLOCATOR
 from pyort.memory.element_types import STRING, UINT8, Array, DType
 from pyort.memory.regions import UNIT, ArenaConfig, Regions
 
-_LARGEST_RECYCLED = 64 << 10
+_LARGEST_RECYCLED = 1 << 20  # from here on, filling an array costs far more than making it
 _MOST_RECYCLED = 16
 # Results of up to `_LARGEST_BATCHED` bytes come in batches once the caller holds `_LEAST_COLLECTED` of one kind.
 # After `_BATCHES_IN_A_ROW`, single arrays are tried again, which shows whether they are still being kept.
