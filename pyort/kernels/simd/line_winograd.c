@@ -1,7 +1,7 @@
 /* Convolutions with long or dilated kernels, by Winograd's method along one axis: about half the multiplications. */
 #include "winograd.h"
 
-enum { SIZE = 4, MOST_TILES = 48, LINE_FLOATS = 16, FEW_CHANNELS = 64 };
+enum { SIZE = 4, MOST_TILES = 48, LINE_FLOATS = 16, FEW_CHANNELS = 64, PASS_DEPTH = 256 };
 
 struct work {
     const struct line_winograd_arguments *call;
@@ -98,7 +98,7 @@ static void convolve_transformed(const struct work *work, const struct start *st
     const float *matrix = job->weights;
     UNROLLED(point, MOST) matrix += column * depths[point];
     for (int point = 0; point < MOST; matrix += depths[point++] * vecs * LANES)
-        multiply_point(points + point * point_stride, count, work->tile_stride, depths[point], matrix, vecs,
+        multiply_point(points + point * point_stride, count, work->tile_stride, depths[point], PASS_DEPTH, matrix, vecs,
                        products + point * stride);
     for (int64_t index = 0; index < count; index++, products += TILE_WIDTH) {
         const int64_t row = starts[index].line * job->positions[X] + starts[index].x;

@@ -3,6 +3,8 @@
 
 #include "winograd.h"
 
+enum { PASS_DEPTH = 96 };
+
 struct work {
     const struct winograd_arguments *call;
     const struct tiled_convolution *job;
@@ -159,8 +161,8 @@ static void convolve_transformed(const struct work *work, const struct block *bl
     const int64_t stride = count * TILE_WIDTH + WINOGRAD_GAP, matrix = job->channels * vecs * LANES;
     const float *panel = job->weights + column * points * job->channels;
     for (int64_t point = 0; point < points; point++, panel += matrix)
-        multiply_point(block->points + point * block->stride, count, work->depth, job->channels, panel, vecs,
-                       products + point * stride);
+        multiply_point(block->points + point * block->stride, count, work->depth, job->channels, PASS_DEPTH, panel,
+                       vecs, products + point * stride);
     for (int64_t place = 0; place < count; place++, products += TILE_WIDTH) {
         const struct corner at = corner_of(work, block->first + block->transformed[place], (int)work->size);
         work->size == 4 ? interpolate_tile(4, work, at, products, stride, column, width)

@@ -35,7 +35,7 @@ INLINE void interpolate(int size, const vec m[MOST], vec y[MOST]) {
 }
 
 INLINE void multiply_tile(int rows, int vecs, const float *points, int64_t stride, int64_t depth, const float *panel,
-                          const char **ahead, int64_t ahead_step, float *products) {
+                          const char **ahead, int64_t ahead_step, bool is_first, float *products) {
     const float *a[TILE_ROWS];
     const char *next = *ahead;
     tile sums;
@@ -50,18 +50,23 @@ INLINE void multiply_tile(int rows, int vecs, const float *points, int64_t strid
         }
     for (; k; k++, panel += vecs * LANES) add_outer_product(rows, vecs, sums, a, k, panel);
     *ahead = next;
+    if (!is_first) EACH_SUM(r, v) sums[r][v] += load(products + r * TILE_WIDTH + v * LANES);
     store_tile(rows, vecs, sums, products, TILE_WIDTH, vecs * LANES);
 }
 
-/* One point of some tiles, which lie `stride` apart, times its matrix in a panel. It fetches what follows that. */
+/* One point of some tiles, which lie `stride` apart, times its matrix in a panel. It fetches what follows that.
+ * Interpolation magnifies the rounding of these sums, so they are cut into passes of up to `pass_depth`. */
 __attribute__((noinline, unused)) static void multiply_point(const float *points, int64_t tiles, int64_t stride,
-                                                             int64_t depth, const float *matrix, int64_t vecs,
-                                                             float *products) {
+                                                             int64_t depth, int64_t pass_depth, const float *matrix,
+                                                             int64_t vecs, float *products) {
     const int64_t ahead_step = smaller(parts_of(vecs * LANES * 4, parts_of(tiles, TILE_ROWS)), 64);
     const char *ahead = (const char *)(matrix + depth * vecs * LANES);
-    for (int64_t tile = 0, rows; tile < tiles; tile += rows) {
-        rows = next_tile_rows(tiles - tile);
-        WITH_CONSTANT_TILE(multiply_tile, rows, vecs, points + tile * stride, stride, depth, matrix, &ahead, ahead_step,
-                           products + tile * TILE_WIDTH);
-    }
+    if (depth > pass_depth) pass_depth = (even_part(depth, pass_depth) + 3) & -4;
+    for (int64_t k = 0; k < depth; k += pass_depth)
+        for (int64_t tile = 0, rows; tile < tiles; tile += rows) {
+            rows = next_tile_rows(tiles - tile);
+            WITH_CONSTANT_TILE(multiply_tile, rows, vecs, points + tile * stride + k, stride,
+                               smaller(depth - k, pass_depth), matrix + k * vecs * LANES, &ahead, ahead_step, k == 0,
+                               products + tile * TILE_WIDTH);
+        }
 }

@@ -37,18 +37,18 @@ INLINE vec weight_at(const struct filters *filters, int64_t k) {
     return weights_in(filters->panel + k * filters->step, filters->v, filters->job->halves);
 }
 
-/* Gives each filter's mean magnitude, or NaN if it is extreme or looks hand-made. Filters of one sign or of short
- * binary fractions are for counting and selecting, and their sums are expected to be exact. */
+/* Gives each filter's mean magnitude, or NaN if it is extreme or looks hand-made. Filters of nearly one sign or of
+ * short binary fractions are for counting and selecting, and their sums are expected to be exact. */
 static vec sizes_of(const struct filters *filters) {
     const int64_t depth = filters->job->taps * filters->job->channels;
-    vec total = splat(0);
-    ivec has_fraction = {0}, has_positive = {0}, has_negative = {0};
+    vec total = splat(0), sum = splat(0);
+    ivec has_fraction = {0};
     for (int64_t k = 0; k < depth; k++) {
         const vec x = weight_at(filters, k);
-        total += absolute(x);
-        has_fraction |= x * 256 != rounded(x * 256), has_positive |= x > 0, has_negative |= x < 0;
+        total += absolute(x), sum += x;
+        has_fraction |= x * 256 != rounded(x * 256);
     }
-    const ivec suits = has_fraction & has_positive & has_negative & (total > 0x1p-80f) & (total < 0x1p40f);
+    const ivec suits = has_fraction & (absolute(sum) < total * 0.875f) & (total > 0x1p-80f) & (total < 0x1p40f);
     return choose(suits | (total == 0), total / (float)depth, splat(NAN));
 }
 
