@@ -8,7 +8,9 @@
 
 enum { MAX_AXES = 6, MAX_OPERANDS = 8, MAX_REGISTERS = 8, ROW_AXES = 4, ATTENTION_KEYS = 128, ATTENTION_HEADER = 16 };
 
-enum element { ELEMENT_FLOAT32, ELEMENT_BOOL, ELEMENT_UINT8, ELEMENT_INT8, ELEMENT_INT32, ELEMENT_INT64 };
+enum element {
+    ELEMENT_FLOAT32, ELEMENT_FLOAT16, ELEMENT_BOOL, ELEMENT_UINT8, ELEMENT_INT8, ELEMENT_INT32, ELEMENT_INT64
+};
 
 /* Of the values a, b and c and the numbers p and q. Truth values are 0 and 1. Each step rounds by itself. */
 enum operation {
@@ -18,7 +20,7 @@ enum operation {
     OP_ABS, OP_SQRT, OP_FLOOR, OP_CEIL, OP_ROUND, OP_EXP, OP_LOG, OP_SIN, OP_COS, OP_ERF, OP_TANH,
     OP_SIGMOID, OP_SOFTPLUS, OP_GELU, OP_LEAKY /* a < 0 ? a * p : a */, OP_SWISH /* a * sigmoid(a * p) */,
     OP_HARD_SWISH /* a * clamp(a * p + q, 0, 1) */, OP_RELU6_SWISH /* a * clamp(a + 3, 0, 6) / 6 */,
-    OP_DIV_BY_NUMBER /* a / p, for a p from 2^-30 to 2^30 */,
+    OP_DIV_BY_NUMBER /* a / p, for a p from 2^-30 to 2^30 */, OP_ROUND_TO_FLOAT16,
     OP_ERF_GELU_DIVIDING /* a * (erf(a / p) + 1), and a factor of 0.5 where q says */,
     OP_ERF_GELU_MULTIPLYING /* the same with a * p */
 };
@@ -68,7 +70,8 @@ struct copy_arguments {
     int64_t sizes[MAX_AXES], x_strides[MAX_AXES], result_strides[MAX_AXES];
 };
 
-/* Computes in float32. A result of 8-bit integers saturates, and NaN becomes the lowest. */
+/* Computes in float32. A result of 8-bit integers saturates, and NaN becomes the lowest. A result in float16
+ * must have been rounded by the formula. */
 struct elementwise_arguments {
     void *out;
     int64_t element;
@@ -341,14 +344,15 @@ struct heads {
  * If `is_causal`, query i sees the keys up to i + causal_offset, or the last `window` of them if that is not 0.
  * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size`
  * floats for each thread: for a run of scores and a tile of queries, and if `copies_heads` for one head's keys and
- * values, behind ATTENTION_HEADER floats. With `zeroes_nan`, weights that would be NaN are 0. */
+ * values, behind ATTENTION_HEADER floats. With `zeroes_nan`, weights that would be NaN are 0. A key that a query
+ * doesn't see is not read, and with `mask_hides` neither is one whose mask is -inf. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
     const int32_t *last_keys;
     float *out, *scratch;
     int64_t result_batch_stride, result_head_stride, result_row_stride, mask_key_stride, scratch_size;
     int64_t batches, heads, heads_per_key, query_count, key_count, depth, value_depth;
-    int64_t is_causal, causal_offset, window, zeroes_masked_rows, zeroes_nan, copies_heads, batch_invariant;
+    int64_t is_causal, causal_offset, window, zeroes_masked_rows, zeroes_nan, mask_hides, copies_heads, batch_invariant;
     double scale;
 };
 

@@ -16,6 +16,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
 
 BOOL = np.dtype(np.bool_)
+FLOAT16 = np.dtype(np.float16)
 FLOAT32 = np.dtype(np.float32)
 INT8 = np.dtype(np.int8)
 INT32 = np.dtype(np.int32)

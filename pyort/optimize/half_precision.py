@@ -12,12 +12,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from pyort.base.errors import OrtError
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
-from pyort.memory.element_types import BOOL, FLOAT32, STRING, Array, DType, code_of, is_floating
+from pyort.memory.element_types import FLOAT32, STRING, Array, DType, code_of, is_floating
 from pyort.ops.binding import bind
 from pyort.ops.inference import infer
 
@@ -137,28 +135,6 @@ def _wide_twin(value: Value) -> Value:
     return twin
 
 
-def _rounded_to_float16(graph: Graph, x: Value, name: str) -> Value:
-    """Adds elementwise nodes that give, in float32, exactly what a Cast to float16 and back would.
-
-    A converter puts such a pair after each node that it leaves in float32. The kernels have no float16 elements, so
-    each pair would leave the native plan, while these nodes fuse with their neighbours.
-    """
-
-    def add(op_type: str, *operands: Value | float, dtype: DType = FLOAT32) -> Value:
-        inputs = [item if isinstance(item, Value) else Value("", np.array(item, FLOAT32)) for item in operands]
-        result = Value(x.name)
-        result.fact = Fact(dtype, x.fact.known_shape)
-        graph.add(bind(Node(op_type, inputs, [result], domain="", version=_OPSET, name=name)))
-        return result
-
-    size = add("Abs", x)
-    # Veltkamp's splitting keeps 11 bits. Subnormals are multiples of 2⁻²⁴, which is the spacing of float32 at 0.75.
-    shifted = add("Max", add("Mul", size, 2**13 + 1), add("Add", size, 0.75))
-    rounded = add("Mul", add("Sub", shifted, add("Sub", shifted, size)), add("Div", x, size))
-    is_in_range = add("And", add("Greater", size, 0, dtype=BOOL), add("Less", size, 65520, dtype=BOOL), dtype=BOOL)
-    return add("Where", is_in_range, rounded, add("Mul", x, 2.0**127))  # zeros and NaN stay, and the rest overflows
-
-
 class _Widening:
     """Takes each node out of one graph and puts it back, in order, after the casts that it needs.
 
@@ -213,9 +189,6 @@ class _Widening:
             self._sources[result] = source
             return
         source = self._wide(source) if _is_half(source) else source
-        if source.fact.dtype == FLOAT32 and result.fact.dtype == np.float16:
-            self._sources[result] = self._wide_forms[result] = _rounded_to_float16(self._graph, source, node.name)
-            return
         is_plain = result not in self._graph.outputs and all(reader.operator.pure for reader in result.readers)
         if source.fact.dtype == result.fact.dtype and is_plain:  # callers and providers know the others by identity
             self._graph.replace(result, source)

@@ -13,7 +13,7 @@ import numpy as np
 from pyort.graph.dims import Dim, Shape, identical
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL, FLOAT32, INT8, INT32, INT64, UINT8, DType
+from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT64, UINT8, DType
 from pyort.ops.rules import broadcast_shapes
 from pyort.plan.builder import Plan, all_axes
 from pyort.plan.terms import Deferred, Order, Tensor, Term, is_one, merged_axes
@@ -26,6 +26,7 @@ ELEMENTS = {
     INT32: lib.ELEMENT_INT32,
     INT64: lib.ELEMENT_INT64,
 }
+_STORED_ELEMENTS = ELEMENTS | {FLOAT16: lib.ELEMENT_FLOAT16}  # Only casts read and write float16.
 MAX_INSTRUCTIONS = 40
 _RESULT = lib.MAX_OPERANDS
 _INSTRUCTION = struct.Struct("5i2f")
@@ -106,7 +107,7 @@ class Formula(Deferred):
             "elementwise",
             _nodes_of(steps),
             out=out,
-            element=ELEMENTS[self.dtype],
+            element=_STORED_ELEMENTS[self.dtype],
             sizes=all_axes(sizes),
             result_strides=strides,
             formula=_formula_argument(plan, self, {}, tensors, operand_strides),
@@ -142,7 +143,7 @@ def number_in(term: Term) -> float | None:
 
 def _as_operand(plan: Plan, term: Term, shape: Shape) -> Term:
     """What is broadcast is computed first, and so only once. So is an integer, which may saturate when it is stored."""
-    if isinstance(term, (Formula, Producer)) and term.dtype in (FLOAT32, BOOL) and term.shape == shape:
+    if isinstance(term, (Formula, Producer)) and term.dtype in (FLOAT32, FLOAT16, BOOL) and term.shape == shape:
         return term
     return plan.tensor(term)
 
@@ -234,7 +235,7 @@ def _formula_argument(
 
 
 def operand_arguments(tensors: Sequence[Tensor], strides: Sequence[Any]) -> list[dict[str, Any]]:
-    return [{"data": x, "element": ELEMENTS[x.dtype], "strides": steps} for x, steps in zip(tensors, strides)]
+    return [{"data": x, "element": _STORED_ELEMENTS[x.dtype], "strides": steps} for x, steps in zip(tensors, strides)]
 
 
 def _write_as_epilogue(plan: Plan, root: Formula, host: Producer, out: Tensor) -> bool:

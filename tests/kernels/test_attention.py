@@ -61,6 +61,17 @@ def test_pytorchs_attention_gives_zeros_for_a_query_that_sees_no_key(batch):
         assert_same(run_model(model, feeds), run_all(open_reference(model), feeds), atol=1e-5)
 
 
+@pytest.mark.parametrize("spoilt", ["k", "v"])
+@pytest.mark.parametrize("is_causal", [0, 1])
+def test_nan_at_a_hidden_key_reaches_no_query(spoilt, is_causal):
+    feeds = {name: normal(1, 2, 40, 16, scale=scale) for scale, name in enumerate("qkv", 1)}
+    feeds |= {} if is_causal else {"mask": np.tri(40, dtype=bool)}
+    feeds[spoilt][:, :, 30] = np.nan
+    model = dynamic_model([make_node("Attention", list(feeds), ["y"], is_causal=is_causal)], feeds, ["y"], opset=23)
+    assert_native(model, feeds)
+    assert np.isnan(run_model(model, feeds)[0]).any((0, 1, 3)).tolist() == [False] * 30 + [True] * 10
+
+
 @pytest.mark.parametrize("depth", [32, 21])
 def test_heads_that_lie_side_by_side_and_share_keys(depth):
     node = make_node("Attention", ["q", "k", "v"], ["y"], q_num_heads=4, kv_num_heads=2, is_causal=1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnx.helper import make_node
 
 from support.engine import assert_native, assert_native_node, normal
@@ -56,6 +57,19 @@ def test_division_by_a_number_is_exact(divisor):
 def test_a_spelled_out_function_keeps_its_roundings(text):
     feeds, every_value = {"x": NUMBERS}, [statement.split()[0] for statement in text.split(";")]
     assert_same_bits(run(text, NUMBERS), run_model(graph_of(text, feeds, every_value), feeds)[-1])
+
+
+def test_casts_of_float16_are_exact():
+    halves = np.arange(1 << 16).astype(np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        wide = halves.astype(np.float32)
+        ties = (wide[:-1] + wide[1:]) / 2
+        x = np.concatenate([NUMBERS, wide, ties, np.nextafter(ties, 0), np.float32([65519.996, 65520])])
+        assert_same_bits(run_node("Cast", x, to=TensorProto.FLOAT16), x.astype(np.float16))
+    assert_same_bits(run_node("Cast", halves, to=TensorProto.FLOAT), wide)
+    assert_native_node("Cast", normal(3, 7), to=TensorProto.FLOAT16)
+    for to in (TensorProto.FLOAT, TensorProto.BOOL, TensorProto.INT32):
+        assert_native_node("Cast", normal(3, 7, scale=9).astype(np.float16), to=to)
 
 
 def test_an_offset_after_a_product_is_subtracted_before_scaling():

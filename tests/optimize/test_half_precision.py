@@ -170,7 +170,7 @@ def test_only_the_gathered_rows_of_a_large_table_are_widened():
     )
     (y,), timings = profiled(open_session(model), {"ids": ids})
     assert_same(y, -np.float32(table[ids]), 0, 0)
-    assert [timing.shapes for timing in timings if timing.op_type == "Cast"] == ["float16[2, 32]"]
+    assert [timing.shapes for timing in timings if "Cast" in timing.op_type] == ["float16[2, 32]"]
 
 
 def test_a_cast_to_float16_and_back_is_exact_on_the_kernels():

@@ -9,13 +9,10 @@
 
 enum { FEW_QUERIES = LANES / 4, LEAST_SHARED_WORK = 1 << 15 };
 
-/* Weights are kept this many powers of two too large, so that the smallest are neither lost nor slow subnormals. */
-static const float USUAL_LIFT = 32;
-
-/* e^x * 2^lift for x <= 0. What float32 would round to 0 is 0, as is what would be subnormal. */
-INLINE vec lifted_weight(vec x, float lift) {
-    const vec least = splat(lift ? -104 : -87);
-    return if_less(x, least, splat(0), lifted_power_of_two(at_least(x, least) * LOG2_E, lift));
+/* e^x * 2^32 for x <= 0. So lifted, the least weights that float32 holds are neither lost nor slow subnormals. */
+INLINE vec lifted_weight(vec x) {
+    const vec least = splat(-104);
+    return if_less(x, least, splat(0), lifted_power_of_two(at_least(x, least) * LOG2_E, 32));
 }
 
 /* Some queries of one head, and their running softmax. */
@@ -26,7 +23,6 @@ struct group {
     int64_t key_stride, value_stride;
     int64_t count, last_key; /* the last one that the first query sees */
     int64_t first_key;       /* before it, no query sees any */
-    float lift;
     _Alignas(64) float largest[TILE_WIDTH], total[TILE_WIDTH], kept[TILE_WIDTH], inverse[TILE_WIDTH];
 };
 
@@ -101,27 +97,26 @@ static void mask_scores(const struct group *group, const struct run *run, float 
                 if (row < count) store(target + row * TILE_WIDTH, load(target + row * TILE_WIDTH) + turned[row]);
         }
         for (int64_t k = larger(group->last_key + q + 1 - run->first, 0); k < run->count; k++) {
-            ivec is_hidden = lane_numbers() < (int32_t)smaller(run->first + k - group->last_key - q, LANES);
-            store(scores + k * TILE_WIDTH + q, choose(is_hidden, splat(-INFINITY), load(scores + k * TILE_WIDTH + q)));
+            ivec hides = lane_numbers() < (int32_t)smaller(run->first + k - group->last_key - q, LANES);
+            store(scores + k * TILE_WIDTH + q, choose(hides, splat(-INFINITY), load(scores + k * TILE_WIDTH + q)));
         }
         const int64_t window = group->job->window, newest_lost = group->last_key + q - window - run->first;
         for (int64_t k = 0; window && k < smaller(newest_lost + LANES, run->count); k++) {
-            ivec is_hidden = lane_numbers() >= (int32_t)larger(k - newest_lost, 0);
-            store(scores + k * TILE_WIDTH + q, choose(is_hidden, splat(-INFINITY), load(scores + k * TILE_WIDTH + q)));
+            ivec hides = lane_numbers() >= (int32_t)larger(k - newest_lost, 0);
+            store(scores + k * TILE_WIDTH + q, choose(hides, splat(-INFINITY), load(scores + k * TILE_WIDTH + q)));
         }
     }
 }
 
 INLINE void turn_into_weights(int rows, int vecs, struct group *group, float *scores, int64_t keys) {
     (void)rows;
-    const float lift = group->lift;
     vec largest[TILE_VECS], total[TILE_VECS];
     UNROLLED(v, vecs) largest[v] = load(group->largest + v * LANES), total[v] = splat(0);
     for (int64_t k = 0; k < keys; k++)
         UNROLLED(v, vecs) largest[v] = at_least(largest[v], load(scores + k * TILE_WIDTH + v * LANES));
     for (int64_t k = 0; k < keys; k++, scores += TILE_WIDTH)
         UNROLLED(v, vecs) {
-            vec weight = lifted_weight(load(scores + v * LANES) - largest[v], lift);
+            vec weight = lifted_weight(load(scores + v * LANES) - largest[v]);
             store(scores + v * LANES, weight);
             total[v] += weight;
         }
@@ -155,25 +150,35 @@ static void weights_of_many(struct group *group, const struct run *run, float *s
     WITH_CONSTANT_VECS(turn_into_weights, 1, vecs, group, scores, run->count);
 }
 
+INLINE bool is_hidden(const struct group *group, int64_t query, int64_t key) {
+    const int64_t last_key = group->last_key + query, window = group->job->window;
+    return key > last_key || (window && key <= last_key - window);
+}
+
+INLINE float product_with_key(const struct group *group, int64_t query, int64_t key) {
+    const float *a = group->queries + query * group->job->queries.row_stride;
+    const float *b = group->keys + key * group->key_stride;
+    const int64_t depth = group->job->depth;
+    vec sum = splat(0);
+    int64_t i = 0;
+    for (; i + LANES <= depth; i += LANES) sum += load(a + i) * load(b + i);
+    if (i < depth) sum += load_part(a + i, depth - i) * load_part(b + i, depth - i);
+    return total_of(sum) * (float)group->job->scale;
+}
+
 static void weights_of_one(struct group *group, const struct run *run, float *scores) {
     const struct attention_arguments *job = group->job;
-    const int64_t depth = job->depth;
-    const float scale = (float)job->scale, before = group->largest[0];
+    const float before = group->largest[0];
     float largest = before;
     for (int64_t k = 0, key = run->first; k < run->count; k++, key++) {
-        const float *row = group->keys + key * group->key_stride;
-        vec sum = splat(0);
-        int64_t i = 0;
-        for (; i + LANES <= depth; i += LANES) sum += load(group->queries + i) * load(row + i);
-        if (i < depth) sum += load_part(group->queries + i, depth - i) * load_part(row + i, depth - i);
-        float score = total_of(sum) * scale + (group->mask ? group->mask[key * job->mask_key_stride] : 0);
-        scores[k] = key > group->last_key || (job->window && key <= group->last_key - job->window) ? -INFINITY : score;
+        const float mask = group->mask ? group->mask[key * job->mask_key_stride] : 0;
+        scores[k] = is_hidden(group, 0, key) ? -INFINITY : product_with_key(group, 0, key) + mask;
         largest = scores[k] > largest ? scores[k] : largest;
     }
     vec total = splat(0);
     for (int64_t k = 0; k < run->count; k += LANES) {
         const vec score = load_padded(scores + k, smaller(run->count - k, LANES), -INFINITY);
-        const vec weight = lifted_weight(score - largest, group->lift);
+        const vec weight = lifted_weight(score - largest);
         store(scores + k, weight);
         total += weight;
     }
@@ -215,40 +220,40 @@ static void use_copied_head(struct group *group, int64_t head, int64_t key_count
     group->values = values, group->value_stride = whole_vectors(value_depth);
 }
 
-/* Goes through the keys before `end`. Without `turned` queries, there is only one. */
-static void attend_to_keys(struct group *group, int64_t end, float *scores, const float *turned, float lift) {
-    const int64_t length =
-        group->job->batch_invariant ? ATTENTION_KEYS : even_part(end - group->first_key, ATTENTION_KEYS);
-    group->lift = lift;
-    /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
-    UNROLLED(v, TILE_VECS)
-        store(group->largest + v * LANES, splat(-FLT_MAX)), store(group->total + v * LANES, splat(0));
-    for (int64_t first = group->first_key; first < end; first += length) {
-        struct run run = {scores, turned ? TILE_WIDTH : 1, first, smaller(end - first, length), first + length >= end};
-        turned ? weights_of_many(group, &run, scores, turned) : weights_of_one(group, &run, scores);
-        weigh_values(group, &run);
-    }
-}
-
-static bool has_finite_results(const struct group *group) {
-    const int64_t width = group->job->value_depth;
+static bool is_finite(const float *row, int64_t width) {
     ivec is_lost = {0};
-    for (int64_t q = 0; q < group->count; q++)
-        for (int64_t i = 0; i < width; i += LANES) {
-            const vec y = load_part(group->out + q * group->job->result_row_stride + i, smaller(width - i, LANES));
-            is_lost |= ~(absolute(y) <= FLT_MAX);
-        }
+    for (int64_t i = 0; i < width; i += LANES)
+        is_lost |= ~(absolute(load_part(row + i, smaller(width - i, LANES))) <= FLT_MAX);
     return !any_lane(is_lost);
 }
 
-/* Gives a query what weights of 0 give: 0, unless a value is not finite. */
-static void weigh_by_zero(const struct group *group, int64_t query, int64_t end) {
-    const int64_t width = group->job->value_depth;
-    for (int64_t i = 0; i < width; i += LANES) {
-        vec sum = splat(0);
-        for (int64_t key = group->first_key; key < end; key++)
-            sum += 0 * load(group->values + key * group->value_stride + i);
-        store_part(group->out + query * group->job->result_row_stride + i, sum, smaller(width - i, LANES));
+/* False if the query doesn't read the key. */
+static bool find_score(const struct group *group, int64_t query, int64_t key, float *score) {
+    const struct attention_arguments *job = group->job;
+    const float mask = group->mask ? group->mask[query * job->mask.row_stride + key * job->mask_key_stride] : 0;
+    if (is_hidden(group, query, key) || (job->mask_hides && mask == -INFINITY)) return false;
+    *score = product_with_key(group, query, key) + mask;
+    return true;
+}
+
+/* For a result that was not finite. The lift may have made huge values overflow, or a key that is not read may have
+ * spoilt it through a weight of 0. */
+static void attend_carefully(const struct group *group, int64_t query, int64_t end) {
+    const struct attention_arguments *job = group->job;
+    const int64_t width = job->value_depth;
+    float *out = group->out + query * job->result_row_stride, score, largest = -FLT_MAX;
+    double total = 0;
+    for (int64_t key = group->first_key; key < end && !isnan(total); key++) {
+        if (!find_score(group, query, key, &score)) continue;
+        if (score > largest) total *= expf(largest - score), largest = score;
+        total += expf(score - largest);
+    }
+    const bool has_weights = total > 0, is_zero = job->zeroes_nan || (total == 0 && job->zeroes_masked_rows);
+    for (int64_t i = 0; i < width; i++) out[i] = has_weights || is_zero ? 0 : NAN;
+    for (int64_t key = group->first_key; key < end && (has_weights || is_zero); key++) {
+        if (!find_score(group, query, key, &score)) continue;
+        const float weight = has_weights ? (float)(expf(score - largest) / total) : 0;
+        for (int64_t i = 0; i < width; i++) out[i] += weight * group->values[key * group->value_stride + i];
     }
 }
 
@@ -272,6 +277,8 @@ static void attend(const void *arguments, int64_t task, int thread) {
         .count = smaller(job->query_count - query, size),
         .last_key = job->is_causal ? query + offset : key_count,
     };
+    /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
+    UNROLLED(v, TILE_VECS) store(group.largest + v * LANES, splat(-FLT_MAX));
     float *scores = job->scratch + thread * job->scratch_size, *turned = scores + ATTENTION_KEYS * TILE_WIDTH;
     if (job->copies_heads && groups > 2 && size > 1)
         use_copied_head(&group, batch * job->heads + shared, key_count, copied_head_of(job, thread));
@@ -279,11 +286,15 @@ static void attend(const void *arguments, int64_t task, int thread) {
     const int64_t keys = larger(smaller(key_count, group.last_key + group.count), 1);
     group.first_key = job->window ? larger(smaller(group.last_key + 1 - job->window, keys - 1), 0) : 0;
     if (job->batch_invariant) group.first_key -= group.first_key % ATTENTION_KEYS;
-    attend_to_keys(&group, keys, scores, size > 1 ? turned : NULL, USUAL_LIFT);
-    if (has_finite_results(&group)) return;
-    attend_to_keys(&group, keys, scores, size > 1 ? turned : NULL, 0); /* the lift may have made huge values overflow */
-    for (int64_t q = 0; job->zeroes_nan && q < group.count; q++)
-        if (isnan(group.total[q])) weigh_by_zero(&group, q, keys);
+    const int64_t length = job->batch_invariant ? ATTENTION_KEYS : even_part(keys - group.first_key, ATTENTION_KEYS);
+    for (int64_t first = group.first_key; first < keys; first += length) {
+        struct run run = {scores, size > 1 ? TILE_WIDTH : 1, first, smaller(keys - first, length),
+                          first + length >= keys};
+        size > 1 ? weights_of_many(&group, &run, scores, turned) : weights_of_one(&group, &run, scores);
+        weigh_values(&group, &run);
+    }
+    for (int64_t q = 0; q < group.count; q++)
+        if (!is_finite(group.out + q * job->result_row_stride, job->value_depth)) attend_carefully(&group, q, keys);
 }
 
 KERNEL(attention) {

@@ -1,4 +1,5 @@
 /* Elementwise kernels: a formula in float32, and single operations on integers. */
+#include "float16.h"
 #include "formula.h"
 
 const int64_t IN_THIS_BUILD(vector_lanes) = LANES;
@@ -15,9 +16,14 @@ static bool formula_block(const void *arguments, const int64_t position[MAX_AXES
     vec lowest = splat(job->element == ELEMENT_INT8 ? -128 : 0);
     for (int64_t row = 0; row < rows; row++)
         for (int64_t i = 0; i < width; i += LANES) {
-            int64_t count = smaller(width - i, LANES);
-            vec x = at_most(at_least(lowest, load_part(results + row * whole_vectors(width) + i, count)), lowest + 255);
-            store_bytes((uint8_t *)job->out + offset + row * stride + i, __builtin_convertvector(x, ivec), count);
+            const int64_t count = smaller(width - i, LANES), at = offset + row * stride + i;
+            const vec x = load_part(results + row * whole_vectors(width) + i, count);
+            if (job->element == ELEMENT_FLOAT16) {
+                store_float16((uint16_t *)job->out + at, x, count);
+            } else {
+                const vec saturated = at_most(at_least(lowest, x), lowest + 255);
+                store_bytes((uint8_t *)job->out + at, __builtin_convertvector(saturated, ivec), count);
+            }
         }
     return true;
 }

@@ -1,5 +1,6 @@
 #include "formula.h"
 
+#include "float16.h"
 #include "functions.h"
 
 enum { RESULT = MAX_OPERANDS, VALUE_COUNT = MAX_OPERANDS + 1 + MAX_REGISTERS };
@@ -39,6 +40,7 @@ static struct value fetch(const struct operand *operand, int64_t offset, float *
     if (operand->strides[1] == 0) rows = 1, value.stride = 0;
     switch (operand->element) {
     case ELEMENT_FLOAT32: CONVERT(float, x);
+    case ELEMENT_FLOAT16: CONVERT(uint16_t, from_float16(x));
     case ELEMENT_BOOL: CONVERT(uint8_t, x != 0);
     case ELEMENT_UINT8: CONVERT(uint8_t, x);
     case ELEMENT_INT8: CONVERT(int8_t, x);
@@ -127,6 +129,7 @@ INLINE void execute(const struct instruction *instruction, const struct value *v
     case OP_FLOOR: EACH(floor_of(a));
     case OP_CEIL: EACH(-floor_of(-a));
     case OP_ROUND: EACH(rounded(a));
+    case OP_ROUND_TO_FLOAT16: EACH(rounded_to_float16(a));
     case OP_EXP: EACH(exponential(a));
     case OP_LOG: EACH(logarithm(a));
     case OP_ERF: EACH(error_function(a));

@@ -3,7 +3,7 @@
 
 #include "winograd.h"
 
-enum { PASS_DEPTH = 96 };
+enum { PASS_DEPTH = 64 };
 
 struct work {
     const struct winograd_arguments *call;

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL, FLOAT32, INT8, INT32, INT64, UINT8, DType
+from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT64, UINT8, DType
 from pyort.ops.rules import broadcast_shapes
 from pyort.plan.builder import Plan, all_axes
 from pyort.plan.formulas import ELEMENTS, Formula, apply, is_minus_zero, number_in, operand_arguments
@@ -194,14 +194,18 @@ def where(plan: Plan, condition: Term, a: Term, b: Term) -> Term:
     return on_integers(plan, lib.OP_WHERE, a.dtype, condition, a, b)
 
 
-@lowering("Cast", "CastLike", cases=f"between bool, {NUMBERS}", elementwise=True)
+@lowering("Cast", "CastLike", cases=f"between bool, float16, {NUMBERS}", elementwise=True)
 def cast(plan: Plan, x: Term, like: Term | None = None, **attributes: Any) -> Term:
     dtype = plan.results[0].dtype
     if attributes.get("round_mode", "up") not in ("up", "down", "nearest"):
         raise Declined("its rounding mode is unknown")
     if dtype == x.dtype:
         return x
-    require_type(tuple(ELEMENTS), x, plan.results[0])
+    require_type((FLOAT16, *ELEMENTS), x, plan.results[0])
+    if dtype == FLOAT16:
+        return apply(plan, lib.OP_ROUND_TO_FLOAT16, x, dtype=FLOAT16)
+    if x.dtype == FLOAT16 and dtype != FLOAT32:
+        x = apply(plan, lib.OP_COPY, x)
     if dtype == BOOL:
         return apply(plan, lib.OP_UNEQUAL, x, number(plan, 0), dtype=BOOL)
     if dtype != FLOAT32:

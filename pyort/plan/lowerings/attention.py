@@ -131,9 +131,12 @@ def attention(
         "qk_matmul_output_mode"
     ] <= 3:
         raise Declined("its mask doesn't reach all the keys")
-    if mask and mask.dtype == BOOL:
+    hides = mask is not None and mask.dtype == BOOL
+    if mask and hides:
         mask = apply(plan, lib.OP_WHERE, mask, number(plan, 0), number(plan, -math.inf))
     scale = plan.pinned(queries.shape[3]) ** -0.5 if attributes["scale"] is None else attributes["scale"]
     offset = 0 if attributes["is_causal"] else None
-    y = attended(plan, queries, keys, values, mask, scale, causal_offset=offset, zeroes_masked_rows=True)
+    y = attended(
+        plan, queries, keys, values, mask, scale, causal_offset=offset, zeroes_masked_rows=True, mask_hides=hides
+    )
     return y if q.ndim == 4 else plan.reshape(y.permuted(HEADS_INSIDE), plan.shape)
