@@ -172,12 +172,17 @@ def _round(
             for index, worker in list(workers.items()):
                 with dropping_if_optional(index):
                     times = worker.call("burst", pace.burst_seconds, repeats, worker.contender.callers)
-                    samples[index].append({"run": sum(times)} | {f"run {size}": t for size, t in enumerate(times)})
+                    samples[index].append({f"run {size}": time for size, time in enumerate(times)})
         # A warm run takes other paths than the first, so the results of the last timed runs are checked too.
         for index, worker in list(workers.items())[1:]:
             with dropping_if_optional(index):
                 samples[index].append({"error": checked_error(workload, worker.contender, worker.outputs(), expected)})
     return samples
+
+
+def _summarized(samples: Mapping[str, list[float]]) -> Figures:
+    figures = {name: float(np.quantile(values, 1 if name == "error" else 0.25)) for name, values in samples.items()}
+    return figures | {"run": sum(time for name, time in figures.items() if name.startswith("run "))}
 
 
 def race(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> list[Figures | None]:
@@ -193,7 +198,4 @@ def race(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> lis
             for sample in samples:
                 for name, figure in sample.items():
                     own[name].append(figure)
-    return [
-        {name: float(np.quantile(values, 1 if name == "error" else 0.25)) for name, values in own.items()} or None
-        for own in found
-    ]
+    return [_summarized(own) if own else None for own in found]

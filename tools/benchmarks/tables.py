@@ -11,7 +11,9 @@ def heading(*titles: str) -> None:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.{3 + (seconds > 0.9995)}g} ms"
+    if seconds < 0.9995e-3:
+        return f"{seconds * 1e6:.3g} µs"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 def error(share: float) -> str:
