@@ -11,7 +11,7 @@ add_custom_command(
   VERBATIM)
 
 Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
-  ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/replay.c ${kernels}/team.c)
+  ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/replay.c ${kernels}/thread_pool.c)
 set_target_properties(kernels PROPERTIES OUTPUT_NAME _native)
 set_source_files_properties(${kernels_generated}/kernels_module.c PROPERTIES COMPILE_OPTIONS -w)
 target_include_directories(kernels PRIVATE ${kernels} ${kernels_generated})

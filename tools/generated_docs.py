@@ -12,7 +12,7 @@ from pyort.abi.slots.refusals import UNIMPLEMENTED, is_vendors
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.ops.binding import signature_of
 from pyort.ops.registry import DOMAINS, Operator, all_operators
-from pyort.plan.lowering import fast_path_of
+from pyort.plan.select.registry import fast_path_of
 from support.node_suite import KNOWN_FAILURES, is_random, load_cases
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -12,7 +12,7 @@ from pyort.api.errors import runtime_errors, session_errors
 from pyort.base import ORT_VERSION
 from pyort.base.interrupts import pass_on_interrupt
 from pyort.base.logging import FATAL, VERBOSE, write_to_stderr
-from pyort.kernels.threads import Team, TeamSettings
+from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
 from pyort.providers import vendors
 from pyort.providers.hardware import all_hardware
 from pyort.runtime.environment import environment
@@ -53,7 +53,7 @@ def unregister_execution_provider_library(name: str, /) -> None:
 @runtime_errors()
 def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_threads: int = 0) -> None:
     """For sessions whose `use_per_session_threads` is False. Nodes run one after another, so only the first counts."""
-    environment.team = Team(TeamSettings(index(intra_op_num_threads)))
+    environment.pool = ThreadPool(ThreadPoolSettings(index(intra_op_num_threads)))
 
 
 def set_seed(seed: int, /) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from pyort.cli.inputs import Inputs
 from pyort.cli.model_options import add_model_parser, natural, open_session, output_names
 from pyort.cli.printing import Progress, duration, print_table
-from pyort.plan.run_state import Timing
+from pyort.plan.replay.run_state import Timing
 
 _MAX_PROFILED_RUNS = 20
 _PROFILED_SHARE = 0.25  # of the number of timed runs

@@ -17,7 +17,7 @@ from pyort.cli.printing import note
 from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import STRING, Array, is_floating, name_of
 from pyort.memory.values import Data, as_tensor_data
-from pyort.plan.python_step import describe
+from pyort.plan.replay.python_step import describe
 from pyort.runtime.session import Session
 
 

@@ -12,7 +12,7 @@ from pyort.cli.invention import tensor_type_in
 from pyort.cli.model_options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress, print_table
 from pyort.graph.ir import Port
-from pyort.plan.run_state import Timing
+from pyort.plan.replay.run_state import Timing
 from pyort.runtime.session import Session
 
 

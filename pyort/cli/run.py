@@ -15,7 +15,7 @@ from pyort.cli.inputs import Inputs, require_known
 from pyort.cli.model_options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress
 from pyort.memory.values import Data
-from pyort.plan.python_step import describe
+from pyort.plan.replay.python_step import describe
 
 _SHOWN_ELEMENTS, _SHOWN_ITEMS = 100, 6
 _MAX_SUMMARY = 1500  # elements; numpy shows the ends of every axis, which is too much for many axes

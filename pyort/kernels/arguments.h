@@ -27,7 +27,7 @@ enum operation {
 
 enum halved { HALVED_INPUT, HALVED_GATE, HALVED_PRODUCT };
 
-/* A formula's values are numbered: its operands, then its result, then its registers. */
+/* A fused expression's values are numbered: its operands, then its result, then its registers. */
 struct instruction {
     int32_t operation, target, a, b, c;
     float p, q;
@@ -39,7 +39,7 @@ struct operand {
     int64_t strides[MAX_AXES];
 };
 
-struct formula {
+struct expression {
     const struct instruction *instructions;
     int64_t instruction_count, operand_count;
     struct operand operands[MAX_OPERANDS];
@@ -53,14 +53,14 @@ struct stage {
 enum { MAX_STAGES = 3 };
 
 /* Finishes a matrix while it is in registers: by each stage in turn, and then clamp(value + residual), where `residual`
- * may be NULL. Then the formula, if it has instructions, rewrites the result while that is in the nearest cache. */
+ * may be NULL. Then the expression, if it has instructions, rewrites the result while that is in the nearest cache. */
 struct epilogue {
     struct stage stages[MAX_STAGES];
     int64_t stage_count;
     const float *residual;
     int64_t residual_stride, clamps;
     double lowest, highest;
-    struct formula formula;
+    struct expression expression;
 };
 
 struct copy_arguments {
@@ -71,12 +71,12 @@ struct copy_arguments {
 };
 
 /* Computes in float32. A result of 8-bit integers saturates, and NaN becomes the lowest. A result in float16
- * must have been rounded by the formula. */
+ * must have been rounded by the expression. */
 struct elementwise_arguments {
     void *out;
     int64_t element;
     int64_t sizes[MAX_AXES], result_strides[MAX_AXES];
-    struct formula formula;
+    struct expression expression;
 };
 
 /* One operation in int64, which wraps around. Fails on a division by zero.
@@ -96,12 +96,12 @@ struct gather_arguments {
 };
 
 /* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be.
- * With `halves`, the elements are exact in bfloat16 and the columns fill pairs of vectors: a word then holds a lane of
- * both. With `nibbles`, every four words of depth are 32 weights, and are regrouped for `nibble_gemm`. */
+ * With `is_bfloat16`, the elements are exact in bfloat16 and the columns fill pairs of vectors: a word then holds a lane of
+ * both. With `is_int4`, every four words of depth are 32 weights, and are regrouped for `int4_gemm`. */
 struct pack_arguments {
     const float *x;
     float *out;
-    int64_t batches, depth, columns, batch_stride, depth_stride, column_stride, halves, nibbles;
+    int64_t batches, depth, columns, batch_stride, depth_stride, column_stride, is_bfloat16, is_int4;
 };
 
 /* Rounds floats to bfloat16, to the nearest and then to even. */
@@ -122,7 +122,7 @@ struct gemm_arguments {
     float *out;
     int64_t rows, columns, depth, result_stride;
     int64_t row_sizes[ROW_AXES], row_strides[ROW_AXES], tap_counts[2], tap_strides[2];
-    int64_t batches, a_batch_stride, batch_rows, batch_columns, halves, goes_backwards, arithmetic, batch_invariant;
+    int64_t batches, a_batch_stride, batch_rows, batch_columns, is_bfloat16, goes_backwards, arithmetic, batch_invariant;
     struct epilogue epilogue;
 };
 
@@ -132,7 +132,7 @@ struct gemm_arguments {
 struct survey_arguments {
     const float *panels;
     float *out;
-    int64_t depth, columns, halves;
+    int64_t depth, columns, is_bfloat16;
 };
 
 enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, PAIRED_HEADER = 1024 };
@@ -163,7 +163,7 @@ struct winograd_pack_arguments {
 struct winograd_survey_arguments {
     const float *panels;
     float *out;
-    int64_t taps, channels, columns, halves;
+    int64_t taps, channels, columns, is_bfloat16;
 };
 
 /* What both kernels of Winograd's method take. Pairs are (x, y). A tile whose pixels don't suit the method, as judged
@@ -172,7 +172,7 @@ struct tiled_convolution {
     const float *x, *weights, *direct, *gains;
     float *out;
     int64_t batches, channels, columns, result_stride, x_strides[3], inputs[2], positions[2], begins[2];
-    int64_t taps[2], dilations[2], halves;
+    int64_t taps[2], dilations[2], is_bfloat16;
     struct epilogue epilogue;
 };
 
@@ -197,11 +197,11 @@ struct line_winograd_arguments {
     int64_t y_stride, threes, last_start, depths[6], block_tiles, scratch_size;
 };
 
-enum { NIBBLE_DEPTH = 32 };
+enum { INT4_DEPTH = 32 };
 
-/* NIBBLE_DEPTH activations in 8 bits. `start` takes a zero point of 8 off the sums of their products. */
+/* INT4_DEPTH activations in 8 bits. `start` takes a zero point of 8 off the sums of their products. */
 struct rounded_run {
-    int8_t steps[NIBBLE_DEPTH];
+    int8_t steps[INT4_DEPTH];
     int32_t start;
     float scale, sum;
 };
@@ -210,7 +210,7 @@ struct rounded_run {
  * row of scales and zero points, in panels. Without `zeros` they are 8.
  * In a panel, a lane's word holds four steps of depth in the low halves of its bytes, and the four that lie 16 further
  * in the high ones. If there is a `scratch`, each block of `a` is rounded to 8 bits there first. */
-struct nibble_gemm_arguments {
+struct int4_gemm_arguments {
     const float *a, *scales, *zeros;
     const uint8_t *panels;
     float *out;
@@ -238,8 +238,8 @@ struct experts_gemm_arguments {
     int64_t experts;
 };
 
-struct experts_nibble_gemm_arguments {
-    struct nibble_gemm_arguments product;
+struct experts_int4_gemm_arguments {
+    struct int4_gemm_arguments product;
     const int64_t *starts;
     int64_t experts;
 };
@@ -254,7 +254,7 @@ struct recurrent_arguments {
     const float *gates, *panels, *input_bias, *bias;
     const int32_t *lengths;
     float *out, *out_hidden, *out_memory, *scratch;
-    int64_t cell, steps, batch, hidden, directions, is_reversed, halves, batch_invariant;
+    int64_t cell, steps, batch, hidden, directions, is_reversed, is_bfloat16, batch_invariant;
 };
 
 /* A leaf leads to itself. `test` is the feature's index times 32, plus the outcomes that are true (see

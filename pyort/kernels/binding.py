@@ -33,10 +33,10 @@ class Kernels:
     def whole_vectors(self, count: Any) -> Any:
         return (count + self.lanes - 1) // self.lanes * self.lanes
 
-    def call(self, kernel: str, team: Any, **arguments: Any) -> None:
+    def call(self, kernel: str, pool: Any, **arguments: Any) -> None:
         """Runs a kernel that can't fail, at once. Pointers are given as numbers."""
         words = argument_words(kernel, arguments)
-        lib.replay([self.address_of(kernel), len(words), 0, *words, 0], 0, ffi.NULL, ffi.NULL, team, 0, ffi.NULL)
+        lib.replay([self.address_of(kernel), len(words), 0, *words, 0], 0, ffi.NULL, ffi.NULL, pool, 0, ffi.NULL)
 
 
 @cache

@@ -32,7 +32,7 @@ static void walk_share(const void *context, int64_t task, int thread) {
     }
 }
 
-bool for_each_block(struct team *team, const int64_t sizes[MAX_AXES], int64_t width, int64_t rows, int64_t cost,
+bool for_each_block(struct thread_pool *pool, const int64_t sizes[MAX_AXES], int64_t width, int64_t rows, int64_t cost,
                     block_function *function, const void *arguments) {
     atomic_bool failed = false;
     struct walk walk = {sizes, {width, rows, 1, 1, 1, 1}, 1, 1, function, arguments, &failed};
@@ -42,11 +42,11 @@ bool for_each_block(struct team *team, const int64_t sizes[MAX_AXES], int64_t wi
         work *= (double)sizes[axis];
         if (sizes[axis] > walk.steps[axis]) walk.blocks *= parts_of(sizes[axis], walk.steps[axis]);
     }
-    if (team && work >= 2 * LEAST_TASK_COST) {
-        int64_t most = smaller(walk.blocks, team_size(team) * TASKS_PER_THREAD);
+    if (pool && work >= 2 * LEAST_TASK_COST) {
+        int64_t most = smaller(walk.blocks, pool_size(pool) * TASKS_PER_THREAD);
         walk.tasks = work >= (double)most * LEAST_TASK_COST ? most : (int64_t)(work / LEAST_TASK_COST);
-        if (walk.tasks > team_size(team)) walk.tasks -= walk.tasks % team_size(team);
+        if (walk.tasks > pool_size(pool)) walk.tasks -= walk.tasks % pool_size(pool);
     }
-    parallel_for(team, walk.tasks, walk_share, &walk);
+    parallel_for(pool, walk.tasks, walk_share, &walk);
     return !failed;
 }

@@ -1,7 +1,7 @@
-/* Shares a walk over a many-axis tensor among a team. */
+/* Shares a walk over a many-axis tensor among a pool. */
 #pragma once
 
-#include "team.h"
+#include "thread_pool.h"
 
 #include "arguments.h"
 
@@ -9,7 +9,7 @@
 typedef bool block_function(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows);
 
 /* Cuts the two innermost axes into blocks. `cost` is an element's work, as a multiple of copying a float. */
-bool for_each_block(struct team *team, const int64_t sizes[MAX_AXES], int64_t width, int64_t rows, int64_t cost,
+bool for_each_block(struct thread_pool *pool, const int64_t sizes[MAX_AXES], int64_t width, int64_t rows, int64_t cost,
                     block_function *function, const void *arguments);
 
 static inline int64_t offset_of(const int64_t position[MAX_AXES], const int64_t strides[MAX_AXES]) {

@@ -9,7 +9,7 @@
 #include "kernel_list.h" /* generated from arguments.h */
 #include "replay.h"
 
-typedef bool kernel(const void *arguments, struct team *team);
+typedef bool kernel(const void *arguments, struct thread_pool *pool);
 
 #define DECLARE(name, set) kernel name##_##set;
 #define ENTRY(name, set) {#name, name##_##set},
@@ -82,13 +82,13 @@ static double seconds_on(clockid_t clock) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-int64_t replay(const int64_t *calls, int64_t first, void *const *bases, const int64_t *sizes, struct team *team,
+int64_t replay(const int64_t *calls, int64_t first, void *const *bases, const int64_t *sizes, struct thread_pool *pool,
                uintptr_t canceled, double *seconds) {
     for (int64_t index = 0; index < first; index++) calls += 3 + calls[1] + 3 * calls[2];
     double pause = seconds_on(CLOCK_MONOTONIC_COARSE) + SECONDS_BETWEEN_PAUSES;
     int64_t outcome = REPLAY_DONE, words[MAX_ARGUMENT_WORDS];
-    unsigned float_mode = enter_float_mode(team);
-    team = team_enter(team);
+    unsigned float_mode = enter_float_mode(pool);
+    pool = pool_enter(pool);
     for (int64_t index = first; *calls && outcome == REPLAY_DONE; index++) {
         kernel *function = (kernel *)calls[0];
         int64_t word_count = calls[1], patch_count = calls[2];
@@ -97,17 +97,17 @@ int64_t replay(const int64_t *calls, int64_t first, void *const *bases, const in
             words[calls[0]] = (int64_t)bases[calls[1]] + sizes[calls[2]];
         double started = seconds ? seconds_on(CLOCK_MONOTONIC) : 0;
         if (canceled && __atomic_load_n((const int *)canceled, __ATOMIC_RELAXED)) outcome = REPLAY_CANCELED;
-        else if (!function(words, team)) outcome = index;
+        else if (!function(words, pool)) outcome = index;
         else if (*calls && seconds_on(CLOCK_MONOTONIC_COARSE) > pause) outcome = REPLAY_PAUSED - (index + 1);
         if (seconds) seconds[index] = seconds_on(CLOCK_MONOTONIC) - started;
     }
-    team_leave(team);
+    pool_leave(pool);
     leave_float_mode(float_mode);
     return outcome;
 }
 
-void share_tasks(struct team *team, int64_t count, uintptr_t function, const void *context) {
-    team = team_enter(team);
-    parallel_for(team, count, (task_function *)function, context);
-    team_leave(team);
+void share_tasks(struct thread_pool *pool, int64_t count, uintptr_t function, const void *context) {
+    pool = pool_enter(pool);
+    parallel_for(pool, count, (task_function *)function, context);
+    pool_leave(pool);
 }

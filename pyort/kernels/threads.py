@@ -24,7 +24,7 @@ class ThreadHooks(NamedTuple):
     options: int = 0
 
 
-class TeamSettings(NamedTuple):
+class ThreadPoolSettings(NamedTuple):
     size: int = 0
     spins: bool = True
     flushes_denormals: bool = False
@@ -32,10 +32,10 @@ class TeamSettings(NamedTuple):
     hooks: ThreadHooks = ThreadHooks()
 
 
-class Team:
-    """Its threads start with the first kernel that is worth sharing, and end when the team is dropped."""
+class ThreadPool:
+    """Its threads start with the first kernel that is worth sharing, and end when the pool is dropped."""
 
-    def __init__(self, settings: TeamSettings) -> None:
+    def __init__(self, settings: ThreadPoolSettings) -> None:
         size, spins, flushes_denormals, affinities, hooks = settings
         if size > MAX_THREADS:
             raise InvalidArgument(f"a session may have up to {MAX_THREADS} threads, and {size} were asked for")
@@ -46,16 +46,16 @@ class Team:
         if masks and len(masks) != self.size - 1:
             raise InvalidArgument(f"{self.size} threads need {self.size - 1} affinities, and there are {len(masks)}")
         processors = ffi.new("uint8_t[]", b"".join(masks)) if masks else ffi.NULL
-        described = ffi.new("struct team_settings*", (self.size, spins, flushes_denormals, *hooks, processors))
-        pointer = lib.team_create(described)
+        described = ffi.new("struct pool_settings*", (self.size, spins, flushes_denormals, *hooks, processors))
+        pointer = lib.pool_create(described)
         if not pointer:
             raise MemoryError
-        destroy = exactly_once(lib.team_destroy, pointer)
-        self.pointer = ffi.gc(pointer, finalizer(_end_team, destroy, processors, is_repeatable=True))
+        destroy = exactly_once(lib.pool_destroy, pointer)
+        self.pointer = ffi.gc(pointer, finalizer(_end_pool, destroy, processors, is_repeatable=True))
 
 
-def _end_team(destroy: Callable[[], object], _processors: object) -> None:
-    """The team reads the processors' masks for as long as it lives."""
+def _end_pool(destroy: Callable[[], object], _processors: object) -> None:
+    """The pool reads the processors' masks for as long as it lives."""
     destroy()
 
 

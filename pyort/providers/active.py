@@ -9,7 +9,7 @@ from pyort.memory.devices import CPU, HOST_ACCESSIBLE, Device
 from pyort.providers.factories import ProviderDevice, guarded
 
 if TYPE_CHECKING:
-    from pyort.kernels.threads import Team
+    from pyort.kernels.threads import ThreadPool
     from pyort.memory.allocator_tables import SessionAllocators
     from pyort.memory.transfers import Transfers
     from pyort.providers.interface import Provider
@@ -22,7 +22,7 @@ class Resources(NamedTuple):
 
     allocators: SessionAllocators
     transfers: Transfers
-    team: Team
+    pool: ThreadPool
 
 
 class ActiveProvider:

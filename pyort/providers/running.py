@@ -14,7 +14,7 @@ from pyort.memory.devices import Device
 from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data, Tensor
-from pyort.plan.program import Program
+from pyort.plan.replay.program import Program
 from pyort.providers.active import HOST, ActiveProvider, Place, side_of
 from pyort.providers.factories import guarded
 from pyort.providers.steps import CurrentRun, current_run, mark_fresh, moved

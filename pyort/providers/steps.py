@@ -21,7 +21,7 @@ from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data, Tensor
 from pyort.ops.external import OpaqueOperator
-from pyort.plan.run_state import RunState
+from pyort.plan.replay.run_state import RunState
 from pyort.providers.active import side_of
 
 

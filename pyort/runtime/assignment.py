@@ -44,7 +44,7 @@ class Assigner:
         self._splicer: Splicer | None = None
         self.inputs, self.outputs = [Place()] * len(model.graph.inputs), [Place()] * len(model.graph.outputs)
         self.record: list[AssignedSubgraph] | None = None
-        resources = Resources(session.allocators, session.transfers, session.provider.machine.team)
+        resources = Resources(session.allocators, session.transfers, session.provider.target.pool)
         for active in self._providers:
             self._check_compatibility(active)
             active.call("begin the load", "on_load_start", model, resources)

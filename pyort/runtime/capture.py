@@ -9,7 +9,7 @@ from contextlib import suppress
 from pyort.base.errors import InvalidArgument
 from pyort.base.fork import fork_safe_lock
 from pyort.memory.allocators import Allocator
-from pyort.plan.workspace import Workspace, Workspaces
+from pyort.plan.replay.workspace import Workspace, Workspaces
 
 CAPTURE_KEY, GENERATIONS_KEY = "enableGraphCapture", "sessionBufferPoolGenerations"
 GRAPH_ID_KEY = "gpu_graph_id"

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pyort.base import exec_report
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Logger, default_logger
-from pyort.kernels.threads import Team
+from pyort.kernels.threads import ThreadPool
 from pyort.memory.allocator_tables import SharedAllocators
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.arena import pooled_if_asked
@@ -39,7 +39,7 @@ class Environment:
         self.transfers = Transfers()
         self.allocators = SharedAllocators()
         self._registrations = {CPU_PROVIDER: [Registration(CpuFactory())]}  # a library may bring several
-        self.team: Team | None = None  # the global thread pool
+        self.pool: ThreadPool | None = None  # the global thread pool
         exec_report.report(exec_report.USED)
 
     def _all(self) -> list[Registration]:

@@ -11,7 +11,7 @@ from pyort.base.logging import INFO, VERBOSE, Logger
 from pyort.graph.types import SparseTensorType
 from pyort.memory.sparse import sparse_of
 from pyort.memory.values import Data, Tensor
-from pyort.plan.run_state import RunState
+from pyort.plan.replay.run_state import RunState
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.runtime.assignment import RECORD_KEY, AssignedSubgraph
 from pyort.runtime.capture import Captures, graph_id_of
@@ -96,7 +96,7 @@ class RunningModel(LoadedModel):
         finally:
             if shrinking:
                 self.captures.empty_pool()
-                self.provider.machine.workspaces.drop_idle()
+                self.provider.target.workspaces.drop_idle()
             for arena in shrinking:
                 arena.shrink()
 

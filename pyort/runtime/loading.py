@@ -21,8 +21,8 @@ from pyort.memory.devices import MemoryInfo
 from pyort.memory.transfers import Transfers
 from pyort.ops.binding import bind_model
 from pyort.optimize.simplify import fold_dequantizers, separate_dequantizers, simplify
-from pyort.plan.machine import Machine
-from pyort.plan.weights import WeightStore
+from pyort.plan.select.weights import WeightStore
+from pyort.plan.target import Target
 from pyort.providers.active import HOST, Place
 from pyort.providers.cpu import CPU_PROVIDER, CpuProvider
 from pyort.providers.factories import ProviderDevice
@@ -47,7 +47,7 @@ from pyort.runtime.provisioning import (
     gather_allocators,
     reading_threads,
     start_providers,
-    team_for,
+    thread_pool_for,
 )
 
 if TYPE_CHECKING:
@@ -142,28 +142,28 @@ class LoadedModel:
         self._regions = [arena.regions for arena in arenas_of(self.allocators)]
         self.provider = CpuProvider(
             self.allocator,
-            team_for(options),
+            thread_pool_for(options),
             fuse=options.graph_optimization_level >= ENABLE_EXTENDED,
             prepack=not options.is_on("session.disable_prepacking"),
             native=options.is_on(NATIVE_KERNELS_KEY, default=True),
         )
-        self.provider.machine.faults = Faults(self.logger)
-        self._choose_arithmetic(self.provider.machine)
+        self.provider.target.faults = Faults(self.logger)
+        self._choose_arithmetic(self.provider.target)
         self.captures = Captures(self.allocator, options.provider_options(CPU_PROVIDER))
 
-    def _choose_arithmetic(self, machine: Machine) -> None:
+    def _choose_arithmetic(self, target: Target) -> None:
         options = self.options
-        machine.winograd &= options.is_on(WINOGRAD_KEY, default=True)
-        machine.pairs_products = options.is_on(PAIRED_PRODUCTS_KEY, default=machine.pairs_products)
+        target.winograd &= options.is_on(WINOGRAD_KEY, default=True)
+        target.pairs_products = options.is_on(PAIRED_PRODUCTS_KEY, default=target.pairs_products)
         if (
             options.use_deterministic_compute
         ):  # Both shortcuts mix a row with its neighbours, or depend on their number.
-            machine.batch_invariant, machine.winograd, machine.pairs_products = True, False, False
+            target.batch_invariant, target.winograd, target.pairs_products = True, False, False
         rounding = options.config.get(BFLOAT16_KEY, "0")
         if rounding not in ("0", "1", "always"):
             raise InvalidArgument(f"expected 0, 1 or always as {BFLOAT16_KEY}, got {rounding!r}")
-        machine.rounds_products = rounding == "always" or (rounding == "1" and machine.kernels.has_bfloat16)
-        if rounding == "1" and not machine.rounds_products:
+        target.rounds_products = rounding == "always" or (rounding == "1" and target.kernels.has_bfloat16)
+        if rounding == "1" and not target.rounds_products:
             self.logger.warning(f"{BFLOAT16_KEY} has no effect, since the kernels in use have no bfloat16 arithmetic")
 
     def _prepare(self, model: Model) -> None:
@@ -178,7 +178,7 @@ class LoadedModel:
         bind_model(model, self.logger, [domain.resolve for domain in custom_domains(options, self.providers)])
         _override_dimensions(model, options)
         self._obey_load_cancellation()
-        simplify(graph, self.provider.machine.faults, fold=options.graph_optimization_level >= ENABLE_BASIC)
+        simplify(graph, self.provider.target.faults, fold=options.graph_optimization_level >= ENABLE_BASIC)
         if options.graph_optimization_level >= ENABLE_BASIC and options.is_on("session.disable_quant_qdq"):
             fold_dequantizers(graph)
         self.inputs = [Port(v.name, v.declared) for v in graph.inputs if v.name not in model.defaults]

@@ -16,7 +16,7 @@ from pyort.base.snapshots import Snapshot, stamp_of
 from pyort.graph.files import ModelFiles, SourceFile
 from pyort.graph.ir import Value
 from pyort.memory.element_types import Array
-from pyort.plan.packing import Packed
+from pyort.plan.packing.layouts import Packed
 
 MAX_COPIED_BYTES = 4 << 20  # of one file. With more, as when a provider has the weights, the file is read again.
 

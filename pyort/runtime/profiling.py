@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyort.base.files import replacing
 from pyort.base.logging import Logger
-from pyort.plan.run_state import Timing
+from pyort.plan.replay.run_state import Timing
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.providers.factories import guarded
 

@@ -8,7 +8,7 @@ from typing import Any
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.logging import Logger
 from pyort.graph.ir import Metadata
-from pyort.kernels.threads import Team, TeamSettings
+from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
 from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.arena import Arena, pooled_if_asked
@@ -46,13 +46,13 @@ def custom_domains(options: SessionOptions, providers: list[ActiveProvider]) -> 
     return [*options.custom_domains, *(domain for domains in brought for domain in domains)]
 
 
-def team_for(options: SessionOptions) -> Team:
+def thread_pool_for(options: SessionOptions) -> ThreadPool:
     if not options.use_per_session_threads:
-        if environment.team is None:
+        if environment.pool is None:
             raise Fail("a session without threads of its own needs an environment with global thread pools")
-        return environment.team
-    return Team(
-        TeamSettings(
+        return environment.pool
+    return ThreadPool(
+        ThreadPoolSettings(
             options.intra_op_num_threads,
             options.is_on("session.intra_op.allow_spinning", default=True),
             options.is_on("session.set_denormal_as_zero"),

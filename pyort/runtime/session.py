@@ -13,7 +13,7 @@ from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import DType
 from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Data, Tensor, Value
-from pyort.plan.run_state import RunState, Timing
+from pyort.plan.replay.run_state import RunState, Timing
 from pyort.runtime.copies import copy_into
 from pyort.runtime.delivery import Delivery
 from pyort.runtime.execution import RunningModel

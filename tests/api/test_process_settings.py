@@ -32,14 +32,14 @@ def test_the_log_goes_to_a_callback():
 
 
 def test_sessions_share_the_global_pool(monkeypatch):
-    monkeypatch.setattr(environment, "team", None)
+    monkeypatch.setattr(environment, "pool", None)
     options = pyort.SessionOptions()
     options.use_per_session_threads = False
     with pytest.raises(Exception, match="global thread pools"):
         pyort.InferenceSession(AFFINE, options)
     pyort.set_global_thread_pool_sizes(3)
-    (team,) = {pyort.InferenceSession(AFFINE, options)._session.provider.machine.team for _ in range(2)}
-    assert team.size == 3
+    (pool,) = {pyort.InferenceSession(AFFINE, options)._session.provider.target.pool for _ in range(2)}
+    assert pool.size == 3
 
 
 def test_vectors_of_values_and_the_low_level_binding():

@@ -28,10 +28,10 @@ def test_products_with_four_bits(rows, depth, columns, block, accuracy):
 
 def test_packed_weights_give_their_originals_back():
     exact = (normal(300, 256).view(np.uint32) & 0xFFFF0000).view(np.float32)
-    nibbles = [normal(1, 64), whole(np.uint8, 70, 2, 16), normal(140)]
+    is_int4 = [normal(1, 64), whole(np.uint8, 70, 2, 16), normal(140)]
     for model, _ in (
         node_model("MatMul", [normal(1, 300), exact], constant=[1]),
-        node_model("MatMulNBits", nibbles, constant=[1, 2], K=64, N=70, block_size=32, **MICROSOFT),
+        node_model("MatMulNBits", is_int4, constant=[1, 2], K=64, N=70, block_size=32, **MICROSOFT),
     ):
         assert open_session(model).origin.read()[0] == model.SerializeToString()
 

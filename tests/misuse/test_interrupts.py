@@ -17,8 +17,8 @@ from pyort.base.fork import fork_barrier
 from pyort.memory.allocators import CpuAllocator
 from pyort.memory.arena import Arena
 from pyort.memory.element_types import FLOAT32, UINT8
-from pyort.plan import tracing
-from pyort.plan.python_step import PythonStep
+from pyort.plan.lower import tracing
+from pyort.plan.replay.python_step import PythonStep
 from pyort.providers.steps import current_run
 from pyort.runtime.options import NATIVE_KERNELS_KEY, SessionOptions
 from pyort.runtime.run_options import RunOptions
@@ -156,7 +156,7 @@ def test_a_session_survives(raised, is_warm, arena, stride):
         assert np.geterr() == settings
         assert is_warm or is_free(session.program._lock)
         np.testing.assert_array_equal(run_all(session, feeds)[0], expected[0])
-        session.provider.machine.workspaces.drop_idle()
+        session.provider.target.workspaces.drop_idle()
         assert session.allocator.statistics()["RequestedInUse"] == 64  # the one constant
     assert bytecode > 50 * stride
 
@@ -172,7 +172,7 @@ def test_a_session_with_a_provider_survives(raised):
                 break
             assert current_run.get(None) is None
         np.testing.assert_array_equal(session.run(None, feeds)[0], -np.maximum(feeds["x"], 0))
-        session._session.provider.machine.workspaces.drop_idle()
+        session._session.provider.target.workspaces.drop_idle()
         gc.collect()  # an ExitStack whose callback raises ties the traceback into a cycle
         assert session.get_allocator().statistics()["InUse"] == 0
     assert bytecode > 1000

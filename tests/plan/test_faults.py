@@ -12,9 +12,11 @@ from pyort.base.errors import InvalidArgument
 from pyort.base.faults import STRICT_VARIABLE, InternalFault
 from pyort.memory.shared_weights import SharedWeights
 from pyort.optimize import matcher, simplify
-from pyort.plan import lowering, packing, program, stretch
-from pyort.plan.assembly import Assembly
-from pyort.plan.entry import Entry
+from pyort.plan.lower.entry import Entry
+from pyort.plan.packing import layouts as packing
+from pyort.plan.place.assembly import Assembly
+from pyort.plan.replay import program, stretch
+from pyort.plan.select import registry as lowering
 from pyort.runtime.options import SessionOptions
 from pyort.runtime.session import Session
 from support.engine import profiled
@@ -151,7 +153,7 @@ def test_a_weight_that_could_not_be_packed_is_not_shared(monkeypatch):
 def test_inputs_that_dont_fit_are_no_fault_of_ours(monkeypatch):
     model = make_model(NODES[:1], [tensor_info("x", np.float32)], ["a"], CONSTANTS)
     replace_lowering(monkeypatch, "MatMul", lower=failing(ValueError))
-    monkeypatch.setattr("pyort.plan.tracing.infer", failing(ValueError))
+    monkeypatch.setattr("pyort.plan.lower.tracing.infer", failing(ValueError))
     session, lines = logged_session(model)
     with pytest.raises(InvalidArgument, match="MatMul"):
         run_all(session, {"x": np.ones((2, 3), np.float32)})

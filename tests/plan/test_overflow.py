@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from pyort.plan.program import Program
+from pyort.plan.replay.program import Program
 from support.models import assert_same, open_reference, open_session, run_all
 from support.text_models import parsed
 

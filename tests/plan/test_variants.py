@@ -6,7 +6,7 @@ from onnx import helper
 from onnx.helper import make_node
 
 from pyort.base.errors import OrtError
-from pyort.plan.program import Program
+from pyort.plan.replay.program import Program
 from support.engine import assert_native, dynamic_model, int64, normal, profiled
 from support.models import make_model, open_session, run_all
 

@@ -13,8 +13,8 @@ import pytest
 from pyort.kernels._native import ffi
 from pyort.kernels.binding import ISA_VARIABLE, supported_instruction_sets
 from pyort.memory.allocators import Allocator
-from pyort.plan import assembly
-from pyort.plan.workspace import Workspaces
+from pyort.plan.place import assembly
+from pyort.plan.replay.workspace import Workspaces
 from support.models import assert_same, make_model, node_model, open_reference, open_session, run_all, tensor_info
 
 _protect = ctypes.CDLL(None).mprotect

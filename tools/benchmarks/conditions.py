@@ -20,11 +20,11 @@ def shortcuts(config: Mapping[str, str]) -> dict[str, bool]:
     for key, value in config.items():
         options.add_session_config_entry(key, value)
     session = pyort.InferenceSession(onnx.parser.parse_model(_EMPTY_MODEL).SerializeToString(), options)
-    machine = session._session.provider.machine
+    target = session._session.provider.target
     return {
-        "Winograd's method": machine.winograd,
-        "paired products": machine.pairs_products,
-        "bfloat16": machine.rounds_products,
+        "Winograd's method": target.winograd,
+        "paired products": target.pairs_products,
+        "bfloat16": target.rounds_products,
     }
 
 

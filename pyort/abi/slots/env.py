@@ -12,14 +12,14 @@ from pyort.abi.slots import Address, Handle, OrtApi, Pointer, slot
 from pyort.base.errors import InvalidArgument
 from pyort.base.fork import fork_safe_lock
 from pyort.base.logging import FATAL, VERBOSE
-from pyort.kernels.threads import Team, TeamSettings
+from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
 from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import decode_text
 from pyort.runtime.environment import Environment, environment
 
 
 class ThreadingOptions:
-    settings = TeamSettings()
+    settings = ThreadPoolSettings()
 
 
 class _References:
@@ -46,9 +46,9 @@ class _References:
     ) -> Handle:
         with self._lock:
             if not self._count:
-                logger, team = environment.logger, environment.team
-                environment.team = Team(threading.settings) if threading else team
-                self._found = (logger.severity, logger.log_id, logger.sink, environment.config, team)
+                logger, pool = environment.logger, environment.pool
+                environment.pool = ThreadPool(threading.settings) if threading else pool
+                self._found = (logger.severity, logger.log_id, logger.sink, environment.config, pool)
                 logger.severity, logger.log_id, logger.sink = severity, log_id, sink or logger.sink
                 environment.config = environment.config | (config or {})
                 self._sink = sink
@@ -66,7 +66,7 @@ class _References:
                     with suppress(InvalidArgument):  # Python may have unregistered it
                         environment.unregister_provider(self.libraries.pop())
                 logger = environment.logger
-                logger.severity, logger.log_id, logger.sink, environment.config, environment.team = self._found
+                logger.severity, logger.log_id, logger.sink, environment.config, environment.pool = self._found
                 for allocator in list(self._allocators):
                     environment.allocators.withdraw(allocator.info, allocator)
                 if self._sink:

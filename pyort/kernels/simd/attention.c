@@ -301,7 +301,7 @@ KERNEL(attention) {
     const struct attention_arguments *job = arguments;
     int64_t tasks = job->batches * job->heads * parts_of(job->query_count, group_size(job));
     double work = (double)(job->batches * job->heads * job->query_count) * (double)(job->key_count * job->depth);
-    for (int thread = 0; job->copies_heads && thread < team_size(team); thread++) *copied_head_of(job, thread) = -1;
-    parallel_for(work >= LEAST_SHARED_WORK ? team : NULL, tasks, attend, job);
+    for (int thread = 0; job->copies_heads && thread < pool_size(pool); thread++) *copied_head_of(job, thread) = -1;
+    parallel_for(work >= LEAST_SHARED_WORK ? pool : NULL, tasks, attend, job);
     return true;
 }

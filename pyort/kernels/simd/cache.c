@@ -71,6 +71,6 @@ KERNEL(extend_cache) {
     }
     int64_t copied = job->out_keys == job->past_keys ? 0 : job->capacity * job->key_heads;
     bool is_shared = job->batches * (job->length * job->heads + copied) * job->depth >= LEAST_SHARED_FLOATS;
-    parallel_for(is_shared ? team : NULL, job->batches * job->key_heads, extend_head, job);
+    parallel_for(is_shared ? pool : NULL, job->batches * job->key_heads, extend_head, job);
     return true;
 }

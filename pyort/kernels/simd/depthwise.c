@@ -69,10 +69,10 @@ static bool slide_block(const void *arguments, const int64_t position[MAX_AXES],
     (job->strides[X] == 1 ? slide(taps, 1, job, &view, x, row + x) : slide(taps, 2, job, &view, x, row + x))
         taps == 3 ? SLIDE(3) : taps == 5 ? SLIDE(5) : SLIDE(7);
         const int64_t ready = x + PIXELS == end ? end : smaller(x + PIXELS, end - PIXELS);
-        if (job->epilogue.formula.instruction_count &&
+        if (job->epilogue.expression.instruction_count &&
             (ready == end || (ready - finished) * job->channels >= BLOCK_FLOATS)) {
             float *results = job->out + (row + finished) * job->result_stride;
-            finish_by_formula(&job->epilogue.formula, row + finished, 0, results, job->result_stride, job->channels,
+            finish_by_expression(&job->epilogue.expression, row + finished, 0, results, job->result_stride, job->channels,
                               ready - finished);
             finished = ready;
         }
@@ -80,11 +80,11 @@ static bool slide_block(const void *arguments, const int64_t position[MAX_AXES],
     return true;
 }
 
-bool slide_along_rows(const struct window_arguments *job, struct team *team) {
+bool slide_along_rows(const struct window_arguments *job, struct thread_pool *pool) {
     const int64_t taps = job->kernel[X], tiles = job->positions[X] / PIXELS;
     const bool is_usual = (taps == 3 || taps == 5 || taps == 7) && job->strides[X] <= 2 && job->dilations[X] == 1;
     if (job->kind != WINDOW_WEIGHTED || !is_usual || !tiles || job->channels < LANES) return false;
     int64_t sizes[MAX_AXES] = {tiles, job->positions[Y], job->batches, 1, 1, 1};
     const int64_t cost = PIXELS * job->channels * (taps * job->kernel[Y] / 4 + 1);
-    return for_each_block(team, sizes, even_part(tiles, BLOCK_TILES), 1, cost, slide_block, job);
+    return for_each_block(pool, sizes, even_part(tiles, BLOCK_TILES), 1, cost, slide_block, job);
 }

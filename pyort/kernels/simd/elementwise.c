@@ -1,18 +1,18 @@
-/* Elementwise kernels: a formula in float32, and single operations on integers. */
+/* Elementwise kernels: a fused expression in float32, and single operations on integers. */
 #include "float16.h"
-#include "formula.h"
+#include "expression.h"
 
 const int64_t IN_THIS_BUILD(vector_lanes) = LANES;
 
-static bool formula_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
+static bool expression_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
     const struct elementwise_arguments *job = arguments;
     int64_t offset = offset_of(position, job->result_strides), stride = job->result_strides[1];
     if (job->element == ELEMENT_FLOAT32) {
-        run_formula(&job->formula, position, (float *)job->out + offset, stride, width, rows);
+        run_expression(&job->expression, position, (float *)job->out + offset, stride, width, rows);
         return true;
     }
     _Alignas(64) float results[BLOCK_FLOATS];
-    run_formula(&job->formula, position, results, whole_vectors(width), width, rows);
+    run_expression(&job->expression, position, results, whole_vectors(width), width, rows);
     vec lowest = splat(job->element == ELEMENT_INT8 ? -128 : 0);
     for (int64_t row = 0; row < rows; row++)
         for (int64_t i = 0; i < width; i += LANES) {
@@ -31,8 +31,8 @@ static bool formula_block(const void *arguments, const int64_t position[MAX_AXES
 KERNEL(elementwise) {
     const struct elementwise_arguments *job = arguments;
     int64_t width = smaller(whole_vectors(job->sizes[0]), BLOCK_FLOATS);
-    int64_t cost = job->formula.instruction_count + job->formula.operand_count;
-    return for_each_block(team, job->sizes, width, BLOCK_FLOATS / width, cost, formula_block, job);
+    int64_t cost = job->expression.instruction_count + job->expression.operand_count;
+    return for_each_block(pool, job->sizes, width, BLOCK_FLOATS / width, cost, expression_block, job);
 }
 
 enum { INTEGER_BLOCK = 256 };
@@ -98,5 +98,5 @@ static bool integer_block(const void *arguments, const int64_t position[MAX_AXES
 
 KERNEL(integer_elementwise) {
     const struct integer_elementwise_arguments *job = arguments;
-    return for_each_block(team, job->sizes, INTEGER_BLOCK, 16, 8, integer_block, job);
+    return for_each_block(pool, job->sizes, INTEGER_BLOCK, 16, 8, integer_block, job);
 }

@@ -55,7 +55,7 @@ static void score_block(const void *arguments, int64_t block, int thread) {
 
 KERNEL(forest) {
     const struct forest_arguments *job = arguments;
-    parallel_for(job->rows * job->trees >= LEAST_SHARED_WALKS ? team : NULL, parts_of(job->rows, FOREST_ROWS),
+    parallel_for(job->rows * job->trees >= LEAST_SHARED_WALKS ? pool : NULL, parts_of(job->rows, FOREST_ROWS),
                  score_block, job);
     return true;
 }

@@ -5,21 +5,21 @@
  * accurate. */
 enum { PASS_DEPTH = 512, PASS_TAPS = 64, STREAMING_BYTES = 2048 };
 
-enum factors { FLOATS, HALVED_WEIGHTS, TWOS, EMULATED_TWOS };
+enum factors { FLOATS, BFLOAT16_WEIGHTS, TWOS, EMULATED_TWOS };
 
 struct pass {
     const float *panel;
     int64_t taps[PASS_TAPS], tap_count, depth;
-    bool is_first, is_last, halves;
+    bool is_first, is_last, is_bfloat16;
     const char *ahead; /* the next pass's part of the weights, fetched bit by bit during this one */
     int64_t ahead_step;
 };
 
 INLINE void multiply_tile(int rows, int vecs, int sets, enum factors factors, const float *const starts[],
                           struct pass *pass, const struct epilogue *epilogue, const struct place *place) {
-    const bool halves = factors == HALVED_WEIGHTS;
-    if (halves && vecs % 2) __builtin_unreachable();
-    const int step = halves ? vecs * LANES / 2 : vecs * LANES;
+    const bool is_bfloat16 = factors == BFLOAT16_WEIGHTS;
+    if (is_bfloat16 && vecs % 2) __builtin_unreachable();
+    const int step = is_bfloat16 ? vecs * LANES / 2 : vecs * LANES;
     tile all_sums[4];
     vec(*sums)[TILE_VECS] = all_sums[0];
     UNROLLED(set, sets) EACH_SUM(r, v) all_sums[set][r][v] = splat(0);
@@ -31,7 +31,7 @@ INLINE void multiply_tile(int rows, int vecs, int sets, enum factors factors, co
         UNROLLED(r, rows) a[r] = starts[r] + pass->taps[tap] + depth;
 #define STEP(set, k)                                                                 \
     {                                                                                \
-        if (halves) add_outer_product_of_halves(rows, vecs, all_sums[set], a, k, panel); \
+        if (is_bfloat16) add_outer_product_of_bfloat16(rows, vecs, all_sums[set], a, k, panel); \
         else if (factors == FLOATS) add_outer_product(rows, vecs, all_sums[set], a, k, panel); \
         else add_outer_product_of_twos(rows, vecs, factors == TWOS, all_sums[set], a, k, panel); \
         panel += step;                                                               \
@@ -69,18 +69,18 @@ INLINE void multiply_any_tile(enum factors factors, const struct gemm_arguments 
 static void run_pass(const struct gemm_arguments *job, struct pass *pass, struct cursor cursor, struct place place,
                      int64_t rows) {
     const int64_t vecs = parts_of(place.width, LANES);
-    const struct formula *formula = pass->is_last ? &job->epilogue.formula : NULL;
+    const struct expression *expression = pass->is_last ? &job->epilogue.expression : NULL;
     for (int64_t waiting = 0, count; rows; rows -= count) {
         const float *starts[TILE_ROWS];
         count = job->arithmetic == ARITHMETIC_EMULATED_BFLOAT16 ? 1 : next_tile_rows(rows);
         take_rows(job, &cursor, count, starts);
-        if (pass->halves) multiply_any_tile(HALVED_WEIGHTS, job, count, vecs, starts, pass, &place);
+        if (pass->is_bfloat16) multiply_any_tile(BFLOAT16_WEIGHTS, job, count, vecs, starts, pass, &place);
         else if (job->arithmetic == ARITHMETIC_FLOAT32)
             multiply_any_tile(FLOATS, job, count, vecs, starts, pass, &place);
         else if (LANES == 16 && job->arithmetic == ARITHMETIC_BFLOAT16)
             multiply_any_tile(TWOS, job, count, vecs, starts, pass, &place);
         else WITH_CONSTANT_VECS(multiply_tile, 1, vecs, 1, EMULATED_TWOS, starts, pass, &job->epilogue, &place);
-        pass_tile(&place, count, formula, &waiting, count == rows);
+        pass_tile(&place, count, expression, &waiting, count == rows);
     }
 }
 
@@ -94,7 +94,7 @@ __attribute__((noinline)) static void run_widened_pass(const struct gemm_argumen
         store(widened + i + LANES, (vec)(both & 0xFFFF0000));
     }
     pass->panel = widened;
-    pass->halves = false;
+    pass->is_bfloat16 = false;
     run_pass(job, pass, cursor, place, rows);
 }
 
@@ -107,8 +107,8 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
     place.out = job->out + place.row * place.stride + place.column;
     struct cursor cursor = cursor_at(job, job->a + batch * job->a_batch_stride, place.row);
     struct pass pass;
-    const int64_t panel_step = whole_vectors(width) >> job->halves;
-    pass.panel = job->panels + ((batch * whole_vectors(job->columns) + column) >> job->halves) * taps * job->depth;
+    const int64_t panel_step = whole_vectors(width) >> job->is_bfloat16;
+    pass.panel = job->panels + ((batch * whole_vectors(job->columns) + column) >> job->is_bfloat16) * taps * job->depth;
     pass.ahead_step = smaller(parts_of(panel_step * 4, parts_of(rows, TILE_ROWS)), 128);
     for (int64_t tap = 0; tap < taps; tap += pass_taps)
         for (int64_t k = 0; k < job->depth; k += pass_depth) {
@@ -124,8 +124,8 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
             const float *next = pass.panel + pass.tap_count * pass.depth * panel_step;
             /* One tile uses each weight once, so it fetches what it will itself need soon. */
             pass.ahead = rows <= TILE_ROWS ? (const char *)pass.panel + STREAMING_BYTES : (const char *)next;
-            pass.halves = job->halves;
-            if (LANES < 16 && job->halves && rows > 4 * TILE_ROWS) run_widened_pass(job, &pass, cursor, place, rows);
+            pass.is_bfloat16 = job->is_bfloat16;
+            if (LANES < 16 && job->is_bfloat16 && rows > 4 * TILE_ROWS) run_widened_pass(job, &pass, cursor, place, rows);
             else run_pass(job, &pass, cursor, place, rows);
             pass.panel = next;
         }
@@ -134,7 +134,7 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
 struct product {
     const struct gemm_arguments *job;
     struct division division;
-    struct team *team;
+    struct thread_pool *pool;
     int64_t tasks;
 };
 
@@ -142,7 +142,7 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     (void)thread;
     const struct product *product = context;
     const struct division *division = &product->division;
-    if (product->job->goes_backwards) task = mirrored_task(product->team, product->tasks, task);
+    if (product->job->goes_backwards) task = mirrored_task(product->pool, product->tasks, task);
     const int64_t block = task / division->panels, row = block % division->blocks * division->block_rows;
     multiply_strip(product->job, block / division->blocks, row, smaller(product->job->rows - row, division->block_rows),
                    task % division->panels * TILE_WIDTH);
@@ -150,12 +150,12 @@ static void multiply_block(const void *context, int64_t task, int thread) {
 
 KERNEL(gemm) {
     const struct gemm_arguments *job = arguments;
-    if (job->arithmetic == ARITHMETIC_FLOAT32 && multiply_by_rows(job, team)) return true;
+    if (job->arithmetic == ARITHMETIC_FLOAT32 && multiply_by_rows(job, pool)) return true;
     const int64_t taps = job->tap_counts[0] * job->tap_counts[1], run_bytes = job->depth * 4;
     const struct division division =
-        divide_product(team, job->batches, job->rows, job->columns, run_bytes, run_bytes * taps);
-    const struct product product = {job, division, division.is_shared ? team : NULL,
+        divide_product(pool, job->batches, job->rows, job->columns, run_bytes, run_bytes * taps);
+    const struct product product = {job, division, division.is_shared ? pool : NULL,
                                     job->batches * division.blocks * division.panels};
-    parallel_for(product.team, product.tasks, multiply_block, &product);
+    parallel_for(product.pool, product.tasks, multiply_block, &product);
     return true;
 }

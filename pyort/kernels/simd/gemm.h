@@ -9,7 +9,7 @@
 KERNEL(gemm);
 
 /* Computes the product if its weights are few and its rows many. */
-bool multiply_by_rows(const struct gemm_arguments *job, struct team *team);
+bool multiply_by_rows(const struct gemm_arguments *job, struct thread_pool *pool);
 
 /* Computes some rows of one panel's columns, directly. `row` and `column` count within the batch. */
 void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column);

@@ -150,14 +150,14 @@ static void multiply_block(const void *context, int64_t task, int thread) {
         else if (count >= 4) count = 4, WITH_CONSTANT_VECS(multiply_tile, 4, vecs, false, &strip, &place);
         else if (count >= 2) count = 2, WITH_CONSTANT_VECS(multiply_tile, 2, vecs, false, &strip, &place);
         else count = 1, WITH_CONSTANT_VECS(multiply_tile, 1, vecs, false, &strip, &place);
-        pass_tile(&place, count, &job->epilogue.formula, &waiting, count == rows);
+        pass_tile(&place, count, &job->epilogue.expression, &waiting, count == rows);
     }
 }
 
 KERNEL(integer_gemm) {
     const struct integer_gemm_arguments *job = arguments;
-    struct product product = {job, divide_product(team, 1, job->rows, job->columns, job->depth, job->depth)};
+    struct product product = {job, divide_product(pool, 1, job->rows, job->columns, job->depth, job->depth)};
     int64_t tasks = product.division.blocks * product.division.panels;
-    parallel_for(product.division.is_shared ? team : NULL, tasks, multiply_block, &product);
+    parallel_for(product.division.is_shared ? pool : NULL, tasks, multiply_block, &product);
     return true;
 }

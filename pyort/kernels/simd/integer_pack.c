@@ -1,5 +1,5 @@
 /* Lays out the second factor of an 8-bit product, and finds how cheaply each part can be multiplied exactly. */
-#include "formula.h"
+#include "expression.h"
 
 /* Unsigned bytes times weights of one sign fit 16 bits as long as the weights sum to no more than this. */
 enum { MOST_WEIGHT = 128, LISTS = 3 };
@@ -71,5 +71,5 @@ static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], 
 KERNEL(integer_pack) {
     const struct integer_pack_arguments *job = arguments;
     int64_t sizes[MAX_AXES] = {job->columns, 1, 1, 1, 1, 1};
-    return for_each_block(team, sizes, TILE_WIDTH, 1, job->depth, pack_panel, job);
+    return for_each_block(pool, sizes, TILE_WIDTH, 1, job->depth, pack_panel, job);
 }

@@ -125,14 +125,14 @@ static void convolve_directly(const struct work *work, const struct start *start
 }
 
 /* Neighbouring tiles have results that are neighbours too, in up to SIZE runs. */
-static void apply_formula(const struct tiled_convolution *job, const struct start *starts, int64_t count) {
+static void apply_expression(const struct tiled_convolution *job, const struct start *starts, int64_t count) {
     for (int64_t index = 0, run; index < count; index += run) {
         const struct start at = starts[index];
         for (run = 1; index + run < count && starts[index + run].x == at.x + run;) run++;
         const bool is_whole = run == job->dilations[X];
         for (int64_t r = 0, x = at.x; r < (is_whole ? 1 : SIZE) && x < job->positions[X]; r++, x += job->dilations[X]) {
             const int64_t row = at.line * job->positions[X] + x;
-            finish_by_formula(&job->epilogue.formula, row, 0, job->out + row * job->result_stride, job->result_stride,
+            finish_by_expression(&job->epilogue.expression, row, 0, job->out + row * job->result_stride, job->result_stride,
                               job->columns, smaller(is_whole ? SIZE * run : run, job->positions[X] - x));
         }
     }
@@ -176,18 +176,18 @@ static void convolve_block(const void *context, int64_t task, int thread) {
     for (int64_t column = 0; suited_count && column < job->columns; column += TILE_WIDTH)
         convolve_transformed(work, suited, suited_count, points, point_stride, column);
     if (suited_count < count) convolve_directly(work, others, count - suited_count, points);
-    if (job->epilogue.formula.instruction_count) apply_formula(job, starts, count);
+    if (job->epilogue.expression.instruction_count) apply_expression(job, starts, count);
 }
 
 KERNEL(line_winograd) {
     const struct line_winograd_arguments *call = arguments;
     const struct tiled_convolution *job = &call->convolution;
-    const int64_t dilation = job->dilations[X], span = SIZE * dilation, threads = team_size(team);
+    const int64_t dilation = job->dilations[X], span = SIZE * dilation, threads = pool_size(pool);
     struct work work = {call, job, job->positions[X] / span * dilation + smaller(job->positions[X] % span, dilation),
                         .tile_stride = call->depths[1] + WINOGRAD_GAP};
     work.tiles = job->batches * job->positions[Y] * work.across;
     const int64_t blocks = parts_of(parts_of(work.tiles, smaller(call->block_tiles, MOST_TILES)), threads) * threads;
     work.block_tiles = parts_of(work.tiles, blocks);
-    parallel_for(team, parts_of(work.tiles, work.block_tiles), convolve_block, &work);
+    parallel_for(pool, parts_of(work.tiles, work.block_tiles), convolve_block, &work);
     return true;
 }

@@ -19,5 +19,5 @@ static bool narrow_block(const void *arguments, const int64_t position[MAX_AXES]
 KERNEL(narrow) {
     const struct narrow_arguments *job = arguments;
     int64_t sizes[MAX_AXES] = {job->count, 1, 1, 1, 1, 1};
-    return for_each_block(team, sizes, BLOCK, 1, 2, narrow_block, job);
+    return for_each_block(pool, sizes, BLOCK, 1, 2, narrow_block, job);
 }

@@ -1,23 +1,23 @@
 /* Lays out the second factor of a float32 product. */
-#include "formula.h"
+#include "expression.h"
 
 const int64_t IN_THIS_BUILD(panel_width) = TILE_WIDTH;
 
 enum { PACKED_AT_ONCE = 128 };
 
-/* Gives each of the four lowest nibbles a byte. */
-INLINE uvec spread_nibbles(uvec words) {
+/* Gives each of the four lowest is_int4 a byte. */
+INLINE uvec spread_is_int4(uvec words) {
     words = (words & 0xFF) | (words & 0xFF00) << 8;
     return (words | words << 4) & 0x0F0F0F0F;
 }
 
 /* Afterwards byte i of a run of four words has weight i in its low half, and weight 16 + i in its high half. */
-INLINE void regroup_nibbles(float *run, int64_t stride) {
+INLINE void regroup_is_int4(float *run, int64_t stride) {
     uvec words[4];
     UNROLLED(k, 4) words[k] = (uvec)load(run + k * stride);
     UNROLLED(k, 4) {
         const uvec low = words[k / 2] >> k % 2 * 16, high = words[2 + k / 2] >> k % 2 * 16;
-        store(run + k * stride, (vec)(spread_nibbles(low) | spread_nibbles(high) << 4));
+        store(run + k * stride, (vec)(spread_is_int4(low) | spread_is_int4(high) << 4));
     }
 }
 
@@ -27,7 +27,7 @@ static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], 
     const int64_t depth_stride = job->depth_stride, column_stride = job->column_stride;
     const float *x = job->x + position[2] * job->batch_stride + position[1] * depth_stride + column * column_stride;
     const int64_t offset = (position[2] * whole_vectors(job->columns) + column) * job->depth + position[1] * padded;
-    float whole[PACKED_AT_ONCE * TILE_WIDTH], *out = job->halves ? whole : job->out + offset;
+    float whole[PACKED_AT_ONCE * TILE_WIDTH], *out = job->is_bfloat16 ? whole : job->out + offset;
     if (column_stride == 1) {
         for (int64_t k = 0; k < depth; k++)
             for (int64_t j = 0; j < width; j += LANES)
@@ -46,9 +46,9 @@ static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], 
                 out[k * padded + j] =
                     j < width ? ((const unaligned_float *)x)[k * depth_stride + j * column_stride] : 0;
     }
-    for (int64_t k = 0; job->nibbles && k < depth; k += 4)
-        for (int64_t j = 0; j < padded; j += LANES) regroup_nibbles(out + k * padded + j, padded);
-    for (int64_t i = 0; job->halves && i < depth * padded; i += 2 * LANES)
+    for (int64_t k = 0; job->is_int4 && k < depth; k += 4)
+        for (int64_t j = 0; j < padded; j += LANES) regroup_is_int4(out + k * padded + j, padded);
+    for (int64_t i = 0; job->is_bfloat16 && i < depth * padded; i += 2 * LANES)
         store(job->out + (offset + i) / 2, (vec)((uvec)load(whole + i) >> 16 | (uvec)load(whole + i + LANES)));
     return true;
 }
@@ -56,7 +56,7 @@ static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], 
 KERNEL(pack) {
     const struct pack_arguments *job = arguments;
     int64_t sizes[MAX_AXES] = {job->columns, job->depth, job->batches, 1, 1, 1};
-    return for_each_block(team, sizes, TILE_WIDTH, job->column_stride == 1 ? 16 : PACKED_AT_ONCE, 2, pack_block, job);
+    return for_each_block(pool, sizes, TILE_WIDTH, job->column_stride == 1 ? 16 : PACKED_AT_ONCE, 2, pack_block, job);
 }
 
 static bool transform_panel(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t channels) {
@@ -87,5 +87,5 @@ static bool transform_panel(const void *arguments, const int64_t position[MAX_AX
 KERNEL(winograd_pack) {
     const struct winograd_pack_arguments *job = arguments;
     int64_t sizes[MAX_AXES] = {job->columns, job->channels, 1, 1, 1, 1};
-    return for_each_block(team, sizes, TILE_WIDTH, job->channels, 64, transform_panel, job);
+    return for_each_block(pool, sizes, TILE_WIDTH, job->channels, 64, transform_panel, job);
 }

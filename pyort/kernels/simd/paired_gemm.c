@@ -120,11 +120,11 @@ struct pass {
     const char *ahead; /* the next pass's weights, fetched bit by bit during this one */
 };
 
-INLINE void copy_weights(bool halves, int64_t vecs, float *out, const float *panel, int64_t depth, const float *units) {
+INLINE void copy_weights(bool is_bfloat16, int64_t vecs, float *out, const float *panel, int64_t depth, const float *units) {
     vec factors[TILE_VECS];
     UNROLLED(v, TILE_VECS) factors[v] = inverses_of(load(units + v * LANES));
-    for (int64_t k = 0; k < depth; k++, out += TILE_WIDTH, panel += vecs * LANES >> halves)
-        UNROLLED(v, TILE_VECS) store(out + v * LANES, v < vecs ? weights_in(panel, v, halves) * factors[v] : splat(0));
+    for (int64_t k = 0; k < depth; k++, out += TILE_WIDTH, panel += vecs * LANES >> is_bfloat16)
+        UNROLLED(v, TILE_VECS) store(out + v * LANES, v < vecs ? weights_in(panel, v, is_bfloat16) * factors[v] : splat(0));
     memset(out, 0, (size_t)(-depth & (GROUP - 1)) * TILE_WIDTH * sizeof(float));
 }
 
@@ -177,10 +177,10 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
                               int64_t column) {
     const struct gemm_arguments *product = &work->job->product;
     const int64_t width = smaller(product->columns - column, TILE_WIDTH), vecs = parts_of(width, LANES);
-    const int64_t padded_rows = parts_of(rows, ROWS) * ROWS, step = vecs * LANES >> product->halves;
+    const int64_t padded_rows = parts_of(rows, ROWS) * ROWS, step = vecs * LANES >> product->is_bfloat16;
     const float *units = work->job->survey + column, *extras = units + whole_panels(product->columns);
     const float *a = (const float *)block + PAIRED_HEADER + ROWS * work->padded_depth;
-    const float *panel = product->panels + (column >> product->halves) * work->depth;
+    const float *panel = product->panels + (column >> product->is_bfloat16) * work->depth;
     _Alignas(64) float copy[PASS_DEPTH * TILE_WIDTH];
     vec totals[PAIRED_MOST_ROWS][TILE_VECS];
     bool is_scaled = false;
@@ -196,8 +196,8 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
         const int64_t count = smaller(work->depth - start, pass.depth);
         pass.weights = copy;
         const float *part = panel + start * step;
-        if (vecs < TILE_VECS) copy_weights(product->halves, vecs, copy, part, count, units);
-        else if (product->halves) copy_weights(true, TILE_VECS, copy, part, count, units);
+        if (vecs < TILE_VECS) copy_weights(product->is_bfloat16, vecs, copy, part, count, units);
+        else if (product->is_bfloat16) copy_weights(true, TILE_VECS, copy, part, count, units);
         else if (is_scaled || count < pass.depth) copy_weights(false, TILE_VECS, copy, part, count, units);
         else pass.weights = part;
         pass.ahead = (const char *)(panel + (start + count) * step);
@@ -212,7 +212,7 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
             WITH_CONSTANT_VECS(finish_rows, ROWS, vecs, totals + r, own, units, &product->epilogue, &place);
         else
             WITH_CONSTANT_VECS(finish_rows, 1, vecs, totals + r, own, units, &product->epilogue, &place);
-        pass_tile(&place, count, &product->epilogue.formula, &waiting, r + count == rows);
+        pass_tile(&place, count, &product->epilogue.expression, &waiting, r + count == rows);
     }
     for (int64_t r = 0; r < rows; r++)
         if (isnan(block->units[r])) multiply_strip(product, 0, first + r, 1, column);
@@ -238,7 +238,7 @@ static void multiply_block(const void *context, int64_t task, int thread) {
 KERNEL(paired_gemm) {
     const struct paired_gemm_arguments *job = arguments;
     const struct gemm_arguments *product = &job->product;
-    if (product->rows < PAIRED_LEAST_ROWS) return IN_THIS_BUILD(gemm)(product, team);
+    if (product->rows < PAIRED_LEAST_ROWS) return IN_THIS_BUILD(gemm)(product, pool);
     const int64_t depth = product->depth * product->tap_counts[0] * product->tap_counts[1];
     const int64_t groups = parts_of(depth, GROUP), threads = job->threads;
     int64_t blocks = parts_of(product->rows, job->block_rows);
@@ -250,6 +250,6 @@ KERNEL(paired_gemm) {
                               parts_of(parts_of(product->rows, blocks), ROWS) * ROWS,
                               parts_of(product->columns, TILE_WIDTH), last[0], last[1]};
     for (int thread = 0; thread < threads; thread++) block_of(job, thread)->index = -1;
-    parallel_for(team, parts_of(product->rows, work.block_rows) * work.panels, multiply_block, &work);
+    parallel_for(pool, parts_of(product->rows, work.block_rows) * work.panels, multiply_block, &work);
     return true;
 }

@@ -89,7 +89,7 @@ __attribute__((unused)) static void multiply_patches(const struct tiled_convolut
     const int64_t line = patch_side(job, results, X) * job->channels, depth = job->taps[X] * job->channels;
     const struct gemm_arguments product = {
         .a = patches,
-        .panels = job->direct + (column >> job->halves) * job->taps[Y] * depth,
+        .panels = job->direct + (column >> job->is_bfloat16) * job->taps[Y] * depth,
         .out = sums,
         .rows = count * results[Y] * results[X],
         .columns = smaller(job->columns - column, TILE_WIDTH),
@@ -100,12 +100,12 @@ __attribute__((unused)) static void multiply_patches(const struct tiled_convolut
         .tap_counts = {job->taps[Y], 1},
         .tap_strides = {line},
         .batches = 1,
-        .halves = job->halves,
+        .is_bfloat16 = job->is_bfloat16,
     };
     multiply_strip(&product, 0, 0, product.rows, 0);
 }
 
-/* Sends `count` results that lie a dilation apart along x through all of the epilogue but its formula. */
+/* Sends `count` results that lie a dilation apart along x through all of the epilogue but its expression. */
 __attribute__((unused)) static void finish_sums(const struct tiled_convolution *job, const float *sums, int64_t count,
                                                 int64_t row, int64_t column) {
     const int64_t width = smaller(job->columns - column, TILE_WIDTH);

@@ -1,5 +1,5 @@
 /* Quantizes to uint8 over the range that the values really have. */
-#include "formula.h"
+#include "expression.h"
 
 enum { MOST_PARTS = 32, LEAST_PART = 12288 };
 
@@ -66,14 +66,14 @@ static void quantize_part(const void *context, int64_t task, int thread) {
 KERNEL(dynamic_quantize) {
     const struct dynamic_quantize_arguments *job = arguments;
     float ranges[MOST_PARTS][2], lowest = 0, highest = 0;
-    int64_t parts = smaller(parts_of(job->count, LEAST_PART), smaller(2 * team_size(team), MOST_PARTS));
+    int64_t parts = smaller(parts_of(job->count, LEAST_PART), smaller(2 * pool_size(pool), MOST_PARTS));
     struct quantization work = {job, whole_vectors(parts_of(job->count, parts)), ranges};
     parts = parts_of(job->count, work.part);
-    parallel_for(team, parts, measure_part, &work);
+    parallel_for(pool, parts, measure_part, &work);
     for (int64_t part = 0; part < parts; part++)
         lowest = fminf(lowest, ranges[part][0]), highest = fmaxf(highest, ranges[part][1]);
     *job->out_scale = lowest == highest ? 1 : (highest - lowest) / 255;
     *job->out_zero = (uint8_t)saturated(rounded(splat(-lowest / *job->out_scale)))[0];
-    parallel_for(team, parts, quantize_part, &work);
+    parallel_for(pool, parts, quantize_part, &work);
     return true;
 }

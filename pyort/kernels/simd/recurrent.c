@@ -10,13 +10,13 @@ struct step {
     float *recalled, *reset, *update, *hidden, *next_hidden, *memory, *out;
     int64_t time, width;
     const struct gemm_arguments *product;
-    struct team *team;
+    struct thread_pool *pool;
 };
 
 static struct gemm_arguments recalling(const struct step *step, int64_t direction) {
     const struct recurrent_arguments *job = step->job;
     return (struct gemm_arguments){
-        .panels = job->panels + (direction * whole_vectors(step->width) >> job->halves) * job->hidden,
+        .panels = job->panels + (direction * whole_vectors(step->width) >> job->is_bfloat16) * job->hidden,
         .out = step->recalled,
         .rows = job->batch,
         .columns = step->width,
@@ -26,7 +26,7 @@ static struct gemm_arguments recalling(const struct step *step, int64_t directio
         .row_strides = {job->hidden},
         .tap_counts = {1, 1},
         .batches = 1,
-        .halves = job->halves,
+        .is_bfloat16 = job->is_bfloat16,
         .batch_invariant = job->batch_invariant,
         .epilogue = {.stages[0].bias = job->bias ? job->bias + direction * step->width : NULL, .stage_count = 1},
     };
@@ -89,14 +89,14 @@ static void advance_panel(const void *context, int64_t task, int thread) {
     (void)thread;
     const struct step *step = context;
     const int64_t size = step->job->hidden;
-    const int64_t panel = step->product->goes_backwards ? mirrored_task(step->team, size / TILE_WIDTH, task) : task;
+    const int64_t panel = step->product->goes_backwards ? mirrored_task(step->pool, size / TILE_WIDTH, task) : task;
     const int64_t first = panel * TILE_WIDTH;
     for (int64_t column = first; column < step->width; column += size)
         multiply_strip(step->product, 0, 0, step->job->batch, column);
     for (int64_t row = 0; row < step->job->batch; row++) advance_cells(step, row, first, first + TILE_WIDTH);
 }
 
-static void run_direction(const struct recurrent_arguments *job, int64_t direction, struct team *team) {
+static void run_direction(const struct recurrent_arguments *job, int64_t direction, struct thread_pool *pool) {
     const int64_t gates = job->cell == CELL_LSTM ? 4 : job->cell == CELL_RNN ? 1 : 3, states = job->batch * job->hidden;
     float *scratch = job->scratch + direction * (gates + 2) * states;
     struct step step = {job,
@@ -107,14 +107,14 @@ static void run_direction(const struct recurrent_arguments *job, int64_t directi
                         .width = gates * job->hidden};
     step.bias = job->input_bias ? job->input_bias + direction * step.width : NULL;
     step.memory = job->out_memory ? job->out_memory + direction * states : NULL;
-    struct team *cell_team = states >= LEAST_SHARED_FLOATS ? team : NULL;
+    struct thread_pool *cell_pool = states >= LEAST_SHARED_FLOATS ? pool : NULL;
     struct gemm_arguments product = recalling(&step, direction);
     const int64_t panels = job->hidden / TILE_WIDTH;
-    const bool goes_by_panels = team && job->cell != CELL_GRU_RESETTING_FIRST && job->hidden % TILE_WIDTH == 0 &&
-                                panels % team_size(team) == 0 &&
+    const bool goes_by_panels = pool && job->cell != CELL_GRU_RESETTING_FIRST && job->hidden % TILE_WIDTH == 0 &&
+                                panels % pool_size(pool) == 0 &&
                                 (job->batch + 3) * step.width * job->hidden >= LEAST_SHARED_WORK;
     float *last_hidden = step.hidden;
-    step.product = &product, step.team = team, step.next_hidden = goes_by_panels ? step.reset : step.hidden;
+    step.product = &product, step.pool = pool, step.next_hidden = goes_by_panels ? step.reset : step.hidden;
     for (int64_t turn = 0; turn < job->steps; turn++) {
         step.time = direction || job->is_reversed ? job->steps - 1 - turn : turn;
         step.gates = job->gates + (direction * job->steps + step.time) * gates * states;
@@ -122,18 +122,18 @@ static void run_direction(const struct recurrent_arguments *job, int64_t directi
         product.a = step.hidden;
         product.goes_backwards = turn % 2; /* the weights that the last step ended with are still cached */
         if (goes_by_panels) {
-            parallel_for(team, panels, advance_panel, &step);
+            parallel_for(pool, panels, advance_panel, &step);
             float *spare = step.hidden;
             step.hidden = step.next_hidden, step.next_hidden = spare;
             continue;
         }
-        IN_THIS_BUILD(gemm)(&product, team);
+        IN_THIS_BUILD(gemm)(&product, pool);
         if (job->cell == CELL_GRU_RESETTING_FIRST) {
-            parallel_for(cell_team, job->batch, open_gates, &step);
+            parallel_for(cell_pool, job->batch, open_gates, &step);
             product.a = step.reset;
-            IN_THIS_BUILD(gemm)(&product, team);
+            IN_THIS_BUILD(gemm)(&product, pool);
         }
-        parallel_for(cell_team, job->batch, advance_row, &step);
+        parallel_for(cell_pool, job->batch, advance_row, &step);
     }
     memmove(last_hidden, step.hidden, (size_t)states * sizeof(float));
     for (int64_t row = 0; job->lengths && row < job->batch; row++) {
@@ -152,7 +152,7 @@ KERNEL(recurrent) {
     for (int64_t row = 0; job->lengths && row < job->batch; row++)
         if (job->lengths[row] < 0 || job->lengths[row] > job->steps) return false;
     /* With a direction each, two threads never wait for one another. That is slower if it doubles their weights. */
-    if (team_size(team) == job->directions && job->hidden <= 128) parallel_for(team, job->directions, run_alone, job);
-    else for (int64_t direction = 0; direction < job->directions; direction++) run_direction(job, direction, team);
+    if (pool_size(pool) == job->directions && job->hidden <= 128) parallel_for(pool, job->directions, run_alone, job);
+    else for (int64_t direction = 0; direction < job->directions; direction++) run_direction(job, direction, pool);
     return true;
 }

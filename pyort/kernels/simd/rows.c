@@ -46,10 +46,10 @@ INLINE float largest_in(const float *row, int64_t width, float sign) {
     return total_of((vec)(is_nan & (ivec)splat(1))) ? NAN : largest[0];
 }
 
-static bool by_rows(struct team *team, int64_t rows, int64_t width, int64_t cost, block_function *function,
+static bool by_rows(struct thread_pool *pool, int64_t rows, int64_t width, int64_t cost, block_function *function,
                     const void *job) {
     int64_t sizes[MAX_AXES] = {rows, 1, 1, 1, 1, 1};
-    return for_each_block(team, sizes, parts_of(ROW_BLOCK_FLOATS, width), 1, cost * (width + LANES), function, job);
+    return for_each_block(pool, sizes, parts_of(ROW_BLOCK_FLOATS, width), 1, cost * (width + LANES), function, job);
 }
 
 INLINE vec stored(float *target, vec x, int64_t count) {
@@ -81,7 +81,7 @@ static bool softmax_rows(const void *arguments, const int64_t position[MAX_AXES]
 
 KERNEL(softmax) {
     const struct softmax_arguments *job = arguments;
-    return by_rows(team, job->rows, job->width, 6, softmax_rows, job);
+    return by_rows(pool, job->rows, job->width, 6, softmax_rows, job);
 }
 
 INLINE vec staged(vec x, const float *scale, const float *bias, int64_t i, int64_t count) {
@@ -128,15 +128,15 @@ static bool normalize_rows(const void *arguments, const int64_t position[MAX_AXE
         const float inverse = 1 / sqrtf((float)(variance + job->epsilon)), shift = (float)drift * inverse;
         MAP_ROW(out, row, width, staged((x - mean) * inverse - shift, scale, bias, i, count));
     }
-    if (job->epilogue.formula.instruction_count)
-        finish_by_formula(&job->epilogue.formula, position[0], 0, job->out + position[0] * job->result_stride,
+    if (job->epilogue.expression.instruction_count)
+        finish_by_expression(&job->epilogue.expression, position[0], 0, job->out + position[0] * job->result_stride,
                           job->result_stride, width, rows);
     return true;
 }
 
 KERNEL(normalize) {
     const struct normalize_arguments *job = arguments;
-    return by_rows(team, job->rows, job->width, 3, normalize_rows, job);
+    return by_rows(pool, job->rows, job->width, 3, normalize_rows, job);
 }
 
 /* Turns a sum from float32 arithmetic into the result. Where that may have overflowed, or lost squares, it sums again.
@@ -206,8 +206,8 @@ static bool reduce_columns(const void *arguments, const int64_t position[MAX_AXE
 
 KERNEL(reduce) {
     const struct reduce_arguments *job = arguments;
-    if (job->inner == 1) return by_rows(team, job->outer, job->length, 1, reduce_rows, job);
+    if (job->inner == 1) return by_rows(pool, job->outer, job->length, 1, reduce_rows, job);
     int64_t sizes[MAX_AXES] = {job->inner, job->outer, 1, 1, 1, 1};
-    return for_each_block(team, sizes, whole_vectors(even_part(job->inner, TILE_WIDTH)), 1, job->length, reduce_columns,
+    return for_each_block(pool, sizes, whole_vectors(even_part(job->inner, TILE_WIDTH)), 1, job->length, reduce_columns,
                           job);
 }

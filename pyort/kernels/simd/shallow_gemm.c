@@ -65,8 +65,8 @@ static bool multiply_block(const void *context, const int64_t position[MAX_AXES]
         take_rows(job, &cursor, TILE_ROWS, starts);
         multiply_rows(work, starts, row);
         const int64_t ready = row + TILE_ROWS == end ? end : smaller(row + TILE_ROWS, end - TILE_ROWS);
-        if (job->epilogue.formula.instruction_count && (ready == end || (ready - finished) * width >= BLOCK_FLOATS)) {
-            finish_by_formula(&job->epilogue.formula, finished, 0, job->out + finished * job->result_stride,
+        if (job->epilogue.expression.instruction_count && (ready == end || (ready - finished) * width >= BLOCK_FLOATS)) {
+            finish_by_expression(&job->epilogue.expression, finished, 0, job->out + finished * job->result_stride,
                               job->result_stride, width, ready - finished);
             finished = ready;
         }
@@ -74,18 +74,18 @@ static bool multiply_block(const void *context, const int64_t position[MAX_AXES]
     return true;
 }
 
-bool multiply_by_rows(const struct gemm_arguments *job, struct team *team) {
-    if (job->rows < LEAST_ROWS || job->halves || (job->batches > 1 && job->batch_rows)) return false;
+bool multiply_by_rows(const struct gemm_arguments *job, struct thread_pool *pool) {
+    if (job->rows < LEAST_ROWS || job->is_bfloat16 || (job->batches > 1 && job->batch_rows)) return false;
     struct work work;
     work.job = job, work.tap_count = job->tap_counts[0] * job->tap_counts[1];
     const int64_t depth = job->depth * work.tap_count, weights = job->batches * depth * whole_vectors(job->columns);
     /* With too few rows to share, threads had better share the panels. One set of sums gives the same bits there. */
-    if (job->rows < LEAST_ROWS / 2 * team_size(team) && job->columns > LANES) return false;
+    if (job->rows < LEAST_ROWS / 2 * pool_size(pool) && job->columns > LANES) return false;
     if (work.tap_count > MOST_TAPS || depth > MOST_DEPTH || weights * 4 > MOST_WEIGHT_BYTES) return false;
     for (int64_t y = 0, tap = 0; y < job->tap_counts[1]; y++)
         for (int64_t x = 0; x < job->tap_counts[0]; x++)
             work.taps[tap++] = x * job->tap_strides[0] + y * job->tap_strides[1];
     int64_t sizes[MAX_AXES] = {job->rows / TILE_ROWS, 1, 1, 1, 1, 1};
     const int64_t cost = weights / 2 + TILE_ROWS * job->batches * job->columns;
-    return for_each_block(team, sizes, parts_of(1 << 14, cost), 1, cost, multiply_block, &work);
+    return for_each_block(pool, sizes, parts_of(1 << 14, cost), 1, cost, multiply_block, &work);
 }

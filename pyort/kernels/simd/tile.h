@@ -1,7 +1,7 @@
 /* What the kernels that compute a matrix tile by tile share. A tile is up to TILE_ROWS x TILE_VECS vectors. */
 #pragma once
 
-#include "formula.h"
+#include "expression.h"
 
 typedef vec tile[TILE_ROWS][TILE_VECS];
 
@@ -64,8 +64,8 @@ INLINE void add_outer_product(int rows, int vecs, tile sums, const float *const 
                                             : sums[r][v] + a[r][k] * factors[v];
 }
 
-/* The same, from `b` in halves. */
-INLINE void add_outer_product_of_halves(int rows, int vecs, tile sums, const float *const a[], int64_t k,
+/* The same, from `b` in bfloat16. */
+INLINE void add_outer_product_of_bfloat16(int rows, int vecs, tile sums, const float *const a[], int64_t k,
                                         const float *b) {
     vec factors[TILE_VECS];
     UNROLLED(pair, vecs / 2) {
@@ -76,8 +76,8 @@ INLINE void add_outer_product_of_halves(int rows, int vecs, tile sums, const flo
 }
 
 /* Vector `v` of one step of a panel. */
-INLINE vec weights_in(const float *step, int v, bool halves) {
-    if (!halves) return load(step + v * LANES);
+INLINE vec weights_in(const float *step, int v, bool is_bfloat16) {
+    if (!is_bfloat16) return load(step + v * LANES);
     const uvec both = (uvec)load(step + v / 2 * LANES);
     return (vec)(v % 2 ? both & 0xFFFF0000 : both << 16);
 }
@@ -100,7 +100,7 @@ INLINE void add_outer_product_of_twos(int rows, int vecs, bool is_native, tile s
     }
 }
 
-/* All of the epilogue but its formula, for every `step`th row of the result. */
+/* All of the epilogue but its expression, for every `step`th row of the result. */
 INLINE void finish_rows_apart(int rows, int vecs, tile sums, const struct epilogue *epilogue, const struct place *place,
                               int64_t step) {
     const int64_t width = place->width, column = place->column;
@@ -131,14 +131,14 @@ INLINE void finish_tile(int rows, int vecs, tile sums, const struct epilogue *ep
     finish_rows_apart(rows, vecs, sums, epilogue, place, 1);
 }
 
-/* Moves down past a finished tile. Narrow tiles wait, in `waiting` rows, until the formula has a block's worth. */
-INLINE void pass_tile(struct place *place, int64_t rows, const struct formula *formula, int64_t *waiting,
+/* Moves down past a finished tile. Narrow tiles wait, in `waiting` rows, until the expression has a block's worth. */
+INLINE void pass_tile(struct place *place, int64_t rows, const struct expression *expression, int64_t *waiting,
                       bool is_last) {
     place->row += rows;
     place->out += rows * place->stride;
     *waiting += rows;
-    if (formula && formula->instruction_count && (is_last || (*waiting + TILE_ROWS) * place->width > BLOCK_FLOATS)) {
-        finish_by_formula(formula, place->row - *waiting, place->column, place->out - *waiting * place->stride,
+    if (expression && expression->instruction_count && (is_last || (*waiting + TILE_ROWS) * place->width > BLOCK_FLOATS)) {
+        finish_by_expression(expression, place->row - *waiting, place->column, place->out - *waiting * place->stride,
                           place->stride, place->width, *waiting);
         *waiting = 0;
     }
@@ -152,7 +152,7 @@ struct division {
 
 /* A block of `a` stays in the second-level cache while the panels pass by. If the panels fit there too, smaller
  * blocks cost nothing, and keep `a` and the result closer still. */
-INLINE struct division divide_product(struct team *team, int64_t batches, int64_t rows, int64_t columns,
+INLINE struct division divide_product(struct thread_pool *pool, int64_t batches, int64_t rows, int64_t columns,
                                       int64_t row_bytes, int64_t panel_row_bytes) {
     enum { BLOCK_BYTES = 400 << 10, RESIDENT_BYTES = 300 << 10, SMALL_BLOCK_ROWS = 96, LEAST_SHARED_WORK = 1 << 20 };
     struct division division = {.panels = parts_of(columns, TILE_WIDTH)};
@@ -161,8 +161,8 @@ INLINE struct division divide_product(struct team *team, int64_t batches, int64_
                             : larger(BLOCK_BYTES / row_bytes, 2 * SMALL_BLOCK_ROWS);
     /* Reading a panel takes about as long as using it for three rows. */
     double work = (double)batches * (double)(rows + 3) * (double)whole_vectors(columns) * (double)panel_row_bytes;
-    division.is_shared = team && work >= LEAST_SHARED_WORK;
-    int64_t threads = division.is_shared ? team_size(team) : 1, blocks = parts_of(rows, most_rows);
+    division.is_shared = pool && work >= LEAST_SHARED_WORK;
+    int64_t threads = division.is_shared ? pool_size(pool) : 1, blocks = parts_of(rows, most_rows);
     for (; threads > 1 && rows >= (blocks + 1) * TILE_ROWS; blocks++) {
         int64_t tasks = batches * blocks * division.panels;
         bool is_even = blocks * batches % threads == 0 || (tasks % threads == 0 && columns % TILE_WIDTH == 0);

@@ -23,7 +23,7 @@ enum { TILE_ROWS = 6, TILE_WIDTH = TILE_VECS * LANES };
 #define JOIN_(name, set) name##_##set
 #define JOIN(name, set) JOIN_(name, set)
 #define IN_THIS_BUILD(name) JOIN(name, INSTRUCTION_SET)
-#define KERNEL(name) bool IN_THIS_BUILD(name)(const void *arguments, struct team *team)
+#define KERNEL(name) bool IN_THIS_BUILD(name)(const void *arguments, struct thread_pool *pool)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED(index, count) _Pragma("GCC unroll 20") for (int index = 0; index < (count); index++)
 

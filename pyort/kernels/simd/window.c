@@ -62,7 +62,7 @@ INLINE void window_row(enum window_kind kind, const struct window_arguments *job
             spot.across = taps_within(job, X, spot.x, 0, job->inputs[X]);
             if (pixels == PIXELS) WITH_CONSTANT_VECS(window_tile, PIXELS, vecs, kind, job, &spot, &place);
             else WITH_CONSTANT_VECS(window_tile, 1, vecs, kind, job, &spot, &place);
-            pass_tile(&place, pixels, &job->epilogue.formula, &waiting, spot.x + pixels == end);
+            pass_tile(&place, pixels, &job->epilogue.expression, &waiting, spot.x + pixels == end);
         }
     }
 }
@@ -78,8 +78,8 @@ static bool window_block(const void *arguments, const int64_t position[MAX_AXES]
 
 KERNEL(window) {
     const struct window_arguments *job = arguments;
-    if (slide_along_rows(job, team)) return true;
+    if (slide_along_rows(job, pool)) return true;
     int64_t sizes[MAX_AXES] = {job->positions[X], job->positions[Y], job->batches, 1, 1, 1};
     int64_t cost = whole_vectors(job->channels) * (job->kernel[X] * job->kernel[Y] / 2 + 1);
-    return for_each_block(team, sizes, BLOCK_POSITIONS, 1, cost, window_block, job);
+    return for_each_block(pool, sizes, BLOCK_POSITIONS, 1, cost, window_block, job);
 }

@@ -21,4 +21,4 @@ INLINE struct taps taps_within(const struct window_arguments *job, int axis, int
 }
 
 /* Computes the window if it is a depthwise convolution of a usual width and stride. */
-bool slide_along_rows(const struct window_arguments *job, struct team *team);
+bool slide_along_rows(const struct window_arguments *job, struct thread_pool *pool);

@@ -141,14 +141,14 @@ INLINE void interpolate_tile(int size, const struct work *work, struct corner at
     }
 }
 
-static void apply_formula(const struct work *work, const struct block *block, int64_t column, int64_t width) {
+static void apply_expression(const struct work *work, const struct block *block, int64_t column, int64_t width) {
     const struct tiled_convolution *job = work->job;
     for (int64_t tile = block->first, end = tile + block->count, run; tile < end; tile += run) {
         const struct corner at = corner_of(work, tile, (int)work->size);
         run = smaller(end - tile, work->across - at.x / work->size);
         for (int64_t y = at.y; y < smaller(at.y + work->size, job->positions[Y]); y++) {
             const int64_t row = (at.batch * job->positions[Y] + y) * job->positions[X] + at.x;
-            finish_by_formula(&job->epilogue.formula, row, column, job->out + row * job->result_stride + column,
+            finish_by_expression(&job->epilogue.expression, row, column, job->out + row * job->result_stride + column,
                               job->result_stride, width, smaller(run * work->size, job->positions[X] - at.x));
         }
     }
@@ -186,8 +186,8 @@ static void convolve_panel(const struct work *work, const struct block *block, i
     float *products = work->call->scratch + work->call->products_start + thread * work->call->products;
     if (block->transformed_count) convolve_transformed(work, block, column, products);
     if (block->gathered_count) convolve_gathered(work, block, column, products);
-    if (work->job->epilogue.formula.instruction_count)
-        apply_formula(work, block, column, smaller(work->job->columns - column, TILE_WIDTH));
+    if (work->job->epilogue.expression.instruction_count)
+        apply_expression(work, block, column, smaller(work->job->columns - column, TILE_WIDTH));
 }
 
 static struct block block_at(const struct work *work, int64_t first, int64_t count, int thread) {
@@ -222,16 +222,16 @@ KERNEL(winograd) {
     struct work work = {call, job, call->size, parts_of(job->positions[X], call->size),
                         parts_of(job->positions[Y], call->size), .depth = whole_vectors(job->channels)};
     work.tiles = job->batches * work.across * work.down;
-    const int64_t panels = parts_of(job->columns, TILE_WIDTH), threads = team_size(team);
+    const int64_t panels = parts_of(job->columns, TILE_WIDTH), threads = pool_size(pool);
     /* With few tiles the weights outweigh them, and each thread should read only its own part of those. */
     if (work.tiles <= WINOGRAD_SHARED_TILES && work.tiles < job->columns / 2 && panels >= 2) {
         struct block block = block_at(&work, 0, work.tiles, 0);
         work.shared = &block;
-        parallel_for(team, work.tiles, evaluate_shared, &work);
-        parallel_for(team, panels, convolve_shared, &work);
+        parallel_for(pool, work.tiles, evaluate_shared, &work);
+        parallel_for(pool, panels, convolve_shared, &work);
     } else {
         work.block_tiles = parts_of(work.tiles, parts_of(parts_of(work.tiles, call->block_tiles), threads) * threads);
-        parallel_for(team, parts_of(work.tiles, work.block_tiles), convolve_block, &work);
+        parallel_for(pool, parts_of(work.tiles, work.block_tiles), convolve_block, &work);
     }
     return true;
 }

@@ -29,12 +29,12 @@ struct channel {
 
 static struct filters filters_at(const struct winograd_survey_arguments *job, int64_t column) {
     const int64_t first = column - column % TILE_WIDTH, width = smaller(job->columns - first, TILE_WIDTH);
-    return (struct filters){job, job->panels + (first >> job->halves) * job->taps * job->channels,
-                            whole_vectors(width) >> job->halves, (int)(column - first) / LANES};
+    return (struct filters){job, job->panels + (first >> job->is_bfloat16) * job->taps * job->channels,
+                            whole_vectors(width) >> job->is_bfloat16, (int)(column - first) / LANES};
 }
 
 INLINE vec weight_at(const struct filters *filters, int64_t k) {
-    return weights_in(filters->panel + k * filters->step, filters->v, filters->job->halves);
+    return weights_in(filters->panel + k * filters->step, filters->v, filters->job->is_bfloat16);
 }
 
 /* Gives each filter's mean magnitude, or NaN if it is extreme or looks hand-made. Filters of nearly one sign or of
@@ -115,7 +115,7 @@ static bool measure_gains(const struct winograd_survey_arguments *job, float *le
 }
 
 KERNEL(winograd_survey) {
-    (void)team;
+    (void)pool;
     const struct winograd_survey_arguments *job = arguments;
     const int64_t row = whole_vectors(job->channels);
     memset(job->out, 0, 3 * (size_t)row * sizeof(float));

@@ -94,7 +94,7 @@ def _while_the_pool_is_held(session, function):
         with ThreadPoolExecutor(1) as other:
             calls.append(other.submit(function))
 
-    lib.share_tasks(session.provider.machine.team.pointer, 1, int(ffi.cast("uintptr_t", task)), ffi.NULL)
+    lib.share_tasks(session.provider.target.pool.pointer, 1, int(ffi.cast("uintptr_t", task)), ffi.NULL)
     return calls[0].result()
 
 

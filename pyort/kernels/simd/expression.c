@@ -1,0 +1,188 @@
+#include "expression.h"
+
+#include "float16.h"
+#include "functions.h"
+
+enum { RESULT = MAX_OPERANDS, VALUE_COUNT = MAX_OPERANDS + 1 + MAX_REGISTERS };
+
+/* `step` is LANES, or 0 for a value that is the same along a row. */
+struct value {
+    float *data;
+    int64_t stride, step;
+};
+
+#define CONVERT(type, expression)                                                              \
+    for (int64_t row = 0; row < rows; row++) {                                                 \
+        const type *source = (const type *)operand->data + offset + row * operand->strides[1]; \
+        float *target = value.data + row * value.stride;                                       \
+        if (step == 0) {                                                                       \
+            type x = *source;                                                                  \
+            store(target, splat((float)(expression)));                                         \
+        } else if (step == 1) {                                                                \
+            for (int64_t i = 0; i < width; i++) {                                              \
+                type x = source[i];                                                            \
+                target[i] = (float)(expression);                                               \
+            }                                                                                  \
+        } else {                                                                               \
+            for (int64_t i = 0; i < width; i++) {                                              \
+                type x = source[i * step];                                                     \
+                target[i] = (float)(expression);                                               \
+            }                                                                                  \
+        }                                                                                      \
+    }                                                                                          \
+    break
+
+static struct value fetch(const struct operand *operand, int64_t offset, float *spare, int64_t width, int64_t rows) {
+    int64_t step = operand->strides[0];
+    if (operand->element == ELEMENT_FLOAT32 && step == 1)
+        return (struct value){(float *)operand->data + offset, operand->strides[1], LANES};
+    struct value value = {spare, step ? whole_vectors(width) : LANES, step ? LANES : 0};
+    if (operand->strides[1] == 0) rows = 1, value.stride = 0;
+    switch (operand->element) {
+    case ELEMENT_FLOAT32: CONVERT(float, x);
+    case ELEMENT_FLOAT16: CONVERT(uint16_t, from_float16(x));
+    case ELEMENT_BOOL: CONVERT(uint8_t, x != 0);
+    case ELEMENT_UINT8: CONVERT(uint8_t, x);
+    case ELEMENT_INT8: CONVERT(int8_t, x);
+    case ELEMENT_INT32: CONVERT(int32_t, x);
+    case ELEMENT_INT64: CONVERT(int64_t, x);
+    }
+    return value;
+}
+
+static __attribute__((noinline)) vec lane_by_lane(enum operation operation, vec a, vec b) {
+    for (int lane = 0; lane < LANES; lane++)
+        a[lane] = operation == OP_POW ? powf(a[lane], b[lane]) : operation == OP_SIN ? sinf(a[lane]) : cosf(a[lane]);
+    return a;
+}
+
+INLINE vec sine_of_any_angle(enum operation operation, vec x) {
+    const ivec is_small = absolute(x) <= LARGEST_ANGLE;
+    const vec y = sine(choose(is_small, x, splat(0)), operation == OP_COS);
+    return any_lane(~is_small) ? choose(is_small, y, lane_by_lane(operation, x, x)) : y;
+}
+
+/* x / divisor. One correction makes the product with the inverse the exact quotient, at a third of a division's cost,
+ * as long as nothing on the way overflows or underflows. */
+INLINE vec quotient(vec x, vec divisor, __attribute__((unused)) vec inverse) {
+#if defined(__AVX512F__)
+    const __mmask16 is_extreme = _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ), absolute(x),
+                                                         splat(0x1p-60f), _CMP_LT_OQ) |
+                                 _mm512_cmp_ps_mask(absolute(x), splat(0x1p60f), _CMP_GT_OQ);
+    if (__builtin_expect(!is_extreme, 1)) {
+        const vec guess = x * inverse;
+        return _mm512_fnmadd_ps(_mm512_fmsub_ps(guess, divisor, x), inverse, guess);
+    }
+#endif
+    return x / divisor;
+}
+
+INLINE vec clamped(vec x, float lowest, float highest) { return at_most(at_least(x, splat(lowest)), splat(highest)); }
+
+/* Where the half goes matters for subnormal and huge numbers. */
+INLINE vec erf_gelu(vec x, vec scaled, const vec halves[]) {
+    return x * halves[HALVED_INPUT] * ((error_function(scaled) + 1) * halves[HALVED_GATE]) * halves[HALVED_PRODUCT];
+}
+
+INLINE vec truth(ivec condition) { return (vec)(condition & (ivec)splat(1)); }
+
+INLINE vec floor_of(vec x) { return rounded(x) - truth(rounded(x) > x); }
+
+#define EACH(expression)                                                                                        \
+    for (int64_t row = 0; row < rows; row++) {                                                                  \
+        const float *pa = first.data + row * first.stride, *pb = second.data + row * second.stride;             \
+        const float *pc = third.data + row * third.stride;                                                      \
+        float *out = target.data + row * target.stride;                                                         \
+        for (int64_t i = 0; i < whole; i++, out += LANES, pa += first.step, pb += second.step, pc += third.step) { \
+            __attribute__((unused)) vec a = load(pa), b = load(pb), c = load(pc);                               \
+            store(out, expression);                                                                             \
+        }                                                                                                       \
+        if (rest) {                                                                                             \
+            __attribute__((unused)) vec a = load_part(pa, rest), b = load_part(pb, rest), c = load_part(pc, rest); \
+            store_part(out, expression, rest);                                                                  \
+        }                                                                                                       \
+    }                                                                                                           \
+    break
+
+INLINE void execute(const struct instruction *instruction, const struct value *values, int64_t width, int64_t rows) {
+    const struct value target = values[instruction->target], first = values[instruction->a];
+    const struct value second = values[instruction->b], third = values[instruction->c];
+    const int64_t whole = (uint64_t)width / LANES, rest = (uint64_t)width % LANES;
+    const vec p = splat(instruction->p), q = splat(instruction->q), zero = splat(0);
+    switch ((enum operation)instruction->operation) {
+    case OP_COPY: EACH(a);
+    case OP_AFFINE: EACH(rounded_product(a, p) + q);
+    case OP_CLAMP: EACH(at_most(at_least(a, p), q));
+    case OP_ADD: EACH(a + b);
+    case OP_SUB: EACH(a - b);
+    case OP_MUL: EACH(a * b);
+    case OP_DIV: EACH(a / b);
+    case OP_MIN: EACH(minimum(a, b));
+    case OP_MAX: EACH(maximum(a, b));
+    case OP_EQUAL: EACH(truth(a == b));
+    case OP_UNEQUAL: EACH(truth(a != b));
+    case OP_LESS: EACH(truth(a < b));
+    case OP_LESS_OR_EQUAL: EACH(truth(a <= b));
+    case OP_WHERE: EACH(choose(a != 0, b, c));
+    case OP_ABS: EACH(absolute(a));
+    case OP_SQRT: EACH(square_root(a));
+    case OP_FLOOR: EACH(floor_of(a));
+    case OP_CEIL: EACH(-floor_of(-a));
+    case OP_ROUND: EACH(rounded(a));
+    case OP_ROUND_TO_FLOAT16: EACH(rounded_to_float16(a));
+    case OP_EXP: EACH(exponential(a));
+    case OP_LOG: EACH(logarithm(a));
+    case OP_ERF: EACH(error_function(a));
+    case OP_TANH: EACH(hyperbolic_tangent(a));
+    case OP_SIGMOID: EACH(sigmoid(a));
+    case OP_SOFTPLUS: EACH(softplus(a));
+    case OP_GELU: EACH(gelu(a));
+    case OP_LEAKY: EACH(if_less(a, zero, a * p, a));
+    case OP_SWISH: EACH(a * sigmoid(rounded_product(a, p)));
+    case OP_HARD_SWISH: EACH(a * clamped(rounded_product(a, p) + q, 0, 1));
+    case OP_RELU6_SWISH: EACH(quotient(a * clamped(a + 3, 0, 6), splat(6), splat(1.0f / 6)));
+    case OP_DIV_BY_NUMBER: {
+        const vec inverse = splat(1 / instruction->p);
+        EACH(quotient(a, p, inverse));
+    }
+    case OP_ERF_GELU_DIVIDING:
+    case OP_ERF_GELU_MULTIPLYING: {
+        const bool divides = instruction->operation == OP_ERF_GELU_DIVIDING;
+        vec halves[HALVED_PRODUCT + 1];
+        UNROLLED(place, HALVED_PRODUCT + 1) halves[place] = splat(instruction->q == place ? 0.5f : 1);
+        EACH(erf_gelu(a, divides ? a / p : rounded_product(a, p), halves));
+    }
+    case OP_POW: EACH(lane_by_lane(OP_POW, a, b));
+    case OP_SIN: EACH(sine_of_any_angle(OP_SIN, a));
+    case OP_COS: EACH(sine_of_any_angle(OP_COS, a));
+    }
+}
+
+void run_expression(const struct expression *expression, const int64_t position[MAX_AXES], float *result, int64_t result_stride,
+                 int64_t width, int64_t rows) {
+    _Alignas(64) float spare[VALUE_COUNT][BLOCK_FLOATS];
+    struct value values[VALUE_COUNT];
+    for (int64_t index = 0; index < expression->operand_count; index++) {
+        const struct operand *operand = &expression->operands[index];
+        values[index] = fetch(operand, offset_of(position, operand->strides), spare[index], width, rows);
+    }
+    values[RESULT] = (struct value){result, result_stride, LANES};
+    for (int64_t index = 0; index < expression->instruction_count; index++) {
+        const struct instruction *instruction = &expression->instructions[index];
+        int target = instruction->target;
+        if (target != RESULT) values[target] = (struct value){spare[target], whole_vectors(width), LANES};
+        execute(instruction, values, width, rows);
+    }
+}
+
+void finish_by_expression(const struct expression *expression, int64_t row, int64_t column, float *result,
+                       int64_t result_stride, int64_t width, int64_t rows) {
+    if (!expression->operand_count && width == result_stride) width *= rows, rows = 1;
+    int64_t most_rows =
+        rows * whole_vectors(width) <= BLOCK_FLOATS ? rows : larger(BLOCK_FLOATS / whole_vectors(width), 1);
+    for (int64_t down = 0; down < rows; down += most_rows)
+        for (int64_t across = 0; across < width; across += BLOCK_FLOATS)
+            run_expression(expression, (int64_t[MAX_AXES]){column + across, row + down},
+                        result + down * result_stride + across, result_stride, smaller(width - across, BLOCK_FLOATS),
+                        smaller(rows - down, most_rows));
+}

@@ -1,0 +1,163 @@
+"""`Builder`: what a lowering uses to allocate tensors and to emit kernel calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyort.graph.dims import Dim, Shape, example_of, identical
+from pyort.graph.facts import Fact
+from pyort.graph.ir import Node
+from pyort.kernels._native import lib
+from pyort.kernels.binding import argument_words
+from pyort.memory.element_types import Array, DType
+from pyort.plan.ir.terms import Fixed, Order, Scratch, Table, Tensor, Term, dense_strides, is_one, merged_axes
+from pyort.plan.select.registry import Declined
+from pyort.plan.target import Target
+
+
+class Call(NamedTuple):
+    kernel: str
+    words: list[Any]  # dimensions, and tensors for their addresses
+    nodes: Sequence[Node]  # those whose work it does
+
+
+class Deferred(Term):
+    """Computed only when it is needed, so that it can join what follows it, or be written where that wants it."""
+
+    def __init__(self, dtype: DType, shape: Shape, order: Order, node: Node) -> None:
+        super().__init__(dtype, shape)
+        self.order = order
+        self.node = node
+        self.result: Tensor | None = None
+
+    def accepts(self, out: Tensor) -> bool:
+        """True at least for a dense tensor in the term's own order."""
+        return True
+
+    def write(self, plan: Builder, out: Tensor) -> None:
+        raise NotImplementedError
+
+    def as_float32(self, plan: Builder) -> Term | None:
+        """The term converted, if its own kernel can do that."""
+        return None
+
+
+def all_axes(sizes: Sequence[Dim]) -> list[Dim]:
+    if len(sizes) > lib.MAX_AXES:
+        raise Declined(f"it walks more than {lib.MAX_AXES} axes")
+    return [*sizes, *[1] * (lib.MAX_AXES - len(sizes))]
+
+
+class Builder:
+    node: Node  # the one being lowered
+    results: list[Fact]  # what the operator's rules say of its outputs
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.kernels = target.kernels
+        self.threads = target.pool.size
+        self.calls: list[Call] = []
+
+    @property
+    def shape(self) -> Shape:
+        """Of the node's first output."""
+        return self.results[0].shape
+
+    def call(self, kernel: str, nodes: Sequence[Node] = (), /, **arguments: Any) -> None:
+        self.calls.append(Call(kernel, argument_words(kernel, arguments), nodes or [self.node]))
+
+    def pinned(self, dim: Dim) -> int:
+        """The dimension as a number. A run with another value gets another plan."""
+        value = example_of(dim)
+        if dim != value:  # The comparison records the guard.
+            raise AssertionError("a dimension differs from its own example")
+        return value
+
+    def allocate(self, dtype: DType, shape: Shape, order: Order | None = None) -> Tensor:
+        return Tensor(Scratch(prod(shape) * dtype.itemsize), dtype, shape, dense_strides(shape, order))
+
+    def constant(self, array: Array) -> Tensor:
+        tensor = Tensor(Fixed(np.asarray(array, order="C")), array.dtype, array.shape)
+        tensor.known_content = array
+        return tensor
+
+    def table(self, dtype: DType, shape: Shape, make: Callable[..., Array], *dims: Dim) -> Tensor:
+        """`make` gets the dimensions as numbers."""
+        table = Table(prod(shape) * dtype.itemsize, lambda *numbers: np.asarray(make(*numbers), dtype, order="C"), dims)
+        return Tensor(table, dtype, shape)
+
+    def tensor(self, term: Term) -> Tensor:
+        """The term in memory, in any layout."""
+        if isinstance(term, Tensor):
+            return term
+        assert isinstance(term, Deferred)
+        if not term.result:
+            out = self.allocate(term.dtype, term.shape, term.order)
+            term.write(self, out)
+            term.result = out
+        return term.result
+
+    def dense(self, term: Term, order: Order | None = None) -> Tensor:
+        """The term in contiguous memory, by default in row-major order."""
+        if isinstance(term, Tensor) or (isinstance(term, Deferred) and term.result):
+            term = self.tensor(term)
+            if term.is_dense(order):
+                return term
+        return self.write(term, self.allocate(term.dtype, term.shape, order))
+
+    def dense_ending_with(self, term: Term, axes: Sequence[int]) -> tuple[Tensor, Order]:
+        """The term in contiguous memory with these axes innermost, and that order."""
+        # The layout may follow from sizes, and a sum over several axes goes through them in its order.
+        inner = sorted(axes) if self.target.batch_invariant else [axis for axis in term.order if axis in axes]
+        order = (*(axis for axis in term.order if axis not in axes), *inner)
+        return self.dense(term, order), order
+
+    def with_dense_axis(self, term: Term, axis: int) -> Tensor:
+        """The term in memory where this axis is contiguous."""
+        axis %= term.ndim
+        if isinstance(term, Tensor) or (isinstance(term, Deferred) and (term.result or term.order[-1] == axis)):
+            term = self.tensor(term)
+            if term.is_dense([axis]):
+                return term
+        return self.dense_ending_with(term, [axis])[0]
+
+    def reshape(self, term: Term, shape: Shape) -> Tensor:
+        view = self.tensor(term).reshaped(shape) or self.dense(term).reshaped(shape)
+        if view is None:
+            raise AssertionError(f"{list(term.shape)} can't be viewed as {list(shape)}")
+        return view
+
+    def write(self, term: Term, out: Tensor) -> Tensor:
+        """Puts the term, broadcast if need be, into `out`."""
+        if isinstance(term, Deferred) and not term.result and same_shape(term, out) and term.accepts(out):
+            term.write(self, out)
+            term.result = out
+        else:
+            self.copy(self.tensor(term).broadcast_to(out.shape), out)
+        return out
+
+    def copy(self, x: Tensor, out: Tensor, nodes: Sequence[Node] = ()) -> None:
+        sizes, x_strides, strides = merged_axes(out.shape, out.order, x.strides, out.strides)
+        # The kernel transposes the two innermost axes, so the source's contiguous one goes second.
+        for axis in range(2, len(sizes)):
+            if is_one(x_strides[axis]) and not any(identical(x_strides[0], step) for step in (0, 1)):
+                for values in (sizes, x_strides, strides):
+                    values.insert(1, values.pop(axis))
+        self.call(
+            "copy",
+            nodes,
+            x=x,
+            out=out,
+            item_size=x.dtype.itemsize,
+            sizes=all_axes(sizes),
+            x_strides=x_strides,
+            result_strides=strides,
+        )
+
+
+def same_shape(a: Fact, b: Fact) -> bool:
+    return a.shape == b.shape

@@ -1,0 +1,137 @@
+"""Convolutions and pools. They give their results with the channels innermost, and later layers keep that layout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from pyort.graph.dims import Dim, Shape, identical
+from pyort.graph.facts import Fact
+from pyort.graph.ir import Node
+from pyort.kernels._native import lib
+from pyort.memory.element_types import FLOAT32, Array
+from pyort.ops.standard.convolution import conv_window
+from pyort.ops.standard.pooling import pool_window
+from pyort.ops.standard.windows import Window
+from pyort.plan.ir.terms import Tensor, Term, channels_last, is_one, merged_axes
+from pyort.plan.lower.builder import Builder
+from pyort.plan.lower.fused import Producer
+from pyort.plan.lower.operators.arithmetic import add
+from pyort.plan.lower.operators.copies import padded
+from pyort.plan.lower.operators.products import as_factor, call_gemm, packed_now, row_arguments
+from pyort.plan.lower.operators.statistics import by_channel
+from pyort.plan.lower.operators.winograd import by_winograd
+from pyort.plan.packing.bfloat16 import RoundablePanels
+from pyort.plan.packing.layouts import Layout, Packed, Panels, Rows
+from pyort.plan.packing.winograd import WinogradPanels, best_tile_size, by_filters, by_taps
+from pyort.plan.select.registry import Declined, lowering, require_float32
+
+
+def _is_depthwise(weight: Fact, group: int) -> bool:
+    return group > 1 and weight.ndim <= 4 and weight.shape[:2] == (group, 1)
+
+
+def _by_channels(weight: Array) -> Array:
+    return weight.reshape(len(weight), -1).T[None]
+
+
+def _conv_layout(x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any) -> dict[int, Layout]:
+    if weight.dtype != FLOAT32 or weight.ndim < 3 or group < 1 or weight.shape[0] % group:
+        return {}
+    is_dense = {group, *(steps["strides"] or ()), *(steps["dilations"] or ())} == {1}
+    if is_dense and weight.shape[2:] == (3, 3) and weight.constant is not None and (size := best_tile_size(x, weight)):
+        return {1: Layout(WinogradPanels, by_taps, (size,))}
+    if _is_depthwise(weight, group):
+        return {1: Layout(Rows, _by_channels)}
+    return {1: Layout(Panels if weight.shape[1] % 2 else RoundablePanels, by_filters, (group,))}
+
+
+def padded_image(plan: Builder, x: Term, begins: Shape, ends: Shape) -> Tensor:
+    if all(identical(width, 0) for width in (*begins, *ends)):
+        return plan.with_dense_axis(x, 1)
+    return padded(plan, x, [(0, 0), (0, 0), *zip(begins, ends)], channels_last(x.ndim))
+
+
+def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) -> dict[str, Any]:
+    """Each position is a row of the product, which the kernel reads straight from the padded image."""
+    channels, steps = image.shape[1] // group, image.strides[2:]
+    tap_strides = (*(step * dilation for step, dilation in zip(steps, window.dilations)), 1)
+    counts, strides = merged_axes((*window.kernel, channels), range(len(tap_strides)), tap_strides)
+    depth: Dim = 1
+    if counts and is_one(strides[0]):
+        depth, _ = counts.pop(0), strides.pop(0)
+    row_strides = (image.strides[0], *(step * stride for step, stride in zip(steps, window.strides)))
+    rows = merged_axes((image.shape[0], *positions), range(len(row_strides)), row_strides)
+    if len(counts) > 2 or len(rows[0]) > lib.ROW_AXES:
+        raise Declined("its window has too many axes")
+    return {
+        "a": image,
+        "rows": image.shape[0] * prod(positions),
+        "depth": depth,
+        "tap_counts": [*counts, 1, 1][:2],
+        "tap_strides": strides,
+        "batches": group,
+        "a_batch_stride": channels,
+        **row_arguments(*rows),
+    }
+
+
+def _windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: Any) -> Producer:
+    if x.ndim > 4:
+        raise Declined("its kernel takes one or two spatial axes")
+    image = plan.with_dense_axis(x, 1)
+    pairs = {name: getattr(window, name) for name in ("inputs", "kernel", "strides", "dilations")}
+    arguments |= {name: [*reversed(values), 1][:2] for name, values in (pairs | {"positions": window.outputs}).items()}
+    arguments |= {"begins": window.begins[::-1], "x_strides": [*[*image.strides[:1:-1], 0][:2], image.strides[0]]}
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        plan.call("window", nodes, x=image, kind=kind, batches=x.shape[0], channels=x.shape[1], **arguments, **result)
+
+    return Producer(plan, (*x.shape[:2], *window.outputs), channels_last(x.ndim), emit)
+
+
+@lowering(
+    "Conv", cases="float; with three spatial axes, one group and no dilation", approximate=True, packs=_conv_layout
+)
+def conv(plan: Builder, x: Term, weight: Term, bias: Term | None = None, *, group: int, **attributes: Any) -> Term:
+    require_float32(x, weight)
+    window = conv_window(x, weight, bias, group=group, **attributes)
+    filters = weight.shape[0] // group
+    if _is_depthwise(weight, group):
+        taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
+        y = _windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
+    elif shortcut := by_winograd(plan, x, weight, window):
+        y = shortcut
+    else:
+        image = as_factor(plan, padded_image(plan, x, window.begins, window.ends), weight, channels_last(x.ndim))
+        arguments = gemm_arguments(image, window.outputs, window, group)
+        if isinstance(weight, Packed):
+            arguments |= weight.panel_arguments()
+        else:
+            by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
+            arguments["panels"] = packed_now(
+                plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1))
+            )
+
+        def emit(nodes: Sequence[Node], **result: Any) -> None:
+            call_gemm(plan, nodes, weight, columns=filters, batch_columns=filters, **arguments, **result)
+
+        y = Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
+    return add(plan, y, bias and by_channel(plan, bias, x.ndim))
+
+
+@lowering("MaxPool", cases="float, one or two spatial axes, without indices")
+def max_pool(plan: Builder, x: Term, **attributes: Any) -> Term:
+    require_float32(x)
+    return _windowed(plan, x, pool_window(x, **attributes), lib.WINDOW_MAXIMUM)
+
+
+@lowering("AveragePool", cases="float, one or two spatial axes")
+def average_pool(plan: Builder, x: Term, *, count_include_pad: int, **attributes: Any) -> Term:
+    require_float32(x)
+    window = pool_window(x, **attributes)
+    counts = bool(count_include_pad)
+    starts = [-begin * counts for begin in reversed(window.begins)]
+    stops = [size + end * counts for size, end in zip(reversed(window.inputs), reversed(window.ends))]
+    return _windowed(plan, x, window, lib.WINDOW_AVERAGE, counted_from=starts, counted_to=[*stops, 1][:2])

@@ -1,0 +1,155 @@
+"""The weights of convolutions, transformed for the kernels `winograd` and `line_winograd`."""
+
+from __future__ import annotations
+
+from functools import cache
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyort.base.addresses import address_of
+from pyort.graph.facts import Fact
+from pyort.kernels._native import ffi
+from pyort.kernels.binding import Kernels
+from pyort.memory.element_types import FLOAT32, Array
+from pyort.plan.packing.layouts import Bfloat16Panels, Layout, Panels, WholePanels, pack_floats
+from pyort.plan.target import Target
+
+_POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}  # as in kernels/simd/winograd.c
+LEAST_CHANNELS = 16
+_MOST_CHANNELS = 2048  # Each point is one long sum, whose error the method magnifies.
+
+
+@cache
+def _line_evaluation(size: int) -> Array:
+    """From 3 taps to size + 2 points."""
+    points = _POINTS[size]
+    rows = [
+        np.array([1, p, p * p]) / (prod(p - q for q in points if q != p) * (1 if p or size == 4 else -1))
+        for p in points
+    ]
+    return np.array([*rows, (0, 0, 1)])
+
+
+def best_tile_size(x: Fact, weight: Fact) -> int:
+    """0 if the direct product is better. Fetching a weight costs about as much as using it for eight tiles."""
+    filters, channels = map(int, weight.shape[:2])
+    if min(filters, channels) < LEAST_CHANNELS or channels > _MOST_CHANNELS:
+        return 0
+    guess = 56 if filters * channels <= 128 * 128 else 14  # networks have their wide layers at low resolutions
+    batch, _, *sides = (x.known_shape or ()) if len(x.known_shape or ()) == 4 else (1, 1, None, None)
+    sides = [side if isinstance(side, int) else guess for side in sides]
+    images = batch if isinstance(batch, int) else 1
+
+    def cost(size: int) -> float:
+        tiles = images * prod(-(-side // size) for side in sides)
+        return (tiles + 8) * 9 if size == 1 else (tiles * (1 + 8 / channels + 8 / filters) + 8) * (size + 2) ** 2
+
+    return {1: 0}.get(best := min((1, 2, 4), key=cost), best)
+
+
+def by_filters(weight: Array, group: int) -> Array:
+    """For the direct product."""
+    return weight.transpose(0, *range(2, weight.ndim), 1).reshape(group, len(weight) // group, -1).swapaxes(1, 2)
+
+
+def by_taps(weight: Array, size: int) -> Array:
+    """The direct product's matrix. The tile size only tells layouts apart."""
+    return by_filters(weight, 1)
+
+
+class Survey(NamedTuple):
+    """What the kernel `winograd_survey` says of some weights."""
+
+    rows: Array
+
+    @staticmethod
+    def size_in_floats(kernels: Kernels, channels: int) -> int:
+        return 3 * kernels.whole_vectors(channels)
+
+    @property
+    def suits(self) -> bool:
+        return bool(self.rows.reshape(3, -1)[2, 0])
+
+    def take(self, direct: WholePanels, channels: int) -> None:
+        sizes = {"taps": direct.depth // channels, "channels": channels, "columns": direct.columns}
+        addresses = {"panels": address_of(direct.storage), "out": address_of(self.rows)}
+        direct.kernels.call(
+            "winograd_survey", ffi.NULL, is_bfloat16=isinstance(direct, Bfloat16Panels), **addresses, **sizes
+        )
+
+
+class WinogradPanels(WholePanels):
+    """The direct product's panels, for the tiles that need them, then their survey, and then the transformed panels."""
+
+    def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
+        super().__init__(weight, layout, kernels)
+        self.channels = int(weight.shape[1])
+
+    @classmethod
+    def suited(cls, layout: Layout, weight: Array, target: Target) -> Layout:
+        return layout if target.winograd else Layout(Panels, by_filters, (1,))
+
+    @property
+    def tile_size(self) -> int:
+        return self.layout.parameters[0]
+
+    @property
+    def _transformed_offset(self) -> int:
+        return self.survey_offset + Survey.size_in_floats(self.kernels, self.channels) * FLOAT32.itemsize
+
+    @property
+    def size_in_bytes(self) -> int:
+        floats = (self.tile_size + 2) ** 2 * self.channels * self.kernels.whole_vectors(self.columns)
+        return self._transformed_offset + floats * FLOAT32.itemsize
+
+    @property
+    def survey(self) -> Survey:
+        return Survey(self.storage[self.survey_offset : self._transformed_offset].view(FLOAT32))
+
+    @property
+    def transformed(self) -> Array:
+        return self.storage[self._transformed_offset :].view(FLOAT32)
+
+    def fill(self, weight: Array, pool: Any) -> None:
+        weight, evaluation = np.ascontiguousarray(weight), _line_evaluation(self.tile_size).astype(FLOAT32)
+        arrays = {"x": weight, "evaluation": evaluation, "out": self.transformed, "out_direct": self.storage}
+        sizes = {"points": len(evaluation), "channels": self.channels, "columns": self.columns}
+        self.kernels.call("winograd_pack", pool, **{name: address_of(x) for name, x in arrays.items()}, **sizes)
+        self.survey.take(self, self.channels)
+
+
+class Threes:
+    """How `line_winograd` cuts a kernel's rows. The point 0 sees only the first tap of a three, and infinity only the
+    last. So a short three saves one of them, and a lone tap, put in the middle, saves both."""
+
+    def __init__(self, weight: Fact) -> None:
+        self.channels, self.y_taps, self.x_taps = map(
+            int, (weight.shape[1], prod(weight.shape[2:-1]), weight.shape[-1])
+        )
+        self.count, rest = -(-self.x_taps // 3), self.x_taps % 3
+        self.last_start = 3 * (self.count - 1) - (rest == 1)
+        used = [self.count - (rest == 1), *[self.count] * 4, self.count - (rest != 0)]
+        self.depths = [count * self.y_taps * self.channels for count in used]
+
+    def transformed(self, direct: WholePanels, target: Target) -> tuple[Array, Survey] | None:
+        """From the direct product's panels, which short inputs and some tiles still need. None if they don't suit."""
+        if Threes not in direct.derived:
+            survey = Survey(np.empty(Survey.size_in_floats(target.kernels, self.channels), FLOAT32))
+            survey.take(direct, self.channels)
+            direct.derived[Threes] = (self._panels_of(direct, target), survey) if survey.suits else None
+        return direct.derived[Threes]
+
+    def _panels_of(self, direct: WholePanels, target: Target) -> Array:
+        taps = direct.matrices().reshape(self.y_taps, self.x_taps, self.channels, -1).swapaxes(0, 1)
+        filters, evaluation = taps.shape[-1], _line_evaluation(4).astype(FLOAT32)
+        matrix = np.zeros((sum(self.depths), filters), FLOAT32)
+        for factors, rows in zip(evaluation, np.split(matrix, np.cumsum(self.depths[:-1]))):
+            for three, total in enumerate(rows.reshape(-1, *taps.shape[1:])):
+                start = self.last_start if three == self.count - 1 else 3 * three
+                for tap in range(3 * three, min(3 * three + 3, self.x_taps)):
+                    total += factors[tap - start] * taps[tap]
+        panels = target.allocator.empty((len(matrix), target.kernels.whole_vectors(filters)), FLOAT32)
+        pack_floats(target.kernels, target.pool.pointer, matrix[None], panels)
+        return panels

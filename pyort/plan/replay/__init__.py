@@ -1,0 +1,1 @@
+"""Runs plans, and does what the native replay cannot: planning, allocating and operators in Python."""

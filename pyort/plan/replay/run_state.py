@@ -1,0 +1,35 @@
+"""What belongs to one run, so that one program serves many threads."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyort.base.cancellation import CancellationFlag
+from pyort.memory.element_types import Array
+from pyort.plan.replay.workspace import Workspaces
+
+
+class Timing(NamedTuple):
+    """One node of a profiled run. `fallback` says why numpy computed it, and is empty on the fast path."""
+
+    node: str
+    op_type: str
+    shapes: str
+    seconds: float
+    fallback: str
+    start: float = 0.0  # by `time.perf_counter`
+    provider: str = ""  # if it is not the CPU's
+
+
+class RunState:
+    __slots__ = ("cancellation", "destinations", "fresh", "timings", "workspaces")
+
+    def __init__(self, cancellation: CancellationFlag, timings: list[Timing] | None = None) -> None:
+        self.cancellation = cancellation
+        self.timings = timings
+        self.workspaces: Workspaces | None = None  # in place of the session's
+        self.destinations: dict[object, Array] = {}  # by graph value: callers' buffers that kernels may write directly
+        self.fresh: dict[int, Array] = {}  # by id: results that kernels wrote into new memory from the allocator
+
+    def obey_cancellation(self) -> None:
+        self.cancellation.obey()
