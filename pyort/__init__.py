@@ -114,18 +114,17 @@ if TYPE_CHECKING:
         release_shared_allocator,
         unregister_allocator,
     )
-    from pyort.api.bindings import IOBinding, OrtSyncStream, copy_tensors
+    from pyort.api.bindings import IOBinding, SessionIOBinding, copy_tensors
     from pyort.api.compiling import (
         ModelCompiler,
-        OrtEpContextData,
-        OrtEpContextDataBuffer,
         OrtExternalInitializerInfo,
         get_compatibility_info_from_model,
         get_compatibility_info_from_model_bytes,
         get_model_compatibility_for_ep_devices,
     )
+    from pyort.api.context_data import OrtEpContextData, OrtEpContextDataBuffer
     from pyort.api.descriptions import ModelMetadata, NodeArg, OrtEpAssignedNode, OrtEpAssignedSubgraph
-    from pyort.api.devices import OrtDevice, OrtEpDevice, OrtHardwareDevice, OrtMemoryInfo
+    from pyort.api.devices import OrtDevice, OrtEpDevice, OrtHardwareDevice, OrtMemoryInfo, OrtSyncStream
     from pyort.api.enums import (
         ExecutionMode,
         ExecutionOrder,
@@ -180,7 +179,7 @@ if TYPE_CHECKING:
     )
     from pyort.api.sparse import SparseTensor
     from pyort.api.values import OrtValue
-    from pyort.api.vectors import OrtValueVector, SessionIOBinding
+    from pyort.api.vectors import OrtValueVector
 else:
     _API_MODULES = (
         "session",
@@ -198,6 +197,7 @@ else:
         "sparse",
         "operators",
         "vectors",
+        "context_data",
         "compiling",
     )
 

@@ -1,6 +1,11 @@
-"""Imports point one way."""
+"""Imports point one way: between the layers, between the planner's stages, and among the modules of a folder.
+
+Every import statement counts, also one inside a function or under `TYPE_CHECKING`.
+"""
 
 import ast
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -8,30 +13,59 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "pyort"
 # Each may import only those after it. `capi` holds the exceptions that `api` raises, and repeats its names.
 LAYERS = [
-    "cli",
-    "conformance",
-    "backend",
-    "ep",
-    "api",
-    "capi",
-    "abi",
-    "runtime",
-    "providers",
-    "plan",
-    "optimize",
-    "ops",
-    "kernels",
+    *("cli", "conformance", "backend", "ep", "api", "capi", "abi", "runtime", "providers", "plan", "optimize", "ops"),
+    *("kernels", "graph", "memory", "base"),
 ]
-LAYERS += ["graph", "memory", "base"]
+PLAN_STAGES = ["program", "replay", "place", "lower", "select", "packing", "ir", "target"]
 
 
-def imported_by(layer):
-    for path in PACKAGE.glob(f"{layer}/**/*.py") if (PACKAGE / layer).is_dir() else [PACKAGE / f"{layer}.py"]:
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def is_within(name, package):
+    return f"{name}.".startswith(f"{package}.")
+
+
+def imported_names(source, package):
+    """Yields the full name of whatever the source imports. Relative imports start from `package`."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package.rsplit(".", node.level - 1)[0] if node.level else None
+            yield from (".".join(filter(None, (start, node.module, alias.name))) for alias in node.names)
+
+
+@cache
+def import_graph(root=PACKAGE):
+    """Maps each module to the modules that it imports. What comes from outside the package keeps its full name."""
+    names = {}
+    for path in sorted(root.rglob("*.py")):
+        parts = path.relative_to(root.parent).with_suffix("").parts
+        names[".".join(parts).removesuffix(".__init__")] = list(imported_names(path.read_text(), ".".join(parts[:-1])))
+
+    def module_of(name):
+        parent = name.rpartition(".")[0]
+        return parent if name not in names and parent in names else name
+
+    return {module: sorted(set(map(module_of, imported)) - {module}) for module, imported in names.items()}
+
+
+def imports_between(package, forbidden):
+    """Lists the imports that lead from within a package into any of the forbidden ones."""
+    return [
+        f"{module} imports {name}"
+        for module, imported in import_graph().items()
+        if is_within(module, package)
+        for name in imported
+        if any(is_within(name, other) for other in forbidden)
+    ]
+
+
+def circle_in(graph):
+    """Returns the modules of one circle, each of which imports the next, or an empty list."""
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1][::-1]
+    return []
 
 
 def test_every_folder_is_a_layer():
@@ -40,5 +74,42 @@ def test_every_folder_is_a_layer():
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_nothing_above_it_and_no_other_runtime(layer):
-    forbidden = ["onnxruntime.", "onnx.reference.", *(f"pyort.{above}." for above in LAYERS[: LAYERS.index(layer)])]
-    assert [name for name in imported_by(layer) if f"{name}.".startswith(tuple(forbidden))] == []
+    above = [f"pyort.{other}" for other in LAYERS[: LAYERS.index(layer)]]
+    assert imports_between(f"pyort.{layer}", ["onnxruntime", "onnx.reference", *above]) == []
+
+
+def test_every_part_of_the_planner_is_a_stage():
+    parts = {module.split(".")[2] for module in import_graph() if module.startswith("pyort.plan.")}
+    assert parts <= set(PLAN_STAGES)
+
+
+@pytest.mark.parametrize("stage", PLAN_STAGES)
+def test_a_stage_of_the_planner_imports_nothing_above_it(stage):
+    above = [f"pyort.plan.{other}" for other in PLAN_STAGES[: PLAN_STAGES.index(stage)]]
+    assert imports_between(f"pyort.plan.{stage}", above) == []
+
+
+@pytest.mark.parametrize("package", [*(f"pyort.{layer}" for layer in LAYERS), "pyort"])
+def test_no_modules_import_each_other_in_a_circle(package):
+    """The case of the whole package also finds a circle through its `__init__.py`, which is in no layer."""
+    circle = circle_in({module: names for module, names in import_graph().items() if is_within(module, package)})
+    assert not circle, " imports ".join(circle)
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "import sample.first",
+        "from sample import first",
+        "from .first import name",
+        "from . import first",
+        "if TYPE_CHECKING:\n    from sample.first import name",
+        "def function():\n    from sample.first import name",
+    ],
+)
+def test_a_circle_is_found_however_it_is_spelled(tmp_path, closing):
+    root = tmp_path / "sample"
+    root.mkdir()
+    for name, source in {"__init__": "", "first": "from sample.second import name", "second": closing}.items():
+        (root / f"{name}.py").write_text(source)
+    assert set(circle_in(import_graph(root))) == {"sample.first", "sample.second"}

@@ -17,12 +17,11 @@ from pyort.base.logging import Logger
 from pyort.graph.dims import Shape, unknown_dim
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Model, Node
-from pyort.memory.devices import MEM_TYPE_CPU_INPUT
+from pyort.memory.devices import HOST, MEM_TYPE_CPU_INPUT
 from pyort.memory.element_types import DType, name_of
 from pyort.ops.external import ProviderOperator, declared_dtypes
-from pyort.providers.active import HOST, Resources
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.providers.interface import Claim, Kernel, Partition, Provider
+from pyort.providers.interface import Claim, Kernel, Partition, Provider, Resources
 from pyort.providers.partitioning import current_owners
 from pyort.providers.steps import KernelContext
 from pyort.runtime.options import SessionOptions

@@ -13,11 +13,10 @@ from pyort.graph.ir import Graph, Node, Port, Value
 from pyort.graph.types import TensorType
 from pyort.memory import values
 from pyort.memory.allocators import Allocator
-from pyort.memory.devices import Device
+from pyort.memory.devices import HOST, Device, side_of
 from pyort.memory.element_types import DType
 from pyort.memory.values import Tensor
-from pyort.providers.active import HOST, Resources, side_of
-from pyort.providers.interface import Partition
+from pyort.providers.interface import Partition, Resources
 from pyort.providers.partitioning import is_weight
 from pyort.providers.steps import KernelContext, moved
 from pyort.runtime.results import as_value

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from pyort.abi import foreign, handles, library
 from pyort.abi.foreign import Struct
 from pyort.abi.library import ffi, raise_for_status
+from pyort.abi.native_factory import NativeFactory
 from pyort.abi.plugin_memory import PluginStream, PluginTransfer, device_handle, plugin_allocator
 from pyort.abi.plugin_provider import PluginProvider
 from pyort.base.errors import Fail, NotImplementedFeature
@@ -39,11 +40,9 @@ def ep_device_handle(device: ProviderDevice) -> int:
 
 class PluginFactory(ProviderFactory, StreamSource):
     def __init__(self, address: int, release: Any, path: str) -> None:
-        self.struct = Struct("OrtEpFactory", address)
+        self._native = NativeFactory(address, release)
         self._path = path
-        self._scope = scope = handles.Scope()  # what the plugin may keep pointers to
-        foreign.on_release(self, _release_factory, release, address, scope)
-        self.name = foreign.text_of(self.struct.call("GetName"))
+        self.struct, self.name = self._native.struct, self._native.name
         self.vendor = foreign.text_of(self.struct.call("GetVendor"))
         factories_by_address[address] = self
 
@@ -77,32 +76,23 @@ class PluginFactory(ProviderFactory, StreamSource):
         except BaseException:
             scope.close()
             raise
-        return PluginProvider(ep, self, devices[0], options, logger, scope)
+        return PluginProvider(ep, self._native, devices[0], options, logger, scope)
 
     def create_allocator(self, info: MemoryInfo, options: Mapping[str, str]) -> Allocator:
         with handles.Scope() as scope:
             settings = scope.lend("OrtKeyValuePairs", dict(options)) if options else 0
-            address = self.struct.get("CreateAllocator", self.info_handle(info), settings)
+            address = self.struct.get("CreateAllocator", self._native.info_handle(info), settings)
         return plugin_allocator(address, self.struct, self) if address else super().create_allocator(info, options)
-
-    def info_handle(self, info: MemoryInfo) -> int:
-        """The plugin's own handle where that is still live, since plugins compare them."""
-        kind = handles.kinds["OrtMemoryInfo"]
-        own = (handle for handle, known in list(kind.objects.items()) if known is info and handle not in kind.borrowed)
-        return next(own, 0) or self._scope.lend("OrtMemoryInfo", info)
 
     def create_transfer(self) -> DataTransfer | None:
         address = self.struct.get("CreateDataTransfer")
         return PluginTransfer(address, self) if address else None
 
-    @property
-    def has_streams(self) -> bool:
-        return self.struct.call_or(False, "IsStreamAware")
-
     def create_stream(self, device: Device, options: Mapping[str, str]) -> SyncStream:
         with handles.Scope() as scope:
             settings = scope.lend("OrtKeyValuePairs", dict(options)) if options else 0
-            address = self.has_streams and self.struct.get("CreateSyncStreamForDevice", device_handle(device), settings)
+            arguments = device_handle(device), settings
+            address = self._native.has_streams and self.struct.get("CreateSyncStreamForDevice", *arguments)
         if not address:
             raise NotImplementedFeature(f"{self.name} has no streams on this device")
         return PluginStream(address, device, self)
@@ -130,11 +120,6 @@ class PluginFactory(ProviderFactory, StreamSource):
         if len(domains):
             self.struct.do("GetCustomOpDomains", domains, len(domains))
         return [handles.kinds["OrtCustomOpDomain"].resolve(handle, "a plugin's domain") for handle in domains]
-
-
-def _release_factory(release: Any, address: int, scope: handles.Scope) -> None:
-    with scope:
-        raise_for_status(foreign.call(release, address))
 
 
 def register_library(name: str, path: str) -> None:

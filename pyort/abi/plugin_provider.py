@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyort.abi import foreign, handles
 from pyort.abi.foreign import Struct
@@ -17,6 +17,7 @@ from pyort.abi.kernel_registry import (
     release_kernel,
 )
 from pyort.abi.library import ffi
+from pyort.abi.native_factory import NativeFactory
 from pyort.abi.plugin_memory import PluginStream, device_handle, plugin_allocator
 from pyort.abi.plugin_profiler import PluginProfiler
 from pyort.abi.views import GraphView, ModelView, NodeView
@@ -25,19 +26,15 @@ from pyort.base.logging import Logger
 from pyort.graph.drafts import DraftNode
 from pyort.graph.ir import Graph, Model, Node
 from pyort.memory.allocators import Allocator
-from pyort.memory.devices import MemoryInfo
+from pyort.memory.devices import HOST, MemoryInfo
 from pyort.memory.element_types import encode_text
 from pyort.memory.streams import SyncStream
-from pyort.providers.active import HOST, Resources
 from pyort.providers.factories import ProviderDevice
-from pyort.providers.interface import Claim, Kernel, Partition, Profiler, Provider
+from pyort.providers.interface import Claim, Kernel, Partition, Profiler, Provider, Resources
 from pyort.providers.partitioning import current_owners
 from pyort.providers.steps import KernelContext
 from pyort.runtime.options import SessionOptions
 from pyort.runtime.run_options import RunOptions
-
-if TYPE_CHECKING:
-    from pyort.abi.plugin_factory import PluginFactory
 
 _ALLOW_CPU_FOR_SHAPES = 1
 
@@ -71,7 +68,7 @@ class PluginProvider(Provider):
     def __init__(
         self,
         ep: Struct,
-        factory: PluginFactory,
+        factory: NativeFactory,
         device: ProviderDevice,
         options: SessionOptions,
         logger: Logger,
@@ -239,6 +236,6 @@ class PluginProvider(Provider):
             self._ep.do_if_present("ReleaseCapturedGraph", graph_id)
 
 
-def _release_ep(factory: PluginFactory, address: int, scope: handles.Scope) -> None:
+def _release_ep(factory: NativeFactory, address: int, scope: handles.Scope) -> None:
     with scope:
         factory.struct.call_or(None, "ReleaseEp", address)

@@ -1,18 +1,20 @@
-"""`IOBinding` and `copy_tensors`."""
+"""`IOBinding`, its low-level form `SessionIOBinding`, and `copy_tensors`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import index
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from pyort.api.devices import OrtEpDevice, allocator_named, named_device
+from pyort.api.devices import OrtDevice, OrtSyncStream, allocator_named, device_name, named_device
 from pyort.api.errors import runtime_errors
 from pyort.api.feeds import plain_feeds
+from pyort.api.loading import LoadedModel
 from pyort.api.settings import as_text
 from pyort.api.values import OrtValue, core_value, element_dtype
+from pyort.api.vectors import OrtValueVector
 from pyort.memory.allocators import MAX_ALLOCATION, default_allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.values import Tensor
@@ -21,15 +23,11 @@ from pyort.runtime.bindings import Binding
 from pyort.runtime.environment import environment
 from pyort.runtime.results import as_value, detach
 
-if TYPE_CHECKING:
-    from pyort.api.session import InferenceSession
-    from pyort.api.vectors import OrtValueVector
-
 
 class IOBinding:
     """Inputs and outputs that stay attached from one `run_with_iobinding` to the next."""
 
-    def __init__(self, session: InferenceSession) -> None:
+    def __init__(self, session: LoadedModel) -> None:
         self._binding = Binding(session._session)
         self._input_types = session._input_types
 
@@ -39,7 +37,7 @@ class IOBinding:
         if isinstance(arr_on_cpu, OrtValue):
             self.bind_ortvalue_input(name, arr_on_cpu)
             return
-        self._binding.session.require_input(name)
+        self._binding.session.feeds.require_input(name)
         data = plain_feeds({name: arr_on_cpu}, self._input_types).get(name)
         data = data.view() if isinstance(data, np.ndarray) else data  # the caller may set the array's shape
         self._binding.bind_input(name, as_value(data, self._input_types[name], default_allocator))
@@ -84,15 +82,13 @@ class IOBinding:
         return [OrtValue(value) for value in self._binding.output_values()]
 
     def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
-        from pyort.api.vectors import OrtValueVector
-
         return OrtValueVector(self.get_outputs())
 
     @runtime_errors()
     def copy_outputs_to_cpu(self) -> list[Any]:
         """Copies, in the form that `run` returns. None for an output that has not been computed."""
         values = self._binding.output_values()
-        transfers, allocator = self._binding.session.transfers, self._binding.session.allocator
+        transfers, allocator = self._binding.session.provisions.transfers, self._binding.session.allocator
         return [
             copies.copy_into(allocator, value, transfers).data()
             if isinstance(value, Tensor)
@@ -108,7 +104,7 @@ class IOBinding:
 
     def synchronize_inputs(self) -> None:
         with runtime_errors():
-            self._binding.session.synchronize()
+            self._binding.session.provisions.synchronize()
 
     def synchronize_outputs(self) -> None:
         self.synchronize_inputs()
@@ -122,24 +118,27 @@ class IOBinding:
             return MemoryInfo(device_type, named_device(device_type, device_id, -1))
 
 
+class SessionIOBinding(IOBinding):
+    """An `IOBinding` that takes an `OrtDevice` in place of a device's name and id."""
+
+    def bind_input(self, name: str, source: Any, *rest: Any) -> None:
+        if isinstance(source, OrtDevice):
+            super().bind_input(name, device_name(source._device), source.device_id(), *rest)
+        else:
+            self.bind_cpu_input(name, source)
+
+    def bind_output(self, name: str, device: OrtDevice, *rest: Any) -> None:  # type: ignore[override]
+        super().bind_output(name, device_name(device._device), device.device_id(), *rest)
+
+    def get_outputs(self) -> OrtValueVector:
+        return OrtValueVector(super().get_outputs())
+
+
 def _tensor_at(address: int, info: MemoryInfo, element_type: Any, shape: Sequence[int]) -> Tensor:
     if not 0 <= index(address) < 1 << 64:
         raise ValueError(f"buffer_ptr must be an unsigned address, not {address}")
     size = MAX_ALLOCATION  # the caller gives none
     return Tensor.from_address(index(address), size, tuple(map(index, shape)), element_dtype(element_type), info)
-
-
-class OrtSyncStream:
-    """A new queue of work on a provider's device."""
-
-    def __init__(self, ep_device: OrtEpDevice, /) -> None:
-        if not isinstance(ep_device, OrtEpDevice):
-            raise TypeError(f"expected an OrtEpDevice, not {type(ep_device).__name__}")
-        with runtime_errors():
-            self._stream = copies.create_stream(ep_device._device, {})
-
-    def get_handle(self) -> int:
-        return self._stream.handle
 
 
 @runtime_errors()

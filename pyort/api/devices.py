@@ -1,10 +1,9 @@
-"""Devices, memory infos, and the devices of providers."""
+"""Devices, memory infos, and the devices of providers with their streams."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from operator import index
-from typing import TYPE_CHECKING
 
 from pyort.api.enums import (
     OrtAllocatorType,
@@ -18,9 +17,7 @@ from pyort.memory import devices
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.devices import Device, MemoryInfo
 from pyort.providers.factories import HARDWARE_TYPES, Hardware, ProviderDevice
-
-if TYPE_CHECKING:
-    from pyort.api.bindings import OrtSyncStream
+from pyort.runtime.copies import create_stream
 
 _DEVICES = {
     "cpu": Device(),
@@ -207,8 +204,6 @@ class OrtEpDevice:
         return OrtMemoryInfo._wrap(info) if info else None
 
     def create_sync_stream(self) -> OrtSyncStream:
-        from pyort.api.bindings import OrtSyncStream
-
         return OrtSyncStream(self)
 
     def __eq__(self, other: object) -> bool:
@@ -216,3 +211,16 @@ class OrtEpDevice:
 
     def __hash__(self) -> int:
         return id(self._device)
+
+
+class OrtSyncStream:
+    """A new queue of work on a provider's device."""
+
+    def __init__(self, ep_device: OrtEpDevice, /) -> None:
+        if not isinstance(ep_device, OrtEpDevice):
+            raise TypeError(f"expected an OrtEpDevice, not {type(ep_device).__name__}")
+        with runtime_errors():
+            self._stream = create_stream(ep_device._device, {})
+
+    def get_handle(self) -> int:
+        return self._stream.handle

@@ -53,7 +53,7 @@ def unregister_execution_provider_library(name: str, /) -> None:
 @runtime_errors()
 def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_threads: int = 0) -> None:
     """For sessions whose `use_per_session_threads` is False. Nodes run one after another, so only the first counts."""
-    environment.pool = ThreadPool(ThreadPoolSettings(index(intra_op_num_threads)))
+    environment.thread_pool = ThreadPool(ThreadPoolSettings(index(intra_op_num_threads)))
 
 
 def set_seed(seed: int, /) -> None:

@@ -61,6 +61,7 @@ class LoadedModel:
 
     def _adopt(self, session: Session) -> None:
         self._session = session
+        self._input_types = dict((*session.inputs, *session.overridable_initializers))
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
         """Where each input is read. A feed that is there already is not copied."""
@@ -90,13 +91,13 @@ class LoadedModel:
     def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
         """Retires the buffers of the graph that runs with this `gpu_graph_id` captured. An unknown id is no error."""
         try:
-            self._session.release_captured_graph(index(graph_annotation_id))
+            self._session.executor.release_captured_graph(index(graph_annotation_id))
         except OrtError as error:
             raise session_error(error) from error.__cause__
 
     def get_buffer_pool_statistics(self) -> dict[str, int]:
         """Hits, Misses, Generations, PooledBytes, CapturedGraphs and Replays."""
-        return self._session.captures.statistics()
+        return self._session.executor.captures.statistics()
 
     def get_session_options(self) -> SessionOptions:
         """A copy of the options that the model was loaded with."""
@@ -105,7 +106,7 @@ class LoadedModel:
         return options
 
     def get_providers(self) -> list[str]:
-        return self._session.provider_names()
+        return self._session.options.provider_names()
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {name: self._session.options.provider_options(name) for name in self.get_providers()}
@@ -119,7 +120,7 @@ class LoadedModel:
             options = with_providers(session.options, requested_providers(providers, provider_options))
             if options is None or options is session.options:
                 return
-            if not session.providers and all(choice.factory.name == CPU_PROVIDER for choice in options.providers):
+            if not session.provisions.providers and options.provider_names() == [CPU_PROVIDER]:
                 session.set_cpu_options(options)
             else:
                 model, again = session.source_again()
@@ -132,11 +133,11 @@ class LoadedModel:
     @session_errors()
     def get_provider_graph_assignment_info(self) -> list[OrtEpAssignedSubgraph]:
         """Needs the session setting `session.record_ep_graph_assignment_info`."""
-        return list(map(OrtEpAssignedSubgraph, self._session.recorded_assignment()))
+        return list(map(OrtEpAssignedSubgraph, self._session.placement.recorded_assignment()))
 
     @session_errors()
     def set_ep_dynamic_options(self, options: dict[str, str]) -> None:
-        self._session.set_dynamic_options(option_texts(options))
+        self._session.provisions.set_dynamic_options(option_texts(options))
 
     def get_tuning_results(self) -> list[dict[str, Any]]:
         """Empty: only providers that are built into ONNX Runtime are tuned."""

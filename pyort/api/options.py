@@ -114,7 +114,7 @@ class SessionOptions:
 
     def set_ep_context_data_read_func(self, read_func: Callable[[str, Any], None], max_data_size: int) -> None:
         """Providers get what they compiled from it, in place of a file. It fills an `OrtEpContextDataBuffer`."""
-        from pyort.api.compiling import context_reader
+        from pyort.api.context_data import context_reader
 
         self._options.context_reader = context_reader(read_func, max_data_size)
 

@@ -17,7 +17,7 @@ from pyort.api.values import OrtValue, core_value
 from pyort.base.errors import OrtError
 from pyort.graph.types import OptionalType
 from pyort.memory import sparse
-from pyort.providers.active import HOST
+from pyort.memory.devices import HOST
 from pyort.runtime import run_options as core
 from pyort.runtime.session import Session
 
@@ -38,9 +38,9 @@ class InferenceSession(LoadedModel):
 
     def _adopt(self, session: Session) -> None:
         super()._adopt(session)
-        self._input_types = dict((*session.inputs, *session.overridable_initializers))
         self._required = frozenset(name for name, kind in session.inputs if not isinstance(kind, OptionalType))
         self._output_names = [port.name for port in session.outputs]
+        self._gives_sparse = bool(session.description.sparse_outputs())
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
@@ -60,7 +60,7 @@ class InferenceSession(LoadedModel):
             )
         except OrtError as error:
             raise session_error(error) from error.__cause__
-        if self._session.gives_sparse:
+        if self._gives_sparse:
             return [SparseTensor(data) if isinstance(data, sparse.SparseTensor) else data for data in results]
         return results
 
@@ -171,21 +171,29 @@ class InferenceSession(LoadedModel):
     @session_errors()
     def end_profiling(self) -> str:
         """Writes the profile and gives its file's name; "" if the session is not being profiled."""
-        return self._session.end_profiling()
+        return self._session.executor.end_profiling()
 
     def get_profiling_start_time_ns(self) -> int:
-        return self._session.profile_start_ns
+        return self._session.executor.profile_start_ns
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from pyort.api import pickles
+        from pyort.api.session_state import state_of  # Few programs pickle a session.
 
         # A subclass gets its own attributes back.
-        own = {name: value for name, value in vars(self).items() if name not in vars(self._wrap(self._session))}
-        return (
-            pickles.restore,
-            (pickles.state_of(self._session), *[type(self)] * (type(self) is not InferenceSession)),
-            own,
-        )
+        standard = vars(self._wrap(self._session))
+        own = {name: value for name, value in vars(self).items() if name not in standard}
+        subclass = () if type(self) is InferenceSession else (type(self),)
+        return restore, (state_of(self._session), *subclass), own
+
+
+def restore(state: dict[str, Any], kind: type[InferenceSession] = InferenceSession) -> InferenceSession:
+    """Loads a pickled session again."""
+    from pyort.api.session_state import session_from
+
+    return kind._wrap(session_from(state))
+
+
+restore.__module__ = "pyort.api.pickles"  # New pickles must name the function by the same path as stored ones do.
 
 
 def _core_options(run_options: object) -> core.RunOptions:

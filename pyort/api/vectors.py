@@ -1,11 +1,9 @@
-"""The low-level classes of the `onnxruntime` package that libraries use to save a few conversions."""
+"""`OrtValueVector` is a low-level class of the `onnxruntime` package that libraries use to save a few conversions."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from pyort.api.bindings import IOBinding
-from pyort.api.devices import OrtDevice, device_name
 from pyort.api.values import OrtValue
 
 
@@ -25,19 +23,3 @@ class OrtValueVector(list[OrtValue]):
 
     def to_dlpacks(self, to_tensor: Any) -> list[Any]:
         return [to_tensor(value.__dlpack__()) if to_tensor else value.__dlpack__() for value in self]
-
-
-class SessionIOBinding(IOBinding):
-    """An `IOBinding` that takes an `OrtDevice` in place of a device's name and id."""
-
-    def bind_input(self, name: str, source: Any, *rest: Any) -> None:
-        if isinstance(source, OrtDevice):
-            super().bind_input(name, device_name(source._device), source.device_id(), *rest)
-        else:
-            self.bind_cpu_input(name, source)
-
-    def bind_output(self, name: str, device: OrtDevice, *rest: Any) -> None:  # type: ignore[override]
-        super().bind_output(name, device_name(device._device), device.device_id(), *rest)
-
-    def get_outputs(self) -> OrtValueVector:
-        return OrtValueVector(super().get_outputs())

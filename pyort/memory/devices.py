@@ -32,6 +32,7 @@ class MemoryInfo(NamedTuple):
     allocator_type: int = DEVICE_ALLOCATOR
 
 
+HOST = Device()
 CPU_MEMORY = MemoryInfo()
 
 _NAMED_DEVICES = {
@@ -77,3 +78,8 @@ def describe_device(device: Device) -> str:
     if device.alignment:
         traits.append(f"aligned to {device.alignment}")
     return ", ".join(traits)
+
+
+def side_of(device: Device) -> Device:
+    """Returns the device that stands for all those that share their tensors with this one without a copy."""
+    return HOST if device.is_cpu_accessible else device._replace(alignment=0)

@@ -1,1 +1,1 @@
-"""Execution providers: what turns a graph into something that runs."""
+"""Execution providers turn a graph into something that runs. This package shares graphs out among them."""

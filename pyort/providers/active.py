@@ -1,32 +1,19 @@
-"""A provider at work in one session."""
+"""Describes a provider at work in one session, and the places where its values live."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from pyort.memory.devices import CPU, HOST_ACCESSIBLE, Device
+from pyort.memory.devices import CPU, HOST, HOST_ACCESSIBLE, Device
 from pyort.providers.factories import ProviderDevice, guarded
 
 if TYPE_CHECKING:
-    from pyort.kernels.threads import ThreadPool
-    from pyort.memory.allocator_tables import SessionAllocators
-    from pyort.memory.transfers import Transfers
     from pyort.providers.interface import Provider
-
-HOST = Device()
-
-
-class Resources(NamedTuple):
-    """What a session has for its providers."""
-
-    allocators: SessionAllocators
-    transfers: Transfers
-    pool: ThreadPool
 
 
 class ActiveProvider:
-    """Settles what the provider leaves open."""
+    """A provider with its devices and options. It settles the devices that the provider leaves open."""
 
     def __init__(self, provider: Provider, devices: list[ProviderDevice], options: dict[str, str]) -> None:
         self.provider = provider
@@ -41,6 +28,7 @@ class ActiveProvider:
         self.host_input_device: Device = provider.input_device or self.host_output_device
 
     def call(self, doing: str, method: str, *arguments: Any) -> Any:
+        """Calls a method of the provider. An error says that the provider failed to do `doing`."""
         return guarded(self.name, doing, getattr(self.provider, method), *arguments)
 
 
@@ -52,13 +40,11 @@ class Place:
         self.provider = provider
 
 
-def side_of(device: Device) -> Device:
-    """Devices of one side share their tensors without a copy."""
-    return HOST if device.is_cpu_accessible else device._replace(alignment=0)
-
-
 def preferred_device(start: Device, suggestions: Iterable[Device]) -> Device:
-    """Where a value in the CPU's reach is made. A wider alignment wins, and host-accessible memory beats that."""
+    """Chooses the memory in which a value in the CPU's reach is made.
+
+    A wider alignment wins, and host-accessible memory beats that.
+    """
     if start.type != CPU:
         return start
     best = start

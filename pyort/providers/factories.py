@@ -1,4 +1,4 @@
-"""What is registered with the environment: a factory, which offers devices and makes a provider for each session."""
+"""A factory is what is registered with the environment. It offers devices, and makes a provider for each session."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class ProviderDevice:
             self.add_memory(info)
 
     def add_memory(self, info: MemoryInfo) -> None:
-        """There are three places, and the last info for a place wins."""
+        """Files the info as default, host-accessible or read-only memory. The last one of each kind wins."""
         if info.allocator_type == READ_ONLY_ALLOCATOR:
             self.read_only_memory = info
         elif info.device.memory_type == HOST_ACCESSIBLE:
@@ -81,48 +81,52 @@ class ProviderDevice:
 
 
 class ProviderFactory:
+    """The base class of factories. Only `name` and `create_provider` have to be given."""
+
     name = ""
     vendor = ""
     is_default = False  # every session tries it first
 
     def devices(self) -> Sequence[ProviderDevice]:
-        """Asked once, at registration."""
+        """Lists the devices that the factory can use. It is asked once, at registration."""
         return [ProviderDevice(self, Hardware())]
 
     def create_provider(self, devices: Sequence[ProviderDevice], options: dict[str, str], logger: Logger) -> Provider:
+        """Makes one session's provider, for some of the factory's devices."""
         raise NotImplementedError
 
     def create_for_session(self, devices: Sequence[ProviderDevice], session_options: Any, logger: Logger) -> Provider:
-        """For a factory that reads more of the session's options than its own."""
+        """Calls `create_provider`. A factory overrides this to read more than its own options."""
         return self.create_provider(devices, devices[0].options | session_options.provider_options(self.name), logger)
 
     def create_allocator(self, info: MemoryInfo, options: Mapping[str, str]) -> Allocator:
-        """`info` is one of a device's. An info of arena type gets pyort's arena in front of the result."""
+        """Makes an allocator for a device's memory. For an info of arena type, pyort adds its arena."""
         if not info.device.is_cpu_accessible:
             raise NotImplementedFeature(f"{self.name} has no allocator for its {info.name} memory")
         return CpuAllocator(info)
 
     def create_transfer(self) -> DataTransfer | None:
-        """Asked once, at registration. Memory that the CPU can't reach needs one."""
+        """Makes the data transfer that memory out of the CPU's reach needs. It is asked once."""
         return None
 
     def compatibility(self, devices: Sequence[ProviderDevice], info: str) -> int:
-        """How well the devices run a context model that has this `compatibility_info`."""
+        """Says how well the devices run a context model that has this `compatibility_info`."""
         return NOT_APPLICABLE
 
     def incompatibility(self, hardware: Hardware) -> Incompatibility:
+        """Says why the factory offers no device for this hardware."""
         return Incompatibility()
 
     def memory_capacity(self, device: ProviderDevice, memory_type: int) -> tuple[int, int]:
-        """The total and the available bytes."""
+        """Returns the total and the available bytes."""
         raise NotImplementedFeature(f"{self.name} doesn't report the size of its memory")
 
     def custom_operators(self) -> Sequence[Any]:
-        """The domains of custom operators that it adds to its sessions."""
+        """Returns the domains of custom operators that the factory adds to its sessions."""
         return ()
 
     def on_unregistered(self, devices: Sequence[ProviderDevice]) -> None:
-        """Sessions and values may go on using the factory."""
+        """Is told when the registration ends. Sessions and values may go on using the factory."""
 
 
 def guarded(name: str, doing: str, function: Callable[..., Any], *arguments: Any) -> Any:

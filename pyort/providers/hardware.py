@@ -18,12 +18,14 @@ _PCI_CLASSES = {"0x03": GPU, "0x12": NPU}  # display controllers, and processing
 
 @cache
 def this_cpu() -> Hardware:
+    """Describes the processor that this process runs on."""
     found = re.search(r"^vendor_id\s*: (.*)", text_or_nothing("/proc/cpuinfo"), re.MULTILINE)
     vendor = found[1].strip() if found else ""
     return Hardware(CPU, *_CPU_VENDORS.get(vendor, (NO_VENDOR, vendor)))
 
 
 def accelerators(bus: str = "/sys/bus/pci/devices") -> list[Hardware]:
+    """Lists the graphics cards and processing accelerators on the PCI bus."""
     found = []
     for address in sorted(os.listdir(bus)) if os.access(bus, os.R_OK) else ():
         kind, vendor, device = (text_or_nothing(f"{bus}/{address}/{name}") for name in ("class", "vendor", "device"))

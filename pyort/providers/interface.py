@@ -1,4 +1,4 @@
-"""What an execution provider is to a session. Plugins in C and providers in Python both stand behind these classes.
+"""Defines what an execution provider is to a session. Providers in C and in Python both stand behind these classes.
 
 A provider comes from a `ProviderFactory`. It claims nodes, and compiles each claim into a kernel. The core owns
 everything between kernels: weights, placement and copies.
@@ -10,15 +10,25 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyort.graph.ir import Graph, Model, Node, Value
+from pyort.kernels.threads import ThreadPool
+from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import Device, MemoryInfo
 from pyort.memory.streams import SyncStream
+from pyort.memory.transfers import Transfers
 from pyort.memory.values import Tensor
 
 if TYPE_CHECKING:
     from pyort.graph.drafts import DraftNode
-    from pyort.providers.active import Resources
     from pyort.providers.steps import KernelContext
+
+
+class Resources(NamedTuple):
+    """What a session has for its providers."""
+
+    allocators: SessionAllocators
+    transfers: Transfers
+    thread_pool: ThreadPool
 
 
 class Claim(NamedTuple):
@@ -65,7 +75,7 @@ class Kernel:
         return False
 
     def __call__(self, context: KernelContext) -> None:
-        """Many threads may call this at once."""
+        """Computes the partition's outputs. Many threads may call this at once."""
         raise NotImplementedError
 
 
@@ -73,15 +83,16 @@ class Profiler:
     """Adds a provider's own events to a profile. Times are in microseconds from the profile's start."""
 
     def start(self, elapsed_ns: int) -> None:
-        """The profile began that long ago."""
+        """Is told that the profile began `elapsed_ns` ago."""
 
     def before(self, event_id: int) -> None:
-        """One of its kernels is about to run."""
+        """Is told that one of the provider's kernels is about to run."""
 
     def after(self, event_id: int, event: dict[str, Any]) -> None:
-        """`event` is the kernel's, in Chrome's trace format."""
+        """Is told that the kernel has run. `event` is the kernel's, in Chrome's trace format."""
 
     def end(self) -> list[dict[str, Any]]:
+        """Returns the provider's own events, in Chrome's trace format."""
         return []
 
 
@@ -109,36 +120,37 @@ class Provider:
         return ()
 
     def compile(self, partition: Partition) -> Callable[[KernelContext], None]:
+        """Turns a partition into a kernel, which is a `Kernel` or any function of a `KernelContext`."""
         raise NotImplementedError
 
     def compile_all(self, graph: Graph, partitions: Sequence[Partition]) -> list[Callable[[KernelContext], None]]:
-        """Gets all its partitions of one graph."""
+        """Compiles all the provider's partitions of one graph, and returns their kernels in the same order."""
         return [self.compile(partition) for partition in partitions]
 
     def compile_copy(self, node: Node) -> Callable[[KernelContext], None] | None:
-        """A kernel for a MemcpyFromHost or MemcpyToHost node. None leaves it to the data transfers."""
+        """Returns a kernel for a MemcpyFromHost or MemcpyToHost node. None leaves it to the data transfers."""
         return None
 
     def compatibility_info(self) -> str:
-        """Is stored in a context model, and shown to the factory when that is loaded."""
+        """Returns a text that is stored in a context model, and shown to the factory when that is loaded."""
         return ""
 
     def on_load_end(self, succeeded: bool) -> None:
         """Follows each `on_load_start`."""
 
     def create_allocator(self, info: MemoryInfo) -> Allocator | None:
-        """None leaves it to the factory."""
+        """Makes an allocator for this session alone. None leaves it to the factory."""
         return None
 
     def create_stream(self) -> SyncStream | None:
-        """For the kernels and copies of runs that bring no stream. Each run in progress has one to itself."""
+        """Makes a stream for the kernels and copies of a run that brings none. No two runs use it at once."""
         return None
 
     def create_profiler(self) -> Profiler | None:
         return None
 
     def on_run_start(self, config: Mapping[str, str]) -> None:
-        """`config` holds the entries of the run's options."""
+        """Is told of each run before its first kernel. `config` holds the entries of the run's options."""
 
     def on_run_end(self, config: Mapping[str, str]) -> None:
         """Follows each `on_run_start` that succeeded, also if the run failed."""
@@ -150,9 +162,11 @@ class Provider:
         """Waits for the device, when a binding's inputs or outputs are synchronized."""
 
     def is_captured(self, graph_id: int) -> bool:
+        """Tells whether the work of runs with this `gpu_graph_id` has been recorded, so that it can be replayed."""
         return False
 
     def replay(self, graph_id: int) -> None:
+        """Repeats the recorded work of a graph, on the same memory."""
         raise NotImplementedError
 
     def release_captured_graph(self, graph_id: int) -> None:

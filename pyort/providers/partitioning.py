@@ -19,6 +19,8 @@ current_owners: ContextVar[Mapping[Node, str]] = ContextVar("current_owners")
 
 
 class Assignment(NamedTuple):
+    """A claim that stands, with its provider and the partition that it has become."""
+
     provider: ActiveProvider
     partition: Partition
     on_host: frozenset[Value]
@@ -49,13 +51,17 @@ def claims_where(graph: Graph, supported: Callable[[Node], bool]) -> list[Claim]
 
 
 def _producers(node: Node) -> set[Node]:
+    """Returns the nodes that make what this one reads."""
     return {value.producer for value in node.reads() if value.producer}
 
 
 def assign(
     graph: Graph, providers: Sequence[ActiveProvider], logger: Logger, numbers: Iterator[int]
 ) -> list[Assignment]:
-    """The partitions of one graph, without its bodies. The graph is left as it is."""
+    """Asks each provider in turn, and returns the partitions of one graph, without its bodies.
+
+    The graph is left as it is. `numbers` makes the partitions' names unique within the model.
+    """
     owners: dict[Node, Hashable] = {}
     names: dict[Node, str] = {}
     assignments = []
@@ -82,6 +88,8 @@ def assign(
 def _standing_claims(
     graph: Graph, provider: ActiveProvider, owners: Mapping[Node, Hashable], logger: Logger
 ) -> list[Claim]:
+    """Asks one provider for its claims, and drops those with a node that is taken. Invalid claims raise."""
+
     def ask() -> list[Claim]:
         return [claim._replace(nodes=list(claim.nodes)) for claim in provider.provider.claim(graph)]
 
@@ -102,7 +110,7 @@ def _standing_claims(
 
 
 def _has_cycle(graph: Graph, groups: Mapping[Node, Hashable]) -> bool:
-    """Whether the graph would have one, if each group were one node."""
+    """Tells whether the graph would have a cycle if each group were one node."""
     successors: dict[Hashable, set[Hashable]] = {groups.get(node, node): set() for node in graph.nodes}
     waiting = dict.fromkeys(successors, 0)
     for node in graph.nodes:
@@ -120,6 +128,7 @@ def _has_cycle(graph: Graph, groups: Mapping[Node, Hashable]) -> bool:
 
 
 def partition_of(name: str, nodes: list[Node], graph_outputs: set[Value], keeps_weights: bool) -> Partition:
+    """Finds the values that enter and leave a group of nodes. With `keeps_weights`, constants are no inputs."""
     members = set(nodes)
     read = dict.fromkeys(value for node in nodes for value in node.reads() if value.producer not in members)
     inputs = [value for value in read if not (keeps_weights and is_weight(value))]

@@ -1,4 +1,4 @@
-"""The factories that a process knows, and the devices that they offer."""
+"""Holds the records by which the environment knows a factory, and by which a session's options choose one."""
 
 from __future__ import annotations
 
@@ -23,13 +23,15 @@ class CpuFactory(ProviderFactory):
 
 
 class Registration:
+    """A registered factory, with its data transfer and its devices."""
+
     def __init__(self, factory: ProviderFactory) -> None:
         self.factory = factory
         self.transfer: DataTransfer | None = guarded(factory.name, "make its data transfer", factory.create_transfer)
 
     @cached_property
     def devices(self) -> list[ProviderDevice]:
-        """Lazy for the sake of the CPU's, which few programs ask for."""
+        """Asks the factory for its devices on first use, since few programs ever need the CPU's."""
         devices: list[ProviderDevice] = list(guarded(self.factory.name, "list its devices", self.factory.devices))
         for device in devices:
             device.transfer = self.transfer

@@ -1,4 +1,4 @@
-"""What a run does before and after its program when the session has other providers than the CPU's."""
+"""Does what a run needs before and after its program when the session has other providers than the CPU's."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import NamedTuple
 from pyort.base.errors import Fail
 from pyort.base.fork import fork_safe_lock
 from pyort.memory.allocator_tables import SessionAllocators
-from pyort.memory.devices import Device
+from pyort.memory.devices import HOST, Device, side_of
 from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data, Tensor
 from pyort.plan.replay.program import Program
-from pyort.providers.active import HOST, ActiveProvider, Place, side_of
+from pyort.providers.active import ActiveProvider, Place
 from pyort.providers.factories import guarded
 from pyort.providers.steps import CurrentRun, current_run, mark_fresh, moved
 
@@ -31,11 +31,14 @@ class _Recording(NamedTuple):
 
 
 def _belongs_on_device(targets: Mapping[int, Tensor | None], index: int) -> bool:
+    """Tells whether the caller wants this output to stay out of the CPU's reach."""
     target = targets.get(index)
     return not target.info.device.is_cpu_accessible if target else index in targets
 
 
 class ProviderRuns:
+    """Brings feeds to their devices and results back, lends streams, and replays captured graphs."""
+
     def __init__(
         self,
         providers: Sequence[ActiveProvider],
@@ -54,14 +57,14 @@ class ProviderRuns:
         self._idle_streams: list[dict[Device, SyncStream]] = []
 
     def placed_defaults(self, defaults: list[Data]) -> list[Data]:
-        """The initializers that a caller may override go to their devices once, and not in each run."""
+        """Moves the initializers that a caller may override to their devices, once for all runs."""
         return [
             data if device == HOST else moved(data, self._allocators.for_weights(device), self._transfers)
             for data, device in zip(defaults, self._input_devices, strict=True)
         ]
 
     def run(self, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int) -> list[Data]:
-        """A result stays on its device if `run.targets` asks for that."""
+        """Runs the program with its providers. A result stays on its device if `run.targets` asks for that."""
         with self._turn:
             own = self._give_streams(run)
             try:  # in a context that ends with it, so that no interrupt can leave it as the current run
@@ -72,6 +75,7 @@ class ProviderRuns:
                 self._idle_streams.append(own)
 
     def _as_current(self, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int) -> list[Data]:
+        """Makes `run` the one that kernels see, executes or replays it, and brings its results to the CPU."""
         current_run.set(run)
         if self.capturing and graph_id != NO_CAPTURE:
             results = self._replayed(self.capturing, program, inputs, run, graph_id)
@@ -86,7 +90,10 @@ class ProviderRuns:
         ]
 
     def _give_streams(self, run: CurrentRun) -> dict[Device, SyncStream]:
-        """Returns those that are the session's own, which go back when the run ends."""
+        """Fills `run.streams`, where the caller's stream wins on its device.
+
+        Returns the streams that are the session's own, which go back when the run ends.
+        """
         try:
             own = self._idle_streams.pop()
         except IndexError:
@@ -101,6 +108,7 @@ class ProviderRuns:
         return own
 
     def _executed(self, program: Program, inputs: list[Data], run: CurrentRun) -> _Recording:
+        """Brings the feeds to their devices, and runs the program between the providers' two notices."""
         placed = [self._brought(data, index, run.streams) for index, data in enumerate(inputs)]
         with ExitStack() as ending:
             for active in self._providers:
@@ -113,6 +121,7 @@ class ProviderRuns:
     def _replayed(
         self, active: ActiveProvider, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int
     ) -> list[Data]:
+        """Replays a captured graph on the new feeds, or else executes until the provider has captured it."""
         recording = self._recordings.get(graph_id)
         if recording and active.call("find a graph", "is_captured", graph_id):
             for index, tensor in recording.brought.items():
@@ -138,7 +147,7 @@ class ProviderRuns:
             self._recordings.pop(graph_id, None)
 
     def _brought(self, data: Data, index: int, streams: Mapping[Device | None, SyncStream]) -> Data:
-        """A feed, on the side where it is read."""
+        """Returns a feed on the side where it is read. Between two devices, it travels through the host."""
         device = self._input_devices[index]
         side = side_of(data.info.device) if isinstance(data, Tensor) else HOST
         if side == side_of(device):

@@ -19,6 +19,7 @@ Delegate = Callable[[list[ProviderDevice], Mapping[str, str]], Sequence[Provider
 
 
 def _rank(device: ProviderDevice) -> tuple[object, ...]:
+    """Sorts devices from best to worst: by type, then plugins, discrete cards and the maker's own provider first."""
     hardware, factory = device.hardware, device.factory
     is_discrete, is_makers_own = hardware.metadata.get("Discrete") == "1", factory.vendor == hardware.vendor
     kind = (NPU, GPU, CPU).index(hardware.type)
@@ -26,6 +27,7 @@ def _rank(device: ProviderDevice) -> tuple[object, ...]:
 
 
 def select(policy: int | Delegate, devices: list[ProviderDevice], about: Metadata) -> list[ProviderChoice]:
+    """Chooses among the devices, and groups the chosen ones by provider. A delegate is shown the model's metadata."""
     devices = sorted(devices, key=_rank)
     if isinstance(policy, int):
         chosen = [device for device in devices if device.hardware.type == _PREFERRED[policy]][:1]

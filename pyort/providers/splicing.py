@@ -16,11 +16,11 @@ from pyort.base.logging import Logger
 from pyort.graph.ir import Graph, Model, Node, Value
 from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.allocators import Allocator
-from pyort.memory.devices import Device, describe_device
+from pyort.memory.devices import HOST, Device, describe_device, side_of
 from pyort.memory.element_types import STRING, Array
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Tensor
-from pyort.providers.active import HOST, ActiveProvider, Place, preferred_device, side_of
+from pyort.providers.active import ActiveProvider, Place, preferred_device
 from pyort.providers.factories import guarded
 from pyort.providers.interface import Kernel
 from pyort.providers.partitioning import Assignment, assign, is_weight
@@ -31,9 +31,10 @@ if TYPE_CHECKING:
 
 
 class Splicer:
-    """`checkpoint` may raise to end the load.
+    """Takes a model and its bodies through `claim`, `compile` and `splice`, in that order.
 
-    `lent` has the caller's tensor for each added initializer, by the id of its array.
+    `checkpoint` may raise to end the load. `lent` has the caller's tensor for each added initializer, by the id of its
+    array.
     """
 
     def __init__(
@@ -66,22 +67,27 @@ class Splicer:
         self._uses: dict[int, tuple[Array, dict[Device, list[_WeightUse]]]] = {}
 
     def claim(self, model: Model) -> None:
-        """The model is left as it is, until `splice`."""
+        """Gathers the claims in the main graph, and in the bodies of unclaimed nodes. It changes no graph."""
         graphs, numbers = [model.graph], count()
         for graph in graphs:
             self._graphs.append(part := _GraphSplicer(self, graph, graph is model.graph, numbers))
             graphs += [body for node in graph.nodes if node not in part.claimed for body in node.subgraphs()]
 
     def nodes_to_compile(self) -> Iterator[tuple[str, Node]]:
+        """Yields each node that a provider has no ready kernel for, after that provider's name."""
         for assignment in (each for part in self._graphs for each in part.assignments if each.claim.is_compiled):
             yield from ((assignment.provider.name, node) for node in assignment.partition.nodes)
 
     def compile(self) -> None:
+        """Has each provider compile its partitions of each graph."""
         for part in self._graphs:
             part.kernels = [pair for provider in self.providers for pair in part.compile(provider)]
 
     def context_nodes(self) -> dict[Node, DraftNode | None]:
-        """What stands for each compiled node in a context model."""
+        """Returns what stands for each compiled node in a context model.
+
+        The first node of a partition gets the kernel's context node, and the others get None.
+        """
         stand_ins: dict[Node, DraftNode | None] = {}
         for assignment, kernel in (pair for part in self._graphs for pair in part.kernels):
             first, *rest = assignment.partition.nodes
@@ -93,15 +99,18 @@ class Splicer:
         return stand_ins
 
     def splice(self) -> None:
+        """Replaces the claimed nodes with their kernels, and then gives the kernels their weights."""
         while self._graphs:
             self._graphs.pop(0).splice()
         while self._uses:
             self._deliver(*self._uses.popitem()[1])
 
     def want_weight(self, weight: Array, device: Device, use: _WeightUse) -> None:
+        """Notes that a kernel's input needs this weight on this device."""
         self._uses.setdefault(id(weight), (weight, {}))[1].setdefault(device, []).append(use)
 
     def placed(self, weight: Array, device: Device) -> Tensor:
+        """Returns the weight as a tensor on the device. It is copied there at most once."""
         if (id(weight), device) not in self._placed:
             tensor = source = Tensor.from_array(weight)
             if id(weight) in self.lent and self.lent[id(weight)].info.device == device:
@@ -113,7 +122,10 @@ class Splicer:
         return self._placed[id(weight), device]
 
     def _deliver(self, weight: Array, uses: dict[Device, list[_WeightUse]]) -> None:
-        """One weight at a time, so that no more than one original lives beside what is packed."""
+        """Offers a weight to its kernels for prepacking, and makes it a fixed input of those that decline.
+
+        Weights go one at a time, so that no more than one original lives beside what is packed.
+        """
         for device, readers in uses.items():
             self.checkpoint()
             tensor = self.placed(weight, device)
@@ -126,6 +138,8 @@ class Splicer:
 
 
 class _WeightUse(NamedTuple):
+    """An input of a kernel that waits for a weight, which goes to `fixed[position]`."""
+
     provider: ActiveProvider
     kernel: Kernel
     fixed: list[Tensor | None]
@@ -133,6 +147,8 @@ class _WeightUse(NamedTuple):
 
 
 class _GraphSplicer:
+    """The part of a `Splicer`'s work that concerns one graph. Making it gathers the claims."""
+
     def __init__(self, splicer: Splicer, graph: Graph, is_main: bool, numbers: Iterator[int]) -> None:
         self.splicer = splicer
         self.graph = graph
@@ -150,6 +166,7 @@ class _GraphSplicer:
         self.twins: dict[tuple[Value, Device], Value] = {}
 
     def compile(self, provider: ActiveProvider) -> list[tuple[Assignment, Any]]:
+        """Has a provider compile its partitions, except those whose results nothing reads."""
         own = [each for each in self.assignments if each.provider is provider and each.partition.outputs]
         if not own:
             return []
@@ -159,13 +176,16 @@ class _GraphSplicer:
         return list(zip(own, provider.call(doing, "compile_all", self.graph, partitions), strict=True))
 
     def _placed(self, assignment: Assignment, value: Value) -> Tensor:
+        """Returns a constant input of a partition in the memory where its kernel will get it."""
         return self.splicer.placed(value.fact.content, self._weight_device(assignment, value))
 
     def _weight_device(self, assignment: Assignment, value: Value) -> Device:
+        """Returns the device on which a partition's weight is stored."""
         device = self._reading_device(assignment, value)
         return assignment.provider.host_output_device if device.is_cpu_accessible else device
 
     def splice(self) -> None:
+        """Replaces each partition with one node, and adds the copies between devices."""
         graph = self.graph
         self._survey()
         if self.is_main:
@@ -207,25 +227,29 @@ class _GraphSplicer:
 
     @staticmethod
     def _stays_on_host(assignment: Assignment, value: Value) -> bool:
+        """Tells whether the partition reads or makes this value in the CPU's reach."""
         dtype = value.fact.known_dtype
         is_text = dtype is not None and dtype == STRING
         return assignment.provider.device.is_cpu_accessible or value in assignment.on_host or is_text
 
     def _reading_device(self, assignment: Assignment, value: Value) -> Device:
+        """Returns the device on which the partition reads this value."""
         provider = assignment.provider
         return provider.host_input_device if self._stays_on_host(assignment, value) else provider.device
 
     def _host_device(self, value: Value, start: Device = HOST) -> Device:
-        """The memory in the CPU's reach that suits the value's readers."""
+        """Chooses the memory in the CPU's reach that suits the value's readers."""
         return preferred_device(start, [p.provider.host_input_device for p in self.read.get(value, ()) if p.provider])
 
     def _allocator(self, device: Device) -> Allocator:
+        """Returns the session's allocator for a device, or raises if it has none."""
         allocator = self.splicer.allocators.find(device)
         if allocator is None:
             raise Fail(f"a provider asks for memory on {describe_device(device)}, and none has an allocator for it")
         return allocator
 
     def _input_place(self, value: Value) -> Place:
+        """Places an input on a device if all its readers are there, and otherwise in the CPU's reach."""
         readers = self.read.get(value)
         if not readers:
             return Place()
@@ -235,15 +259,18 @@ class _GraphSplicer:
         return Place(self._host_device(value), readers[0].provider)
 
     def _output_place(self, value: Value) -> Place:
+        """Places an output where it is made, or where it is fed if it is also an input."""
         return self.made.get(value) or (self._input_place(value) if value in self.graph.inputs else Place())
 
     def _on(self, value: Value, device: Device) -> Value:
+        """Returns what stands for the value on a device: the value itself in the CPU's reach, or else a twin."""
         side = side_of(device)
         if side != HOST and (value, side) not in self.twins:
             self.twins[value, side] = Value(value.name)
         return self.twins.get((value, side), value)
 
     def _step(self, assignment: Assignment, kernel: Any) -> Node:
+        """Makes the node that calls a partition's kernel. Its weights are no inputs, and are delivered later."""
         provider, partition = assignment.provider, assignment.partition
         fixed: list[Tensor | None] = [None] * len(partition.inputs)
         inputs, inlets = [], []
@@ -263,6 +290,7 @@ class _GraphSplicer:
         return step_node(partition.nodes[0].op_type, partition.nodes[0].name, inputs, outputs, step)
 
     def _outlet(self, value: Value) -> Outlet:
+        """Describes a kernel's output: its memory, and what is known of its type and shape."""
         dims = value.fact.known_shape
         shape = None if dims is None else tuple(dim if isinstance(dim, int) else None for dim in dims)
         allocator = self._allocator(self.made[value].device)
@@ -291,6 +319,7 @@ class _GraphSplicer:
     def _copy(
         self, op_type: str, source: Value, copy: Value, provider: ActiveProvider | None, start: Device, end: Device
     ) -> None:
+        """Adds a node that copies from the device `start` to `end`, by the provider's own kernel if it has one."""
         value, name = source if start.is_cpu_accessible else copy, f"{op_type}_{source.name}"
         step: Any = copy_step(self._allocator(end), self.splicer.transfers)
         node = Node(op_type, [value], [value], domain="", name=name)

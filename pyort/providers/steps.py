@@ -1,4 +1,4 @@
-"""The nodes that stand for providers' kernels and for copies. To the CPU's planner they are ordinary Python steps.
+"""Makes the nodes that stand for providers' kernels and for copies. To the CPU's planner they are Python steps.
 
 Between steps, a tensor in the CPU's reach is an array, and any other is a `Tensor`.
 """
@@ -15,17 +15,18 @@ from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.logging import Logger
 from pyort.graph.ir import Node, Value
 from pyort.memory.allocators import Allocator
-from pyort.memory.devices import CPU_MEMORY, HOST_ACCESSIBLE, Device
+from pyort.memory.devices import CPU_MEMORY, HOST_ACCESSIBLE, Device, side_of
 from pyort.memory.element_types import STRING, DType, name_of
 from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data, Tensor
 from pyort.ops.external import OpaqueOperator
 from pyort.plan.replay.run_state import RunState
-from pyort.providers.active import side_of
 
 
 class CurrentRun(NamedTuple):
+    """What the steps need to know of the run that they are part of."""
+
     state: RunState
     config: Mapping[str, str]  # the entries of the run's options
     streams: dict[Device | None, SyncStream]  # by side; at first, the caller's own under None
@@ -40,6 +41,7 @@ current_run: ContextVar[CurrentRun] = ContextVar("current_run")  # operators are
 def step_node(
     op_type: str, name: str, inputs: Sequence[Value], outputs: Sequence[Value], step: Callable[..., Sequence[Data]]
 ) -> Node:
+    """Makes a node that is computed by calling `step` on its inputs."""
     node = Node(op_type, inputs, outputs, name=name)
     node.operator = OpaqueOperator(op_type, step)
     return node
@@ -48,7 +50,7 @@ def step_node(
 def moved(
     data: Data, allocator: Allocator, transfers: Transfers, streams: Mapping[Device | None, SyncStream] | None = None
 ) -> Data:
-    """A copy of a tensor in `allocator`'s memory. Strings, sequences and maps stay where they are."""
+    """Returns a copy of a tensor in `allocator`'s memory. Strings, sequences and maps stay where they are."""
     if isinstance(data, np.ndarray) and data.dtype != STRING:
         data = Tensor.from_array(data)
     if not isinstance(data, Tensor):
@@ -63,6 +65,7 @@ def moved(
 
 
 def as_data(tensor: Tensor) -> Data:
+    """Returns a tensor in the form that passes between steps."""
     return tensor.data() if tensor.info.device.is_cpu_accessible else tensor
 
 
@@ -74,6 +77,7 @@ def mark_fresh(data: Data) -> Data:
 
 
 def copy_step(allocator: Allocator, transfers: Transfers) -> Callable[[Data], tuple[Data]]:
+    """Makes a step that copies its one input into the allocator's memory."""
     return lambda data: (moved(data, allocator, transfers, current_run.get().streams),)
 
 
@@ -104,7 +108,7 @@ class KernelContext:
         self._outlets = outlets
 
     def output(self, index: int, shape: Sequence[int], dtype: Any) -> Tensor:
-        """A new tensor for the kernel to fill, in the memory that suits its readers."""
+        """Returns a tensor for the kernel to fill: the caller's own, or a new one that suits its readers."""
         outlet, shape, dtype = self._outlet(index), tuple(map(int, shape)), np.dtype(dtype)
         expected = shape if outlet.shape is None else outlet.shape
         fits = len(shape) == len(expected) and all(dim in (None, size) for dim, size in zip(expected, shape))
@@ -124,7 +128,7 @@ class KernelContext:
         return tensor
 
     def supplied_output(self, index: int) -> Tensor | None:
-        """The caller's own tensor for an output, if the kernel can write it."""
+        """Returns the caller's own tensor for an output, if the kernel can write it."""
         outlet = self._outlet(index)
         target = None if outlet.result_index is None else self._targets.get(outlet.result_index)
         wanted = outlet.allocator.info.device
@@ -134,7 +138,7 @@ class KernelContext:
         return target if is_suited or target.info.device == wanted else None
 
     def set_output(self, index: int, data: list[Data] | dict[Any, Any] | None) -> None:
-        """For a sequence, a map or an empty optional, which live on the CPU."""
+        """Sets an output that is a sequence, a map or an empty optional, all of which live on the CPU."""
         self._outlet(index)
         if not (data is None or isinstance(data, (list, dict))):
             raise InvalidArgument("set_output takes a list, a dict or None; get a tensor from `output`")
@@ -147,7 +151,11 @@ class KernelContext:
 
 
 class KernelStep:
-    """`fixed` holds every input of the kernel that is not one of the node: weights, and None where `inlets` point."""
+    """Calls a provider's kernel as a step of the CPU's program.
+
+    `fixed` holds every input of the kernel that is not one of the node: weights, and None where `inlets` point. Each
+    inlet gives the kernel's index and the memory for one of the node's inputs.
+    """
 
     def __init__(
         self,
@@ -183,7 +191,10 @@ class KernelStep:
 
 
 def _suited(array: np.ndarray[Any, Any], allocator: Allocator) -> Tensor:
-    """The array itself if it is in the kind of memory that `allocator` gives, as placement arranges. Else a copy."""
+    """Wraps an array as a tensor in the kind of memory that `allocator` gives.
+
+    Placement usually has it there already, and otherwise it is copied.
+    """
     info = allocator.info
     if array.dtype == STRING:
         return Tensor.from_array(array, CPU_MEMORY)

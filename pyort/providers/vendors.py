@@ -1,4 +1,7 @@
-"""The providers that other builds of ONNX Runtime have inside them. pyort reaches such devices through plugins."""
+"""Knows the providers that other builds of ONNX Runtime have inside them.
+
+pyort reaches such devices through plugins.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +13,12 @@ _PLUGINS = {"openvino": "onnxruntime-ep-openvino", "webgpu": "onnxruntime-ep-web
 
 
 def is_known(name: str) -> bool:
+    """Tells whether some build of ONNX Runtime has a provider of this name."""
     return name.removesuffix("ExecutionProvider").lower() in [*(known.lower() for known in KNOWN), "snpe", "rocm"]
 
 
 def missing(name: str) -> str:
-    """Programs search this text for the words of a CPU build of ONNX Runtime."""
+    """Says how to get a provider. Programs search this text for the words of a CPU build of ONNX Runtime."""
     name = name.removesuffix("ExecutionProvider")
     package = _PLUGINS.get(name.lower())
     plugin = package or f"its vendor's plugin, or for any GPU {_PLUGINS['webgpu']}"

@@ -1,1 +1,1 @@
-"""The environment, options and sessions that both faces wrap."""
+"""This package holds the environment, the options and the sessions that both faces wrap."""

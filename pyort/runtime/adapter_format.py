@@ -1,4 +1,7 @@
-"""The `.onnx_adapter` format: a FlatBuffer, which docs/adapters.md describes. Files of version 1 must always load."""
+"""Reads and writes the `.onnx_adapter` format, a FlatBuffer that docs/adapters.md describes.
+
+Files of version 1 must always load.
+"""
 
 from __future__ import annotations
 
@@ -28,6 +31,8 @@ _NAME, _DIMS, _DATA_TYPE, _RAW_DATA = range(4)
 
 
 class Parameter(NamedTuple):
+    """One tensor of an adapter file. `start` and `size` locate its bytes in the file."""
+
     shape: tuple[int, ...]
     dtype: DType
     start: int  # of its data, in the file
@@ -35,6 +40,8 @@ class Parameter(NamedTuple):
 
 
 class Contents(NamedTuple):
+    """What an adapter file holds, apart from the parameters' bytes."""
+
     adapter_version: int
     model_version: int
     parameters: dict[str, Parameter]
@@ -48,13 +55,15 @@ class _Fields:
         self._table = Table(image, Table(image, 0).Indirect(reference))
 
     def _offset(self, field: int) -> int:
+        """Returns the field's offset from the table's start, or 0 if the field is absent."""
         return self._table.Offset(4 + 2 * field)
 
     def number(self, field: int) -> int:
+        """Reads a 32-bit field, which is 0 if it is absent."""
         return self._table.GetSlot(4 + 2 * field, 0, Int32Flags)
 
     def vector(self, field: int, item_size: int) -> range | None:
-        """The positions of the items; None if the field is absent."""
+        """Returns the positions of a vector's items in the file, or None if the field is absent."""
         offset = self._offset(field)
         if not offset:
             return None
@@ -80,6 +89,7 @@ def read_contents(image: Any) -> Contents:
 
 
 def _read_parameters(image: Any, root: _Fields) -> dict[str, Parameter]:
+    """Checks and locates every parameter. Of two with the same name, the first counts."""
     references = root.vector(_PARAMETERS, 4)
     if references is None:
         raise Fail("it has no list of parameters")
@@ -118,13 +128,14 @@ def _read_parameter(image: Any, fields: _Fields) -> Parameter:
 
 
 def _storable(dtype: DType) -> DType:
+    """Returns the type if an adapter file can hold it, and raises otherwise."""
     if dtype == STRING or code_of(dtype) > _LAST_ELEMENT_TYPE:
         raise InvalidArgument(f"an adapter can't hold a tensor({name_of(dtype)})")
     return dtype
 
 
 def build_image(adapter_version: int, model_version: int, parameters: Mapping[str, Tensor]) -> memoryview:
-    """A whole file. The tensors are in host memory."""
+    """Returns the bytes of a whole file. The tensors must be in host memory."""
     if len(parameters) > MAX_PARAMETERS:
         raise InvalidArgument(f"an adapter has at most {MAX_PARAMETERS} parameters, not {len(parameters)}")
     room = 128
@@ -152,6 +163,7 @@ def build_image(adapter_version: int, model_version: int, parameters: Mapping[st
 
 
 def _add_parameter(builder: Any, name: str, tensor: Tensor) -> int:
+    """Writes one parameter's table, and returns its offset in the builder."""
     builder.Prep(_DATA_ALIGNMENT, tensor.size_in_bytes)
     data = builder.CreateNumpyVector(tensor.storage.reshape(-1).view(UINT8))
     builder.StartVector(8, len(tensor.shape), 8)

@@ -1,4 +1,4 @@
-"""LoRA adapters: named tensors that a run feeds in place of a model's overridable initializers."""
+"""A LoRA adapter is a set of named tensors that a run feeds in place of a model's overridable initializers."""
 
 from __future__ import annotations
 
@@ -40,6 +40,10 @@ class Adapter:
         self._load(memoryview(image).cast("B"), device_allocator, "the adapter")
 
     def _load(self, image: memoryview, device_allocator: Allocator | None, role: str) -> None:
+        """Copies the parameters out of a file's bytes, onto the device if an allocator is given.
+
+        `role` names the adapter in errors. After a failure, the adapter is as it was.
+        """
         from pyort.runtime.adapter_format import read_contents  # only adapter files need the flatbuffers package
 
         try:

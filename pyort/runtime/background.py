@@ -1,4 +1,4 @@
-"""The threads of `RunAsync`. They are started on demand, and end when they have been idle for a moment."""
+"""Runs the work of `RunAsync` on threads that start on demand, and end when they have been idle for a moment."""
 
 from __future__ import annotations
 
@@ -21,12 +21,14 @@ Report = Callable[[Any, OrtError | None], object]  # the result, or None and the
 
 
 class _Workers:
+    """A queue of runs, and the threads that serve it."""
+
     def __init__(self) -> None:
         self.closed = False
         self.forget_all()
 
     def forget_all(self) -> None:
-        """Also in a forked child: the parent's runs are reported in the parent."""
+        """Starts with no runs and no threads. A forked child does so too, since the parent reports its own runs."""
         self._changed = threading.Condition()
         self._queue: deque[tuple[Work, Report]] = deque()
         self._threads: set[threading.Thread] = set()
@@ -34,6 +36,7 @@ class _Workers:
         self._computing: set[threading.Thread] = set()
 
     def submit(self, work: Work, report: Report) -> None:
+        """Queues `work`, whose result or error a worker thread will pass to `report`."""
         with self._changed:
             if self.closed:
                 raise Fail("no run can be started in the background, because the process is exiting")
@@ -43,6 +46,7 @@ class _Workers:
             self._changed.notify()
 
     def _start_thread(self) -> None:
+        """Adds a thread. It is no error if that fails while there are others."""
         thread = threading.Thread(target=self._serve, name="pyort-run-async", daemon=True)
         try:
             thread.start()
@@ -52,6 +56,7 @@ class _Workers:
                 raise Fail(f"no thread can be started for the run: {error}") from None
 
     def _serve(self) -> None:
+        """Does queued work until there has been none for a moment. This is the body of each thread."""
         thread, process = threading.current_thread(), os.getpid()
         while self._do_one(thread) and os.getpid() == process:  # a callback may fork
             with self._changed:
@@ -60,7 +65,10 @@ class _Workers:
                     self._changed.notify_all()
 
     def _do_one(self, thread: threading.Thread) -> bool:
-        """A function of its own, so that an idle thread keeps no session or result alive."""
+        """Does and reports one run, or returns False if none came in time.
+
+        This is a function of its own so that an idle thread keeps no session or result alive.
+        """
         with self._changed:
             if not self._changed.wait_for(lambda: self._queue, _IDLE_SECONDS):
                 self._threads.discard(thread)

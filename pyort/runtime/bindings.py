@@ -1,4 +1,4 @@
-"""Inputs and outputs that stay attached to a session from run to run: the object behind `OrtIoBinding`."""
+"""Keeps inputs and outputs attached to a session from run to run. `Binding` is the object behind `OrtIoBinding`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ class _Output(NamedTuple):
 
 
 def _allocator_on(session: Session, device: Device) -> Allocator | None:
-    """Python names a device without its alignment, and often without its vendor."""
+    """Finds an allocator for a device, or returns None.
+
+    Python names a device without its alignment, and often without its vendor, so the match is loose.
+    """
     for known, allocator in session.allocators.ordinary.items():
         loosely = known._replace(alignment=device.alignment, vendor=device.vendor and known.vendor)
         if loosely == device and known.alignment >= device.alignment:
@@ -35,16 +38,20 @@ class Binding:
         self._outputs: dict[str, _Output] = {}  # in the order in which the names were first bound
 
     def bind_input(self, name: str, value: Value) -> None:
-        """The value is read by each run, so later changes to its memory count."""
-        self.session.require_input(name)
+        """Attaches a value that each run reads anew, so later changes to its memory count."""
+        self.session.feeds.require_input(name)
         self._inputs[name] = value
 
     def bind_output(self, name: str, value: Value) -> None:
+        """Attaches a buffer that runs fill in place. An empty value has runs allocate the output on the CPU."""
         is_empty = isinstance(value, NoValue)
         self._outputs[name] = _Output(None, self.session.allocator) if is_empty else _Output(value, None)
 
     def bind_output_to_device(self, name: str, device: Device) -> None:
-        """Programs name the device of the provider that they wished for, so the CPU stands in for a missing one."""
+        """Has runs allocate the output on a device.
+
+        Programs name the device of the provider that they wished for, so the CPU stands in for a missing one.
+        """
         session = self.session
         allocator = _allocator_on(session, device)
         if allocator is None:
@@ -64,11 +71,14 @@ class Binding:
         return list(self._outputs)
 
     def output_values(self) -> list[Value]:
-        """An output that is bound to a device holds nothing until it has been computed."""
+        """Returns the outputs in the order of binding. One that is bound to a device is empty until a run."""
         return [output.value or NoValue() for output in self._outputs.values()]
 
     def run(self, session: Session, options: RunOptions | None) -> None:
-        """An output bound to a device is written over while its shape stays the same, as programs expect."""
+        """Runs the session on what is bound.
+
+        An output bound to a device is written over while its shape stays the same, as programs expect.
+        """
         if session is not self.session:
             raise InvalidArgument("a binding must be run by the session that it was created for")
         names, outputs = list(self._outputs), list(self._outputs.values())

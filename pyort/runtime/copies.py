@@ -15,6 +15,7 @@ from pyort.runtime.environment import environment
 
 
 def create_stream(device: ProviderDevice, options: Mapping[str, str]) -> SyncStream:
+    """Asks the device's factory for a new queue of work on the device's default memory."""
     factory, memory = device.factory, device.default_memory
     if memory is None:
         raise InvalidArgument(f"{factory.name} has no device memory, so it has no streams")
@@ -35,6 +36,7 @@ def copy_tensors(sources: Sequence[Value], destinations: Sequence[Value], stream
 
 
 def _checked_pair(place: int, source: Value, destination: Value) -> tuple[Tensor, Tensor]:
+    """Returns the two values as tensors, or raises if the first can't be copied to the second."""
     if not isinstance(source, Tensor) or not isinstance(destination, Tensor):
         raise InvalidArgument(f"pair {place}: only tensors can be copied")
     if source.dtype != destination.dtype or prod(source.shape) != prod(destination.shape):
@@ -52,13 +54,14 @@ def copy_now(source: Tensor, destination: Tensor, transfers: Transfers, stream: 
 
 
 def copy_into(allocator: Allocator, tensor: Tensor, transfers: Transfers, stream: SyncStream | None = None) -> Tensor:
+    """Returns a finished copy of the tensor in new memory from the allocator."""
     copy = Tensor.allocate(allocator, tensor.shape, tensor.dtype)
     copy_now(tensor, copy, transfers, stream)
     return copy
 
 
 def on_host(tensor: Tensor) -> Tensor:
-    """The tensor itself if the CPU can read it, or else a copy."""
+    """Returns the tensor itself if the CPU can read it, or else a copy."""
     if tensor.info.device.is_cpu_accessible:
         return tensor
     return copy_into(default_allocator, tensor, environment.transfers)

@@ -16,37 +16,41 @@ from pyort.memory.sparse import SparseTensor
 from pyort.memory.streams import SyncStream
 from pyort.memory.values import Data, Tensor, Value
 from pyort.runtime.copies import copy_into, copy_now
-from pyort.runtime.loading import LoadedModel
+from pyort.runtime.loading import SessionParts
 from pyort.runtime.results import as_value, detach
 
 
 class Delivery:
-    """For one run. A place is a position among the requested outputs, and an index one among the graph's."""
+    """Delivers the results of one run.
+
+    A place is a position among the requested outputs, and an index is one among the graph's. By place, `supplied` has
+    the values to fill, and `homes` has the allocators for new ones.
+    """
 
     def __init__(
         self,
-        model: LoadedModel,
+        parts: SessionParts,
         names: Sequence[str],
         indices: Sequence[int],
         supplied: Sequence[Value | None],
         homes: Mapping[int, Allocator],
         inputs: Sequence[Data],
     ) -> None:
-        self._model = model
+        self._parts = parts
         self._names = names
         self._indices = indices
         self._homes = homes
         self._targets = {place: value for place, value in enumerate(supplied) if value is not None}
         self._tensors = {place: value for place, value in self._targets.items() if isinstance(value, Tensor)}
         # A language model's cache is both an input and the output that extends it.
-        pairs = ((model.program.updatable.get(indices[place]), tensor) for place, tensor in self._tensors.items())
+        pairs = ((parts.program.updatable.get(indices[place]), tensor) for place, tensor in self._tensors.items())
         updated = {index for index, tensor in pairs if index is not None and inputs[index] is tensor.storage}
         others = (data for index, data in enumerate(inputs) if index not in updated)
         self._shared = _sharing_memory(self._tensors, others) if self._tensors else set()
 
     def destinations(self) -> dict[object, Array]:
-        """The buffers that kernels may write while the run goes on, by graph value."""
-        outputs = self._model.program.graph.outputs
+        """Returns the buffers that the CPU's kernels may write while the run goes on, by graph value."""
+        outputs = self._parts.program.graph.outputs
         return {
             outputs[self._indices[place]]: tensor.storage
             for place, tensor in self._tensors.items()
@@ -54,8 +58,8 @@ class Delivery:
         }
 
     def targets(self) -> dict[int, Tensor | None]:
-        """By index: the tensors that providers may write, and None for other results that belong on a device."""
-        if not self._model.has_provider_kernels:
+        """Returns the tensors that providers may write, by index. Other results that belong on a device get None."""
+        if self._parts.placement.provider_runs is None:
             return {}
         wanted: list[tuple[int, Tensor | Allocator]] = [*self._tensors.items(), *self._homes.items()]
         on_devices = [self._indices[place] for place, there in wanted if not there.info.device.is_cpu_accessible]
@@ -66,7 +70,7 @@ class Delivery:
         }
 
     def complete(self, results: list[Data], fresh: dict[int, Array], stream: SyncStream | None) -> list[Value]:
-        """Copies nothing into a supplied value until all of them are known to fit."""
+        """Returns the requested outputs. It copies nothing into a supplied value until all are known to fit."""
         outputs = [results[index] for index in self._indices]
         for place, target in list(self._targets.items()):
             try:
@@ -86,29 +90,32 @@ class Delivery:
         return [self._targets.get(place) or made[place] for place in range(len(outputs))]
 
     def _new_value(self, place: int, data: Data, fresh: dict[int, Array], stream: SyncStream | None) -> Value:
-        model = self._model
-        home = self._homes.get(place, model.allocator)
+        """Makes a value of one result, in the memory of its home or else of the session."""
+        allocator, transfers = self._parts.provisions.allocator, self._parts.provisions.transfers
+        home = self._homes.get(place, allocator)
         if isinstance(data, Tensor):  # on a device, where it may be a weight or an input
-            return copy_into(home, data, model.transfers, stream)
-        if home is not model.allocator and isinstance(data, np.ndarray) and data.dtype != STRING:
-            return copy_into(home, Tensor.from_array(data), model.transfers, stream)
-        declared = model.outputs[self._indices[place]].type
-        return as_value(detach(data, model.allocator, fresh), declared, model.allocator)
+            return copy_into(home, data, transfers, stream)
+        if home is not allocator and isinstance(data, np.ndarray) and data.dtype != STRING:
+            return copy_into(home, Tensor.from_array(data), transfers, stream)
+        declared = self._parts.description.outputs[self._indices[place]].type
+        return as_value(detach(data, allocator, fresh), declared, allocator)
 
     def _fill(self, target: Value, result: Value | Array, stream: SyncStream | None) -> None:
+        """Makes a supplied value hold the result, unless a kernel has written it there already."""
         if not isinstance(target, Tensor):
             vars(target).update(vars(result))  # what was taken from the sequence or map earlier stays as it was
         elif result is target:
             pass
         elif isinstance(result, Tensor):
-            copy_now(result, target, self._model.transfers, stream)
+            copy_now(result, target, self._parts.provisions.transfers, stream)
         elif isinstance(result, np.ndarray) and target.info.device.is_cpu_accessible:
             target.assign(result)
         else:
-            copy_now(Tensor.from_array(np.asarray(result)), target, self._model.transfers, stream)
+            copy_now(Tensor.from_array(np.asarray(result)), target, self._parts.provisions.transfers, stream)
 
 
 def _check_target(target: Value, result: Data) -> None:
+    """Raises unless the result fits the supplied value."""
     if isinstance(target, Tensor):
         target.check_assignment(result)
     elif not isinstance(
@@ -118,12 +125,18 @@ def _check_target(target: Value, result: Data) -> None:
 
 
 def _extent(tensor: Tensor) -> Array:
-    """A device's address may be only a handle, whose neighbours have nothing to do with it."""
+    """Returns the memory that a tensor is known to occupy.
+
+    A device's address may be only a handle, whose neighbours have nothing to do with it.
+    """
     return tensor.storage if tensor.info.device.is_cpu_accessible else tensor.storage.reshape(-1)[:1]
 
 
 def _sharing_memory(outputs: Mapping[int, Tensor], fed: Iterable[Data]) -> set[int]:
-    """The places of the outputs that overlap an input or each other. Every array comes from a `Tensor`."""
+    """Returns the places of the outputs that overlap an input or each other.
+
+    Every array comes from a `Tensor`, so it is contiguous.
+    """
     arrays: list[tuple[int | None, Array]] = [(place, _extent(tensor)) for place, tensor in outputs.items()]
     for data in fed:
         if isinstance(data, list):

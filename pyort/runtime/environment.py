@@ -1,4 +1,4 @@
-"""The state that all sessions of a process share."""
+"""Holds the state that all sessions of a process share: providers, allocators, data transfers, log and threads."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ MAX_OPTION_BYTES = 1024
 
 
 def check_provider_options(options: Mapping[str, str]) -> None:
+    """Raises if a key or a value is empty or too long."""
     for key, value in options.items():
         if not all(0 < len(encode_text(text)) <= MAX_OPTION_BYTES for text in (key, value)):
             raise InvalidArgument(
@@ -33,21 +34,24 @@ def check_provider_options(options: Mapping[str, str]) -> None:
 
 
 class Environment:
+    """The registry of what sessions may share. It is the object behind `OrtEnv`."""
+
     def __init__(self, logger: Logger = default_logger) -> None:
         self.logger = logger
         self.config: dict[str, str] = {}
         self.transfers = Transfers()
         self.allocators = SharedAllocators()
         self._registrations = {CPU_PROVIDER: [Registration(CpuFactory())]}  # a library may bring several
-        self.pool: ThreadPool | None = None  # the global thread pool
+        self.thread_pool: ThreadPool | None = None  # Sessions without threads of their own share it.
         exec_report.report(exec_report.USED)
 
     def _all(self) -> list[Registration]:
+        """Returns every registration, the CPU's first, once the extensions have had their chance to add some."""
         load_extensions()
         return [registration for group in list(self._registrations.values()) for registration in group]
 
     def available_providers(self) -> list[str]:
-        """The CPU comes last, as the one that the others fall back to."""
+        """Names the providers that have a device. The CPU comes last, as the others fall back to it."""
         cpu, *others = self._all()
         return list(dict.fromkeys(each.factory.name for each in (*(x for x in others if x.devices), cpu)))
 
@@ -55,6 +59,7 @@ class Environment:
         return [device for registration in self._all() for device in registration.devices]
 
     def default_choices(self) -> list[ProviderChoice]:
+        """Returns the providers that every session tries first, each on its first device."""
         return [ProviderChoice(each.devices[:1]) for each in self._all() if each.factory.is_default]
 
     def factory_named(self, name: str) -> ProviderFactory:
@@ -64,7 +69,7 @@ class Environment:
         return self._named(provider_name).devices
 
     def _named(self, name: str) -> Registration:
-        """The name may leave out "ExecutionProvider"."""
+        """Finds a provider's registration. The name may leave out "ExecutionProvider"."""
         named = [each for each in self._all() if each.factory.name in (name, f"{name}ExecutionProvider")]
         if named:
             return max(named, key=lambda each: bool(each.devices))
@@ -74,7 +79,7 @@ class Environment:
         raise InvalidArgument(f"Unknown provider name {name!r} (the available ones are: {known})")
 
     def choice_by_name(self, name: str, options: Mapping[str, str]) -> ProviderChoice:
-        """The provider on its first device, or on the one whose place the option `device_id` gives."""
+        """Chooses the provider on its first device, or on the one whose place the option `device_id` gives."""
         devices = self.devices_of(name)
         places = {str(place): [device] for place, device in enumerate(devices)}
         return ProviderChoice(places.get(options.get("device_id", ""), devices[:1]))
@@ -83,11 +88,15 @@ class Environment:
         self.register_factories(factory.name, [factory])
 
     def require_unused(self, name: str) -> None:
+        """Raises unless a provider can be registered under this name."""
         if not name or name in self._registrations:
             raise InvalidArgument(f"a provider needs a name of its own, and {name!r} is empty or already registered")
 
     def register_factories(self, name: str, factories: Sequence[ProviderFactory]) -> None:
-        """Also registers their data transfers, and a shared allocator for each memory that has none."""
+        """Registers factories under one name, with their data transfers.
+
+        Each kind of their memory that has no shared allocator yet gets one.
+        """
         self.require_unused(name)
         group = [Registration(factory) for factory in factories]
         makers = {
@@ -105,7 +114,7 @@ class Environment:
         self._registrations[name] = group
 
     def unregister_provider(self, name: str) -> None:
-        """Sessions and values that use the provider keep what they need."""
+        """Undoes a registration. Sessions and values that use the provider keep what they need."""
         if name == CPU_PROVIDER or name not in self._registrations:
             raise InvalidArgument(f"{name!r} is not a provider that was registered")
         for registration in self._registrations.pop(name):
@@ -119,6 +128,7 @@ class Environment:
     def create_and_register_allocator(
         self, provider_name: str, info: MemoryInfo, config: ArenaConfig | None, options: Mapping[str, str]
     ) -> Allocator:
+        """Makes an allocator of CPU or CUDA memory, for sessions that ask for the environment's."""
         check_provider_options(options)
         if provider_name == CPU_PROVIDER:
             if not info.device.is_cpu_accessible:
@@ -136,7 +146,7 @@ class Environment:
         return self.allocators.register(allocator, offered=False)
 
     def register_allocator(self, allocator: Allocator) -> Allocator:
-        """For a caller's own allocator."""
+        """Shares a caller's own allocator."""
         if allocator.info.allocator_type == ARENA_ALLOCATOR:
             raise InvalidArgument("register your own allocator as OrtDeviceAllocator, even if it is an arena inside")
         return self.allocators.register(allocator, offered=True)
@@ -152,6 +162,7 @@ class Environment:
         return self.allocators.register(allocator, offered=True)
 
     def release_shared_allocator(self, device: ProviderDevice, memory_type: int) -> Allocator | None:
+        """Withdraws the shared allocator of a provider's memory, and returns it if there was one."""
         return self.allocators.withdraw(_memory_of(device, memory_type))
 
 
@@ -159,6 +170,7 @@ _MEMORY_TYPES = (DEFAULT_MEMORY, HOST_ACCESSIBLE)
 
 
 def _memory_of(device: ProviderDevice, memory_type: int) -> MemoryInfo:
+    """Returns the device's memory of this type, or raises if it has none."""
     info = device.memory_of_type(memory_type)
     if info is None:
         kind = "host-accessible" if memory_type == HOST_ACCESSIBLE else "default"
@@ -167,12 +179,14 @@ def _memory_of(device: ProviderDevice, memory_type: int) -> MemoryInfo:
 
 
 def factory_allocator(factory: ProviderFactory, info: MemoryInfo, options: Mapping[str, str]) -> Allocator:
+    """Asks a factory for an allocator, and puts an arena in front if the allocator's type asks for one."""
     allocator = guarded(factory.name, f"make an allocator for {info.name}", factory.create_allocator, info, options)
     is_pooled = allocator.info.allocator_type == ARENA_ALLOCATOR
     return pooled_if_asked(allocator, _arena_options(options)) if is_pooled else allocator
 
 
 def _arena_options(options: Mapping[str, str]) -> ArenaConfig:
+    """Reads an arena's settings from the options named `arena.*`."""
     settings = {}
     for key, text in options.items():
         if key.startswith("arena."):

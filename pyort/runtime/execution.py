@@ -1,32 +1,56 @@
-"""The part of a session that runs its program, with whatever the run's options and the providers put around that."""
+"""Executes a session's program, with the logging, profiling, captures and providers that a run may need around it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from pyort.base.errors import Fail, OrtError
+from pyort.base.errors import OrtError
+from pyort.base.finalizers import when_gone
 from pyort.base.logging import INFO, VERBOSE, Logger
-from pyort.graph.types import SparseTensorType
 from pyort.memory.sparse import sparse_of
 from pyort.memory.values import Data, Tensor
+from pyort.plan.replay.program import Program
 from pyort.plan.replay.run_state import RunState
-from pyort.providers.cpu import CPU_PROVIDER
-from pyort.runtime.assignment import RECORD_KEY, AssignedSubgraph
 from pyort.runtime.capture import Captures, graph_id_of
-from pyort.runtime.loading import LoadedModel
-from pyort.runtime.options import SessionOptions
-from pyort.runtime.provisioning import SHRINK_KEY, arenas_to_shrink
+from pyort.runtime.provisioning import SHRINK_KEY, Provisions, arenas_of, arenas_to_shrink
 from pyort.runtime.run_options import RunOptions
 
 if TYPE_CHECKING:
+    from pyort.providers.running import ProviderRuns
     from pyort.runtime.profiling import Profile
 
 _NO_OPTIONS = RunOptions()
 
 
-class RunningModel(LoadedModel):
+class Executor:
+    """Computes a graph's outputs from its inputs. Any number of threads may use it at once.
+
+    `provider_runs` is None if the CPU runs every node. `sparse_outputs` holds the indices of the sparse results.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        provisions: Provisions,
+        provider_runs: ProviderRuns | None,
+        captures: Captures,
+        sparse_outputs: Sequence[int],
+    ) -> None:
+        self.captures = captures
+        self.profile_start_ns = 0
+        self._program = program
+        self._provisions = provisions
+        self._provider_runs = provider_runs
+        self._sparse_outputs = frozenset(sparse_outputs)
+        self._regions = [arena.regions for arena in arenas_of(provisions.allocators)]
+        self._profile: Profile | None = None
+        self._write_profile: Callable[[], str | None] | None = None
+        # A plain run has nothing to do but to call the program.
+        self._is_plain = not (provider_runs or captures.enabled or sparse_outputs or provisions.logger.severity <= INFO)
+
     def execute(
         self,
         inputs: list[Data],
@@ -43,29 +67,35 @@ class RunningModel(LoadedModel):
             if regions.idle:
                 regions.count_run()
         if self._is_plain and (options is None or options.is_plain()):
-            return self.program.run(inputs, run)
-        options = options or _NO_OPTIONS
-        log_id = ":".join(filter(None, (self.logger.log_id, options.tag)))
-        logger = self.logger.derive(log_id, options.log_severity_level)
+            return self._program.run(inputs, run)
+        return self._execute_observed(inputs, run, options or _NO_OPTIONS, targets or {})
+
+    def _execute_observed(
+        self, inputs: list[Data], run: RunState, options: RunOptions, targets: Mapping[int, Tensor | None]
+    ) -> list[Data]:
+        """Executes a run that is not plain, under its own logger and within a profile if one is being taken."""
+        session_logger = self._provisions.logger
+        log_id = ":".join(filter(None, (session_logger.log_id, options.tag)))
+        logger = session_logger.derive(log_id, options.log_severity_level)
         with ExitStack() as ending:
-            profile = self._start_profile(run, options, logger, ending)
+            profile = self._profile_run(run, options, logger, ending)
             logger.log(VERBOSE, "a run begins")
             try:
-                results = self._execute(inputs, run, options, targets or {}, logger, profile)
+                results = self._execute_configured(inputs, run, options, targets, logger, profile)
             except OrtError as error:
                 logger.log(INFO, f"a run failed: {error}")
                 raise
             logger.log(VERBOSE, "a run has ended")
-        are_sparse = (isinstance(port.type, SparseTensorType) for port in self.outputs)
-        return [sparse_of(data) if is_sparse else data for data, is_sparse in zip(results, are_sparse)]
+        return [sparse_of(data) if index in self._sparse_outputs else data for index, data in enumerate(results)]
 
-    def _start_profile(self, run: RunState, options: RunOptions, logger: Logger, ending: ExitStack) -> Profile | None:
-        profile = self.profile
+    def _profile_run(self, run: RunState, options: RunOptions, logger: Logger, ending: ExitStack) -> Profile | None:
+        """Records the run until `ending` closes: in the session's profile, or else in its own if it asks for one."""
+        profile = self._profile
         if profile is None and options.enable_profiling:
             from pyort.runtime.profiling import Profile
 
             profile = Profile(options.profile_file_prefix, logger)
-            profile.include(self.providers)
+            profile.include(self._provisions.providers)
             ending.callback(profile.end)
         if profile:
             run.timings = [] if run.timings is None else run.timings
@@ -73,7 +103,7 @@ class RunningModel(LoadedModel):
             ending.enter_context(profile.span("model_run"))
         return profile
 
-    def _execute(
+    def _execute_configured(
         self,
         inputs: list[Data],
         run: RunState,
@@ -82,49 +112,46 @@ class RunningModel(LoadedModel):
         logger: Logger,
         profile: Profile | None,
     ) -> list[Data]:
+        """Runs the program as the captured graph that the options name, and then shrinks the arenas that they list."""
         graph_id = graph_id_of(options.config)
         run.workspaces = self.captures.workspaces_for(graph_id)
-        shrinking = arenas_to_shrink(self.allocators, options.config.get(SHRINK_KEY, ""))
+        shrinking = arenas_to_shrink(self._provisions.allocators, options.config.get(SHRINK_KEY, ""))
         try:
             if self._provider_runs is None:
-                return self.program.run(inputs, run)
+                return self._program.run(inputs, run)
             from pyort.providers.steps import CurrentRun
 
             streams: dict[Any, Any] = {None: options.stream} if options.stream else {}
-            current = CurrentRun(run, options.config, streams, targets, logger, profile and profile.observe)  # type: ignore[arg-type]
-            return self._provider_runs.run(self.program, inputs, current, graph_id)
+            current = CurrentRun(run, options.config, streams, targets, logger, profile.observe if profile else None)
+            return self._provider_runs.run(self._program, inputs, current, graph_id)
         finally:
             if shrinking:
                 self.captures.empty_pool()
-                self.provider.target.workspaces.drop_idle()
+                self._provisions.cpu.target.workspaces.drop_idle()
             for arena in shrinking:
                 arena.shrink()
 
-    def end_profiling(self) -> str:
-        """The name of the profile's file, or "" if there is no profile in progress."""
-        self.profile = None
-        return (self._profile_writer and self._profile_writer()) or ""
+    def continue_profile(self, profile: Profile) -> None:
+        """Adds every run to the profile of the load.
 
-    def recorded_assignment(self) -> list[AssignedSubgraph]:
-        if self.assignment is None:
-            raise Fail(f"the session did not record who runs which node; set {RECORD_KEY} to 1")
-        return self.assignment
+        Its file is written once: by `end_profiling`, when the program dies, or at the latest when the process exits.
+        """
+        profile.include(self._provisions.providers)
+        self._profile, self.profile_start_ns, self._is_plain = profile, profile.start_time_ns, False
+        self._write_profile = weakref.finalize(profile, profile.end)
+        when_gone(self._program, self._write_profile)
+
+    def end_profiling(self) -> str:
+        """Writes the session's profile and returns its file's name, or "" if there is no profile in progress."""
+        self._profile = None
+        return (self._write_profile and self._write_profile()) or ""
+
+    def replace_captures(self, captures: Captures) -> None:
+        """Forgets the graphs that the CPU has captured, and captures from now on as `captures` is set up to."""
+        self.captures = captures
+        self._is_plain = self._is_plain and not captures.enabled
 
     def release_captured_graph(self, graph_id: int) -> None:
         self.captures.release(graph_id)
         if self._provider_runs:
             self._provider_runs.release_captured_graph(graph_id)
-
-    def set_dynamic_options(self, options: Mapping[str, str]) -> None:
-        for active in self.providers:
-            active.call("take its options", "set_dynamic_options", options)
-
-    def synchronize(self) -> None:
-        for active in self.providers:
-            active.call("wait for its device", "synchronize")
-
-    def set_cpu_options(self, options: SessionOptions) -> None:
-        """Takes options that differ only in those of the CPU provider, which need no new load."""
-        self.captures = Captures(self.allocator, options.provider_options(CPU_PROVIDER))
-        self.options = options
-        self._is_plain = self._is_plain and not self.captures.enabled

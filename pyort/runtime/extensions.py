@@ -15,7 +15,7 @@ _outcomes: dict[str, str] = {}  # by path: why it failed, or ""
 
 
 def load_extensions() -> None:
-    """Each runs once. One that failed fails every load, so that no session lacks it silently."""
+    """Runs each script that has not run yet. One that failed fails every load, so no session lacks it silently."""
     for path in filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
         with _lock:
             if path not in _outcomes:
@@ -26,6 +26,7 @@ def load_extensions() -> None:
 
 
 def _run(path: str) -> str:
+    """Runs a script as a module, unless it is imported already. Returns the traceback of its failure, or ""."""
     import importlib.util
     import traceback
     from importlib.machinery import SourceFileLoader

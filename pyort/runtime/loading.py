@@ -1,226 +1,196 @@
-"""The part of a session that reads a model, gives it to providers and holds their memory."""
+"""Loads a model: reads and simplifies it, shares it out among the providers, and compiles what is left for the CPU.
+
+`load_model` returns the parts that a `Session` is made of. `compile_model` stops once the providers have compiled their
+nodes and the context model is written.
+"""
 
 from __future__ import annotations
 
 import os
-import weakref
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
-from pyort.base.faults import Faults
-from pyort.base.finalizers import when_gone
-from pyort.base.logging import INFO
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
 from pyort.graph.ir import Graph, Model, Port
 from pyort.graph.reader import read_model
-from pyort.graph.types import SparseTensorType, TensorType
-from pyort.memory.devices import MemoryInfo
-from pyort.memory.transfers import Transfers
+from pyort.graph.types import TensorType
+from pyort.memory.devices import HOST
+from pyort.memory.element_types import Array
+from pyort.memory.values import Tensor
 from pyort.ops.binding import bind_model
 from pyort.optimize.simplify import fold_dequantizers, separate_dequantizers, simplify
+from pyort.plan.replay.program import Program
 from pyort.plan.select.weights import WeightStore
-from pyort.plan.target import Target
-from pyort.providers.active import HOST, Place
-from pyort.providers.cpu import CPU_PROVIDER, CpuProvider
-from pyort.providers.factories import ProviderDevice
-from pyort.runtime.assignment import Assigner
+from pyort.providers.cpu import CPU_PROVIDER
+from pyort.runtime.assignment import Assigner, Placement
 from pyort.runtime.capture import Captures
 from pyort.runtime.copies import on_host
+from pyort.runtime.description import GraphSurvey, ModelDescription, describe_model, survey_graph
 from pyort.runtime.environment import environment
+from pyort.runtime.execution import Executor
 from pyort.runtime.extensions import load_extensions
-from pyort.runtime.options import (
-    BFLOAT16_KEY,
-    ENABLE_BASIC,
-    ENABLE_EXTENDED,
-    NATIVE_KERNELS_KEY,
-    PAIRED_PRODUCTS_KEY,
-    WINOGRAD_KEY,
-    SessionOptions,
-)
+from pyort.runtime.feeds import FeedArranger, required_inputs
+from pyort.runtime.options import ENABLE_BASIC, SessionOptions
 from pyort.runtime.origin import Origin
-from pyort.runtime.provisioning import (
-    arenas_of,
-    custom_domains,
-    gather_allocators,
-    reading_threads,
-    start_providers,
-    thread_pool_for,
-)
+from pyort.runtime.provisioning import Provisions, custom_domains, provision, reading_threads
 
 if TYPE_CHECKING:
     from pyort.runtime.profiling import Profile
+    from pyort.runtime.saving import ModelOutput
 
-# Where the session wants an input or makes an output, and who reads or makes it.
-Location = tuple[MemoryInfo, ProviderDevice | None]
+_Result = TypeVar("_Result")
 
 
-class LoadedModel:
-    """`source` is a path (str) or the model's bytes (any buffer). Neither is needed once the session exists."""
+class SessionParts(NamedTuple):
+    """The parts of a session. None of them refers back to it, so it dies with its last reference."""
 
+    path: str | None  # The path is absolute. A model that came as bytes has none.
+    description: ModelDescription
+    survey: GraphSurvey
     origin: Origin
+    provisions: Provisions
+    placement: Placement
+    program: Program
+    feeds: FeedArranger
+    executor: Executor
 
-    def __init__(self, source: Any, options: SessionOptions | None = None) -> None:
+
+def load_model(source: Any, options: SessionOptions) -> SessionParts:
+    """Loads from a path (str) or from the model's bytes (any buffer). Neither is needed afterwards.
+
+    `options` must be the session's own copy: the load adds the providers that it chose, and drops the external files.
+    """
+    loader = _Loader(source, options)
+    parts = loader.perform(loader.load)
+    options.external_files = {}
+    if loader.profile:
+        parts.executor.continue_profile(loader.profile)
+    return parts
+
+
+def compile_model(source: Any, options: SessionOptions, output: ModelOutput) -> None:
+    """Loads only as far as it takes to write the context model to `output`. It changes `options` as a load does."""
+    loader = _Loader(source, options)
+    loader.perform(lambda: loader.compile(output))
+
+
+class _Loader:
+    """One load in progress. It holds the model's files, so nothing that it returns may refer to it."""
+
+    def __init__(self, source: Any, options: SessionOptions) -> None:
         load_extensions()
-        self.options = options = options.copy() if options else SessionOptions()
-        self.logger = environment.logger.derive(options.log_id, options.log_severity_level, options.log_sink)
+        self._options = options
+        self._logger = environment.logger.derive(options.log_id, options.log_severity_level, options.log_sink)
         self.profile: Profile | None = None
-        self._profile_writer: Callable[[], str | None] | None = None
         if options.enable_profiling:
-            from pyort.runtime import profiling  # `json` and `threading` are slow to import
+            from pyort.runtime import profiling  # `json` and `threading` are slow to import.
 
-            self.profile = profiling.Profile(options.profile_file_prefix, self.logger)
-        self.profile_start_ns = self.profile.start_time_ns if self.profile else 0
+            self.profile = profiling.Profile(options.profile_file_prefix, self._logger)
         folder = options.config.get(EXTERNAL_FOLDER_KEY, "")
-        files = ModelFiles(source, folder, options.external_files, reading_threads(options))
-        self.path = files.path and os.path.abspath(files.path)
+        self._files = ModelFiles(source, folder, options.external_files, reading_threads(options))
+        self._path = self._files.path and os.path.abspath(self._files.path)
+        self._added_arrays: dict[str, Array] = {}  # They live as long as the load, so no other array gets their ids.
+
+    def perform(self, steps: Callable[[], _Result]) -> _Result:
+        """Calls `steps` as one span of the profile, and names the model's file in any error."""
         try:
             with self.profile.span("session_initialization") if self.profile else nullcontext():
-                self._load(files)
+                return steps()
         except (OrtError, MemoryError) as cause:
             error = as_ort_error(cause)
-            shown = (files.path or "").encode(errors="backslashreplace").decode()  # a path need not be valid text
+            shown = (self._files.path or "").encode(errors="backslashreplace").decode()  # A path may be invalid text.
             raise error.within(f"Load model from {shown} failed") if shown else error from cause.__cause__
-        options.external_files = {}
-        if self.profile and not options.compiled_output:
-            self.profile.include(self.providers)
-            self._profile_writer = weakref.finalize(self.profile, self.profile.end)  # once, at the latest at exit
-            when_gone(self.program, self._profile_writer)
 
-    def _load(self, files: ModelFiles) -> None:
-        options = self.options
-        self._obey_load_cancellation()
-        arrays = {name: on_host(tensor).data() for name, tensor in options.initializers.items()}
-        lent = {id(array): options.initializers[name] for name, array in arrays.items()}
-        model = read_model(files, arrays)
-        self._provision(model)
-        self._prepare(model)
-        graph = model.graph
-        if self.providers:
-            separate_dequantizers(graph)
+    def load(self) -> SessionParts:
+        """Takes every step from the file to a model that is ready to run."""
+        options = self._options
+        model, lent = self._read()
+        provisions = provision(options, model.metadata, self._logger)
+        captures = Captures(provisions.allocator, options.provider_options(CPU_PROVIDER))
+        survey = survey_graph(model.graph)
+        self._standardize(model, provisions)
+        description, required = describe_model(model), required_inputs(model)
         with ExitStack() as ending:
-            assigner = Assigner(self, model, ending)
-            assigner.compile(lent, self._obey_load_cancellation)
-            if options.compiled_output:
-                return
-            self._provider_runs = assigner.splice()
-            if options.graph_optimization_level >= ENABLE_BASIC:
-                fold_dequantizers(graph)
-            self.has_provider_kernels = self._provider_runs is not None
-            self.input_places, self.output_places, self.assignment = assigner.inputs, assigner.outputs, assigner.record
-            weights = WeightStore(
-                self.allocators.for_weights(HOST),
-                options.shared_weights,
-                lent,
-                checkpoint=self._obey_load_cancellation,
-                remember=lambda stored: setattr(self, "origin", Origin(files, stored)),
-                discard=None if self.providers else files.discard,  # a provider may have kept views of the constants
-            )
-            self.program = self.provider.compile(model, weights)
-        self._obey_load_cancellation()
-        self._feedable = {value.name: (index, value.declared) for index, value in enumerate(graph.inputs)}
-        self._defaults = [model.defaults[v.name].constant if v.name in model.defaults else None for v in graph.inputs]
-        self._output_indices = {port.name: index for index, port in enumerate(self.outputs)}
-        if self._provider_runs:
-            self._defaults = self._provider_runs.placed_defaults(self._defaults)
-        self.gives_sparse = gives_sparse = any(isinstance(port.type, SparseTensorType) for port in self.outputs)
-        is_logged = self.logger.severity <= INFO
-        self._is_plain = not (self._provider_runs or self.captures.enabled or self.profile or gives_sparse or is_logged)
-        self.logger.info(f"pyort loaded the graph {self.metadata.graph_name!r}")
+            placement = self._assign(model, provisions, lent, ending).splice()
+            program, origin = self._compile_for_cpu(model, provisions, lent)
+        self._obey_cancellation()
+        feeds = FeedArranger(model, required, provisions, placement.provider_runs)
+        executor = Executor(program, provisions, placement.provider_runs, captures, description.sparse_outputs())
+        self._logger.info(f"pyort loaded the graph {description.metadata.graph_name!r}")
+        return SessionParts(self._path, description, survey, origin, provisions, placement, program, feeds, executor)
 
-    def _provision(self, model: Model) -> None:
-        options = self.options
-        self.providers = start_providers(options, model.metadata, self.logger)
-        self.allocators = gather_allocators(self.providers, options)
-        self.allocator = self.allocators.require(HOST)
-        self.transfers = Transfers(environment.transfers)
-        for provider in self.providers:  # they stay, even if their factories are unregistered
-            if provider.devices[0].transfer:
-                self.transfers.register(provider.devices[0].transfer)
-        self._regions = [arena.regions for arena in arenas_of(self.allocators)]
-        self.provider = CpuProvider(
-            self.allocator,
-            thread_pool_for(options),
-            fuse=options.graph_optimization_level >= ENABLE_EXTENDED,
-            prepack=not options.is_on("session.disable_prepacking"),
-            native=options.is_on(NATIVE_KERNELS_KEY, default=True),
-        )
-        self.provider.target.faults = Faults(self.logger)
-        self._choose_arithmetic(self.provider.target)
-        self.captures = Captures(self.allocator, options.provider_options(CPU_PROVIDER))
+    def compile(self, output: ModelOutput) -> None:
+        """Takes the steps up to the providers' compilation, which writes the context model."""
+        model, lent = self._read()
+        provisions = provision(self._options, model.metadata, self._logger)
+        self._standardize(model, provisions)
+        with ExitStack() as ending:
+            self._assign(model, provisions, lent, ending, output)
 
-    def _choose_arithmetic(self, target: Target) -> None:
-        options = self.options
-        target.winograd &= options.is_on(WINOGRAD_KEY, default=True)
-        target.pairs_products = options.is_on(PAIRED_PRODUCTS_KEY, default=target.pairs_products)
-        if (
-            options.use_deterministic_compute
-        ):  # Both shortcuts mix a row with its neighbours, or depend on their number.
-            target.batch_invariant, target.winograd, target.pairs_products = True, False, False
-        rounding = options.config.get(BFLOAT16_KEY, "0")
-        if rounding not in ("0", "1", "always"):
-            raise InvalidArgument(f"expected 0, 1 or always as {BFLOAT16_KEY}, got {rounding!r}")
-        target.rounds_products = rounding == "always" or (rounding == "1" and target.kernels.has_bfloat16)
-        if rounding == "1" and not target.rounds_products:
-            self.logger.warning(f"{BFLOAT16_KEY} has no effect, since the kernels in use have no bfloat16 arithmetic")
+    def _read(self) -> tuple[Model, dict[int, Tensor]]:
+        """Returns the model, and the caller's tensor for each initializer that it added, by the id of its array."""
+        self._obey_cancellation()
+        initializers = self._options.initializers
+        self._added_arrays = arrays = {name: on_host(tensor).data() for name, tensor in initializers.items()}
+        return read_model(self._files, arrays), {id(array): initializers[name] for name, array in arrays.items()}
 
-    def _prepare(self, model: Model) -> None:
-        """Leaves a graph of standard operators, with its types and shapes."""
-        options, graph = self.options, model.graph
-        self.metadata = model.metadata
-        self.opsets = model.opsets
-        self.operator_counts = Counter((n.domain, n.op_type) for g in graph.with_subgraphs() for n in g.nodes)
-        self._unread = {value.name for value in graph.inputs if not value.readers}
-        self.inner_names = frozenset(value.name for node in graph.nodes for value in node.writes())
+    def _standardize(self, model: Model, provisions: Provisions) -> None:
+        """Leaves a simplified graph of standard operators, with its types and shapes, and saves it if asked to."""
+        options, graph = self._options, model.graph
+        folds = options.graph_optimization_level >= ENABLE_BASIC
         _add_outputs(graph, options.extra_outputs)
-        bind_model(model, self.logger, [domain.resolve for domain in custom_domains(options, self.providers)])
+        bind_model(model, self._logger, [domain.resolve for domain in custom_domains(options, provisions.providers)])
         _override_dimensions(model, options)
-        self._obey_load_cancellation()
-        simplify(graph, self.provider.target.faults, fold=options.graph_optimization_level >= ENABLE_BASIC)
-        if options.graph_optimization_level >= ENABLE_BASIC and options.is_on("session.disable_quant_qdq"):
+        self._obey_cancellation()
+        simplify(graph, provisions.cpu.target.faults, fold=folds)
+        if folds and options.is_on("session.disable_quant_qdq"):
             fold_dequantizers(graph)
-        self.inputs = [Port(v.name, v.declared) for v in graph.inputs if v.name not in model.defaults]
-        self.overridable_initializers = [Port(v.name, v.declared) for v in graph.inputs if v.name in model.defaults]
-        self.outputs = [
-            Port(port.name, value.completed_type(port.type))
-            for port, value in zip(graph.output_ports, graph.outputs, strict=True)
-        ]
-        self._required = [
-            v.name for v in graph.inputs if graph.is_needed(v) and _must_be_fed(v.name, v.declared, model)
-        ]
-        self._obey_load_cancellation()
+        self._obey_cancellation()
         if options.optimized_model_filepath:
             from pyort.runtime.saving import save_optimized
 
             save_optimized(model, options)
 
-    def _obey_load_cancellation(self) -> None:
-        if self.options.load_cancellation.raised:
+    def _assign(
+        self,
+        model: Model,
+        provisions: Provisions,
+        lent: dict[int, Tensor],
+        ending: ExitStack,
+        output: ModelOutput | None = None,
+    ) -> Assigner:
+        """Lets the providers claim and compile nodes. They learn of the load's end when `ending` closes."""
+        if provisions.providers:
+            separate_dequantizers(model.graph)
+        assigner = Assigner(model, provisions, self._options, ending)
+        assigner.compile(lent, self._obey_cancellation, output)
+        return assigner
+
+    def _compile_for_cpu(self, model: Model, provisions: Provisions, lent: dict[int, Tensor]) -> tuple[Program, Origin]:
+        """Compiles the graph that the providers have left, and moves its weights out of the files."""
+        files, origins = self._files, []
+        if self._options.graph_optimization_level >= ENABLE_BASIC:
+            fold_dequantizers(model.graph)
+        weights = WeightStore(
+            provisions.allocators.for_weights(HOST),
+            self._options.shared_weights,
+            lent,
+            checkpoint=self._obey_cancellation,
+            remember=lambda stored: origins.append(Origin(files, stored)),
+            discard=None if provisions.providers else files.discard,  # A provider may have kept views of the constants.
+        )
+        program = provisions.cpu.compile(model, weights)
+        return program, origins.pop()
+
+    def _obey_cancellation(self) -> None:
+        if self._options.load_cancellation.raised:
             raise ModelLoadCanceled("loading was canceled at the caller's request")
-
-    def provider_names(self) -> list[str]:
-        return list(dict.fromkeys([*(choice.factory.name for choice in self.options.providers), CPU_PROVIDER]))
-
-    def input_locations(self) -> list[Location]:
-        """An input that no node reads has no provider device."""
-        places = [self.input_places[self._feedable[port.name][0]] for port in self.inputs]
-        return [self._location(place, port.name not in self._unread) for port, place in zip(self.inputs, places)]
-
-    def output_locations(self) -> list[Location]:
-        return [self._location(place, used=True) for place in self.output_places]
-
-    def _location(self, place: Place, used: bool) -> Location:
-        devices = place.provider.devices if place.provider else environment.devices_of(CPU_PROVIDER)
-        return self.allocators.require(place.device).info, devices[0] if used else None
-
-
-def _must_be_fed(name: str, declared: object, model: Model) -> bool:
-    return name not in model.defaults and not str(declared).startswith("optional(")
 
 
 def _override_dimensions(model: Model, options: SessionOptions) -> None:
+    """Gives the inputs' free dimensions the sizes that the options set, by name or by denotation."""
     by_denotation = {denotation.lower(): size for denotation, size in options.dimensions_by_denotation.items()}
     for value in model.graph.inputs:
         declared = value.declared
@@ -236,6 +206,7 @@ def _override_dimensions(model: Model, options: SessionOptions) -> None:
 
 
 def _add_outputs(graph: Graph, names: tuple[str, ...]) -> None:
+    """Makes the inner values of these names further outputs of the graph."""
     values = {value.name: value for node in graph.nodes for value in node.writes()} if names else {}
     graph.outputs += [values[name] for name in names]
     graph.output_ports += [Port(name, None) for name in names]

@@ -1,4 +1,4 @@
-"""The settings of a session."""
+"""Holds the settings of a session, and parses the config entries that stand for some of them."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from pyort.kernels.threads import ThreadHooks
 from pyort.memory.allocators import default_allocator
 from pyort.memory.element_types import encode_text
 from pyort.memory.values import Tensor
+from pyort.providers.cpu import CPU_PROVIDER
 
 if TYPE_CHECKING:
     from pyort.memory.shared_weights import SharedWeights
     from pyort.providers.registry import ProviderChoice
     from pyort.providers.selection import Delegate
-    from pyort.runtime.saving import ModelOutput
 
 SEQUENTIAL, PARALLEL = 0, 1
 DISABLE_ALL, ENABLE_BASIC, ENABLE_EXTENDED, ENABLE_LAYOUT, ENABLE_ALL = 0, 1, 2, 3, 99
@@ -32,6 +32,7 @@ PAIRED_PRODUCTS_KEY = "pyort.paired_products"
 
 
 def check_entry(key: str, value: str) -> None:
+    """Raises if the key of a config entry is empty, or if the key or the value is too long."""
     if not 0 < len(encode_text(key)) <= MAX_KEY_BYTES:
         raise InvalidArgument(f"a config key has 1 to {MAX_KEY_BYTES} bytes, and this one has {len(encode_text(key))}")
     if len(encode_text(value)) > MAX_VALUE_BYTES:
@@ -39,10 +40,13 @@ def check_entry(key: str, value: str) -> None:
 
 
 def _option_prefix(provider_name: str) -> str:
+    """Returns the start of the config keys under which a provider's options are kept."""
     return f"ep.{provider_name.lower()}."
 
 
 def _one_of(choices: dict[str, Any]) -> Callable[[str], Any]:
+    """Makes a parser that looks a text up among the choices, whatever its case."""
+
     def parse(text: str) -> Any:
         if text.lower() not in choices:
             raise ValueError(f"expected one of {', '.join(choices)}")
@@ -79,6 +83,8 @@ _ALIASES: dict[str, tuple[str, Callable[[str], Any]]] = {
 
 
 class SessionOptions:
+    """The object behind `OrtSessionOptions`. A session works on its own copy."""
+
     def __init__(self) -> None:
         self.graph_optimization_level = ENABLE_ALL
         self.execution_mode = SEQUENTIAL
@@ -108,18 +114,19 @@ class SessionOptions:
         self.custom_domains: tuple[Any, ...] = ()  # each has `resolve`, a `Resolver`, and the path of its `library`
         self.thread_hooks = ThreadHooks()
         self.extra_outputs: tuple[str, ...] = ()  # inner values that become outputs
-        self.compiled_output: ModelOutput | None = None  # ends the load, once the context model is written there
         self.weightless_source: tuple[int, int] = (0, 0)  # the address and size of a model, for providers
         self.context_reader: tuple[Any, int] | None = None  # C functions and their states, for providers
         self.context_writer: tuple[Any, int] | None = None
         self.load_cancellation = CancellationFlag()  # shared by copies, so that it reaches a load in progress
 
     def copy(self) -> SessionOptions:
+        """Returns options with dicts of their own. The tensors and the cancellation flag stay shared."""
         clone = copy.copy(self)
         vars(clone).update({name: dict(value) for name, value in vars(self).items() if isinstance(value, dict)})
         return clone
 
     def add_config_entry(self, key: str, value: str) -> None:
+        """Stores an entry, or sets the field that its key stands for."""
         check_entry(key, value)
         if key not in _ALIASES:
             self.config[key] = value
@@ -133,6 +140,7 @@ class SessionOptions:
             self.enable_profiling = bool(value)
 
     def add_initializer(self, name: str, value: object) -> None:
+        """Replaces the model's initializer of this name with a tensor, which is not copied."""
         if not isinstance(value, Tensor):
             raise InvalidArgument(f"the initializer {name!r} must be a tensor")
         if name in self.initializers:
@@ -147,7 +155,10 @@ class SessionOptions:
         self.initializers = staged.initializers
 
     def add_provider(self, choice: ProviderChoice, options: Mapping[str, str]) -> None:
-        """The options become config entries, which is where plugins look for them."""
+        """Lists a provider, unless it is listed already.
+
+        Its options become config entries, which is where plugins look for them.
+        """
         name = choice.factory.name
         entries = {_option_prefix(name) + key: value for key, value in options.items()}
         for key, value in entries.items():
@@ -157,11 +168,18 @@ class SessionOptions:
             self.providers += (choice,)
 
     def add_provider_defaults(self, name: str, defaults: Mapping[str, str]) -> None:
+        """Sets those of a provider's options that have no value yet."""
         self.config = {_option_prefix(name) + key: value for key, value in defaults.items()} | self.config
 
+    def provider_names(self) -> list[str]:
+        """Returns the names of the listed providers by priority. The CPU's comes last unless it is listed earlier."""
+        return list(dict.fromkeys([*(choice.factory.name for choice in self.providers), CPU_PROVIDER]))
+
     def provider_options(self, name: str) -> dict[str, str]:
+        """Returns the config entries of one provider, without the prefix of their keys."""
         prefix = _option_prefix(name)
         return {key.removeprefix(prefix): value for key, value in self.config.items() if key.startswith(prefix)}
 
     def is_on(self, key: str, *, default: bool = False) -> bool:
+        """Tells whether a config entry is "1"."""
         return self.config.get(key, "1" if default else "0") == "1"

@@ -22,10 +22,13 @@ MAX_COPIED_BYTES = 4 << 20  # of one file. With more, as when a provider has the
 
 
 class _File(NamedTuple):
+    """A file that is too large to copy, and the stamp that shows whether it has changed."""
+
     path: str
     stamp: tuple[int, ...]
 
     def read(self) -> bytes:
+        """Reads the file again, or raises if it has changed or is gone."""
         try:
             with open(self.path, "rb") as file:
                 snapshot = Snapshot(file)
@@ -41,7 +44,10 @@ _Content = _File | list[bytes | Value]
 
 
 class Origin:
-    """`stored` pairs arrays, which may be views of the files, with the values that the session keeps them in."""
+    """What it takes to give the model's files again.
+
+    `stored` pairs arrays, which may be views of the files, with the values that the session keeps them in.
+    """
 
     def __init__(self, files: ModelFiles, stored: Sequence[tuple[Array, Value]]) -> None:
         whole = (pair for pair in stored if pair[0].nbytes > 256 and pair[0].flags.c_contiguous)
@@ -52,11 +58,15 @@ class Origin:
         }
 
     def read(self) -> tuple[bytes, dict[str, bytes]]:
-        """The model, and its external data files by location."""
+        """Returns the model, and its external data files by location."""
         return _joined(self._model), {name: _joined(content) for name, content in self._external.items()}
 
 
 def _content(source: SourceFile | None, data: memoryview, spans: list[tuple[int, int, Value]]) -> _Content:
+    """Cuts a file into the weights that the session stores and copies of what lies between them.
+
+    Each span has a weight's address, size and value. If too much would be copied, only the file's path is kept.
+    """
     pieces: list[memoryview | Value] = []
     base, done = address_of(data), 0
     for address, size, value in spans:
@@ -71,10 +81,12 @@ def _content(source: SourceFile | None, data: memoryview, spans: list[tuple[int,
 
 
 def _joined(content: _Content) -> bytes:
+    """Puts the bytes of a file together again."""
     if isinstance(content, _File):
         return content.read()
     return b"".join(_original(piece).tobytes() if isinstance(piece, Value) else piece for piece in content)
 
 
 def _original(value: Value) -> Array:
+    """Returns a stored weight as it was in the file, before any packing."""
     return value.fact.unpacked() if isinstance(value.fact, Packed) else value.fact.content

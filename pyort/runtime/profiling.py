@@ -24,6 +24,8 @@ MAX_EVENTS = 1_000_000
 
 
 class Profile:
+    """The events of one session or one run. The name of its file starts with `prefix`."""
+
     def __init__(self, prefix: str, logger: Logger) -> None:
         self.start_time_ns = time.time_ns()
         self._started = time.perf_counter()
@@ -34,17 +36,20 @@ class Profile:
         self._event_ids = count(1)
 
     def include(self, providers: Sequence[ActiveProvider]) -> None:
+        """Starts the profilers of the providers that have one."""
         made = {active.name: active.call("start profiling", "create_profiler") for active in providers}
         self._profilers = {name: profiler for name, profiler in made.items() if profiler}
         for name, profiler in self._profilers.items():
             guarded(name, "start profiling", profiler.start, int((time.perf_counter() - self._started) * 1e9))
 
     def _event(self, category: str, name: str, start: float, seconds: float, **details: str) -> dict[str, Any]:
+        """Makes one event of the trace. `start` is a time from `time.perf_counter`."""
         times = {"ts": int((start - self._started) * 1e6), "dur": int(seconds * 1e6)}
         thread = {"pid": os.getpid(), "tid": threading.get_native_id()}
         return {"cat": category, "name": name, "ph": "X", **times, **thread, "args": details}
 
     def _add(self, events: list[dict[str, Any]]) -> None:
+        """Keeps as many of the events as there is room for, and warns once when the profile is full."""
         room = MAX_EVENTS - len(self._events)
         if 0 < room <= len(events):
             self._logger.warning(f"the profile is full: it keeps only its first {MAX_EVENTS} events")
@@ -52,6 +57,7 @@ class Profile:
 
     @contextmanager
     def span(self, name: str) -> Iterator[None]:
+        """Records the time that the `with` block takes, also if it fails."""
         start = time.perf_counter()
         try:
             yield
@@ -59,7 +65,7 @@ class Profile:
             self._add([self._event("Session", name, start, time.perf_counter() - start)])
 
     def observe(self, provider: str, kernel: Callable[[], None]) -> None:
-        """Runs a provider's kernel."""
+        """Runs a provider's kernel, and tells the provider's profiler before and after."""
         profiler, event_id, start = self._profilers.get(provider), next(self._event_ids), time.perf_counter()
         if profiler:
             profiler.before(event_id)
@@ -70,6 +76,7 @@ class Profile:
                 profiler.after(event_id, self._event("Node", provider, start, time.perf_counter() - start))
 
     def add_nodes(self, timings: Sequence[Timing]) -> None:
+        """Records an event for each node of a run."""
         self._add(
             [
                 self._event(

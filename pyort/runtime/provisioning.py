@@ -1,30 +1,101 @@
-"""Starts a session's providers, and gathers the allocators that they and the environment bring."""
+"""Sets up what a session runs on: its providers, its thread pool, and the allocators for each device."""
 
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from pyort.base.errors import Fail, InvalidArgument
+from pyort.base.faults import Faults
 from pyort.base.logging import Logger
 from pyort.graph.ir import Metadata
 from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
 from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.allocators import Allocator, CpuAllocator
 from pyort.memory.arena import Arena, pooled_if_asked
-from pyort.memory.devices import ARENA_ALLOCATOR, CPU, CPU_MEMORY, DEVICE_ALLOCATOR, GPU, Device, MemoryInfo
+from pyort.memory.devices import ARENA_ALLOCATOR, CPU, CPU_MEMORY, DEVICE_ALLOCATOR, GPU, HOST, Device, MemoryInfo
+from pyort.memory.transfers import Transfers
+from pyort.plan.target import Target
 from pyort.providers.active import ActiveProvider
-from pyort.providers.cpu import CPU_PROVIDER
+from pyort.providers.cpu import CPU_PROVIDER, CpuProvider
 from pyort.providers.factories import guarded
 from pyort.runtime.environment import environment, factory_allocator
-from pyort.runtime.options import SessionOptions
+from pyort.runtime.options import (
+    BFLOAT16_KEY,
+    ENABLE_EXTENDED,
+    NATIVE_KERNELS_KEY,
+    PAIRED_PRODUCTS_KEY,
+    WINOGRAD_KEY,
+    SessionOptions,
+)
 
 SHRINK_KEY = "memory.enable_memory_arena_shrinkage"
 _SHRINKABLE_TYPES = {"cpu": CPU, "gpu": GPU}
 
 
+class Provisions(NamedTuple):
+    """What a session runs on. It depends on the options, and not on the model's graph."""
+
+    logger: Logger
+    providers: list[ActiveProvider]  # They come before the CPU's, in the order of their priority.
+    cpu: CpuProvider
+    allocator: Allocator  # This is the one in `allocators` for the CPU's ordinary memory.
+    allocators: SessionAllocators
+    transfers: Transfers
+
+    def set_dynamic_options(self, options: Mapping[str, str]) -> None:
+        """Tells every provider of options that change while the session lives."""
+        for active in self.providers:
+            active.call("take its options", "set_dynamic_options", options)
+
+    def synchronize(self) -> None:
+        """Waits until the device of every provider has finished its work."""
+        for active in self.providers:
+            active.call("wait for its device", "synchronize")
+
+
+def provision(options: SessionOptions, about: Metadata, logger: Logger) -> Provisions:
+    """Starts the providers that the options ask for, and gathers their memory. A selection policy may read `about`."""
+    providers = start_providers(options, about, logger)
+    allocators = gather_allocators(providers, options)
+    allocator = allocators.require(HOST)
+    transfers = Transfers(environment.transfers)
+    for provider in providers:  # The session keeps these transfers, even if their factories are unregistered.
+        if provider.devices[0].transfer:
+            transfers.register(provider.devices[0].transfer)
+    cpu = CpuProvider(
+        allocator,
+        thread_pool_for(options),
+        fuse=options.graph_optimization_level >= ENABLE_EXTENDED,
+        prepack=not options.is_on("session.disable_prepacking"),
+        native=options.is_on(NATIVE_KERNELS_KEY, default=True),
+    )
+    cpu.target.faults = Faults(logger)
+    _choose_arithmetic(cpu.target, options, logger)
+    return Provisions(logger, providers, cpu, allocator, allocators, transfers)
+
+
+def _choose_arithmetic(target: Target, options: SessionOptions, logger: Logger) -> None:
+    """Tells the target which of the faster ways to multiply the options allow."""
+    target.winograd &= options.is_on(WINOGRAD_KEY, default=True)
+    target.pairs_products = options.is_on(PAIRED_PRODUCTS_KEY, default=target.pairs_products)
+    if options.use_deterministic_compute:
+        # Both shortcuts mix a row with its neighbours, or depend on their number.
+        target.batch_invariant, target.winograd, target.pairs_products = True, False, False
+    rounding = options.config.get(BFLOAT16_KEY, "0")
+    if rounding not in ("0", "1", "always"):
+        raise InvalidArgument(f"expected 0, 1 or always as {BFLOAT16_KEY}, got {rounding!r}")
+    target.rounds_products = rounding == "always" or (rounding == "1" and target.kernels.has_bfloat16)
+    if rounding == "1" and not target.rounds_products:
+        logger.warning(f"{BFLOAT16_KEY} has no effect, since the kernels in use have no bfloat16 arithmetic")
+
+
 def start_providers(options: SessionOptions, about: Metadata, logger: Logger) -> list[ActiveProvider]:
-    """Those that come before the CPU's, which leaves nothing to any that come after it."""
+    """Starts the providers that come before the CPU's, which leaves nothing to any that come after it.
+
+    The default providers, and those that a selection policy chooses, are added to `options.providers`.
+    """
     if options.selection is not None and not options.providers:
         from pyort.providers.selection import select
 
@@ -42,15 +113,17 @@ def start_providers(options: SessionOptions, about: Metadata, logger: Logger) ->
 
 
 def custom_domains(options: SessionOptions, providers: list[ActiveProvider]) -> list[Any]:
+    """Returns the domains of custom operators: first the caller's, then those that the providers bring."""
     brought = (guarded(p.name, "list its operators", p.factory.custom_operators) for p in providers)
     return [*options.custom_domains, *(domain for domains in brought for domain in domains)]
 
 
 def thread_pool_for(options: SessionOptions) -> ThreadPool:
+    """Makes the session's own thread pool, or returns the environment's if the options ask for that."""
     if not options.use_per_session_threads:
-        if environment.pool is None:
+        if environment.thread_pool is None:
             raise Fail("a session without threads of its own needs an environment with global thread pools")
-        return environment.pool
+        return environment.thread_pool
     return ThreadPool(
         ThreadPoolSettings(
             options.intra_op_num_threads,
@@ -63,7 +136,7 @@ def thread_pool_for(options: SessionOptions) -> ThreadPool:
 
 
 def reading_threads(options: SessionOptions) -> int:
-    """How many may read the model's files. A caller who makes or places the threads gets no others."""
+    """Says how many threads may read the model's files. A caller who makes or places threads gets no others."""
     is_placed = options.thread_hooks.create or options.config.get("session.intra_op_thread_affinities")
     if is_placed or not options.use_per_session_threads:
         return 1
@@ -71,7 +144,10 @@ def reading_threads(options: SessionOptions) -> int:
 
 
 def gather_allocators(providers: list[ActiveProvider], options: SessionOptions) -> SessionAllocators:
-    """The earliest provider wins each device, and the environment, if it is asked, wins over all."""
+    """Chooses an allocator for each device.
+
+    The earliest provider wins a device, and the environment, if it is asked, wins over all.
+    """
     allocators = SessionAllocators()
     if options.is_on("session.use_env_allocators"):
         for allocator in environment.allocators.all():
@@ -91,10 +167,12 @@ def gather_allocators(providers: list[ActiveProvider], options: SessionOptions) 
 
 
 def _aligned_name(alignment: int) -> str:
+    """Names CPU memory of this alignment, as ONNX Runtime does where it has a name for it."""
     return "CpuAligned4K" if alignment == 4096 else f"CpuAligned{alignment}"
 
 
 def _provider_allocator(provider: ActiveProvider, info: MemoryInfo) -> Allocator:
+    """Returns the provider's own allocator for this memory, or else one from its factory."""
     own = guarded(provider.name, f"make an allocator for {info.name}", provider.provider.create_allocator, info)
     return pooled_if_asked(own) if own else factory_allocator(provider.factory, info, provider.options)
 
@@ -104,7 +182,7 @@ def arenas_of(allocators: SessionAllocators) -> list[Arena]:
 
 
 def arenas_to_shrink(allocators: SessionAllocators, devices: str) -> list[Arena]:
-    """`devices` is a list such as "cpu:0;gpu:1". The id may be left out if it is 0."""
+    """Finds the arenas of `devices`, a list such as "cpu:0;gpu:1". The id may be left out if it is 0."""
     chosen = []
     for entry in filter(None, devices.split(";")):
         kind, _, number = entry.partition(":")

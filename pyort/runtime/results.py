@@ -12,7 +12,11 @@ from pyort.memory.values import Data, Map, NoValue, Sequence, Tensor, Value
 
 
 def detach(data: Data, allocator: Allocator, fresh: dict[int, Array]) -> Data:
-    """A definition may return a view of an input or a weight, so only what a kernel just wrote goes out uncopied."""
+    """Returns data that the caller may keep and change.
+
+    A definition may return a view of an input or a weight, so only what a kernel just wrote goes out uncopied. `fresh`
+    holds those arrays by id, and gives each away once.
+    """
     if isinstance(data, np.ndarray):
         if fresh.pop(id(data), None) is data:
             return data
@@ -45,6 +49,7 @@ def as_value(data: Data, declared: ValueType | None, allocator: Allocator) -> Va
 
 
 def type_of(value: Value) -> ValueType | None:
+    """Returns the type that a value has now, or None for an empty optional."""
     if isinstance(value, Tensor):
         return TensorType(value.dtype, value.shape)
     if isinstance(value, SparseTensor):
@@ -62,6 +67,7 @@ def _dtype_of(declared: ValueType | None) -> DType | None:
 
 
 def _column(items: list[Data], dtype: DType | None, allocator: Allocator) -> Tensor:
+    """Makes a tensor of a map's keys or values. Without a declared type, the first item decides."""
     if dtype is None:
         first = items[0] if items else 0
         dtype = STRING if isinstance(first, str) else INT64 if isinstance(first, int) else FLOAT32

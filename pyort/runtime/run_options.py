@@ -1,4 +1,4 @@
-"""The settings of a run."""
+"""Holds the settings of a run."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class RunOptions:
+    """The object behind `OrtRunOptions`. Many runs may use one at once."""
+
     def __init__(self) -> None:
         self.tag = ""
         self.only_execute_path_to_fetches = False
@@ -28,13 +30,13 @@ class RunOptions:
         self.stream: SyncStream | None = None  # orders the copies of feeds and results that live on a device
 
     def copy(self) -> RunOptions:
-        """The copy shares the cancellation flag, so that it reaches a run that has not begun yet."""
+        """Returns a copy that shares the cancellation flag, so that the flag reaches a run that has not begun yet."""
         clone = copy.copy(self)
         clone.config = dict(self.config)
         return clone
 
     def is_plain(self) -> bool:
-        """Whether a run with these options has nothing to do but to compute."""
+        """Tells whether a run with these options has nothing to do but to compute."""
         return not (self.config or self.enable_profiling or 0 <= self.log_severity_level <= INFO)
 
     def add_config_entry(self, key: str, value: str) -> None:
@@ -42,5 +44,5 @@ class RunOptions:
         self.config[key] = value
 
     def activate(self, adapter: Adapter) -> None:
-        """An adapter that is active already moves to the end, where it wins every clash."""
+        """Adds an adapter. One that is active already moves to the end, where it wins every clash."""
         self.adapters = (*(other for other in self.adapters if other is not adapter), adapter)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from pyort.base.errors import Fail, InvalidArgument, NotImplementedFeature
 from pyort.base.files import replacing
@@ -17,16 +16,14 @@ from pyort.memory.element_types import Array
 from pyort.ops.external import OpaqueOperator
 from pyort.ops.registry import find_operator
 from pyort.runtime.capture import whole_number
-
-if TYPE_CHECKING:
-    from pyort.runtime.options import SessionOptions
+from pyort.runtime.options import SessionOptions
 
 COMPATIBILITY_PREFIX = "ep_compatibility_info."
 
 
 @dataclass
 class ModelOutput:
-    """A model goes to `sink`, or else to `path`. Likewise for its external initializers."""
+    """Where a model is written: to `sink`, or else to `path`. The same goes for its external initializers."""
 
     path: str = ""
     sink: Callable[[Pieces], None] | None = None
@@ -41,6 +38,7 @@ class ModelOutput:
     needs_compiled_nodes: bool = False
 
     def write(self, draft: DraftModel, origins: Mapping[str, tuple[str, int, int]]) -> None:
+        """Writes the model and its external data. `origins` says where initializers were in the source's files."""
         data: Pieces = []
         end = 0
 
@@ -70,6 +68,7 @@ class ModelOutput:
         return os.path.join(os.path.dirname(self.path), self.data_path)
 
     def _location(self) -> str:
+        """Returns the name by which the model refers to its data file, which must be in the model's folder."""
         if self.data_sink:
             return self.data_path
         location = os.path.relpath(self._data_file(), os.path.dirname(self.path) or ".")
@@ -79,6 +78,7 @@ class ModelOutput:
 
 
 def _checked_draft(model: Model, stand_ins: Mapping[Node, DraftNode | None]) -> DraftModel:
+    """Makes a draft of the model, or raises if a node would mean something else when it is loaded again."""
     draft = draft_of(model, stand_ins)
     for node in (node for graph in model.graph.with_subgraphs() for node in graph.nodes if node not in stand_ins):
         opset = draft.opsets.get(node.domain, node.version)
@@ -92,6 +92,7 @@ def _checked_draft(model: Model, stand_ins: Mapping[Node, DraftNode | None]) -> 
 
 
 def save_optimized(model: Model, options: SessionOptions) -> None:
+    """Writes the simplified model to the options' `optimized_model_filepath`."""
     path, key = options.optimized_model_filepath, "session.optimized_model_external_initializers"
     if options.config.get("session.save_model_format", "ORT" if path.endswith(".ort") else "").upper() == "ORT":
         raise NotImplementedFeature("pyort doesn't write the .ort format; save the optimized model as .onnx")
@@ -100,10 +101,13 @@ def save_optimized(model: Model, options: SessionOptions) -> None:
     output.write(_checked_draft(model, {}), model.external)
 
 
-def context_output(options: SessionOptions, model_path: str) -> ModelOutput:
-    """Is settled before any provider compiles, since that may write files beside the model."""
+def context_output(options: SessionOptions, model_path: str, requested: ModelOutput | None) -> ModelOutput:
+    """Settles where the context model goes: as `requested`, or else as the options say.
+
+    This comes before any provider compiles, since that may write files beside the model.
+    """
     config = options.config
-    output = options.compiled_output or ModelOutput(
+    output = requested or ModelOutput(
         config.get("ep.context_file_path", ""),
         data_path=config.get("ep.context_model_external_initializers_file_name", ""),
         least_external=0,
@@ -124,6 +128,7 @@ def context_output(options: SessionOptions, model_path: str) -> ModelOutput:
 def save_context(
     model: Model, stand_ins: Mapping[Node, DraftNode | None], compatibility: Mapping[str, str], output: ModelOutput
 ) -> None:
+    """Writes the context model, with `stand_ins` for compiled nodes and each provider's compatibility info."""
     draft = _checked_draft(model, stand_ins)
     entries = {COMPATIBILITY_PREFIX + name: info for name, info in compatibility.items() if info}
     draft.metadata = draft.metadata._replace(custom=draft.metadata.custom | entries)

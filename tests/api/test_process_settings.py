@@ -32,7 +32,7 @@ def test_the_log_goes_to_a_callback():
 
 
 def test_sessions_share_the_global_pool(monkeypatch):
-    monkeypatch.setattr(environment, "pool", None)
+    monkeypatch.setattr(environment, "thread_pool", None)
     options = pyort.SessionOptions()
     options.use_per_session_threads = False
     with pytest.raises(Exception, match="global thread pools"):

@@ -46,9 +46,9 @@ class _References:
     ) -> Handle:
         with self._lock:
             if not self._count:
-                logger, pool = environment.logger, environment.pool
-                environment.pool = ThreadPool(threading.settings) if threading else pool
-                self._found = (logger.severity, logger.log_id, logger.sink, environment.config, pool)
+                logger, thread_pool = environment.logger, environment.thread_pool
+                environment.thread_pool = ThreadPool(threading.settings) if threading else thread_pool
+                self._found = (logger.severity, logger.log_id, logger.sink, environment.config, thread_pool)
                 logger.severity, logger.log_id, logger.sink = severity, log_id, sink or logger.sink
                 environment.config = environment.config | (config or {})
                 self._sink = sink
@@ -66,7 +66,7 @@ class _References:
                     with suppress(InvalidArgument):  # Python may have unregistered it
                         environment.unregister_provider(self.libraries.pop())
                 logger = environment.logger
-                logger.severity, logger.log_id, logger.sink, environment.config, environment.pool = self._found
+                logger.severity, logger.log_id, logger.sink, environment.config, environment.thread_pool = self._found
                 for allocator in list(self._allocators):
                     environment.allocators.withdraw(allocator.info, allocator)
                 if self._sink:

@@ -20,4 +20,4 @@ def OrtApi_FindAllocation_SinceV32(address: Address) -> tuple[Address, int, int]
 
 @slot(Experimental)
 def OrtApi_SessionGetBufferPoolStats_SinceV32(session: Session) -> Owned[dict[str, str]]:
-    return {name: str(figure) for name, figure in session.captures.statistics().items()}
+    return {name: str(figure) for name, figure in session.executor.captures.statistics().items()}

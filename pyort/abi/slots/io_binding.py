@@ -49,12 +49,12 @@ def ClearBoundOutputs(binding: Binding) -> None:
 
 @slot(OrtApi)
 def SynchronizeBoundInputs(binding: Binding) -> None:
-    binding.session.synchronize()
+    binding.session.provisions.synchronize()
 
 
 @slot(OrtApi)
 def SynchronizeBoundOutputs(binding: Binding) -> None:
-    binding.session.synchronize()
+    binding.session.provisions.synchronize()
 
 
 @slot(OrtApi)

@@ -91,11 +91,11 @@ def KernelContext_GetResource(call: KernelCall, version: int, resource_id: int) 
 def KernelContext_ParallelFor(call: KernelCall, function: Pointer, total: int, batches: int, argument: Address) -> None:
     if total > MAX_ALLOCATION:
         raise InvalidArgument(f"KernelContext_ParallelFor: `total` is {total}, more than any tensor has elements")
-    pool = call.host.resources.pool
-    count = min(batches or pool.size * _BATCHES_PER_THREAD, total)
+    thread_pool = call.host.resources.thread_pool
+    count = min(batches or thread_pool.size * _BATCHES_PER_THREAD, total)
     job = ffi.new("struct batches*", (address_of_pointer(function), argument, total, count))
     task = address_of_pointer(ffi.addressof(lib, "run_batch_catching"))
-    native.share_tasks(pool.pointer, count, task, native_ffi.cast("void*", address_of_pointer(job)))
+    native.share_tasks(thread_pool.pointer, count, task, native_ffi.cast("void*", address_of_pointer(job)))
     foreign.raise_if_thrown(job.thrown)
 
 

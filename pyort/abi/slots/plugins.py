@@ -97,7 +97,7 @@ def SessionOptionsSetEpSelectionPolicyDelegate(options: SessionOptions, function
 
 @slot(OrtApi)
 def SetEpDynamicOptions(session: Session, keys: tuple[str, ...], values: tuple[str, ...]) -> None:
-    session.set_dynamic_options(dict(zip(keys, values)))
+    session.provisions.set_dynamic_options(dict(zip(keys, values)))
 
 
 def _lent_array(owner: int, kind: str, items: list[AssignedSubgraph] | list[AssignedNode]) -> tuple[Address, int]:
@@ -108,7 +108,7 @@ def _lent_array(owner: int, kind: str, items: list[AssignedSubgraph] | list[Assi
 @slot(OrtApi)
 def Session_GetEpGraphAssignmentInfo(handle: Handle) -> tuple[Address, int]:
     session = handles.kinds["OrtSession"].resolve(handle, "Session_GetEpGraphAssignmentInfo: `session`")
-    return _lent_array(handle, "OrtEpAssignedSubgraph", session.recorded_assignment())
+    return _lent_array(handle, "OrtEpAssignedSubgraph", session.placement.recorded_assignment())
 
 
 @slot(OrtApi)

@@ -23,12 +23,12 @@ def DisableProfiling(options: SessionOptions) -> None:
 
 @slot(OrtApi)
 def SessionEndProfiling(session: Session, allocator: Allocator) -> Address:
-    return allocated_text(allocator, session.end_profiling())
+    return allocated_text(allocator, session.executor.end_profiling())
 
 
 @slot(OrtApi)
 def SessionGetProfilingStartTimeNs(session: Session) -> int:
-    return session.profile_start_ns
+    return session.executor.profile_start_ns
 
 
 @slot(OrtApi)

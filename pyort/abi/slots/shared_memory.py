@@ -161,4 +161,4 @@ def CreateSessionFromArrayWithPrepackedWeightsContainer(
 
 @slot(OrtApi)
 def SessionReleaseCapturedGraph(session: Session, graph_id: int) -> None:
-    session.release_captured_graph(graph_id)
+    session.executor.release_captured_graph(graph_id)
