@@ -1,1 +1,1 @@
-"""The C face: handles, argument glue and the slots that libonnxruntime.so calls."""
+"""This package is the C face: handles, argument glue and the slots that libonnxruntime.so calls."""

@@ -1,4 +1,4 @@
-"""`OrtAllocator`, the one handle that is a real struct: callers use its functions directly, and pass in their own."""
+"""`OrtAllocator` is the one handle that is a real struct: callers use its functions directly, and pass in their own."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from pyort.memory.devices import MemoryInfo
 from pyort.memory.element_types import encode_text
 
 _STRUCT_SIZE = ffi.sizeof("OrtAllocator")
-_QUARANTINE = 4096  # this many later releases pass before a struct's address is used again
+_QUARANTINE = 4096  # This many later releases pass before a struct's address is used again.
 
 
 class ForeignAllocator(Allocator):
@@ -30,7 +30,7 @@ class ForeignAllocator(Allocator):
         self.member, self.call = functions.member, functions.call
 
     @cached_property
-    def info(self) -> MemoryInfo:  # type: ignore[override]  # an allocator of names alone need not have one
+    def info(self) -> MemoryInfo:  # type: ignore[override]  # An allocator of names alone need not have one.
         return handles.kinds["OrtMemoryInfo"].resolve(self.call("Info"), "the result of the allocator's Info")
 
     def allocate(self, size: int) -> int:
@@ -40,13 +40,14 @@ class ForeignAllocator(Allocator):
         return self._obtain("Reserve" if self.member("Reserve") else "Alloc", size)
 
     def _obtain(self, function: str, size: int) -> int:
+        """Calls the struct's `Alloc` or `Reserve`, and raises if that gives NULL."""
         address = self.call(function, size) if size else 0
         if size and not address:
             raise Fail(f"out of memory: the caller's allocator returned NULL for {size} bytes")
         return address
 
     def free(self, address: int) -> None:
-        if not sys.is_finalizing():  # by then the caller's struct may be gone
+        if not sys.is_finalizing():  # By then the caller's struct may be gone.
             self.call("Free", address)
 
     def shrink(self) -> None:
@@ -54,7 +55,7 @@ class ForeignAllocator(Allocator):
             raise_for_status(self.call("Shrink"))
 
     def statistics(self) -> dict[str, int]:
-        """The figures that are whole numbers."""
+        """Returns those of the caller's figures that are whole numbers."""
         if not self.member("GetStats"):
             return {}
         handle, kind = ffi.new("uintptr_t*"), handles.kinds["OrtKeyValuePairs"]
@@ -67,7 +68,10 @@ class ForeignAllocator(Allocator):
 
 
 class AllocatorKind(handles.Kind):
-    """Our structs are never freed, so a call through a stale one, even after Python has ended, is harmless."""
+    """The handles of allocators, which are the addresses of structs.
+
+    Our structs are never freed, so a call through a stale one, even after Python has ended, is harmless.
+    """
 
     def __init__(self) -> None:
         super().__init__("OrtAllocator")
@@ -85,6 +89,7 @@ class AllocatorKind(handles.Kind):
         return address
 
     def resolve(self, number: int, role: str, expected: type = object) -> Any:
+        """Returns our allocator behind a struct, or wraps a struct that is the caller's own."""
         if number in self._ours and number not in self.objects:
             handles.on_stale(number)
             raise InvalidArgument(f"{role} must be a live OrtAllocator, but it is already released")
@@ -104,12 +109,12 @@ handles.kinds["OrtAllocator"] = AllocatorKind()
 
 @cache
 def readable_info(info: MemoryInfo) -> int:
-    """A handle that never ends, and is also the address of ONNX Runtime's own C++ object.
+    """Returns a handle that never ends, and is also the address of ONNX Runtime's own C++ object.
 
     Plugins that are built from its sources copy that object from an allocator's `Info`, without calling a slot.
     """
     name, device = encode_text(info.name), info.device
-    layout = struct.Struct("PN16xiibbhIN")  # a std::string, the two types, and the device
+    layout = struct.Struct("PN16xiibbhIN")  # The fields are a std::string, the two types, and the device.
     address = address_of_pointer(lib.malloc(layout.size + len(name) + 1))
     if not address:
         raise MemoryError
@@ -123,7 +128,7 @@ def readable_info(info: MemoryInfo) -> int:
 
 
 def allocated_bytes(allocator: Allocator, content: bytes) -> int:
-    """The address of a copy that the caller frees through `allocator`."""
+    """Returns the address of a copy that the caller frees through `allocator`."""
     if not isinstance(allocator, ForeignAllocator) and not allocator.info.device.is_cpu_accessible:
         raise InvalidArgument(f"the allocator must give CPU memory, but it gives {allocator.info.name} memory")
     address = allocator.allocate(len(content))
@@ -132,11 +137,12 @@ def allocated_bytes(allocator: Allocator, content: bytes) -> int:
 
 
 def allocated_text(allocator: Allocator, text: str) -> int:
+    """Returns the address of a C string that the caller frees through `allocator`."""
     return allocated_bytes(allocator, encode_text(text) + b"\0")
 
 
 def allocated_texts(allocator: Allocator, texts: list[str]) -> int:
-    """An array of C strings, or NULL for none. The caller frees each string and the array."""
+    """Returns an array of C strings, or NULL for none. The caller frees each string and the array."""
     addresses: list[int] = []
     try:
         addresses.extend(allocated_text(allocator, text) for text in texts)

@@ -1,4 +1,4 @@
-"""What the shim calls: `attach` and `greeter` when it first needs Python, and `bind` on each slot's first call."""
+"""The shim calls `attach` and `greeter` when it first needs Python, and `bind` on each slot's first call."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from _thread import get_ident
 from collections.abc import Callable
 from typing import Any
 
-import pyort.abi.allocators  # it adds its own kind of handle
-import pyort.base.fork  # noqa: F401  # its hooks must be there before a fork waits for imports
+import pyort.abi.allocators  # It adds its own kind of handle.
+import pyort.base.fork  # noqa: F401  # Its hooks must be there before a fork waits for imports.
 from pyort.abi import glue, handles, library, slots
 from pyort.abi._declarations import SLOTS
 from pyort.abi.library import ffi, lib
@@ -24,7 +24,7 @@ _IMPORT_WAIT_SECONDS = 10
 
 
 def attach(api_base: int, allocator: int, own_interpreter: int) -> int:
-    """Gives the `OrtApiBase*` of the first library that attached."""
+    """Records a loaded library, and returns the `OrtApiBase*` of the first one that attached."""
     if own_interpreter:
         _settle_into_c_host()
     if exec_report.LEDGER in os.environ and not library.attached:
@@ -36,13 +36,13 @@ def attach(api_base: int, allocator: int, own_interpreter: int) -> int:
 
 
 def greeter() -> int:
-    """The address of a C function that does nothing. Calling it makes cffi give the thread a lasting state."""
+    """Returns the address of a C function that does nothing. Calling it makes cffi give the thread a lasting state."""
     ffi.def_extern("greet_thread")(lambda: None)
     return address_of_pointer(lib.greet_thread)
 
 
 def bind(name: str) -> int:
-    """The address of a C function for "Table.Slot", which lets no exception out."""
+    """Returns the address of a C function for "Table.Slot", which lets no exception out."""
     exec_report.report(name)
     symbol = name.replace(".", "_")
     if SLOTS[name][0] == "OrtStatus":
@@ -60,7 +60,10 @@ def bind(name: str) -> int:
 
 
 def implementation(name: str) -> Callable[..., Any] | None:
-    """A slot's function with its glue. One that releases a handle needs none, but for the counted environment's."""
+    """Returns a slot's function with its glue, or None if it is not written.
+
+    A slot that releases a handle needs no function of its own, except for the environment's, which is counted.
+    """
     match glue.parameters_of(name):
         case [parameter] if "FREES" in parameter.marks and parameter.is_handle and parameter.base != "OrtEnv":
             return handles.kinds[parameter.base].release
@@ -69,6 +72,8 @@ def implementation(name: str) -> Callable[..., Any] | None:
 
 
 def _unwritten(name: str) -> Callable[..., Any]:
+    """Makes a function that fails with the reason why the slot is not written."""
+
     def refuse(*_: object) -> None:
         raise refusal(name)
 
@@ -76,6 +81,7 @@ def _unwritten(name: str) -> Callable[..., Any]:
 
 
 def _settle_into_c_host() -> None:
+    """Prepares an interpreter that the shim has started inside a C program."""
     # Nobody finalises this interpreter, so nothing would flush a buffer.
     for name, descriptor in (("stdout", 1), ("stderr", 2)):
         if getattr(sys, name) is not None:
@@ -85,7 +91,10 @@ def _settle_into_c_host() -> None:
 
 
 def _wait_for_imports() -> None:
-    """A child that needed a module which another thread was importing would wait for that thread for ever."""
+    """Delays a fork until other threads have finished importing.
+
+    A child that needed a module which another thread was importing would wait for that thread for ever.
+    """
     locks = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
     deadline = time.monotonic() + _IMPORT_WAIT_SECONDS
     while time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""Python functions as the C callbacks through which a plugin reads and writes a context model's data."""
+"""Wraps Python functions as the C callbacks through which a plugin reads and writes a context model's data."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from pyort.base.addresses import buffer_at
 
 
 def _callback(kind: str, function: Callable[..., None]) -> tuple[Any, int]:
+    """Returns a C function that turns exceptions into statuses, and its state, which is NULL."""
+
     def with_status(*arguments: Any) -> int:
         try:
             function(*arguments)
@@ -24,6 +26,8 @@ def _callback(kind: str, function: Callable[..., None]) -> tuple[Any, int]:
 
 
 def reader(read: Callable[[str], bytes]) -> tuple[Any, int]:
+    """Wraps a function from a name to bytes as an `OrtReadNamedBufferFunc`."""
+
     def fill(state: int, name: Any, allocator: int, buffer: Any, size: Any) -> None:
         content, home = read(text_of(name)), handles.kinds["OrtAllocator"].resolve(allocator, "the allocator")
         buffer[0], size[0] = allocated_bytes(home, content) if content else 0, len(content)
@@ -32,6 +36,8 @@ def reader(read: Callable[[str], bytes]) -> tuple[Any, int]:
 
 
 def writer(write: Callable[[str, bytes], object]) -> tuple[Any, int]:
+    """Wraps a function of a name and bytes as an `OrtWriteNamedBufferFunc`."""
+
     def give(state: int, name: Any, buffer: int, size: int) -> None:
         write(text_of(name), buffer_at(buffer, size)[:] if size else b"")
 

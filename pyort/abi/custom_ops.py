@@ -1,4 +1,4 @@
-"""A caller's `OrtCustomOp`s: they give nodes their types while a model loads, and then run as a provider's kernels."""
+"""A caller's `OrtCustomOp`s give nodes their types while a model loads, and then run as a provider's kernels."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ REQUIRED, OPTIONAL, VARIADIC = range(3)
 
 
 class Parameters:
-    """The inputs or the outputs. A type of None is any."""
+    """The inputs or the outputs of a custom operator. A type of None stands for any type."""
 
     def __init__(self, op: Struct, end: str) -> None:
         self.role = end.lower()
@@ -45,11 +45,12 @@ class Parameters:
         self.is_homogeneous = self.is_variadic and bool(op.call_or(1, f"GetVariadic{end}Homogeneity"))
 
     def dtype_at(self, index: int) -> DType | None:
+        """Returns the element type that is required at an index, or None if any will do."""
         is_mixed = self.is_variadic and not self.is_homogeneous and index >= len(self.dtypes) - 1
         return None if is_mixed else self.dtypes[min(index, len(self.dtypes) - 1)]
 
     def misfit(self, given: Sequence[Any]) -> str:
-        """Why a node's values, None where omitted, can't be these."""
+        """Says why a node's values, None where omitted, don't fit these parameters, or returns "" if they do."""
         fixed = len(self.kinds) - self.is_variadic
         if len(given) > fixed and not self.is_variadic:
             return f"expected at most {fixed} {self.role}s, got {len(given)}"
@@ -59,6 +60,7 @@ class Parameters:
         return next((f"{self.role} {index} is required, and is missing" for index in missing), "")
 
     def type_misfit(self, facts: Sequence[Fact | None]) -> str:
+        """Says why the values' element types don't fit these parameters, or returns "" if they do."""
         known = [(index, fact.dtype) for index, fact in enumerate(facts) if fact and fact.known_dtype is not None]
         repeated = [dtype for index, dtype in known if self.is_homogeneous and index >= len(self.kinds) - 1]
         if len(set(repeated)) > 1:
@@ -70,6 +72,8 @@ class Parameters:
 
 
 class CustomOp:
+    """What one `OrtCustomOp` struct declares."""
+
     def __init__(self, struct: Struct) -> None:
         self.struct = struct
         self.inputs, self.outputs = Parameters(struct, "Input"), Parameters(struct, "Output")
@@ -77,6 +81,7 @@ class CustomOp:
         self.versions = range(struct.call_or(1, "GetStartVersion"), struct.call_or(2**31, "GetEndVersion") + 1)
 
     def reads_host(self, index: int) -> bool:
+        """Tells whether the kernel wants this input in CPU memory."""
         return (
             index < len(self.inputs.kinds) and self.struct.call_or(0, "GetInputMemoryType", index) == MEM_TYPE_CPU_INPUT
         )
@@ -91,6 +96,7 @@ class CustomDomain:
         self.library = ""
 
     def resolve(self, node: Node) -> CustomOperator | None:
+        """Returns the node's operator if this domain has it, and raises if the node fits none of its structs."""
         if node.domain != ("" if self.name == "ai.onnx" else self.name):
             return None
         named = [CustomOp(op) for op in self.structs if foreign.text_of(op.call("GetName")) == node.op_type]
@@ -110,7 +116,7 @@ class ShapeInference(NamedTuple):
 
 
 class CustomOperator(ProviderOperator):
-    """Several structs may have one name, each for other types or another provider."""
+    """The operator of a custom node. Several structs may have one name, each for other types or another provider."""
 
     def __init__(self, node: Node, ops: list[CustomOp]) -> None:
         reason = f"its custom operator is for {ops[0].provider_name}, which this session doesn't have"
@@ -120,13 +126,17 @@ class CustomOperator(ProviderOperator):
         self._declared = declared_dtypes(node)
 
     def fitting(self, facts: Sequence[Fact | None]) -> list[CustomOp]:
+        """Returns the structs that take inputs of these types, or raises if there is none."""
         ops = [op for op in self._ops if not op.inputs.type_misfit(facts)]
         if not ops:
             raise InvalidGraph(self._ops[0].inputs.type_misfit(facts))
         return ops
 
     def _dtypes(self, /, *facts: Fact | None, **_: Any) -> list[DType | None]:
-        """An output of any type has the one that the model declares, or else that of the first such input."""
+        """Infers the outputs' element types.
+
+        An output of any type has the one that the model declares, or else that of the first such input.
+        """
         op = self.fitting(facts)[0]
         open_inputs = (
             fact.known_dtype for index, fact in enumerate(facts) if fact and op.inputs.dtype_at(index) is None
@@ -136,6 +146,7 @@ class CustomOperator(ProviderOperator):
         return [next((dtype for dtype in dtypes if dtype is not None), None) for dtypes in choices]
 
     def _shapes(self, /, *facts: Fact | None, **attributes: Any) -> list[Shape | None] | None:
+        """Has the struct infer the outputs' shapes, or returns None if it has no function for that."""
         struct = self.fitting(facts)[0].struct
         if not struct.member("InferOutputShapeFn"):
             return None
@@ -153,6 +164,8 @@ def _shape_info(fact: Fact) -> ShapeInfo:
 
 
 class CustomKernel(Kernel):
+    """The kernel that an `OrtCustomOp` has created for one node."""
+
     def __init__(self, op: Struct, info: KernelInfo, wiring: Wiring) -> None:
         self._op, self._wiring = op, wiring
         scope, api = handles.Scope(), library.api_address()
@@ -169,6 +182,7 @@ class CustomKernel(Kernel):
 
 
 def _destroy(op: Struct, states: list[int], scope: handles.Scope) -> None:
+    """Destroys a custom kernel, if its creation succeeded, and ends what was lent to it."""
     with scope:
         for state in states if op.member("KernelDestroy") else ():
             foreign.call(op.member("KernelDestroy"), state)
@@ -184,6 +198,7 @@ class CustomOpProvider(Provider):
         self._host = Host(resources, self.device or HOST, self._logger, self._config)
 
     def _op_for(self, node: Node) -> CustomOp | None:
+        """Returns the struct with which this provider runs the node, or None."""
         if not isinstance(node.operator, CustomOperator):
             return None
         ops = node.operator.fitting([value.fact if value else None for value in node.inputs])
@@ -206,6 +221,7 @@ class CustomOpProvider(Provider):
 
 
 def register_library(options: SessionOptions, path: str) -> Any:
+    """Loads a library of custom operators, adds its domains to the options, and returns the library."""
     loaded = foreign.load_library(path)
     before = len(options.custom_domains)
     register_by_function(options, foreign.exported(loaded, "RegisterCustomOps", "RegisterCustomOpsFn"))
@@ -215,7 +231,7 @@ def register_library(options: SessionOptions, path: str) -> Any:
 
 
 def register_by_function(options: SessionOptions, function: Any) -> None:
-    """If it fails, the options have none of its operators."""
+    """Calls a `RegisterCustomOps` function on the options. If it fails, the options have none of its operators."""
     before = options.custom_domains
     try:
         with handles.Scope() as scope:

@@ -15,24 +15,24 @@ __all__ = ["api_base_address", "handle_of", "library_path", "release", "session_
 
 
 def handle_of(target: Session | Value) -> int:
-    """A new `OrtSession*` or `OrtValue*`. It keeps the object alive until C releases it, or `release` does."""
+    """Makes a new `OrtSession*` or `OrtValue*`. It keeps the object alive until C releases it, or `release` does."""
     if not isinstance(target, (Session, Value)):
         raise InvalidArgument(f"only a session or a value has a handle, and this is a {type(target).__name__}")
     return handles.kinds["OrtSession" if isinstance(target, Session) else "OrtValue"].own(target)
 
 
 def session_from_handle(handle: int) -> Session:
-    """The handle stays its owner's, and the session outlives its release."""
+    """Returns the session behind a handle. The handle stays its owner's, and the session outlives its release."""
     return handles.kinds["OrtSession"].resolve(handle, "the handle")
 
 
 def value_from_handle(handle: int) -> Value:
-    """Like `session_from_handle`. Memory that the C side lent to a tensor stays the C side's."""
+    """Works like `session_from_handle`. Memory that the C side lent to a tensor stays the C side's."""
     return handles.kinds["OrtValue"].resolve(handle, "the handle")
 
 
 def release(handle: int) -> None:
-    """`ReleaseSession` or `ReleaseValue`, for a handle that C never took over."""
+    """Does what `ReleaseSession` or `ReleaseValue` does, for a handle that C never took over."""
     sessions = handles.kinds["OrtSession"]
     if handle:
         (sessions if handle in sessions.objects else handles.kinds["OrtValue"]).release(handle)

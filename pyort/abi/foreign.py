@@ -19,12 +19,13 @@ _WORDS, _THROWN = ffi.typeof("uintptr_t[8]"), ffi.typeof("struct thrown*")
 
 
 def raise_if_thrown(thrown: Any) -> None:
+    """Raises the C++ exception that a native call has caught, if there was one."""
     if thrown.text[0] != b"\0":
         raise RuntimeException(ffi.string(thrown.text).decode("utf-8", "replace"))
 
 
 def call(function: Any, *arguments: Any) -> Any:
-    """Arguments are numbers, cffi pointers and text. A C++ exception is raised as an error."""
+    """Calls a C function. Arguments are numbers, cffi pointers and text. A C++ exception is raised as an error."""
     kept = [ffi.new("char[]", encode_text(item)) if isinstance(item, str) else item for item in arguments]
     words = ffi.new(_WORDS, [item % 2**64 if isinstance(item, int) else address_of_pointer(item) for item in kept])
     thrown = ffi.new(_THROWN)
@@ -37,10 +38,12 @@ def call(function: Any, *arguments: Any) -> Any:
 
 
 def text_of(pointer: Any) -> str:
+    """Decodes a C string. NULL gives ""."""
     return decode_text(ffi.string(pointer)) if pointer else ""
 
 
 def words(numbers: Iterable[int]) -> Any:
+    """Makes a C array of pointer-sized numbers."""
     return ffi.new("uintptr_t[]", list(numbers))
 
 
@@ -57,10 +60,11 @@ class Struct:
         self.version = max(ffi.cast("uint32_t*", address)[0], min(since.values()))
 
     def member(self, name: str) -> Any:
-        """A function; None if it is NULL or newer than the struct."""
+        """Returns one of the struct's functions, or None if it is NULL or newer than the struct."""
         return (self.version >= MEMBERS_SINCE[self.kind][name] and getattr(self.pointer, name)) or None
 
     def required(self, name: str) -> Any:
+        """Returns one of the struct's functions, or raises if it has none of this name."""
         function = self.member(name)
         if function is None:
             raise InvalidArgument(f"the caller's {self.kind} has no {name} function")
@@ -70,17 +74,21 @@ class Struct:
         return call(self.required(name), self.address, *arguments)
 
     def call_or(self, default: Any, name: str, *arguments: Any) -> Any:
+        """Calls a function of the struct, or returns `default` if there is none."""
         return self.call(name, *arguments) if self.member(name) else default
 
     def do(self, name: str, *arguments: Any) -> None:
-        """Calls a function that returns a status."""
+        """Calls a function that returns a status, and raises that unless it is NULL."""
         raise_for_status(self.call(name, *arguments))
 
     def do_if_present(self, name: str, *arguments: Any) -> None:
         raise_for_status(self.call_or(0, name, *arguments))
 
     def get(self, name: str, *arguments: Any, default: Any = 0) -> Any:
-        """What a function writes to its last parameter, with a pointer as a number; `default` if there is none."""
+        """Returns what a function writes to its last parameter, with a pointer as a number.
+
+        If the struct has no such function, it returns `default`.
+        """
         function = self.member(name)
         if function is None:
             return default
@@ -98,6 +106,7 @@ def on_release(target: object, clean_up: Callable[..., object], *arguments: Any)
 
 
 def _clean_up_quietly(clean_up: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+    """Runs a clean-up unless Python is ending, and logs its error in place of raising it."""
     try:
         if not sys.is_finalizing():
             clean_up(*arguments)
@@ -106,12 +115,12 @@ def _clean_up_quietly(clean_up: Callable[..., object], arguments: tuple[Any, ...
 
 
 def release_with(target: object, struct: Struct, *owners: object) -> None:
-    """For a struct that has a `Release` function. The `owners` outlive it."""
+    """Calls the struct's `Release` function once `target` is gone. The `owners` outlive the struct."""
     on_release(target, lambda *_: struct.call_or(None, "Release"), *owners)
 
 
 def load_library(path: str) -> Any:
-    """It is never unloaded: its exit handlers and threads may outlive whatever we know of it."""
+    """Loads a shared library for good, since its exit handlers and threads may outlive whatever we know of it."""
     import ctypes
 
     try:
@@ -122,6 +131,7 @@ def load_library(path: str) -> Any:
 
 
 def exported(library: Any, name: str, kind: str) -> Any:
+    """Returns a library's function as a pointer of the C type `kind`, or raises if there is no such symbol."""
     import ctypes
 
     try:

@@ -16,19 +16,21 @@ from pyort.abi.library import ffi
 from pyort.abi.slots import Handle, Pointer
 from pyort.base.errors import InvalidArgument
 
-MAX_ARRAY_LENGTH = 1 << 28  # a longer one is a negative number, or garbage
+MAX_ARRAY_LENGTH = 1 << 28  # A longer one is a negative number, or garbage.
 
 
 class Parameter(NamedTuple):
+    """One parameter of a slot, as the header declares it."""
+
     name: str
-    base: str  # the C type without `const` and stars
-    depth: int  # the number of stars
-    marks: tuple[str, ...] = ()  # the header's PYORT_* marks
-    length: str = ""  # the argument of COUNT or BYTES
+    base: str  # This is the C type without `const` and stars.
+    depth: int  # This is the number of stars.
+    marks: tuple[str, ...] = ()  # These are the header's PYORT_* marks.
+    length: str = ""  # This is the argument of COUNT or BYTES.
 
     @property
     def is_result(self) -> bool:
-        """An out-parameter, unless it is a buffer that the caller supplies."""
+        """Tells whether this is an out-parameter, other than a buffer that the caller supplies."""
         return "OUT" in self.marks and (not self.length or (self.length[0] == "*" and self.depth > 1))
 
     @property
@@ -41,6 +43,7 @@ class Parameter(NamedTuple):
 
     @property
     def element(self) -> Parameter:
+        """Describes what this parameter points to."""
         return Parameter(self.name, self.base, self.depth - 1)
 
     @property
@@ -57,13 +60,14 @@ def _refuse(message: str) -> NoReturn:
 
 
 def _without_none(annotation: Any) -> Any:
+    """Turns the annotation `X | None` into `X`."""
     if get_origin(annotation) in (Union, UnionType):
         (annotation,) = (member for member in get_args(annotation) if member is not NoneType)
     return annotation
 
 
 class _Wrapper:
-    """In the source, C's arguments are `c_<name>`."""
+    """Builds the source of one slot's wrapper, in which C's arguments are named `c_<name>`."""
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name = name
@@ -71,7 +75,7 @@ class _Wrapper:
         self.parameters = parameters_of(name)
         self.results: list[Parameter] = []
         self.lines: list[str] = []
-        self.afterwards: list[str] = []  # once the function has succeeded
+        self.afterwards: list[str] = []  # These lines run once the function has succeeded.
         self.scope: dict[str, Any] = {
             "function": function,
             "refuse": _refuse,
@@ -83,6 +87,7 @@ class _Wrapper:
         }
 
     def build(self) -> Callable[..., Any]:
+        """Matches the function's annotations to the C parameters, and compiles the wrapper."""
         annotations = {
             name: eval(text, self.function.__globals__) for name, text in self.function.__annotations__.items()
         }
@@ -100,11 +105,13 @@ class _Wrapper:
         return self.scope["wrapper"]
 
     def constant(self, value: Any) -> str:
+        """Makes a value available to the source, and returns its name there."""
         name = f"constant_{len(self.scope)}"
         self.scope[name] = value
         return name
 
     def role(self, parameter: Parameter) -> str:
+        """Returns the words by which an error names the parameter."""
         return f"{self.name.partition('.')[2]}: `{parameter.name}`"
 
     def argument(self, parameter: Parameter, annotation: Any) -> str:
@@ -129,12 +136,16 @@ class _Wrapper:
         return given
 
     def counts_entries(self, parameter: Parameter) -> bool:
+        """Tells whether the parameter is an index, or the length of an array."""
         return "index" in parameter.name or any(
             "COUNT" in each.marks and each.length == parameter.name for each in self.parameters
         )
 
     def take_over(self, parameter: Parameter) -> None:
-        """Callers' wrappers release whatever is left in an array."""
+        """Has the slot take the caller's handles once it has succeeded.
+
+        Entries of an array become NULL, since callers' wrappers release whatever is left in it.
+        """
         given, kind, first = f"c_{parameter.name}", self.constant(handles.kinds[parameter.base]), self.parameters[0]
         action = f"{kind}.adopt(c_{first.name}, {{}})" if first.is_handle else f"{kind}.end({{}})"
         if parameter.is_input_array:
@@ -145,11 +156,13 @@ class _Wrapper:
             self.afterwards.append(action.format(given))
 
     def require_pointer(self, parameter: Parameter) -> None:
+        """Adds a check that the pointer is not NULL, unless it is optional or its length is 0."""
         if "OPTIONAL" not in parameter.marks:
             unless_empty = f" and c_{parameter.length}" if parameter.length.isidentifier() else ""
             self.lines.append(f"if not c_{parameter.name}{unless_empty}: refuse('{self.role(parameter)} is NULL')")
 
     def array(self, parameter: Parameter, element_annotation: Any) -> str:
+        """Adds the checks of an input array, and returns the expression for its tuple."""
         given, length, role = f"c_{parameter.name}", f"c_{parameter.length}", self.role(parameter)
         self.lines.append(
             f"if not 0 <= {length} < {MAX_ARRAY_LENGTH}: refuse(f'{role} cannot have length {{{length}}}')"
@@ -162,7 +175,7 @@ class _Wrapper:
         return f"(tuple({items if item == 'item' else f'[{item} for item in {items}]'}) if {length} else ())"
 
     def convert(self, parameter: Parameter, given: str, annotation: Any, role: str) -> str:
-        """The expression that checks and converts one C value; `given` itself if there is nothing to do."""
+        """Returns the expression that checks and converts one C value, or `given` itself if there is nothing to do."""
         if parameter.is_handle:
             kind = handles.kinds[parameter.base]
             expected = self.constant(get_origin(annotation) or annotation)
@@ -181,11 +194,12 @@ class _Wrapper:
         return given
 
     def call(self, expression: str, returned: Any) -> None:
+        """Adds the call of the function, and the lines that hand its results to C."""
         base, depth, _ = SLOTS[self.name]
         results = self.results
         for parameter in results:
             self.require_pointer(parameter)
-            if parameter.depth > 1:  # so that a caller who ignores the status holds NULL, not garbage
+            if parameter.depth > 1:  # A caller who ignores the status then holds NULL, and not garbage.
                 self.lines.append(f"if c_{parameter.name}: c_{parameter.name}[0] = 0")
         if (base, depth) not in (("OrtStatus", 1), ("void", 0)):
             self.lines += [
@@ -204,7 +218,7 @@ class _Wrapper:
             self.lines.append("return 0")
 
     def result(self, type: Parameter, value: str, annotation: Any) -> str:
-        """The expression for what C gets."""
+        """Returns the expression for what C gets."""
         if annotation is Handle:
             return value
         if get_origin(annotation) is not Annotated:
@@ -225,5 +239,5 @@ class _Wrapper:
 
 
 def wrap(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function with the C signature of the slot "Table.Slot". It lets exceptions through."""
+    """Returns a function with the C signature of the slot "Table.Slot". It lets exceptions through."""
     return _Wrapper(name, function).build()

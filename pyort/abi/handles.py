@@ -1,4 +1,4 @@
-"""The numbers that C holds in place of objects.
+"""Handles are the numbers that C holds in place of objects.
 
 A number is never used twice, so a stale one is noticed. It is looked up among those of the kind that the header
 names, so a wrong one is noticed too. The tables hold ordinary references, so releases may come in any order.
@@ -16,14 +16,16 @@ from pyort.base.errors import InvalidArgument
 from pyort.base.logging import default_logger
 from pyort.memory.element_types import encode_text
 
-# Too high to be mapped, yet exact in a double, which is how some languages hold pointers. Statuses take the upper half.
+# These are too high to be mapped, yet exact in a double, which is how some languages hold pointers. Statuses take the
+# upper half.
 NUMBERS = range(1 << 48, 1 << 52, 16)
-OUT_OF_MEMORY_STATUS = 8 << 48  # as in capi/statuses.c
-PROCESS = 0  # the owner of what is lent for ever
+OUT_OF_MEMORY_STATUS = 8 << 48  # capi/statuses.c has the same number.
+PROCESS = 0  # It owns what is lent for ever.
 
 _numbers = count(NUMBERS.start, NUMBERS.step)
 
-# Owner -> what it has lent -> the number or address that C got, and the kind or the buffer behind that.
+# For each owner and each thing that it has lent, this holds the number or address that C got, and the kind or the
+# buffer behind that.
 _loans: dict[int, dict[Any, tuple[int, Any]]] = {}
 
 
@@ -36,21 +38,21 @@ class Kind:
         self.borrowed: set[int] = set()
 
     def own(self, target: Any) -> int:
-        """A new handle, which the caller must release."""
+        """Makes a new handle, which the caller must release."""
         number = next(_numbers)
         self.objects[number] = target
         return number
 
     def lend(self, owner: int, target: Any) -> int:
-        """A handle that is the same each time, and ends with `owner`."""
+        """Returns a handle that is the same each time, and ends with `owner`."""
         loans = _loans.setdefault(owner, {})
         key = (self, id(target))
-        if key in loans and loans[key][0] not in self.objects:  # adopted, and released since
+        if key in loans and loans[key][0] not in self.objects:  # The handle was adopted, and has been released since.
             del loans[key]
         if key not in loans:
             number = self.own(target)
             self.borrowed.add(number)
-            if loans.setdefault(key, (number, self))[0] != number:  # another thread was quicker
+            if loans.setdefault(key, (number, self))[0] != number:  # Another thread was quicker.
                 self.end(number)
         return loans[key][0]
 
@@ -72,7 +74,7 @@ class Kind:
             self.end(loan[0])
 
     def resolve(self, number: int, role: str, expected: type = object) -> Any:
-        """The object behind a handle. `role` says in an error which argument this was."""
+        """Returns the object behind a handle. `role` says in an error which argument this was."""
         target = self.objects.get(number)
         if target is None:
             raise InvalidArgument(f"{role} must be a live {self.name}, but it is {describe(number)}")
@@ -81,13 +83,14 @@ class Kind:
         return target
 
     def release(self, number: int) -> None:
+        """Ends a handle for the caller. It logs an error if the handle is borrowed or not live."""
         if number in self.borrowed:
             default_logger.error(f"ignored the release of {self.name} {number:#x}: it is borrowed, not the caller's")
         elif not self.end(number):
             default_logger.error(f"ignored the release of {self.name} {number:#x}: it is {describe(number)}")
 
     def end(self, number: int) -> bool:
-        """Ends a handle and all that it has lent. False if it was not live."""
+        """Ends a handle and all that it has lent. It returns False if the handle was not live."""
         if self.objects.pop(number, None) is None:
             return False
         self.borrowed.discard(number)
@@ -112,10 +115,11 @@ class Scope:
         self._number = next(_numbers)
 
     def lend(self, kind: str, target: Any) -> int:
+        """Returns a handle of the C type `kind`, which ends with this scope."""
         return kinds[kind].lend(self._number, target)
 
     def close(self) -> list[Any]:
-        """Gives the objects that were lent."""
+        """Ends the handles that were lent, and returns their objects."""
         lent = [kind.objects.get(number) for number, kind in list(_loans.get(self._number, {}).values())]
         _end_loans(self._number)
         return lent
@@ -128,11 +132,11 @@ class Scope:
 
 
 def on_stale(number: int) -> object:
-    """`pyort exec --check` puts its own function here."""
+    """Is told of each use of a released handle. `pyort exec --check` puts its own function here."""
 
 
 def describe(number: int) -> str:
-    """What a number is, for a message."""
+    """Says what a number is, for a message."""
     if not number:
         return "NULL"
     for kind in kinds.values():
@@ -145,13 +149,13 @@ def describe(number: int) -> str:
 
 
 def lend_text(owner: int, text: str) -> int:
-    """The address of a C string that ends with `owner`."""
+    """Returns the address of a C string that ends with `owner`."""
     loans = _loans.setdefault(owner, {})
     return (loans.get(text) or loans.setdefault(text, _buffer("char", encode_text(text))))[0]
 
 
 def lend_array(owner: int, element_type: str, items: tuple[Any, ...]) -> int:
-    """The address of a C array of numbers or strings that ends with `owner`; NULL if it is empty."""
+    """Returns the address of a C array of numbers or strings that ends with `owner`, or NULL if it is empty."""
     if not items:
         return 0
     if element_type == "char":
@@ -162,5 +166,6 @@ def lend_array(owner: int, element_type: str, items: tuple[Any, ...]) -> int:
 
 
 def _buffer(element_type: str, content: Any) -> tuple[int, Any]:
+    """Makes a C array, and returns its address and the object that owns it."""
     buffer = ffi.new(f"{element_type}[]", content)
     return address_of_pointer(buffer), buffer

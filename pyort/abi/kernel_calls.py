@@ -1,4 +1,4 @@
-"""What a C kernel is told when it is made and when it is called: `OrtKernelInfo` and `OrtKernelContext`."""
+"""Holds what a C kernel is told when it is made and when it is called: `OrtKernelInfo` and `OrtKernelContext`."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ class Host(NamedTuple):
     ep: int = 0
 
     def allocator(self, on_host: bool) -> Allocator:
+        """Returns the session's allocator for the CPU's memory, or for that of the provider's device."""
         return self.resources.allocators.require(HOST if on_host else self.device)
 
 
@@ -40,7 +41,7 @@ def _port(value: Value | None) -> Port:
 
 
 class KernelInfo:
-    """Kernels keep it, so it refers to nothing in the model."""
+    """An `OrtKernelInfo`. Kernels keep it, so it refers to nothing in the model."""
 
     def __init__(self, host: Host, node: Node, since: int, attributes: Mapping[str, Any]) -> None:
         self.host = host
@@ -51,6 +52,7 @@ class KernelInfo:
         self.constants: dict[int, Tensor] = {}
 
     def show_constants(self, node: Node, partition: Partition) -> None:
+        """Lets the kernel read the node's weights, in the memory where it will get them."""
         assert partition.placed
         self.constants = {i: partition.placed(x) for i, x in enumerate(node.inputs) if x and is_weight(x)}
 
@@ -64,7 +66,7 @@ def _dtype_of(value: Value | None) -> DType | None:
 
 
 class Wiring:
-    """From a node's inputs and outputs to its partition's, which leave out what is repeated, omitted or unread.
+    """Maps a node's inputs and outputs to its partition's, which leave out what is repeated, omitted or unread.
 
     `reads_host` and `writes_host` say of an index whether the kernel wants CPU memory there.
     """
@@ -89,6 +91,7 @@ class Wiring:
         return KernelCall(self, context)
 
     def run(self, context: KernelContext, compute: Callable[[int], None]) -> None:
+        """Calls `compute` with an `OrtKernelContext` handle that ends when it returns."""
         kind = handles.kinds["OrtKernelContext"]
         handle = kind.own(self.call_for(context))
         kind.borrowed.add(handle)
@@ -99,6 +102,8 @@ class Wiring:
 
 
 class KernelCall:
+    """An `OrtKernelContext`. Its indices are those of the node."""
+
     def __init__(self, wiring: Wiring, context: KernelContext) -> None:
         self.wiring = wiring
         self.host = wiring.host
@@ -107,6 +112,7 @@ class KernelCall:
         self.outputs: dict[int, Tensor] = {}
 
     def input(self, index: int) -> values.Value | None:
+        """Returns an input in the memory where the kernel wants it, or None for one that the node leaves out."""
         sources = self.wiring.sources
         if index not in self.inputs:
             source = sources[index] if index < len(sources) else None
@@ -115,11 +121,14 @@ class KernelCall:
         return self.inputs[index]
 
     def _placed(self, data: Any, home: Allocator) -> values.Value:
-        if isinstance(data, Tensor) and side_of(data.info.device) != side_of(home.info.device):  # read on both sides
+        """Wraps data as a value, and copies a tensor that is not on the device of `home`."""
+        # The value is read both on the CPU and on the device.
+        if isinstance(data, Tensor) and side_of(data.info.device) != side_of(home.info.device):
             data = moved(data, home, self.host.resources.transfers) if not data.dtype.hasobject else data
         return data if isinstance(data, Tensor) else as_value(data, None, self.host.allocator(on_host=True))
 
     def supplied_output(self, index: int) -> Tensor | None:
+        """Returns the caller's own tensor for an output, if the kernel can write it."""
         outlet = self.wiring.outlets[self._checked(index)]
         return None if outlet is None else self.context.supplied_output(outlet)
 
@@ -129,7 +138,7 @@ class KernelCall:
         return index
 
     def output(self, index: int, shape: Sequence[int]) -> Tensor | None:
-        """None for one that the node leaves out."""
+        """Returns the tensor that the kernel fills for an output, or None for one that the node leaves out."""
         wiring = self.wiring
         spare = wiring.spares[index] if index < len(wiring.spares) else None
         if spare is None:

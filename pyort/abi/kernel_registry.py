@@ -1,4 +1,4 @@
-"""A plugin's kernels for single operators: their definitions, the choice among them, and the kernels themselves."""
+"""Holds a plugin's kernels for single operators, with their definitions and the choice among them."""
 
 from __future__ import annotations
 
@@ -43,11 +43,15 @@ class KernelDefinition:
         return self.output_memory.get(index, MEM_TYPE_DEFAULT) != MEM_TYPE_DEFAULT
 
     def values_on_host(self, node: Node) -> list[Value]:
+        """Lists the node's inputs and outputs that the kernel wants in CPU memory."""
         ends = ((node.inputs, self.reads_host), (node.outputs, self.writes_host))
         return [value for values, is_on_host in ends for i, value in enumerate(values) if value and is_on_host(i)]
 
     def takes(self, node: Node, since: int, schema: Any) -> bool:
-        """A kernel with no last version was written for its first, and a later one may mean something else."""
+        """Tells whether the kernel suits the node's version and types.
+
+        A kernel with no last version was written for its first, and a later one may mean something else.
+        """
         if not (since == self.first or self.first < since <= self.last < 2**31 - 1):
             return False
         ends = [
@@ -68,7 +72,10 @@ class KernelDefinition:
         )
 
     def _takes_without_schema(self, dtypes: list[Any]) -> bool:
-        """Nothing says which value a constraint is for. Lengths and masks often have none."""
+        """Guesses whether the types fit, since nothing says which value a constraint is for.
+
+        Lengths and masks often have no constraint.
+        """
         if not self.constraints:
             return True
         leading = self.constraints.get("T") or self.constraints.get("T1")
@@ -96,11 +103,14 @@ class FlatteningWiring(Wiring):
 
 
 class RegisteredKernel(NamedTuple):
+    """A kernel's definition, with the plugin's function that creates it and that function's state."""
+
     definition: KernelDefinition
     create: Any
     state: int
 
     def created(self, info_handle: int) -> int:
+        """Has the plugin create the kernel, and returns the address of its `OrtKernelImpl`."""
         made = ffi.new("uintptr_t*")
         raise_for_status(foreign.call(self.create, self.state, info_handle, made))
         if not made[0]:
@@ -109,10 +119,13 @@ class RegisteredKernel(NamedTuple):
 
 
 class KernelRegistry:
+    """An `OrtKernelRegistry`, which holds kernels by domain and operator type."""
+
     def __init__(self) -> None:
         self.kernels: dict[tuple[str, str], list[RegisteredKernel]] = {}
 
     def find(self, node: Node, provider_name: str) -> RegisteredKernel | None:
+        """Returns the provider's first kernel that takes the node, or None."""
         from pyort.abi.schemas import schema_of, since_version
 
         for kernel in self.kernels.get((node.domain, node.op_type), ()):
@@ -124,11 +137,12 @@ class KernelRegistry:
         return None
 
 
-# By address: the `OrtKernelImpl`s of `CreateIfKernel` and its like, each with the plugin's helper, if it gave one.
+# This holds the `OrtKernelImpl`s of `CreateIfKernel` and its like by address, each with the plugin's helper, if any.
 control_flow_kernels: dict[int, tuple[Any, Struct | None]] = {}
 
 
 def release_kernel(address: int) -> None:
+    """Releases an `OrtKernelImpl`. For one of our control-flow kernels, it releases the plugin's helper."""
     _, helper = control_flow_kernels.pop(address, (None, Struct("OrtKernelImpl", address)))
     if helper:
         helper.call_or(None, "Release")
@@ -142,12 +156,13 @@ class PackedWeights:
         self.buffers: list[Array] = []
 
     def store(self, addresses: Sequence[int], sizes: Sequence[int]) -> None:
+        """Takes over the buffers, each of which is freed when its array is gone."""
         free = self._allocator.free
         self.buffers += [owning_array(at, size, (size,), UINT8, free) for at, size in zip(addresses, sizes)]
 
 
 class RegistryKernel(Kernel):
-    """`owner` is the provider, which outlives it."""
+    """A kernel from a plugin's registry. `owner` is the provider, which outlives it."""
 
     def __init__(
         self,
@@ -169,6 +184,7 @@ class RegistryKernel(Kernel):
         return bool(self._kernel.member("PrePackWeight")) and all([self._pack(at, weight, allocator) for at in places])  # noqa: C419
 
     def _pack(self, place: int, weight: Tensor, allocator: Allocator) -> bool:
+        """Offers the weight to the kernel as the node's input `place`, and tells whether the kernel has packed it."""
         cache = PackedWeights(allocator)
         with handles.Scope() as scope:
             offered = (
@@ -188,6 +204,7 @@ class RegistryKernel(Kernel):
         return is_packed
 
     def _deduplicated(self, buffer: Array) -> Array:
+        """Returns an equal buffer that the sessions share already, or else shares and returns this one."""
         if self._shared is None:
             return buffer
         key = (self._info.op_type, self._info.host.device, hashlib.sha256(buffer.data).digest())

@@ -1,4 +1,4 @@
-"""`pyort exec --check`: notes where each handle is created and released. Nothing here is loaded unless that is on.
+"""Notes, for `pyort exec --check`, where each handle is created and released. It is loaded only if that is on.
 
 The notes go to a file as they are made, so that they survive a crash or `_exit`. `pyort exec` reads it at the end.
 """
@@ -14,14 +14,17 @@ from typing import Any
 from pyort.abi import handles
 from pyort.base.backtraces import Frames, callers_frames
 
-MAX_REMEMBERED = 100_000  # released handles
+MAX_REMEMBERED = 100_000  # This many released handles are remembered.
 
 _created: dict[int, Frames] = {}
 _released: OrderedDict[int, tuple[Frames, Frames]] = OrderedDict()
 
 
 def keep(path: str) -> None:
-    """Must come before any slot is bound, since their glue holds the kinds' methods."""
+    """Starts the ledger in this file.
+
+    It must come before any slot is bound, since their glue holds the kinds' methods.
+    """
 
     def note(*fields: Any) -> None:
         with contextlib.suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb", 0) as file:
@@ -38,7 +41,7 @@ def keep(path: str) -> None:
 
         def lend(self, owner: int, target: Any) -> int:
             number = super().lend(owner, target)  # type: ignore[misc]
-            note("ended", number)  # it is not the caller's to release
+            note("ended", number)  # It is not the caller's to release.
             return number
 
         def adopt(self, owner: int, number: int) -> None:

@@ -1,4 +1,4 @@
-"""The shim as Python sees it: where it is installed, its tables, and the statuses that it keeps."""
+"""Shows the shim to Python: where it is installed, its tables, and the statuses that it keeps."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ attached: list[Shim] = []
 
 
 def installed_path(*parts: str) -> str:
-    """A path among the files that the build made, which an editable install keeps apart from the sources."""
+    """Returns a path among the files that the build made, which an editable install keeps apart from the sources."""
     return os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(_cffi.__file__))), *parts)
 
 
@@ -33,14 +33,14 @@ def library_path() -> str:
 
 
 def api_base_address() -> int:
-    """What `OrtGetApiBase()` returns. Loads the library if need be."""
+    """Returns what `OrtGetApiBase()` returns, and loads the library if need be."""
     if not attached:
         import ctypes
 
         get_api_base = ctypes.CDLL(library_path()).OrtGetApiBase
         get_api_base.restype = ctypes.c_void_p
         api = ffi.cast("OrtApiBase*", get_api_base()).GetApi(_declarations.API_VERSION)
-        if api.GetAllocatorWithDefaultOptions(ffi.new("uintptr_t*")):  # any slot in Python attaches it
+        if api.GetAllocatorWithDefaultOptions(ffi.new("uintptr_t*")):  # Any slot in Python attaches it.
             raise Fail(f"{library_path()} can't reach this Python")
     return attached[0].api_base
 
@@ -54,7 +54,7 @@ def api_address() -> int:
 
 
 def status_of(error: BaseException) -> int:
-    """A new `OrtStatus*`. Its message is valid UTF-8, whatever bytes a path or a model held."""
+    """Makes a new `OrtStatus*`. Its message is valid UTF-8, whatever bytes a path or a model held."""
     known = as_status_error(error)
     return _api().CreateStatus(known.code, str(known).replace("\0", "\\0").encode("utf-8", "backslashreplace"))
 

@@ -1,4 +1,4 @@
-"""A caller's `OrtLoggingFunction`, as a sink of the core's loggers."""
+"""Makes a caller's `OrtLoggingFunction` a sink of the core's loggers."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from pyort.base.logging import write_to_stderr
 
 
 class ForeignSink:
+    """Passes each line to the caller's function, with the caller's own parameter."""
+
     def __init__(self, function: Any, parameter: int) -> None:
         self._function = function
         self._parameter = parameter
@@ -20,5 +22,8 @@ class ForeignSink:
             function(self._parameter, severity, *(text.encode("utf-8", "backslashreplace") for text in texts))
 
     def close(self) -> None:
-        """Sessions may outlive the environment, and with it whatever the function writes to."""
+        """Sends later lines to stderr.
+
+        Sessions may outlive the environment, and with it whatever the function writes to.
+        """
         self._function = None

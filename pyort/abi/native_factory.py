@@ -24,7 +24,10 @@ class NativeFactory:
         return self.struct.call_or(False, "IsStreamAware")
 
     def info_handle(self, info: MemoryInfo) -> int:
-        """The plugin's own handle where that is still live, since plugins compare them."""
+        """Returns a handle for the info.
+
+        It is the plugin's own where that is still live, since plugins compare them.
+        """
         kind = handles.kinds["OrtMemoryInfo"]
         own = (handle for handle, known in list(kind.objects.items()) if known is info and handle not in kind.borrowed)
         return next(own, 0) or self._scope.lend("OrtMemoryInfo", info)

@@ -1,4 +1,7 @@
-"""A plugin library and its `OrtEpFactory`s. A factory is released when nothing that came from it is left."""
+"""Loads a plugin library and wraps its `OrtEpFactory`s.
+
+A factory is released when nothing that came from it is left.
+"""
 
 from __future__ import annotations
 
@@ -39,6 +42,8 @@ def ep_device_handle(device: ProviderDevice) -> int:
 
 
 class PluginFactory(ProviderFactory, StreamSource):
+    """A plugin's `OrtEpFactory`, as a factory of the core."""
+
     def __init__(self, address: int, release: Any, path: str) -> None:
         self._native = NativeFactory(address, release)
         self._path = path
@@ -123,6 +128,7 @@ class PluginFactory(ProviderFactory, StreamSource):
 
 
 def register_library(name: str, path: str) -> None:
+    """Loads a plugin library, and registers all its factories under `name`."""
     environment.require_unused(name)
     base = library.api_base_address()
     loaded = foreign.load_library(path)

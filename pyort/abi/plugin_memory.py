@@ -1,4 +1,4 @@
-"""A plugin's allocators, data transfer and streams, as the core sees them. Each keeps its `owner` alive."""
+"""Shows a plugin's allocators, data transfer and streams to the core. Each keeps its `owner` alive."""
 
 from __future__ import annotations
 
@@ -15,11 +15,12 @@ _devices: dict[Device, Device] = {}
 
 
 def device_handle(device: Device) -> int:
-    """An `OrtMemoryDevice`, which is the same for equal devices and never ends."""
+    """Returns an `OrtMemoryDevice`, which is the same for equal devices and never ends."""
     return handles.kinds["OrtMemoryDevice"].lend(handles.PROCESS, _devices.setdefault(device, device))
 
 
 def plugin_allocator(address: int, factory: Struct, *owners: object) -> ForeignAllocator:
+    """Wraps an allocator that a plugin has made, and gives it back to the factory when the wrapper is gone."""
     allocator = ForeignAllocator(address)
     foreign.on_release(allocator, lambda *_: factory.call_or(None, "ReleaseAllocator", address), *owners)
     if allocator.info.allocator_type == ARENA_ALLOCATOR:
@@ -31,11 +32,12 @@ class PluginStream(SyncStream):
     def __init__(self, address: int, device: Device, owner: object) -> None:
         self.struct = Struct("OrtSyncStreamImpl", address)
         self.device = device
-        self.sync_id = 0  # counts the notifications that were activated
+        self.sync_id = 0  # This counts the notifications that were activated.
         foreign.release_with(self, self.struct, owner)
         self.handle = self.struct.call_or(0, "GetHandle")
 
     def synchronize(self) -> None:
+        """Waits on the host for a notification, if the plugin makes those, and then flushes the stream."""
         address = self.struct.get("CreateNotification")
         if address:
             notification = Struct("OrtSyncNotificationImpl", address)

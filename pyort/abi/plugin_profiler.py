@@ -1,4 +1,4 @@
-"""A plugin's `OrtEpProfilerImpl`. An `OrtProfilingEvent` is a dict in Chrome's trace format."""
+"""Wraps a plugin's `OrtEpProfilerImpl`. An `OrtProfilingEvent` is a dict in Chrome's trace format."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pyort.abi import foreign, handles
 from pyort.abi.foreign import Struct
 from pyort.providers.interface import Profiler
 
-CATEGORIES = ("Session", "Node", "Kernel", "Api")  # by `OrtProfilingEventCategory`
+CATEGORIES = ("Session", "Node", "Kernel", "Api")  # They are in the order of `OrtProfilingEventCategory`.
 Event = dict[str, Any]
 
 

@@ -1,4 +1,4 @@
-"""A plugin's `OrtEp`, as a provider."""
+"""Makes a provider of a plugin's `OrtEp`."""
 
 from __future__ import annotations
 
@@ -48,7 +48,10 @@ class SupportInfo:
 
 
 class CompiledKernel(Kernel):
-    """`batch` owns the `OrtNodeComputeInfo`s of one call to Compile."""
+    """A kernel that a plugin has compiled for a partition.
+
+    `batch` owns the `OrtNodeComputeInfo`s of one call to Compile.
+    """
 
     def __init__(self, info: Struct, name: str, wiring: Wiring, batch: object) -> None:
         self._info, self._wiring = info, wiring
@@ -65,6 +68,8 @@ class _Batch:
 
 
 class PluginProvider(Provider):
+    """One session's `OrtEp`. It compiles groups of nodes, and runs single nodes by the kernels in its registry."""
+
     def __init__(
         self,
         ep: Struct,
@@ -92,7 +97,7 @@ class PluginProvider(Provider):
         self.captures_beside_cpu = ep.call_or(0, "GetGraphCaptureNodeAssignmentPolicy") == _ALLOW_CPU_FOR_SHAPES
 
     def on_load_start(self, model: Model, resources: Resources) -> None:
-        """The allocators keep this provider alive, so it holds them only for the load."""
+        """Takes the model and the resources, for the load only, since the allocators keep this provider alive."""
         self._view = ModelView(model)
         self._host = Host(resources, self.device or HOST, self._logger, self._options.config, self._ep.address)
         self._single: dict[Node, RegisteredKernel] = {}
@@ -111,6 +116,7 @@ class PluginProvider(Provider):
         return [claim if claim.is_compiled else self._single_claim(claim.nodes[0]) for claim in support.claims]
 
     def _single_claim(self, node: Node) -> Claim:
+        """Claims a node for a kernel of the registry, or raises if none takes it."""
         kernel = self._registry.find(node, self._name)
         if kernel is None:
             raise InvalidArgument(f"it claims {node} as it is, and has no kernel for its version and types")
@@ -119,7 +125,7 @@ class PluginProvider(Provider):
         return Claim([node], kernel.definition.values_on_host(node), is_delegated=is_delegated, is_compiled=False)
 
     def _delegates(self, kernel: RegisteredKernel, node: Node) -> bool:
-        """Whether its kernel is one of those that the runtime provides for control flow."""
+        """Tells whether the node's kernel is one of those that the runtime provides for control flow."""
         with handles.Scope() as scope:
             address = kernel.created(scope.lend("OrtKernelInfo", self._info_of(node)))
             is_ours = address in control_flow_kernels
@@ -132,6 +138,7 @@ class PluginProvider(Provider):
         return KernelInfo(self._host, node, since_version(node), attributes_of(node))
 
     def _single_kernel(self, kernel: RegisteredKernel, partition: Partition) -> Kernel:
+        """Creates a kernel of the registry for a partition of one node."""
         (node,), definition = partition.nodes, kernel.definition
         info = self._info_of(node)
         if partition.placed:
@@ -156,6 +163,7 @@ class PluginProvider(Provider):
         ]
 
     def _compiled(self, whole: GraphView, partitions: list[Partition]) -> list[Kernel]:
+        """Has the plugin compile the partitions in one call, and returns their kernels."""
         count, ep = len(partitions), self._ep
         parts = [whole.part(each.name, each.nodes, each.inputs, each.outputs) for each in partitions]
         fused = (
@@ -206,6 +214,7 @@ class PluginProvider(Provider):
         return PluginProfiler(address, self) if address else None
 
     def _tell_of_run(self, function: str, config: Mapping[str, str], *arguments: Any) -> None:
+        """Calls `OnRunStart` or `OnRunEnd`, if the plugin has it, with run options that hold `config`."""
         if self._ep.member(function):
             options = RunOptions()
             options.config = dict(config)

@@ -1,4 +1,4 @@
-"""What plugins know of an operator besides its node: its version, its default attributes and its type parameters."""
+"""Tells plugins what they know of an operator besides its node: its version, default attributes and type parameters."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from pyort.ops.registry import INPUT_TYPES, OUTPUT_COUNT
 
 
 class TypeParameter(NamedTuple):
+    """A type constraint such as "T", with the indices of the inputs and outputs that have it."""
+
     name: str
     allowed: tuple[str, ...]
     inputs: tuple[int, ...]
@@ -22,6 +24,8 @@ class TypeParameter(NamedTuple):
 
 
 class Schema:
+    """What plugins can read of an operator's schema in the onnx package."""
+
     def __init__(self, schema: Any) -> None:
         self.since: int = schema.since_version
         self.inputs = [(each.name, each.type_str) for each in schema.inputs]
@@ -37,12 +41,13 @@ class Schema:
         }
 
     def places_of(self, name: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The inputs and the outputs that have this type parameter, or this name."""
+        """Returns the indices of the inputs and of the outputs that have this type parameter, or this name."""
         inputs, outputs = ((i for i, names in enumerate(end) if name in names) for end in (self.inputs, self.outputs))
         return tuple(inputs), tuple(outputs)
 
 
 def _plain(value: Any) -> Any:
+    """Converts an attribute's value to the form that nodes hold, with tuples and `str`."""
     if isinstance(value, list):
         return tuple(map(_plain, value))
     return decode_text(value) if isinstance(value, bytes) else value
@@ -50,7 +55,7 @@ def _plain(value: Any) -> Any:
 
 @cache
 def find_schema(op_type: str, opset: int, domain: str) -> Schema | None:
-    """The onnx package has none for com.microsoft."""
+    """Returns the schema, or None if there is none, as for all operators of com.microsoft."""
     try:
         return Schema(defs.get_schema(op_type, opset, "" if domain == "ai.onnx" else domain))
     except (defs.SchemaError, TypeError):
@@ -62,12 +67,13 @@ def schema_of(node: Node) -> Schema | None:
 
 
 def since_version(node: Node) -> int:
+    """Returns the opset version in which the node's operator last changed."""
     schema = schema_of(node)
     return schema.since if schema else node.operator.since if node.operator else 1
 
 
 def attributes_of(node: Node) -> dict[str, Any]:
-    """With the defaults, which kernels count on finding."""
+    """Returns the node's attributes with the defaults, which kernels count on finding."""
     schema = schema_of(node)
     if schema or node.operator is None or isinstance(node.operator, OpaqueOperator):
         return (schema.defaults if schema else {}) | node.written

@@ -1,4 +1,4 @@
-"""`pyort exec --trace`: a line on stderr for each call of a slot. A slot is wrapped only if that is on."""
+"""Writes a line on stderr for each call of a slot, for `pyort exec --trace`. A slot is wrapped only if that is on."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _nesting = threading.local()
 
 
 def _decoded(parameter: Parameter, value: Any) -> str:
+    """Formats one C value: an enumeration by name, a string as text, and a handle with its tensor's type."""
     if parameter.depth == 0 and parameter.base in ENUMS:
         return next((name for name, number in ENUMS[parameter.base].items() if number == value), str(value))
     if not isinstance(value, ffi.CData) and not parameter.depth:
@@ -37,6 +38,7 @@ def _decoded(parameter: Parameter, value: Any) -> str:
 
 
 def _argument(parameter: Parameter, given: dict[str, Any]) -> str:
+    """Formats one argument of a call, with the first items if it is an array."""
     value, count = given[parameter.name], given.get(parameter.length)
     if "COUNT" not in parameter.marks or not isinstance(value, ffi.CData) or not value or not isinstance(count, int):
         return _decoded(parameter, value)
@@ -45,7 +47,10 @@ def _argument(parameter: Parameter, given: dict[str, Any]) -> str:
 
 
 def traced(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """A line is written when its call ends, so a plugin's calls stand indented above the one that led to them."""
+    """Wraps a slot's function so that each call is written.
+
+    A line is written when its call ends, so a plugin's calls stand indented above the one that led to them.
+    """
     parameters, (base, depth, _) = parameters_of(name), SLOTS[name]
 
     def results(given: dict[str, Any], result: Any) -> str:

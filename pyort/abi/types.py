@@ -1,4 +1,4 @@
-"""Types as C sees them: the numbers of its enumerations, and the objects behind the type-info handles."""
+"""Describes types as C sees them: the numbers of its enumerations, and the objects behind the type-info handles."""
 
 from __future__ import annotations
 
@@ -37,11 +37,12 @@ ONNX_TYPES: dict[type, int] = {
 
 
 def element_number(dtype: DType | None) -> int:
-    """The `ONNXTensorElementDataType`; undefined for a type that the C API has no number for."""
+    """Returns the `ONNXTensorElementDataType`, which is undefined for a type that the C API has no number for."""
     return UNDEFINED_ELEMENT if dtype is None else _ELEMENT_NUMBERS.get(code_of(dtype), UNDEFINED_ELEMENT)
 
 
 def element_dtype(number: int) -> DType:
+    """Returns the dtype of an `ONNXTensorElementDataType`."""
     if number == UNDEFINED_ELEMENT:
         raise NotImplementedFeature("a tensor's element type can't be ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED")
     return dtype_of(_FILE_CODES[number])
@@ -60,6 +61,7 @@ class ShapeInfo:
 
     @classmethod
     def declared_by(cls, declared: TensorType) -> ShapeInfo:
+        """Describes a declared tensor type. A dimension that is not a number becomes `SYMBOLIC`."""
         if declared.shape is None:
             return cls(element_number(declared.dtype), None)
         dims = tuple([dim if isinstance(dim, int) else SYMBOLIC for dim in declared.shape])

@@ -1,4 +1,4 @@
-"""A model's graphs as plugins read them: `OrtGraph`, `OrtNode`, `OrtValueInfo` and `OrtOpAttr`.
+"""Shows a model's graphs to plugins, as `OrtGraph`, `OrtNode`, `OrtValueInfo` and `OrtOpAttr`.
 
 Plugins compare these handles, so within a view each node and value has one. They all end with the load.
 """
@@ -19,6 +19,8 @@ from pyort.providers.partitioning import is_weight
 
 
 class Attribute(NamedTuple):
+    """An `OrtOpAttr`."""
+
     name: str
     value: Any
 
@@ -32,17 +34,21 @@ class ValueDescription:
 
 
 class ModelView:
+    """Owns all the views of one model that one plugin gets, and their handles."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.scope = handles.Scope()
         self.owners: Mapping[Node, str] = {}
-        self.tensors: dict[int, Tensor] = {}  # by the id of a constant: the aligned copy that a plugin was shown
+        # By the id of a constant, this holds the aligned copy that a plugin was shown.
+        self.tensors: dict[int, Tensor] = {}
         graphs = list(model.graph.with_subgraphs())
         self.ids = {node: place for graph in graphs for place, node in enumerate(graph.nodes)}
         self._holders = {body: (graph, node) for graph in graphs for node in graph.nodes for body in node.subgraphs()}
         self._wholes: dict[Graph, GraphView] = {}
 
     def whole(self, graph: Graph) -> GraphView:
+        """Returns the view of all the nodes of a graph or subgraph."""
         if graph not in self._wholes:
             holder = self._holders.get(graph)
             parent = self.whole(holder[0]).node(holder[1]) if holder else None
@@ -50,6 +56,7 @@ class ModelView:
         return self._wholes[graph]
 
     def tensor_of(self, array: Array) -> Tensor:
+        """Returns an aligned copy of a constant, which is the same each time."""
         if id(array) not in self.tensors:
             self.tensors[id(array)] = Tensor.from_array(array).copy(default_allocator)
         return self.tensors[id(array)]
@@ -89,6 +96,7 @@ class GraphView:
         return self.root.scope.lend("OrtGraph", self)
 
     def part(self, name: str, nodes: Iterable[Node], inputs: Sequence[Value], outputs: Sequence[Value]) -> GraphView:
+        """Makes a view of some of this graph's nodes."""
         return GraphView(self.root, self.graph, name, nodes, inputs, outputs, self.parent)
 
     def node(self, node: Node) -> NodeView:
@@ -98,15 +106,19 @@ class GraphView:
         return self._views.get(value) or self._views.setdefault(value, ValueView(self, value))
 
     def value_handles(self, values: Iterable[Value | None]) -> list[int]:
+        """Returns a handle for each value, and NULL for one that is left out."""
         return [self.value(value).handle if value else 0 for value in values]
 
     @cached_property
     def initializers(self) -> list[Value]:
+        """These are the values with a known content that the nodes read or that the view gives as outputs."""
         read = dict.fromkeys([*(value for node in self.nodes for value in node.reads()), *self.outputs])
         return [value for value in read if self.value(value).content is not None]
 
 
 class NodeView:
+    """An `OrtNode` of a graph's view."""
+
     def __init__(self, graph: GraphView, node: Node, provider_name: str | None = None) -> None:
         self.graph = graph
         self.node = node
@@ -115,7 +127,7 @@ class NodeView:
 
     @cached_property
     def attributes(self) -> dict[str, int]:
-        """Their handles."""
+        """This maps the name of each attribute, the defaults included, to its handle."""
         from pyort.abi.schemas import attributes_of
 
         lend = self.graph.root.scope.lend
@@ -123,10 +135,13 @@ class NodeView:
 
     @property
     def captured(self) -> list[Value]:
+        """These are the values of outer graphs that the node's subgraphs read."""
         return list(dict.fromkeys(outer for body in self.node.subgraphs() for outer in body.captures.values()))
 
 
 class ValueView(ValueDescription):
+    """An `OrtValueInfo` of a graph's view. `content` is the data of a weight or of an input's default."""
+
     def __init__(self, graph: GraphView, value: Value) -> None:
         super().__init__(value.name, value.completed_type(value.declared))
         self.graph = graph
@@ -138,7 +153,7 @@ class ValueView(ValueDescription):
         self.content = value.constant if self.is_constant else default.constant if default else None
 
     def uses(self) -> list[tuple[NodeView, int]]:
-        """Each reader, with the index of its input, or -1 if one of its bodies reads the value."""
+        """Lists each reader, with the index of its input, or -1 if one of its bodies reads the value."""
         uses = []
         for reader in (self.graph.node(node) for node in self.value.readers if node in self.graph.nodes):
             uses += [(reader, -1)] * (self.value in reader.captured)

@@ -1,1 +1,4 @@
-"""The Python face: the names of the `onnxruntime` package, over the core. `pyort` exports the public ones."""
+"""This package is the Python face.
+
+It builds the names of the `onnxruntime` package on the core, and `pyort` exports them.
+"""

@@ -1,4 +1,4 @@
-"""`LoraAdapter` and `AdapterFormat`."""
+"""`LoraAdapter` gives a run its adapter, and `AdapterFormat` reads and writes adapter files."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class LoraAdapter:
         self._adapter = Adapter()
 
     def Load(self, source: Path | bytes, /) -> None:
-        """Takes a path or a file's content. If it fails, the adapter stays as it was."""
+        """Loads the parameters from a path or from a file's content. If that fails, the adapter stays as it was."""
         _load(self._adapter, source)
 
 
@@ -45,14 +45,14 @@ class AdapterFormat:
 
     @staticmethod
     def read_adapter(file_path: Path | bytes) -> AdapterFormat:
-        """Takes a path or a file's content."""
+        """Reads an adapter from a path or from a file's content."""
         adapter = Adapter()
         _load(adapter, file_path)
         return AdapterFormat(adapter)
 
     @runtime_errors()
     def export_adapter(self, file_path: Path) -> None:
-        """If it fails, no new file is left, and a file that was there is unchanged."""
+        """Writes the adapter to a file. If it fails, no new file is left, and a file that was there is unchanged."""
         self._adapter.export(os.fsdecode(file_path))
 
     def get_format_version(self) -> int:
@@ -73,7 +73,10 @@ class AdapterFormat:
         self._adapter.model_version = _version(model_version)
 
     def get_parameters(self) -> dict[str, OrtValue]:
-        """Nothing is copied. Each value, and any array taken from it, keeps the adapter's memory alive."""
+        """Returns the parameters without copying.
+
+        Each value, and any array taken from it, keeps the adapter's memory alive.
+        """
         return {name: OrtValue(tensor) for name, tensor in self._adapter.parameters.items()}
 
     def set_parameters(self, params: Mapping[str, OrtValue]) -> None:
@@ -88,6 +91,7 @@ class AdapterFormat:
 
 
 def _version(number: int) -> int:
+    """Returns the number as an `int`, or raises if it doesn't fit 32 bits."""
     if not -(1 << 31) <= index(number) < 1 << 31:
         raise TypeError(f"a version is an integer of 32 bits, and {number} is out of range")
     return index(number)

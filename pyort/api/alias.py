@@ -12,11 +12,12 @@ from types import ModuleType
 
 _ALIAS = "onnxruntime"
 _OUR_MODULES = ("capi", "backend")
-# Model converters in plain Python, which pyort has no counterpart of. They run on top of it.
+# These are model converters in plain Python, which pyort has no counterpart of. They run on top of it.
 _THEIR_MODULES = ("quantization", "tools", "transformers")
 
 
 def stand_in(package: ModuleType, original_name: str) -> None:
+    """Makes `package` answer with the names of the module `original_name`, and lets its submodules be imported."""
     original = import_module(original_name)
 
     def __getattr__(name: str) -> object:

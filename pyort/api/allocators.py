@@ -1,4 +1,4 @@
-"""Allocators: those of the environment, their arenas, and the tracing of addresses."""
+"""Gives Python the environment's allocators, the settings of their arenas, and the tracing of addresses."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ from pyort.runtime.environment import environment
 
 
 class OrtArenaCfg:
-    """Takes a dict of settings, or the first four in this order. A setting of -1 has its default."""
+    """The settings of an arena.
+
+    It takes a dict of them, or the first four in this order. A setting of -1 has its default.
+    """
 
     __slots__ = ArenaConfig._fields
 
@@ -61,12 +64,12 @@ class OrtAllocator:
 
     @runtime_errors()
     def alloc(self, size: int, /) -> int:
-        """The address of `size` new bytes; 0 for size 0."""
+        """Returns the address of `size` new bytes, or 0 for size 0."""
         return self._allocator.allocate(index(size))
 
     @runtime_errors()
     def reserve(self, size: int, /) -> int:
-        """Like `alloc`, for a block that an arena should not pool."""
+        """Works like `alloc`, for a block that an arena should not pool."""
         return self._allocator.reserve(index(size))
 
     @runtime_errors()
@@ -80,6 +83,7 @@ class OrtAllocator:
 
     @runtime_errors()
     def statistics(self) -> dict[str, int]:
+        """Returns the figures of `AllocatorGetStats`."""
         return self._allocator.statistics()
 
 
@@ -90,7 +94,7 @@ class PrepackedWeightsContainer:
         self._weights = SharedWeights()
 
     def statistics(self) -> dict[str, int]:
-        """Those of the allocator that holds the weights."""
+        """Returns the statistics of the allocator that holds the weights."""
         return self._weights.allocator.statistics()
 
 
@@ -110,7 +114,10 @@ def find_allocation(address: int, /) -> Allocation | None:
 
 
 def create_and_register_allocator(mem_info: OrtMemoryInfo, arena_cfg: OrtArenaCfg | None = None) -> None:
-    """Sessions use the allocator if their `session.use_env_allocators` is "1"."""
+    """Registers a CPU allocator with the environment.
+
+    Sessions use the allocator if their `session.use_env_allocators` is "1".
+    """
     create_and_register_allocator_v2(CPU_PROVIDER, mem_info, {}, arena_cfg)
 
 
@@ -121,6 +128,7 @@ def create_and_register_allocator_v2(
     provider_options: Mapping[str, str] | None = None,
     arena_cfg: OrtArenaCfg | None = None,
 ) -> None:
+    """Works like `create_and_register_allocator`, for the memory of the CPU or of CUDA."""
     if not (arena_cfg is None or isinstance(arena_cfg, OrtArenaCfg)):
         raise TypeError(f"arena_cfg must be an OrtArenaCfg or None, not {type(arena_cfg).__name__}")
     config = arena_cfg._config() if arena_cfg else None
@@ -130,6 +138,8 @@ def create_and_register_allocator_v2(
 
 
 class _CallersAllocator(allocators.Allocator):
+    """An allocator that calls two Python functions."""
+
     def __init__(self, info: MemoryInfo, alloc: Callable[[int], int | None], free: Callable[[int], object]) -> None:
         super().__init__(info)
         self._alloc = alloc
@@ -158,12 +168,12 @@ def register_allocator(
 
 @runtime_errors()
 def unregister_allocator(mem_info: OrtMemoryInfo) -> None:
-    """Sessions and values that use the allocator keep it."""
+    """Removes the environment's allocator for this memory. Sessions and values that use the allocator keep it."""
     environment.allocators.unregister(core_info(mem_info))
 
 
 def get_shared_allocator(mem_info: OrtMemoryInfo) -> OrtAllocator | None:
-    """A provider's allocator for this memory, or your own, or the default one of the CPU."""
+    """Returns a provider's allocator for this memory, or your own, or the default one of the CPU."""
     allocator = environment.allocators.offered_for(core_info(mem_info))
     return OrtAllocator(allocator) if allocator else None
 

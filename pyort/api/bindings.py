@@ -1,4 +1,4 @@
-"""`IOBinding`, its low-level form `SessionIOBinding`, and `copy_tensors`."""
+"""`IOBinding` and its low-level form `SessionIOBinding` attach values to a session. `copy_tensors` copies them."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class IOBinding:
             return
         self._binding.session.feeds.require_input(name)
         data = plain_feeds({name: arr_on_cpu}, self._input_types).get(name)
-        data = data.view() if isinstance(data, np.ndarray) else data  # the caller may set the array's shape
+        data = data.view() if isinstance(data, np.ndarray) else data  # The caller may set the array's shape.
         self._binding.bind_input(name, as_value(data, self._input_types[name], default_allocator))
 
     @runtime_errors()
@@ -65,7 +65,10 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        """Without `buffer_ptr`, runs allocate the output on the device, whatever `element_type` and `shape` say."""
+        """Binds an output to memory at an address, or to a device.
+
+        Without `buffer_ptr`, runs allocate the output on the device, whatever `element_type` and `shape` say.
+        """
         if buffer_ptr is None:
             self._binding.bind_output_to_device(as_text(name), self._memory(device_type, device_id).device)
         elif element_type is None or shape is None:
@@ -78,7 +81,7 @@ class IOBinding:
         self._binding.bind_output(as_text(name), core_value(ortvalue, f"output {name!r}"))
 
     def get_outputs(self) -> list[OrtValue]:
-        """The bound values themselves, in the order of binding. The next run may write over them."""
+        """Returns the bound values themselves, in the order of binding. The next run may write over them."""
         return [OrtValue(value) for value in self._binding.output_values()]
 
     def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
@@ -86,7 +89,7 @@ class IOBinding:
 
     @runtime_errors()
     def copy_outputs_to_cpu(self) -> list[Any]:
-        """Copies, in the form that `run` returns. None for an output that has not been computed."""
+        """Returns copies, in the form that `run` returns. An output that has not been computed is None."""
         values = self._binding.output_values()
         transfers, allocator = self._binding.session.provisions.transfers, self._binding.session.allocator
         return [
@@ -103,6 +106,7 @@ class IOBinding:
         self._binding.clear_outputs()
 
     def synchronize_inputs(self) -> None:
+        """Waits until the devices of all the session's providers have finished their work."""
         with runtime_errors():
             self._binding.session.provisions.synchronize()
 
@@ -110,7 +114,10 @@ class IOBinding:
         self.synchronize_inputs()
 
     def _memory(self, device_type: str, device_id: int) -> MemoryInfo:
-        """A name leaves out the alignment and often the vendor, which an allocator on that device can tell."""
+        """Finds the memory that a device's name stands for.
+
+        A name leaves out the alignment and often the vendor, which an allocator on that device can tell.
+        """
         allocators = [*self._binding.session.allocators.ordinary.values(), *environment.allocators.writable()]
         try:
             return allocator_named(allocators, device_type, device_id, -1).info
@@ -135,9 +142,10 @@ class SessionIOBinding(IOBinding):
 
 
 def _tensor_at(address: int, info: MemoryInfo, element_type: Any, shape: Sequence[int]) -> Tensor:
+    """Wraps a caller's memory, whose size is not known, as a tensor."""
     if not 0 <= index(address) < 1 << 64:
         raise ValueError(f"buffer_ptr must be an unsigned address, not {address}")
-    size = MAX_ALLOCATION  # the caller gives none
+    size = MAX_ALLOCATION  # The caller gives no size.
     return Tensor.from_address(index(address), size, tuple(map(index, shape)), element_dtype(element_type), info)
 
 

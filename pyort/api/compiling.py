@@ -1,4 +1,4 @@
-"""`ModelCompiler`, and the functions that tell whether a compiled model suits a device."""
+"""`ModelCompiler` compiles a model ahead of time, and the functions here tell whether the result suits a device."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from pyort.runtime.compiling import Compilation, compatibility_info
 
 
 class OrtExternalInitializerInfo:
-    """Where an initializer's bytes are."""
+    """The place of an initializer's bytes in an external file."""
 
     def __init__(self, filepath: str, file_offset: int, byte_size: int, /) -> None:
         if file_offset < 0 or byte_size < 0:
@@ -68,9 +68,11 @@ class ModelCompiler:
 
     @runtime_errors()
     def set_ep_context_binary_information(self, output_directory: str | os.PathLike[Any], model_name: str) -> None:
+        """Says where providers put their files when the model itself goes to memory."""
         self._compilation.set_binary_place(os.fsdecode(output_directory), model_name)
 
     def set_ep_context_data_write_func(self, write_func: Callable[[str, OrtEpContextData], None]) -> None:
+        """Has providers give what they compile to this function, in place of writing a file."""
         from pyort.abi import context_data
 
         writer = context_data.writer(lambda name, content: write_func(name, OrtEpContextData(content)))
@@ -81,7 +83,7 @@ class ModelCompiler:
 
     @session_errors()
     def compile_to_file(self, output_model_path: str | None = None) -> None:
-        """By default to the input's path, ending in `_ctx.onnx`."""
+        """Writes the compiled model, by default to the input's path with the ending `_ctx.onnx`."""
         self._compilation.output.sink = None
         if output_model_path is not None:
             self._compilation.set_path(os.fsdecode(output_model_path))
@@ -94,6 +96,8 @@ class ModelCompiler:
 
     @session_errors()
     def compile_to_stream(self, write_function: Callable[[bytes], None]) -> None:
+        """Passes the bytes of the compiled model to `write_function`."""
+
         def sink(pieces: Pieces) -> None:
             write_function(b"".join(pieces))
 
@@ -102,6 +106,7 @@ class ModelCompiler:
 
 
 def _located(locate: Locator, name: str, array: Array, before: ExternalPlace | None) -> ExternalPlace | None:
+    """Asks the caller's function where an initializer goes. None keeps it inside the model."""
     value = OrtValue(Tensor.from_array(array).copy(default_allocator))
     info = locate(name, value, OrtExternalInitializerInfo(*before) if before else None)
     return info._place if info else None
@@ -109,6 +114,7 @@ def _located(locate: Locator, name: str, array: Array, before: ExternalPlace | N
 
 @runtime_errors()
 def get_compatibility_info_from_model(model_path: str, ep_type: str) -> str | None:
+    """Returns what a provider stored in a compiled model about the devices that it suits, or None."""
     return compatibility_info(os.fsdecode(model_path), ep_type)
 
 
@@ -121,5 +127,6 @@ def get_compatibility_info_from_model_bytes(model_data: bytes, ep_type: str) -> 
 def get_model_compatibility_for_ep_devices(
     ep_devices: Sequence[OrtEpDevice], info: str
 ) -> OrtCompiledModelCompatibility:
+    """Asks the devices' provider how well they run a model that has this compatibility info."""
     devices = [device._device for device in ep_devices]
     return OrtCompiledModelCompatibility(ProviderChoice(devices).factory.compatibility(devices, info))

@@ -17,6 +17,7 @@ class OrtEpContextData:
         return len(self._content)
 
     def read(self, offset: int = 0, length: int | None = None) -> bytes:
+        """Returns `length` bytes from `offset` on, by default all that follow."""
         end = self.size if length is None else offset + length
         if not 0 <= offset <= end <= self.size:
             raise ValueError(f"the bytes from {offset} to {end} are not among the {self.size} of the data")
@@ -47,6 +48,7 @@ class OrtEpContextDataBuffer:
 
 
 def context_reader(read_func: Callable[[str, OrtEpContextDataBuffer], None], max_size: int) -> tuple[Any, int]:
+    """Wraps a Python read function as a C callback, and returns that with its state."""
     from pyort.abi import context_data
 
     if not callable(read_func) or max_size <= 0:

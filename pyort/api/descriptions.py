@@ -1,4 +1,4 @@
-"""What a session says about its model: its inputs and outputs, its metadata, and who runs which node."""
+"""These classes hold what a session says about its model: inputs and outputs, metadata, and who runs which node."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class NodeArg:
 
     @property
     def shape(self) -> list[int | str | None]:
-        """Empty for a scalar, for a tensor of unknown rank, and for what is not a tensor."""
+        """The list is empty for a scalar, for a tensor of unknown rank, and for what is not a tensor."""
         declared = self._port.type
         tensor = declared.element if isinstance(declared, OptionalType) else declared
         return list(tensor.shape or ()) if isinstance(tensor, TensorType) else []
@@ -35,6 +35,8 @@ class NodeArg:
 
 
 class ModelMetadata:
+    """What a model says about itself. Get it from `InferenceSession.get_modelmeta`."""
+
     __slots__ = (
         "custom_metadata_map",
         "description",

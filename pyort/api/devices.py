@@ -1,4 +1,4 @@
-"""Devices, memory infos, and the devices of providers with their streams."""
+"""Gives Python devices, memory infos, and the devices of providers with their streams."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _DEVICES = {
 
 
 def named_device(name: str, device_id: int, vendor_id: int) -> Device:
-    """A vendor of -1 is the one that the name implies."""
+    """Returns the device for a name such as "cuda". A vendor of -1 is the one that the name implies."""
     device = _DEVICES.get(name)
     if device is None:
         raise ValueError(f"Unsupported device type: {name} (the known ones are {', '.join(_DEVICES)})")
@@ -39,7 +39,10 @@ def named_device(name: str, device_id: int, vendor_id: int) -> Device:
 
 
 def allocator_named(allocators: Iterable[Allocator], name: str, device_id: int, vendor_id: int) -> Allocator:
-    """The first for the device's default memory. Where neither the name nor the caller gives a vendor, any will do."""
+    """Picks the first allocator for a named device's default memory.
+
+    Where neither the name nor the caller gives a vendor, any will do.
+    """
     wanted = named_device(name, device_id, vendor_id)
     wanted = Device() if wanted.type == devices.CPU else wanted
     for allocator in allocators:
@@ -52,7 +55,10 @@ def allocator_named(allocators: Iterable[Allocator], name: str, device_id: int, 
 
 
 def allocator_for(allocators: Iterable[Allocator], info: MemoryInfo) -> Allocator:
-    """One for the info's device, by choice of the same name. Ordinary CPU memory of any alignment needs none."""
+    """Picks an allocator for the info's device, and prefers one of the same name.
+
+    Ordinary CPU memory of any alignment gets a new one if there is none.
+    """
     on_device = [allocator for allocator in allocators if allocator.info.device == info.device]
     if on_device:
         return min(on_device, key=lambda allocator: (allocator.info.name != info.name, allocator.info != info))
@@ -62,6 +68,7 @@ def allocator_for(allocators: Iterable[Allocator], info: MemoryInfo) -> Allocato
 
 
 def device_name(device: Device) -> str:
+    """Returns the name, such as "cpu" or "cuda", by which Python programs know the device."""
     for vendor in (device.vendor, devices.NO_VENDOR):
         for name, known in _DEVICES.items():
             if (known.type, known.vendor) == (device.type, vendor):
@@ -153,7 +160,7 @@ class OrtMemoryInfo:
 
     @property
     def alignment(self) -> int:
-        """0 if the device asks for none."""
+        """The alignment is in bytes, and is 0 if the device asks for none."""
         return self._info.device.alignment
 
     def __eq__(self, other: object) -> bool:
@@ -167,6 +174,7 @@ class OrtMemoryInfo:
 
 
 def core_info(info: object) -> MemoryInfo:
+    """Unwraps an `OrtMemoryInfo`, and raises a TypeError for anything else."""
     if not isinstance(info, OrtMemoryInfo):
         raise TypeError(f"expected an OrtMemoryInfo, not {type(info).__name__}")
     return info._info
@@ -199,7 +207,7 @@ class OrtEpDevice:
         self.device = OrtHardwareDevice(device.hardware)
 
     def memory_info(self, memory_type: OrtDeviceMemoryType, /) -> OrtMemoryInfo | None:
-        """None if the provider has no memory of its own of this type."""
+        """Describes the provider's own memory of this type, or returns None if it has none."""
         info = self._device.memory_of_type(memory_type)
         return OrtMemoryInfo._wrap(info) if info else None
 

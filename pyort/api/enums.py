@@ -1,4 +1,4 @@
-"""The enumerations of the `onnxruntime` package."""
+"""Defines the enumerations of the `onnxruntime` package."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from pyort.runtime import options
 
 
 class _NamedNumber(IntEnum):
+    """An integer enumeration that prints its name, as those of pybind11 do."""
+
     __str__ = Enum.__str__
 
 

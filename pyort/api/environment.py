@@ -1,4 +1,4 @@
-"""The functions that describe or set the whole process."""
+"""These functions describe or configure the whole process."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def get_ep_devices() -> list[OrtEpDevice]:
 
 
 def get_all_providers() -> list[str]:
-    """Those that some build of ONNX Runtime has."""
+    """Names the providers that some build of ONNX Runtime has."""
     return [f"{name}ExecutionProvider" for name in (*vendors.KNOWN, "CPU")]
 
 
@@ -39,6 +39,7 @@ def get_hardware_devices() -> list[OrtHardwareDevice]:
 
 @session_errors()
 def register_execution_provider_library(name: str, path: str, /) -> None:
+    """Loads a plugin library, and registers its providers under `name`."""
     from pyort.abi.plugin_factory import register_library
 
     register_library(name, os.fsdecode(path))
@@ -46,13 +47,16 @@ def register_execution_provider_library(name: str, path: str, /) -> None:
 
 @session_errors()
 def unregister_execution_provider_library(name: str, /) -> None:
-    """Sessions and values that use the library keep it."""
+    """Undoes a registration. Sessions and values that use the library keep it."""
     environment.unregister_provider(name)
 
 
 @runtime_errors()
 def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_threads: int = 0) -> None:
-    """For sessions whose `use_per_session_threads` is False. Nodes run one after another, so only the first counts."""
+    """Makes the thread pool for sessions whose `use_per_session_threads` is False.
+
+    Nodes run one after another, so only the first size counts.
+    """
     environment.thread_pool = ThreadPool(ThreadPoolSettings(index(intra_op_num_threads)))
 
 
@@ -84,7 +88,10 @@ def preload_dlls(cuda: bool = True, cudnn: bool = True, msvc: bool = True, direc
 def set_default_logger_callback(
     callback: Callable[[int, str, str, str, str], object] | None, severity: int = 2
 ) -> None:
-    """It gets the severity, category, log id, code location and message of each line. None restores stderr."""
+    """Sends the log to a function, or to stderr again if that is None.
+
+    The function gets the severity, category, log id, code location and message of each line.
+    """
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable or None, not {type(callback).__name__}")
     set_default_logger_severity(severity)
@@ -92,7 +99,7 @@ def set_default_logger_callback(
     def sink(*line: Any) -> None:
         try:
             callback(*line)  # type: ignore[misc]
-        except Exception as error:  # a run must not fail for the sake of its log
+        except Exception as error:  # A run must not fail for the sake of its log.
             pass_on_interrupt(error)
             write_to_stderr(*line)
 
@@ -104,12 +111,15 @@ def get_device() -> str:
 
 
 def get_version_string() -> str:
-    """The release of ONNX Runtime that pyort stands in for."""
+    """Returns the release of ONNX Runtime that pyort stands in for."""
     return ORT_VERSION
 
 
 def set_default_logger_severity(severity: int, /) -> None:
-    """0 verbose, 1 info, 2 warning (the default), 3 error, 4 fatal. Sessions that exist keep their severity."""
+    """Sets the least severity that is logged: 0 verbose, 1 info, 2 warning (the default), 3 error or 4 fatal.
+
+    Sessions that exist keep their severity.
+    """
     if not VERBOSE <= index(severity) <= FATAL:
         raise RuntimeError(f"a severity is {VERBOSE} (verbose) to {FATAL} (fatal), not {severity}")
     environment.logger.severity = index(severity)

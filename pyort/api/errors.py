@@ -28,13 +28,14 @@ _BY_CODE: dict[int, tuple[type[Exception], str]] = {
 
 
 def session_error(error: OrtError) -> Exception:
-    """What loading or running raises. Programs search its text for the code's name."""
+    """Makes the exception that loading or running raises. Programs search its text for the code's name."""
     kind, name = _BY_CODE[error.code]
     return kind(f"[ONNXRuntimeError] : {error.code} : {name} : {error}")
 
 
 @contextmanager
 def session_errors() -> Iterator[None]:
+    """Turns the core's errors into the exceptions of `session_error`. It works as a decorator too."""
     try:
         yield
     except OrtError as error:
@@ -43,7 +44,10 @@ def session_errors() -> Iterator[None]:
 
 @contextmanager
 def runtime_errors() -> Iterator[None]:
-    """Outside loading and running, `onnxruntime` raises a plain RuntimeError. Works as a decorator too."""
+    """Turns the core's errors into a plain RuntimeError, as `onnxruntime` raises outside loading and running.
+
+    It works as a decorator too.
+    """
     try:
         yield
     except OrtError as error:

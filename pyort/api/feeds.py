@@ -21,7 +21,10 @@ PLAIN_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLefdFD"))
 
 
 def plain_feeds(feeds: Mapping[str, Any], types: Mapping[str, ValueType | None]) -> dict[str, Data]:
-    """None is the empty value of an optional input. For any other name, it counts as not fed."""
+    """Converts each feed to plain data.
+
+    None is the empty value of an optional input. For any other name, it counts as not fed.
+    """
     plain = {}
     for name, item in feeds.items():
         declared = types.get(name)
@@ -34,6 +37,7 @@ def plain_feeds(feeds: Mapping[str, Any], types: Mapping[str, ValueType | None])
 
 
 def _plain(item: Any, declared: ValueType | None) -> Data:
+    """Converts one feed. The declared type says what a Python list or number stands for."""
     if isinstance(declared, OptionalType):
         return None if item is None else _plain(item, declared.element)
     if isinstance(item, (np.ndarray, np.generic)):
@@ -54,6 +58,7 @@ def _plain(item: Any, declared: ValueType | None) -> Data:
 
 
 def _is_sequence(items: list[Any] | tuple[Any, ...], declared: ValueType | None) -> bool:
+    """Tells whether a list stands for a sequence, and not for the elements of a tensor."""
     if declared is None:
         return all(isinstance(item, (np.ndarray, Mapping)) for item in items)
     return isinstance(declared, SequenceType)
@@ -64,6 +69,7 @@ def _tensor(items: Any, dtype: DType | None) -> Array:
 
 
 def _plain_map(items: Mapping[Any, Any], declared: ValueType | None) -> dict[Any, Any]:
+    """Converts a mapping to a dict with integers or strings as keys, and values of the declared type."""
     value_type = declared.value if isinstance(declared, MapType) else None
     values = _tensor(list(items.values()), value_type.dtype if isinstance(value_type, TensorType) else None)
     if values.size != len(items):

@@ -1,4 +1,4 @@
-"""The half of `InferenceSession` that loads a model, and answers for its providers and their memory."""
+"""Holds the part of `InferenceSession` that loads a model, and answers for its providers and their memory."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class LoadedModel:
+    """Wraps a session of the core. `InferenceSession` adds the methods that run it."""
+
     def __init__(
         self,
         path_or_bytes: str | bytes | os.PathLike[Any],
@@ -60,28 +62,30 @@ class LoadedModel:
             raise session_error(error) from error.__cause__
 
     def _adopt(self, session: Session) -> None:
+        """Makes this object the wrapper of `session`, in place of any earlier one."""
         self._session = session
         self._input_types = dict((*session.inputs, *session.overridable_initializers))
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
-        """Where each input is read. A feed that is there already is not copied."""
+        """Says where each input is read. A feed that is there already is not copied."""
         return [OrtMemoryInfo._wrap(info) for info, _ in self._session.input_locations()]
 
     def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
-        """Where each output is made."""
+        """Says where each output is made."""
         return [OrtMemoryInfo._wrap(info) for info, _ in self._session.output_locations()]
 
     def get_input_epdevices(self) -> list[OrtEpDevice | None]:
-        """The device of each input's first reader; None for an input that no node reads."""
+        """Returns the device of each input's first reader, or None for an input that no node reads."""
         return [OrtEpDevice(device) if device else None for _, device in self._session.input_locations()]
 
     def get_output_epdevices(self) -> list[OrtEpDevice | None]:
+        """Returns the device that makes each output."""
         return [OrtEpDevice(device) if device else None for _, device in self._session.output_locations()]
 
     @runtime_errors()
     def get_allocator(self, memory_info: OrtMemoryInfo | None = None) -> OrtAllocator:
-        """The session's allocator for a device, by default for the CPU: C's `CreateAllocator`."""
-        from pyort.api.allocators import OrtAllocator  # most programs start without it
+        """Returns the session's allocator for a device, by default for the CPU, as `CreateAllocator` does in C."""
+        from pyort.api.allocators import OrtAllocator  # Most programs start without it.
 
         session = self._session
         return OrtAllocator(
@@ -96,11 +100,11 @@ class LoadedModel:
             raise session_error(error) from error.__cause__
 
     def get_buffer_pool_statistics(self) -> dict[str, int]:
-        """Hits, Misses, Generations, PooledBytes, CapturedGraphs and Replays."""
+        """Returns the figures of graph capture: Hits, Misses, Generations, PooledBytes, CapturedGraphs and Replays."""
         return self._session.executor.captures.statistics()
 
     def get_session_options(self) -> SessionOptions:
-        """A copy of the options that the model was loaded with."""
+        """Returns a copy of the options that the model was loaded with."""
         options = SessionOptions()
         options._options = self._session.options.copy()
         return options
@@ -132,7 +136,7 @@ class LoadedModel:
 
     @session_errors()
     def get_provider_graph_assignment_info(self) -> list[OrtEpAssignedSubgraph]:
-        """Needs the session setting `session.record_ep_graph_assignment_info`."""
+        """Says which provider runs which nodes. It needs the setting `session.record_ep_graph_assignment_info`."""
         return list(map(OrtEpAssignedSubgraph, self._session.placement.recorded_assignment()))
 
     @session_errors()
@@ -140,10 +144,11 @@ class LoadedModel:
         self._session.provisions.set_dynamic_options(option_texts(options))
 
     def get_tuning_results(self) -> list[dict[str, Any]]:
-        """Empty: only providers that are built into ONNX Runtime are tuned."""
+        """Returns nothing, since only providers that are built into ONNX Runtime are tuned."""
         return []
 
     def set_tuning_results(self, results: Sequence[dict[str, Any]], *, error_on_invalid: bool = False) -> None:
+        """Warns of each entry, or raises with `error_on_invalid`, since no provider here is tuned."""
         for entry in results:
             message = f"the tuning results of {entry.get('ep')!r} are for no provider of this session"
             if error_on_invalid:
@@ -159,7 +164,7 @@ class LoadedModel:
     def create_ortvalue_from_shape_and_type(
         self, shape: Sequence[int], element_type: Any, device_type: str, device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
-        """Like `OrtValue.ortvalue_from_shape_and_type`, in memory from this session's allocator."""
+        """Works like `OrtValue.ortvalue_from_shape_and_type`, in memory from this session's allocator."""
         session = self._session
         allocator = allocator_named(session.allocators.ordinary.values(), device_type, device_id, vendor_id)
         return OrtValue(zeroed_tensor(allocator, shape, element_type))

@@ -1,4 +1,4 @@
-"""Custom operators as Python functions."""
+"""Lets a Python function be a custom operator."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`SessionOptions`."""
+"""`SessionOptions` shows the core's options for loading a model under the names that `onnxruntime` has."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from pyort.runtime.environment import environment
 class SessionOptions:
     """Settings for loading a model. A session copies them, so later changes don't reach it."""
 
-    __slots__ = ("__weakref__", "_options")  # a misspelt setting is an error
+    __slots__ = ("__weakref__", "_options")  # A misspelt setting is an error.
 
     graph_optimization_level = Setting(GraphOptimizationLevel)
     execution_mode = Setting(ExecutionMode)
@@ -90,7 +90,7 @@ class SessionOptions:
 
     @runtime_errors()
     def add_provider_for_devices(self, ep_devices: Sequence[OrtEpDevice], options: Mapping[str, str], /) -> None:
-        """The devices must be of one provider."""
+        """Lists a provider for these devices, which must all be that provider's."""
         self._options.add_provider(ProviderChoice([device._device for device in ep_devices]), option_texts(options))
 
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy, /) -> None:
@@ -98,7 +98,10 @@ class SessionOptions:
         self._options.selection = int(OrtExecutionProviderDevicePolicy(policy))
 
     def set_provider_selection_policy_delegate(self, delegate: Callable[..., Sequence[OrtEpDevice]], /) -> None:
-        """It gets the devices, the model's metadata, the runtime's, and how many devices it may return."""
+        """Has a function choose the providers when the model loads.
+
+        It gets the devices, the model's metadata, the runtime's, and how many devices it may return.
+        """
         from pyort.providers.selection import MAX_SELECTED
 
         def select(devices: list[ProviderDevice], described: Mapping[str, str]) -> list[ProviderDevice]:
@@ -113,7 +116,10 @@ class SessionOptions:
         register_library(self._options, os.fsdecode(path))
 
     def set_ep_context_data_read_func(self, read_func: Callable[[str, Any], None], max_data_size: int) -> None:
-        """Providers get what they compiled from it, in place of a file. It fills an `OrtEpContextDataBuffer`."""
+        """Has providers get what they compiled from a function, in place of a file.
+
+        It fills an `OrtEpContextDataBuffer`.
+        """
         from pyort.api.context_data import context_reader
 
         self._options.context_reader = context_reader(read_func, max_data_size)

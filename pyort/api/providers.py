@@ -15,13 +15,17 @@ ProviderOptions = Sequence[dict[Any, Any]]
 
 
 def option_texts(options: Mapping[Any, Any] | None) -> dict[str, str]:
+    """Converts the keys and values of a provider's options to strings."""
     return {str(key): str(value) for key, value in (options or {}).items()}
 
 
 def requested_providers(
     providers: Providers | None, provider_options: ProviderOptions | None
 ) -> dict[str, dict[str, str]]:
-    """Warns of each provider that is not available: programs list their wishes, and expect the CPU to stand in."""
+    """Returns the available providers among those asked for, by priority and with their options.
+
+    It warns of each other one, since programs list their wishes and expect the CPU to stand in.
+    """
     providers = [providers] if isinstance(providers, str) else providers or []
     if not isinstance(providers, Sequence):
         raise ValueError("'providers' should be a sequence.")
@@ -47,7 +51,7 @@ def requested_providers(
 
 
 def with_providers(options: SessionOptions | None, requested: dict[str, dict[str, str]]) -> SessionOptions | None:
-    """The options with these providers in place of their own."""
+    """Returns the options with these providers in place of their own."""
     if not (options and options.providers) and requested in ({}, {CPU_PROVIDER: {}}):
         return options
     options = options.copy() if options else SessionOptions()
@@ -58,6 +62,7 @@ def with_providers(options: SessionOptions | None, requested: dict[str, dict[str
 
 
 def _entry(provider: object) -> tuple[str, dict[Any, Any]]:
+    """Returns the name and the options of one entry of `providers`."""
     match provider:
         case str(name):
             return name, {}

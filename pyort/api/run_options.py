@@ -1,4 +1,4 @@
-"""`RunOptions`."""
+"""`RunOptions` shows the core's options for a run under the names that `onnxruntime` has."""
 
 from __future__ import annotations
 

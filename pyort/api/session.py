@@ -1,4 +1,4 @@
-"""`InferenceSession`."""
+"""`InferenceSession` runs a model on arrays, on values or on a binding, and can be pickled."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ class InferenceSession(LoadedModel):
 
     @classmethod
     def _wrap(cls, session: Session) -> InferenceSession:
+        """Makes a wrapper for a session that is loaded already."""
         wrapper = cls.__new__(cls)
         wrapper._model_path = None
         wrapper._adopt(session)
@@ -45,7 +46,7 @@ class InferenceSession(LoadedModel):
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
-        """The named outputs, or all of them: an array for a tensor, a list for a sequence, a dict for a map."""
+        """Returns the named outputs, or all of them: an array for a tensor, a list for a sequence, a dict for a map."""
         if not self._required <= input_feed.keys():
             self._require_inputs(input_feed, run_options)
         for data in input_feed.values():
@@ -70,6 +71,7 @@ class InferenceSession(LoadedModel):
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
+        """Works like `run`, but takes and returns `OrtValue`s."""
         if not self._required <= input_dict_ort_values.keys():
             self._require_inputs(input_dict_ort_values, run_options)
         feeds = {name: core_value(value, f"input {name!r}") for name, value in input_dict_ort_values.items()}
@@ -113,7 +115,7 @@ class InferenceSession(LoadedModel):
 
         The arrays that are fed are not copied, so leave them unchanged until then.
         """
-        from pyort.runtime import background  # `threading` is slow to import
+        from pyort.runtime import background  # `threading` is slow to import.
 
         if not callable(callback):
             raise TypeError(f"callback must be callable, and is a {type(callback).__name__}")
@@ -133,6 +135,7 @@ class InferenceSession(LoadedModel):
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        """Runs on the bound inputs, and leaves the results in the binding."""
         binding = getattr(iobinding, "_binding", None)
         if binding is None:
             raise TypeError(f"iobinding must be an IOBinding, not {type(iobinding).__name__}")
@@ -144,11 +147,13 @@ class InferenceSession(LoadedModel):
             raise RuntimeError(f"Error in execution: {error}") from error.__cause__
 
     def _chosen_outputs(self, names: Sequence[str] | None) -> Sequence[str]:
+        """Returns the names that were asked for, or those of all outputs if there are none."""
         if isinstance(names, str):
             raise TypeError(f"output_names must be a list of names or None; write [{names!r}]")
         return names or self._output_names
 
     def _require_inputs(self, feeds: Mapping[str, Any], run_options: RunOptions | None) -> None:
+        """Raises a ValueError if a required input is neither fed nor a parameter of an active adapter."""
         adapters = () if run_options is None else _core_options(run_options).adapters
         unfed = self._required.difference(feeds.keys(), *(adapter.parameters for adapter in adapters))
         if unfed:
@@ -162,7 +167,7 @@ class InferenceSession(LoadedModel):
         return [NodeArg(port) for port in self._session.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """The inputs that have a default value in the model."""
+        """Lists the inputs that have a default value in the model."""
         return [NodeArg(port) for port in self._session.overridable_initializers]
 
     def get_modelmeta(self) -> ModelMetadata:
@@ -170,7 +175,7 @@ class InferenceSession(LoadedModel):
 
     @session_errors()
     def end_profiling(self) -> str:
-        """Writes the profile and gives its file's name; "" if the session is not being profiled."""
+        """Writes the profile and returns its file's name, or "" if the session is not being profiled."""
         return self._session.executor.end_profiling()
 
     def get_profiling_start_time_ns(self) -> int:
@@ -197,6 +202,7 @@ restore.__module__ = "pyort.api.pickles"  # New pickles must name the function b
 
 
 def _core_options(run_options: object) -> core.RunOptions:
+    """Unwraps a `RunOptions`, and raises a TypeError for anything else."""
     if not isinstance(run_options, RunOptions):
         raise TypeError(f"run_options must be a RunOptions, not {type(run_options).__name__}")
     return run_options._options

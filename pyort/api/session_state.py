@@ -31,15 +31,18 @@ _SETTINGS = (
 
 
 def _plain(setting: Any) -> Any:
+    """Turns a member of an enumeration into an `int`, so that a pickle names no class."""
     return int(setting) if isinstance(setting, int) and not isinstance(setting, bool) else setting
 
 
 def _stored(tensor: Tensor) -> tuple[int, tuple[int, ...], Any]:
+    """Returns a tensor's element type, shape and content as built-in types."""
     array = on_host(tensor).data()
     return code_of(array.dtype), array.shape, list(array.flat) if array.dtype == STRING else raw_bytes(array).tobytes()
 
 
 def _tensor(code: int, shape: tuple[int, ...], content: Any) -> Tensor:
+    """Reverses `_stored`."""
     if dtype_of(code) == STRING:
         return Tensor.from_array(np.array(content, STRING).reshape(shape))
     return Tensor.from_buffer(bytearray(content), shape, dtype_of(code), CPU_MEMORY)
@@ -47,6 +50,7 @@ def _tensor(code: int, shape: tuple[int, ...], content: Any) -> Tensor:
 
 @session_errors()
 def state_of(session: Session) -> dict[str, Any]:
+    """Returns the model and the options of a session, in the pickle format `FORMAT`."""
     model, options = session.source_again()
     libraries = [domain.library for domain in options.custom_domains]
     if not all(libraries):
@@ -66,6 +70,7 @@ def state_of(session: Session) -> dict[str, Any]:
 
 @session_errors()
 def session_from(state: dict[str, Any]) -> Session:
+    """Loads a session from what `state_of` returned. It registers the state's Python operators for the process."""
     if state.get("format") != FORMAT:
         raise UnpicklingError(f"the session was pickled in format {state.get('format')}; upgrade pyort to read it")
     options = SessionOptions()

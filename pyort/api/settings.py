@@ -1,4 +1,4 @@
-"""What `SessionOptions` and `RunOptions` are made of."""
+"""Provides the checked attributes that `SessionOptions` and `RunOptions` are made of."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ _T = TypeVar("_T")
 
 
 def as_text(value: object) -> str:
+    """Returns the value if it is a `str`, and raises a TypeError otherwise."""
     if not isinstance(value, str):
         raise TypeError(f"expected a str, not {type(value).__name__}")
     return value
 
 
 def as_switch(value: object) -> bool:
-    if isinstance(value, (str, bytes)):  # "0" and "false" are true
+    """Converts a value to a `bool`, but refuses text."""
+    if isinstance(value, (str, bytes)):  # The texts "0" and "false" would count as true.
         raise TypeError(f"expected a bool, not {type(value).__name__}")
     return bool(value)
 
@@ -44,6 +46,7 @@ class Setting(Generic[_T]):
 
 
 def config_entry(config: dict[str, str], key: str, owner: str) -> str:
+    """Looks a key up, and raises as `onnxruntime` does if it is missing."""
     if key not in config:
         raise RuntimeError(f"{owner} does not have configuration with key: {key}")
     return config[key]

@@ -12,27 +12,31 @@ from pyort.memory.allocators import default_allocator
 
 
 def _exchange() -> ModuleType:
-    from pyort.abi import exchange  # a program without C never pays for the C face
+    """Imports the module that holds the handles, on first use."""
+    from pyort.abi import exchange  # A program without C never pays for the C face.
 
     return exchange
 
 
 def _number(handle: int | None) -> int:
-    return 0 if handle is None else index(handle)  # ctypes gives None for NULL
+    return 0 if handle is None else index(handle)  # ctypes gives None for NULL.
 
 
 def get_library_path() -> str:
-    """The path of pyort's `libonnxruntime.so`. C code must use this library for the handles to mean anything."""
+    """Returns the path of pyort's `libonnxruntime.so`.
+
+    C code must use this library for the handles to mean anything.
+    """
     return _exchange().library_path()
 
 
 def get_c_api_base() -> int:
-    """The address that `OrtGetApiBase()` returns, for C code that is not linked with the library."""
+    """Returns the address that `OrtGetApiBase()` returns, for C code that is not linked with the library."""
     return _exchange().api_base_address()
 
 
 def to_c_handle(target: InferenceSession | OrtValue, /) -> int:
-    """A new `OrtSession*` or `OrtValue*`, which keeps `target` alive until it is released, by C or by Python."""
+    """Makes a new `OrtSession*` or `OrtValue*`, which keeps `target` alive until it is released, by C or by Python."""
     if isinstance(target, InferenceSession):
         return _exchange().handle_of(target._session)
     if isinstance(target, OrtValue):
@@ -42,21 +46,24 @@ def to_c_handle(target: InferenceSession | OrtValue, /) -> int:
 
 @runtime_errors()
 def session_from_c_handle(handle: int | None, /) -> InferenceSession:
-    """The session behind an `OrtSession*`. The handle is still its owner's to release; the result outlives it."""
+    """Returns the session behind an `OrtSession*`.
+
+    The handle is still its owner's to release; the result outlives it.
+    """
     return InferenceSession._wrap(_exchange().session_from_handle(_number(handle)))
 
 
 @runtime_errors()
 def value_from_c_handle(handle: int | None, /) -> OrtValue:
-    """The value behind an `OrtValue*`. If it wraps a buffer that C owns, C must keep that buffer alive."""
+    """Returns the value behind an `OrtValue*`. If it wraps a buffer that C owns, C must keep that buffer alive."""
     return OrtValue(_exchange().value_from_handle(_number(handle)))
 
 
 def release_c_handle(handle: int | None, /) -> None:
-    """`ReleaseSession` or `ReleaseValue`, called from Python."""
+    """Does from Python what `ReleaseSession` or `ReleaseValue` does."""
     _exchange().release(_number(handle))
 
 
 def get_allocator_statistics(session: InferenceSession | None = None) -> dict[str, int]:
-    """The figures of `AllocatorGetStats`, for a session's allocator or for the default one."""
+    """Returns the figures of `AllocatorGetStats`, for a session's allocator or for the default one."""
     return (default_allocator if session is None else session._session.allocator).statistics()

@@ -1,4 +1,4 @@
-"""`SparseTensor`, and the views of its indices."""
+"""Gives Python `SparseTensor`, and read-only views of its indices."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ def _read_only(tensor: Tensor) -> Array:
 
 
 class SparseCooView:
+    """The indices of a sparse tensor in COO format."""
+
     def __init__(self, tensor: sparse.SparseTensor) -> None:
         self._indices = tensor.indices
 
@@ -32,10 +34,12 @@ class SparseCooView:
 
 
 class SparseBlockSparseView(SparseCooView):
-    pass
+    """The indices of a block-sparse tensor."""
 
 
 class SparseCsrView:
+    """The indices of a sparse tensor in CSR format."""
+
     def __init__(self, tensor: sparse.SparseTensor) -> None:
         self._indices = tensor.indices
 
@@ -47,7 +51,7 @@ class SparseCsrView:
 
 
 class SparseTensor:
-    """Shares the memory of the arrays that it is made from, if they hold numbers."""
+    """A sparse tensor. It shares the memory of the arrays that it is made from, if they hold numbers."""
 
     def __init__(self, sparse_tensor: sparse.SparseTensor) -> None:
         if not isinstance(sparse_tensor, sparse.SparseTensor):
@@ -57,6 +61,7 @@ class SparseTensor:
     @classmethod
     @runtime_errors()
     def _made(cls, format: int, shape: Any, values: Array, device: OrtDevice, *indices: Array) -> SparseTensor:
+        """Makes a sparse tensor of any format from arrays on the CPU."""
         if device.device_type() != CPU:
             raise RuntimeError("a sparse tensor can be made only on the CPU")
         elements = Tensor.from_array(as_tensor_data(np.asarray(values)))
@@ -83,6 +88,7 @@ class SparseTensor:
         return self._tensor.values
 
     def _in_format(self, format: int) -> sparse.SparseTensor:
+        """Returns the core's tensor, or raises if it has another format."""
         if self._tensor.format != format:
             raise RuntimeError(
                 f"this view needs {OrtSparseFormat(format).name}, and the tensor is {self.format().name}"

@@ -1,4 +1,4 @@
-"""`OrtValue`."""
+"""`OrtValue` shows a value of the core to Python, and converts it to and from numpy and DLPack."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class OrtValue:
         vendor_id: int = -1,
         memory_info: OrtMemoryInfo | None = None,
     ) -> OrtValue:
-        """A new tensor of zero bits. `element_type` is a numpy type or a number of `onnx.TensorProto`."""
+        """Makes a new tensor of zero bits. `element_type` is a numpy type or a number of `onnx.TensorProto`."""
         if memory_info is None:
             allocator = allocator_named(environment.allocators.writable(), device_type, device_id, vendor_id)
         else:
@@ -74,14 +74,14 @@ class OrtValue:
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
         """Takes an object that has `__dlpack__`, or a capsule, and shares its memory if that is contiguous."""
-        from pyort.memory import dlpack  # ctypes is slow to import
+        from pyort.memory import dlpack  # ctypes is slow to import.
 
-        if isinstance(data, np.ndarray):  # numpy can't export the types of ml_dtypes
+        if isinstance(data, np.ndarray):  # numpy can't export the types of ml_dtypes.
             return cls.ortvalue_from_numpy(data)
         if hasattr(data, "__dlpack__"):
             try:
                 data = data.__dlpack__(max_version=dlpack.VERSION)
-            except TypeError:  # a producer from before DLPack 1.0
+            except TypeError:  # The producer is older than DLPack 1.0.
                 data = data.__dlpack__()
         with runtime_errors():
             return cls(dlpack.from_capsule(data))
@@ -115,11 +115,11 @@ class OrtValue:
         return isinstance(value, values.Sequence) and all(isinstance(item, Tensor) for item in value.items)
 
     def data_type(self) -> str:
-        """The type as ONNX spells it, such as `tensor(float)`."""
+        """Returns the type as ONNX spells it, such as `tensor(float)`."""
         return str(type_of(self._value) or "no value")
 
     def element_type(self) -> int:
-        """The element type's number in `onnx.TensorProto`."""
+        """Returns the element type's number in `onnx.TensorProto`."""
         if isinstance(self._value, values.Sequence) and self._value.dtype is not None:
             return code_of(self._value.dtype)
         return code_of(self._tensor.dtype)
@@ -140,7 +140,10 @@ class OrtValue:
 
     @runtime_errors()
     def numpy(self) -> Array:
-        """A view that keeps the memory alive. Strings, types narrower than a byte and device memory are copied."""
+        """Returns a view that keeps the memory alive.
+
+        Strings, types narrower than a byte and device memory are copied.
+        """
         array = on_host(self._tensor).data()
         return array.copy() if array.dtype == STRING else array.view()
 
@@ -164,7 +167,7 @@ class OrtValue:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """`stream` plays no part: a run has finished with its results when it returns."""
+        """Exports a DLPack capsule. `stream` plays no part, since a run has finished its results when it returns."""
         from pyort.memory import dlpack
 
         tensor = self._tensor
@@ -187,13 +190,14 @@ class OrtValue:
 
 
 def core_value(value: object, role: str) -> Value:
+    """Unwraps an `OrtValue`. `role` names the argument in the TypeError for anything else."""
     if not isinstance(value, OrtValue):
         raise TypeError(f"{role} must be an OrtValue, not {type(value).__name__}")
     return value._value
 
 
 def element_dtype(element_type: Any) -> DType:
-    """Takes a numpy type or a number of `onnx.TensorProto`."""
+    """Returns the dtype for a numpy type or for a number of `onnx.TensorProto`."""
     if isinstance(element_type, (int, np.integer)):
         return dtype_of(int(element_type))
     dtype = np.dtype(element_type)
@@ -217,7 +221,7 @@ def zeroed_tensor(allocator: Allocator, shape: Sequence[int], element_type: Any)
 
 @runtime_errors()
 def _own_view(array: object) -> Array:
-    """A view, so that the caller can't change the tensor's shape by setting that of the array."""
+    """Returns a view, so that the caller can't change the tensor's shape by setting that of the array."""
     if not isinstance(array, (np.ndarray, np.generic)):
         raise RuntimeError(f"expected a numpy array, and got {type(array).__name__}")
     return as_tensor_data(np.asarray(array)).view()

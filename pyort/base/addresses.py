@@ -1,4 +1,4 @@
-"""Between Python buffers and raw addresses."""
+"""Converts between Python buffers and raw addresses."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import _cffi_backend
 
-# The backend alone: `cffi.FFI` would import a C parser, which start-up can't afford.
+# Only the backend is used, because `cffi.FFI` would import a C parser, which start-up can't afford.
 ffi: Any = _cffi_backend.FFI()
 BYTE_POINTER = ffi.typeof("char *")
 _ADDRESS = ffi.typeof("uintptr_t")
@@ -17,13 +17,13 @@ def address_of_pointer(pointer: Any) -> int:
 
 
 def address_of(buffer: Any) -> int:
-    """The address of a contiguous buffer or array."""
+    """Returns the address of a contiguous buffer or array."""
     try:
         return int(ffi.cast(_ADDRESS, ffi.from_buffer(buffer)))
-    except (TypeError, ValueError):  # the types of ml_dtypes have no buffer format
+    except (TypeError, ValueError):  # The types of ml_dtypes have no buffer format.
         return int(buffer.__array_interface__["data"][0])
 
 
 def buffer_at(address: int, size: int) -> Any:
-    """A writable view of memory that somebody else owns."""
+    """Returns a writable view of memory that somebody else owns."""
     return ffi.buffer(ffi.cast(BYTE_POINTER, address), size)

@@ -1,4 +1,4 @@
-"""The errors of the core. Each carries the `OrtErrorCode` that ONNX Runtime would return."""
+"""Defines the errors of the core. Each carries the `OrtErrorCode` that ONNX Runtime would return."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from pyort.base.interrupts import is_interrupt
 
 
 class OrtError(Exception):
+    """The base class of the core's errors. Each subclass stands for one `OrtErrorCode`."""
+
     code = 1
 
     def within(self, place: str) -> OrtError:
-        """The same error, with the place where it happened in front of its message."""
+        """Returns the same error, with the place where it happened in front of its message."""
         return type(self)(f"{place}: {self}")
 
 
@@ -77,6 +79,7 @@ class DeviceReset(OrtError):
 
 
 def error_with_code(code: int, message: str) -> OrtError:
+    """Makes the error of an `OrtErrorCode`. An unknown code gives `Fail`."""
     kinds = {kind.code: kind for kind in OrtError.__subclasses__()}
     return kinds.get(code, Fail)(message)
 
@@ -99,7 +102,7 @@ def as_ort_error(error: Exception) -> OrtError:
         try:
             raise error
         finally:
-            del error  # or its traceback would make a cycle
+            del error  # Otherwise its traceback would make a reference cycle.
     if isinstance(error, OrtError):
         return error
     if isinstance(error, MemoryError):
@@ -110,7 +113,7 @@ def as_ort_error(error: Exception) -> OrtError:
 
 
 def as_status_error(error: BaseException) -> OrtError:
-    """For where nothing can be raised, such as the edge of the C API."""
+    """Classifies any exception, even an interrupt, for where nothing can be raised, such as the edge of the C API."""
     if isinstance(error, Exception) and not is_interrupt(error):
         return as_ort_error(error)
     return Fail(f"stopped by {type(error).__name__}" + (f": {error}" if str(error) else ""))

@@ -1,4 +1,4 @@
-"""What happens when pyort's own optimizing or planning goes wrong: a warning, and the slower way that always works."""
+"""Handles a bug in pyort's own optimizing or planning, by a warning and the slower way that always works."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pyort.base.logging import Logger
 
 STRICT_VARIABLE = "PYORT_STRICT"
 
-# What rules and numpy raise for operands that don't fit. A mistake of ours may raise these too, but nothing else can
+# Rules and numpy raise these for operands that don't fit. Our mistakes may raise them too, but nothing else can
 # be the model's doing.
 MODEL_ERRORS = (OrtError, MemoryError, ValueError, TypeError, IndexError, ArithmeticError)
 
@@ -20,14 +20,14 @@ class InternalFault(BaseException):
 
 
 class Faults:
-    """Those of one session. Each line of ours that fails is logged once, however many nodes reach it."""
+    """The log of one session's faults. Each line of ours that fails is logged once, however many nodes reach it."""
 
     def __init__(self, logger: Logger) -> None:
         self._logger = logger
         self._logged: set[str] = set()
 
     def report(self, doing: str, error: Exception) -> None:
-        """The caller falls back afterwards. `doing` is such as "planning Add node 'sum'"."""
+        """Logs a fault, after which the caller falls back. `doing` is a text such as "planning Add node 'sum'"."""
         pass_on_interrupt(error)
         source = _source_of(error)
         message = f"pyort failed in {doing}, with {type(error).__name__} at {source}: {error}"
@@ -39,6 +39,7 @@ class Faults:
 
 
 def _source_of(error: Exception) -> str:
+    """Returns the file name and the line at which the error was raised."""
     entry = error.__traceback__
     while entry and entry.tb_next:
         entry = entry.tb_next

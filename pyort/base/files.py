@@ -13,6 +13,7 @@ from pyort.base.errors import Fail
 
 
 def text_or_nothing(path: str) -> str:
+    """Returns the file's text, or "" if it can't be read."""
     try:
         with open(path, encoding="utf-8", errors="surrogateescape") as file:
             return file.read()
@@ -22,10 +23,13 @@ def text_or_nothing(path: str) -> str:
 
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block succeeds. Links are followed, and permissions are kept."""
+    """Opens a file that takes the place of `path` if the block succeeds.
+
+    Links are followed, and permissions are kept.
+    """
     try:
         existing = os.stat(path) if os.path.exists(path) else None
-        if existing and not stat.S_ISREG(existing.st_mode):  # a pipe or a device must stay what it is
+        if existing and not stat.S_ISREG(existing.st_mode):  # A pipe or a device must stay what it is.
             with open(path, "wb") as file:
                 yield file
             return

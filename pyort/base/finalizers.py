@@ -1,4 +1,4 @@
-"""Clean-ups that run when an object dies, and that neither swallow a Ctrl-C nor are skipped by one.
+"""Runs clean-ups when an object dies, so that they neither swallow a Ctrl-C nor are skipped by one.
 
 Python prints and drops whatever `__del__` or a callback raises, and a signal that is pending is raised as such a
 function starts, before any `try` in it. A generator, in contrast, resumes inside its `try`. So each clean-up waits in a
@@ -24,7 +24,7 @@ _watched: dict[object, weakref.ref[Any]] = {}
 
 
 def finalizer(clean_up: Callable[..., object], *arguments: Any, is_repeatable: bool = False) -> Finalizer:
-    """Something that cleans up when it is dropped, or when it is called with any one argument, as by `ffi.gc`.
+    """Makes an object that cleans up when it is dropped, or when it is called with any one argument, as by `ffi.gc`.
 
     A clean-up that `is_repeatable` is begun again if it was interrupted.
     """
@@ -39,7 +39,10 @@ def exactly_once(function: Callable[..., object], *arguments: Any) -> Callable[.
 
 
 def when_gone(target: object, clean_up: Callable[..., object], *arguments: Any) -> None:
-    """Like `weakref.finalize`. If the target lives to the end, it cleans up while `sys.is_finalizing()`, or never."""
+    """Works like `weakref.finalize`.
+
+    If the target lives to the end, it cleans up while `sys.is_finalizing()`, or never.
+    """
     key = object()
     # Python only lends the reference to its callback, which frees it. A call through `__call__` owns its arguments.
     callback: Any = finalizer(_forget, _watched, key, clean_up, arguments)
@@ -47,11 +50,13 @@ def when_gone(target: object, clean_up: Callable[..., object], *arguments: Any) 
 
 
 def _forget(watched: dict[object, Any], key: object, clean_up: Callable[..., object], arguments: Any) -> None:
+    """Drops the weak reference that watched an object, and runs the object's clean-up."""
     watched.pop(key, None)
     clean_up(*arguments)
 
 
 def _waiting(clean_up: Callable[..., object], arguments: tuple[Any, ...], is_repeatable: bool) -> Iterator[None]:
+    """Waits until it is resumed or closed, and then cleans up. An interrupt is put off until that is done."""
     has_begun, is_finalizing = False, sys.is_finalizing
     try:
         try:
@@ -61,7 +66,7 @@ def _waiting(clean_up: Callable[..., object], arguments: tuple[Any, ...], is_rep
         has_begun = True
         clean_up(*arguments)
     except BaseException as error:
-        if is_finalizing():  # modules are being emptied, which a clean-up can't be blamed for
+        if is_finalizing():  # Modules are being emptied, which a clean-up can't be blamed for.
             return
         if not is_interrupt(error):
             raise
@@ -69,7 +74,7 @@ def _waiting(clean_up: Callable[..., object], arguments: tuple[Any, ...], is_rep
             if is_repeatable or not has_begun:
                 clean_up(*arguments)
         finally:
-            [*_scheduling(error)]  # unpacking, unlike a call, gives Python no chance to raise it while we are here
+            [*_scheduling(error)]  # Unpacking, unlike a call, gives Python no chance to raise it while we are here.
 
 
 class _Redelivery:
@@ -88,10 +93,10 @@ _redelivery = _Redelivery()
 
 
 def _scheduling(error: BaseException) -> Iterator[int]:
-    """An iterator whose one step schedules the exception."""
+    """Returns an iterator whose one step has Python raise the exception in the code that runs next."""
     import ctypes
 
-    if get_native_id() != os.getpid():  # no signal handler runs in this thread, so the exception is not the main one's
+    if get_native_id() != os.getpid():  # No signal handler runs in this thread, so the exception is not the main one's.
         raise error
     signature = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)
     add_pending_call = signature(("Py_AddPendingCall", ctypes.pythonapi))

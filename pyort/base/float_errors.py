@@ -12,7 +12,10 @@ _Result = TypeVar("_Result")
 
 
 def ignoring_float_errors(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Calls it in a context of its own, since an interrupt at the end of `np.errstate` would leave numpy silenced."""
+    """Calls the function with numpy's warnings off.
+
+    It gets a context of its own, since an interrupt at the end of `np.errstate` would leave numpy silenced.
+    """
     return copy_context().run(_silenced, function, arguments)
 
 

@@ -6,12 +6,12 @@ exception then seems to come from our own code, where an `except` clause may cat
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]  # `signal` takes a millisecond to import
+import _signal  # type: ignore[import-not-found]  # `signal` takes a millisecond to import.
 from types import FrameType
 
 
 def is_interrupt(error: BaseException) -> bool:
-    """Whether this came from outside the code that was running, as a `TimeoutError` from an alarm's handler does."""
+    """Tells whether the error came from outside the running code, as a `TimeoutError` from an alarm's handler does."""
     if isinstance(error, (KeyboardInterrupt, SystemExit)):
         return True
     entry = error.__traceback__
@@ -23,16 +23,22 @@ def is_interrupt(error: BaseException) -> bool:
 
 
 def pass_on_interrupt(error: BaseException) -> None:
-    """For the start of each `except` clause that is wide enough to catch a handler's exception."""
+    """Raises the error again if it is an interrupt.
+
+    Call it first in each `except` clause that is wide enough to catch a signal handler's exception.
+    """
     if is_interrupt(error):
         try:
             raise error
         finally:
-            del error  # a cycle through the traceback would keep the run's memory until the collector comes
+            del error  # A cycle through the traceback would keep the run's memory until the collector comes.
 
 
 def _is_handler(frame: FrameType, interrupted: FrameType) -> bool:
-    """A handler is given the frame that it interrupts. That still shows if it has put another handler in its place."""
+    """Tells whether the frame is that of a signal handler.
+
+    A handler is given the frame that it interrupts. That still shows if it has put another handler in its place.
+    """
     for value in frame.f_locals.values():
         if value is interrupted or (type(value) is tuple and value and value[-1] is interrupted):
             return True

@@ -1,4 +1,4 @@
-"""Private copies of files that others may be overwriting.
+"""Takes private copies of files that others may be overwriting.
 
 Services replace models in place. A mapping of such a file would end the process with SIGBUS, and a plain read could
 give half of each version. So a file is read into memory of our own, and refused if it changed meanwhile.
@@ -19,9 +19,9 @@ from pyort.base.addresses import address_of
 from pyort.base.interrupts import pass_on_interrupt
 
 _HUGE_PAGE = 2 << 20
-_MAP_NORESERVE, _CLOCK_REALTIME_COARSE = 0x4000, 5  # Linux's numbers, for which Python 3.11 has no names
+_MAP_NORESERVE, _CLOCK_REALTIME_COARSE = 0x4000, 5  # These are Linux's numbers, for which Python 3.11 has no names.
 _LONGEST_TICK_NS = 20_000_000
-_LEAST_SHARE, _MOST_THREADS = 4 << 20, 4  # one core copies a few GB a second, and a few cores fill the memory bus
+_LEAST_SHARE, _MOST_THREADS = 4 << 20, 4  # One core copies a few GB a second, and a few cores fill the memory bus.
 
 
 class FileChanged(OSError):
@@ -30,7 +30,7 @@ class FileChanged(OSError):
 
 
 def stamp_of(status: os.stat_result) -> tuple[int, ...]:
-    """Equal for the same file with the same content."""
+    """Returns numbers that stay equal for the same file with the same content."""
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
@@ -45,16 +45,18 @@ class _Share:
         self._lock = allocate_lock()
 
     def start_helper(self) -> None:
+        """Starts a thread that reads the range, if one can be started."""
         try:
             start_new_thread(self._help, ())
-        except RuntimeError as error:  # the process may have no more threads
+        except RuntimeError as error:  # The process may have no more threads.
             pass_on_interrupt(error)
 
     def _help(self) -> None:
-        with suppress(OSError, ValueError):  # the latter if an interrupt has closed the file
+        with suppress(OSError, ValueError):  # The latter is raised if an interrupt has closed the file.
             self.finish()
 
     def finish(self) -> None:
+        """Reads what is left of the range, after waiting for any helper that is at work."""
         with self._lock:
             while self._done < len(self._target):
                 count = os.preadv(self._file.fileno(), [self._target[self._done :]], self._offset + self._done)
@@ -64,7 +66,9 @@ class _Share:
 
 
 class Snapshot:
-    """`data` is as long as the file, but holds only the ranges that have been fetched, and takes memory only there.
+    """A private copy of a file.
+
+    `data` is as long as the file, but holds only the ranges that have been fetched, and takes memory only there.
 
     A pipe is read to its end at once. Any other file that is not regular counts as empty. Up to `threads` threads
     share the reading of a long range.
@@ -90,7 +94,7 @@ class Snapshot:
             _let_writes_show(file, status)
 
     def fetch(self, file: BinaryIO, start: int = 0, end: int | None = None) -> None:
-        """`file` is the one that it was made from, or the same opened again."""
+        """Reads a range into `data`. `file` is the one that the snapshot was made from, or the same opened again."""
         if not self.is_regular:
             return
         end = len(self.data) if end is None else end
@@ -104,7 +108,10 @@ class Snapshot:
         self.check(os.fstat(file.fileno()))
 
     def check(self, now: os.stat_result) -> None:
-        """A writer can set the time of modification back, but not that of change, which unlinking also moves."""
+        """Raises `FileChanged` if the file's status shows a change.
+
+        A writer can set the time of modification back, but not that of change, which unlinking also moves.
+        """
         then = self.status
         if stamp_of(now) != stamp_of(then) or (now.st_ctime_ns != then.st_ctime_ns and now.st_nlink == then.st_nlink):
             raise FileChanged
@@ -118,7 +125,7 @@ class Snapshot:
 
 
 def advise(pages: mmap.mmap, advice: int, start: int, size: int) -> None:
-    """Advice may be refused: by a kernel without huge pages, or for pages that are locked."""
+    """Calls `madvise`, and ignores a refusal, as by a kernel without huge pages or for pages that are locked."""
     try:
         pages.madvise(advice, start, size)
     except OSError as error:
@@ -133,6 +140,6 @@ def _let_writes_show(file: BinaryIO, status: os.stat_result) -> None:
     while 0 <= status.st_ctime_ns - time.clock_gettime_ns(_CLOCK_REALTIME_COARSE) < _LONGEST_TICK_NS:
         time.sleep(0.0005)
     try:
-        os.lseek(file.fileno(), 0, os.SEEK_DATA)  # takes the file's lock, which a write in progress holds
+        os.lseek(file.fileno(), 0, os.SEEK_DATA)  # This takes the file's lock, which a write in progress holds.
     except OSError as error:
         pass_on_interrupt(error)

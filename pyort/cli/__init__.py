@@ -1,4 +1,7 @@
-"""The `pyort` command. Each subcommand is a module with `add_parser`, which sets the parser's `handler`."""
+"""This package is the `pyort` command.
+
+Each subcommand is a module with `add_parser`, which sets the parser's `handler`.
+"""
 
 from __future__ import annotations
 
@@ -17,18 +20,21 @@ from pyort.cli.interrupts import interrupts_handled_by
 from pyort.cli.printing import note
 
 FAILED, MISUSED = 1, 2
-_KILLED_BY = 128  # plus a signal's number, as a shell reports it
+_KILLED_BY = 128  # A shell reports this plus the number of the signal that ended a process.
 _MODULES = {"exec": "execution", "config": "config", "run": "run", "inspect": "inspection", "bench": "bench"}
 _MODULES |= {"doctor": "doctor", "conformance": "conformance"}
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that reports misuse in one line."""
+
     def error(self, message: str) -> NoReturn:
         note(f"error: {message} (see `{self.prog} --help`)")
         sys.exit(MISUSED)
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """Builds the parser, with only the subcommand that `argv` names if it names one."""
     parser = _Parser(prog="pyort", description="Runs ONNX models, and programs that use ONNX Runtime.")
     parser.add_argument("--version", action="store_true", help="print the version")
     subparsers = parser.add_subparsers(metavar="COMMAND")
@@ -46,15 +52,19 @@ def _print_version() -> int:
 
 
 def _prepare_streams() -> None:
+    """Makes printing safe if a stream is closed, or can't encode a character."""
     for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # the caller closed it
+        if getattr(sys, name) is None:  # The caller closed the stream.
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a model's names need not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")  # A model's names need not fit the locale.
 
 
 def _flush_or_discard() -> None:
-    """Python flushes once more at exit, and would complain of what can't be written."""
+    """Flushes both streams, and discards what one can't take.
+
+    Python flushes once more at exit, and would complain of what can't be written.
+    """
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -63,6 +73,7 @@ def _flush_or_discard() -> None:
 
 
 def _dispatch(argv: Sequence[str]) -> int:
+    """Parses the arguments, runs the subcommand and returns its exit status."""
     parser = _parser(argv)
     arguments = parser.parse_args(argv)
     if not arguments.version and "handler" not in arguments:
@@ -73,9 +84,10 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command and returns its exit status. An error becomes one line on stderr."""
     _prepare_streams()
     try:
-        with interrupts_handled_by(signal.SIG_DFL):  # Python's own handler would wait for native code to return
+        with interrupts_handled_by(signal.SIG_DFL):  # Python's own handler would wait for native code to return.
             return _dispatch(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
         return _KILLED_BY + signal.SIGPIPE

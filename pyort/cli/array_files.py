@@ -21,7 +21,7 @@ _PICKLED = "it holds pickled objects, which could run code; save numbers, or tex
 
 
 def read_arrays(path: str) -> Array | dict[str, Array]:
-    """The array of a .npy file, or those of a .npz file. The content decides which it is."""
+    """Returns the array of a .npy file, or those of a .npz file. The content decides which it is."""
     try:
         with open(path, "rb") as opened:
             file = opened if opened.seekable() else io.BytesIO(opened.read())
@@ -35,7 +35,7 @@ def read_arrays(path: str) -> Array | dict[str, Array]:
         if not arrays or not all(isinstance(array, np.ndarray) for array in arrays.values()):
             raise ValueError("it is a zip file, but not one of .npy arrays")
         return arrays
-    except Exception as error:  # a damaged file can fail in numpy, zipfile, zlib or the header's parser
+    except Exception as error:  # A damaged file can fail in numpy, zipfile, zlib or the header's parser.
         cause = _PICKLED if "allow_pickle" in str(error) else getattr(error, "strerror", None) or error
         raise InvalidArgument(f"can't read {path!r}: {cause}") from None
 
@@ -66,7 +66,7 @@ def write_arrays(path: str, results: Mapping[str, Data]) -> None:
             if is_single:
                 np.save(file, next(iter(arrays.values())), allow_pickle=False)
             else:
-                with zipfile.ZipFile(file, "w") as archive:  # np.savez would take the name "file" for its parameter
+                with zipfile.ZipFile(file, "w") as archive:  # np.savez would take the name "file" for its parameter.
                     for name, array in arrays.items():
                         with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                             np.save(member, array, allow_pickle=False)
@@ -79,6 +79,7 @@ def write_arrays(path: str, results: Mapping[str, Data]) -> None:
 
 
 def _flattened(name: str, data: Data) -> Iterator[tuple[str, Array]]:
+    """Yields a result as named arrays: one for a tensor, one for each item of a sequence, and two for a map."""
     if isinstance(data, np.ndarray):
         yield name, _storable(data)
     elif isinstance(data, list):
@@ -90,7 +91,10 @@ def _flattened(name: str, data: Data) -> Iterator[tuple[str, Array]]:
 
 
 def _storable(array: Array) -> Array:
-    """The format has no names for the types of ml_dtypes, so those are widened, which loses nothing."""
+    """Converts an array to a type that a .npy file can hold.
+
+    The format has no names for the types of ml_dtypes, so those are widened, which loses nothing.
+    """
     if array.dtype == STRING:
         return array.astype(str)
     if array.dtype.type.__module__ == "numpy":

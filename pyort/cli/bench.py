@@ -1,4 +1,4 @@
-"""`pyort bench`: a model's latency, and where the time goes."""
+"""`pyort bench` measures a model's latency, and shows where the time goes."""
 
 from __future__ import annotations
 
@@ -17,10 +17,11 @@ from pyort.cli.printing import Progress, duration, print_table
 from pyort.plan.replay.run_state import Timing
 
 _MAX_PROFILED_RUNS = 20
-_PROFILED_SHARE = 0.25  # of the number of timed runs
+_PROFILED_SHARE = 0.25  # This is a share of the number of timed runs.
 
 
 def _seconds(text: str) -> float:
+    """Parses a duration above 0."""
     try:
         if 0 < float(text) < math.inf:
             return float(text)
@@ -30,6 +31,7 @@ def _seconds(text: str) -> float:
 
 
 def _count(text: str) -> int:
+    """Parses a whole number above 0."""
     if natural(text) == 0:
         raise argparse.ArgumentTypeError("expected 1 or more, and got 0")
     return int(text)
@@ -46,12 +48,14 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _timed(action: Callable[[], object]) -> float:
+    """Returns the seconds that the action takes."""
     started = perf_counter()
     action()
     return perf_counter() - started
 
 
 def _bench(arguments: argparse.Namespace) -> int:
+    """Times the load, the first run and warm runs, and then profiles a few more runs."""
     started = perf_counter()
     session = open_session(arguments)
     load = perf_counter() - started
@@ -65,7 +69,7 @@ def _bench(arguments: argparse.Namespace) -> int:
         while len(latencies) < (arguments.runs or 1) or (not arguments.runs and perf_counter() < deadline):
             progress.state = f"timed run {len(latencies) + 1} {goal}"
             latencies.append(_timed(lambda: session.run(feeds, names)))
-        # Apart from the timed runs, because timing each node slows a run down.
+        # These runs are apart from the timed ones, because timing each node slows a run down.
         profiled = min(_MAX_PROFILED_RUNS, math.ceil(len(latencies) * _PROFILED_SHARE))
         for number in range(profiled):
             progress.state = f"profiled run {number + 1} of {profiled}"
@@ -79,6 +83,7 @@ def _bench(arguments: argparse.Namespace) -> int:
 
 
 def _print_profile(timings: list[Timing], runs: int, top: int) -> None:
+    """Prints the mean time of each operator and shape over `runs` runs, in at most `top` rows and one for the rest."""
     groups = defaultdict(list)
     for timing in timings:
         groups[timing.op_type, "numpy" if timing.fallback else "native", timing.shapes].append(timing.seconds)

@@ -1,4 +1,4 @@
-"""`pyort config`: where the library and its headers are, and the flags that build a program with them."""
+"""`pyort config` prints where the library and its headers are, and the flags that build a program with them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from pyort.abi.library import installed_path, library_path
 
-# Not `shlex.quote`'s own list: quotes around a merely non-ASCII path would break an unquoted $(...).
+# This is not `shlex.quote`'s own list, since quotes around a non-ASCII path would break an unquoted $(...).
 _SHELL_SYNTAX = set(" \t\n'\"\\$`;&|<>()*?#")
 
 
@@ -62,7 +62,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _answer(option: str) -> str:
-    """A path is bare, for "$(...)". Flags are quoted if they need it, for make and `eval`."""
+    """Returns the text for one option.
+
+    A path is bare, for "$(...)". Flags are quoted if they need it, for make and `eval`.
+    """
     if option in _PATHS:
         return _PATHS[option][0]()
     return " ".join(shlex.quote(flag) if _SHELL_SYNTAX & set(flag) else flag for flag in _FLAGS[option][0]())
@@ -74,5 +77,5 @@ def _print_config(arguments: argparse.Namespace) -> int:
     else:
         text = "\n".join(f"{option:<18}{_answer(option)}" for option in _PATHS | _FLAGS)
     sys.stdout.flush()
-    sys.stdout.buffer.write(os.fsencode(text) + b"\n")  # a path need not be text in this locale
+    sys.stdout.buffer.write(os.fsencode(text) + b"\n")  # A path need not be text in this locale.
     return 0

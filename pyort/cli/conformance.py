@@ -1,4 +1,4 @@
-"""`pyort conformance`: the C cases on any library, with a report by family."""
+"""`pyort conformance` runs the C cases on any library, and reports by family."""
 
 from __future__ import annotations
 
@@ -35,18 +35,21 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _verdict(result: Result) -> str:
+    """Returns "passed", "skipped", "failed" or "crashed"."""
     from pyort.conformance.suite import PASSED, SKIPPED
 
     return {PASSED: "passed", SKIPPED: "skipped"}.get(result.status, "crashed" if result.status < 0 else "failed")
 
 
 def _summary(results: dict[Case, Result], kind: str) -> str:
+    """Counts the verdicts on the cases of one kind, as in "7/9, 2 failed"."""
     counts = Counter(_verdict(result) for case, result in results.items() if case.kind == kind)
     others = "".join(f", {count} {verdict}" for verdict, count in sorted(counts.items()) if verdict != "passed")
     return f"{counts['passed']}/{counts.total()}{others}" if counts else "-"
 
 
 def _report(arguments: argparse.Namespace) -> int:
+    """Runs the cases, prints the report, and returns 1 if one that the ABI requires has failed."""
     from pyort.conformance.suite import FAMILIES, Suite
 
     library, families = os.path.abspath(arguments.library), arguments.family or list(FAMILIES)
@@ -67,7 +70,7 @@ def _report(arguments: argparse.Namespace) -> int:
         for family in dict.fromkeys(families):
             cases = suite.cases(family)
             run = lambda case: suite.run(family, library, [case.name])[case.name]  # noqa: E731
-            own = dict(zip(cases, [run(cases[0]), *pool.map(run, cases[1:])]))  # the first builds what they share
+            own = dict(zip(cases, [run(cases[0]), *pool.map(run, cases[1:])]))  # The first builds what they share.
             print(f"{family:24}{_summary(own, 'abi'):28}{_summary(own, 'pyort')}", flush=True)
             results |= own
     print(f"{'all':24}{_summary(results, 'abi'):28}{_summary(results, 'pyort')}")
@@ -84,6 +87,7 @@ def _report(arguments: argparse.Namespace) -> int:
 
 
 def _last_line(result: Result) -> str:
+    """Returns the line of a case's output that best says why it failed."""
     lines = str(result).splitlines()
     return printable(lines[-1] if result.status < 0 else lines[max(len(lines) - 2, 0)])[:200]
 

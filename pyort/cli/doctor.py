@@ -1,4 +1,4 @@
-"""`pyort doctor`: shows the set-up, tries each part of it, and says how to mend what is broken."""
+"""`pyort doctor` shows the set-up, tries each part of it, and says how to mend what is broken."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _installed(*parts: str) -> str:
+    """Returns the path of a file that the build made, or raises if it is missing."""
     from pyort.abi.library import installed_path
 
     path = installed_path("lib", *parts)
@@ -59,6 +60,7 @@ def _threads() -> str:
 
 
 def _engine() -> str:
+    """Runs a small matrix product, and raises if it is wrong."""
     import numpy as np
 
     from pyort.graph.drafts import DraftGraph, DraftModel, DraftNode
@@ -75,6 +77,7 @@ def _engine() -> str:
 
 
 def _c_program() -> str:
+    """Runs a C program that loads the library, and raises if that fails."""
     process = subprocess.run(
         [_installed("pyort_probe"), _installed("libonnxruntime.so")], capture_output=True, errors="replace"
     )
@@ -84,6 +87,7 @@ def _c_program() -> str:
 
 
 def _redirection() -> str:
+    """Checks that the dynamic loader can redirect a program to the library."""
     _installed("alias", "onnxruntime", "capi", "libonnxruntime.so")
     variables = os.environ | {"LD_AUDIT": _installed("libpyort_redirect.so")}
     command = [_installed("pyort_probe"), "/nowhere/libonnxruntime.so.1"]
@@ -107,6 +111,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
 
 
 def _examine(arguments: argparse.Namespace) -> int:
+    """Prints the finding of each check, and returns 1 if any found a problem."""
     problems = 0
     for name, check in _CHECKS.items():
         try:

@@ -1,4 +1,4 @@
-"""`pyort exec`: runs any program on pyort, and changes no file."""
+"""`pyort exec` runs any program on pyort, and changes no file."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _original_environment() -> dict[str, str]:
-    """Python sets LC_CTYPE for itself where the locale is C."""
+    """Returns the environment as the caller gave it. Python sets LC_CTYPE for itself where the locale is C."""
     environment = dict(os.environ)
     environment.pop("LC_CTYPE", None)
     with open("/proc/self/environ", "rb") as file:
@@ -65,7 +65,8 @@ def _original_environment() -> dict[str, str]:
 
 
 def _put_first(environment: dict[str, str], name: str, path: str, scratch: str) -> None:
-    if os.pathsep in path:  # such a list has no way to escape one
+    """Puts a path at the front of a list such as PYTHONPATH, by a link in `scratch` if it has the separator in it."""
+    if os.pathsep in path:  # Such a list has no way to escape its separator.
         link = os.path.join(scratch, name)
         os.symlink(path, link)
         path = link
@@ -74,6 +75,7 @@ def _put_first(environment: dict[str, str], name: str, path: str, scratch: str) 
 
 
 def _execute(arguments: argparse.Namespace) -> int:
+    """Runs the program with the library redirected, reports what it did, and ends as it ended."""
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command or not command[0]:
         arguments.usage_error("name a program, as in `pyort exec -- node app.js`")
@@ -103,7 +105,7 @@ def _execute(arguments: argparse.Namespace) -> int:
 
             found = findings(ledger)
         events = exec_report.read(report)
-    for event in events:  # to an outer `pyort exec`
+    for event in events:  # An outer `pyort exec` gets the events too.
         exec_report.report(event)
     if status not in _NEVER_STARTED:
         _warn(events, os.path.basename(command[0]))
@@ -114,6 +116,7 @@ def _execute(arguments: argparse.Namespace) -> int:
 
 
 def _warn(events: set[str], program: str) -> None:
+    """Warns if the events show that the program did not run on pyort."""
     if exec_report.BYPASSED in events:
         note(
             f"warning: {program} imported the real onnxruntime package: a Python that ignores PYTHONPATH (-I, -E) or "

@@ -1,4 +1,4 @@
-"""What `pyort exec --check` makes of the ledger that the program's processes have kept."""
+"""Finds leaks and misuses, for `pyort exec --check`, in the ledger that the program's processes have kept."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def _frames(listed: list[Any]) -> Frames:
 
 
 def findings(path: str) -> list[str]:
-    """One for each place that leaks or misuses handles, the most frequent first."""
+    """Returns a message for each place that leaks or misuses handles, the most frequent first."""
     live: dict[tuple[int, int], tuple[str, Frames]] = {}
     misuses: Counter[tuple[Frames, ...]] = Counter()
     with open(path, errors="replace") as lines:

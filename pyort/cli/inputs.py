@@ -22,7 +22,7 @@ from pyort.runtime.session import Session
 
 
 class Inputs:
-    """What the user gave is read and checked at once. `completed` adds the rest."""
+    """The inputs of a run. What the user gave is read and checked at once. `completed` adds the rest."""
 
     def __init__(self, session: Session, arguments: argparse.Namespace) -> None:
         self._needed = [port.name for port in session.inputs]
@@ -31,7 +31,7 @@ class Inputs:
         sizes, shapes = dict(arguments.dim), dict(arguments.shape)
         require_known("dimension", sizes, _dimension_names(types.values()))
         require_known("input", [*shapes, *dict(arguments.value)], types)
-        self._reshaped = [name for name in shapes if name not in self._needed]  # their defaults won't do
+        self._reshaped = [name for name in shapes if name not in self._needed]  # The defaults of these inputs won't do.
         self._inventor = Inventor(sizes, shapes, arguments.seed)
         for name, shape in shapes.items():
             self._inventor.learn(types[name], shape)
@@ -46,7 +46,7 @@ class Inputs:
                 fillers.append((name, data))
             else:
                 self._give(name, data)
-        for name, element in fillers:  # last, because the other inputs settle their sizes
+        for name, element in fillers:  # These come last, because the other inputs settle their sizes.
             tensor = tensor_type_in(types[name])
             if tensor and (tensor.shape is not None or name in shapes):
                 element = np.full(self._inventor.shape_of(name, tensor), element)
@@ -57,7 +57,7 @@ class Inputs:
 
     @contextmanager
     def completed(self) -> Iterator[dict[str, Data]]:
-        """The feeds. If a run on invented ones fails, the error says what to try."""
+        """Yields the feeds. If a run on invented ones fails, the error says what to try."""
         missing = [name for name in (*self._needed, *self._reshaped) if name not in self._given]
         invented = {name: self._inventor.invent(name, self._types[name]) for name in missing}
         if invented:
@@ -71,10 +71,11 @@ class Inputs:
             raise type(error)(f"{error} ({advice})") from error
 
     def _read(self, source: str) -> Iterator[tuple[str, Array]]:
+        """Yields the names and arrays of one `--input [NAME=]FILE`."""
         name, equals, path = source.partition("=")
         if not equals or os.path.exists(source):
             name, path = "", source
-        content = read_arrays(os.path.expanduser(path))  # a shell leaves the ~ after `NAME=` alone
+        content = read_arrays(os.path.expanduser(path))  # A shell leaves the ~ after `NAME=` alone.
         if isinstance(content, np.ndarray):
             content = {os.path.splitext(os.path.basename(path))[0]: content}
         if name and name not in content and len(content) != 1:
@@ -87,6 +88,7 @@ class Inputs:
         yield from content.items()
 
     def _give(self, name: str, data: Data) -> None:
+        """Takes the user's data for an input, and has invented inputs fit its shape."""
         if name in self._given:
             raise InvalidArgument(f"input {name!r} is given twice")
         with _about_input(name):
@@ -97,6 +99,7 @@ class Inputs:
 
 @contextmanager
 def _about_input(name: str) -> Iterator[None]:
+    """Puts the input's name in front of an error's message."""
     try:
         yield
     except OrtError as error:
@@ -110,7 +113,10 @@ def _in_declared_type(data: Data, declared: TensorType | None) -> Data:
 
 
 def _converted(array: Array, declared: TensorType | None) -> Array:
-    """numpy saves float64 and int64 unless told otherwise. Floats may be rounded; integers must survive exactly."""
+    """Casts an array to the declared type.
+
+    numpy saves float64 and int64 unless told otherwise. Floats may be rounded; integers must survive exactly.
+    """
     dtype = declared.dtype if declared else None
     if dtype is None or dtype == array.dtype or STRING in (dtype, array.dtype) or array.dtype.kind == "c":
         return array
@@ -128,6 +134,7 @@ def _dimension_names(types: Iterable[ValueType | None]) -> list[str]:
 
 
 def require_known(kind: str, names: Iterable[str], known: Collection[str], advice: str = "") -> None:
+    """Raises if a name is not among the `known` ones. `kind` is a word such as "input"."""
     for name in names:
         if name not in known:
             raise InvalidArgument(

@@ -1,4 +1,4 @@
-"""`pyort inspect`: what a model takes, gives and contains, and what pyort makes of it."""
+"""`pyort inspect` shows what a model takes, gives and contains, and what pyort makes of it."""
 
 from __future__ import annotations
 
@@ -22,11 +22,12 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _inspect(arguments: argparse.Namespace) -> int:
+    """Runs the model once, and then prints its description, its fusions and its fallbacks."""
     session = open_session(arguments)
     inputs = Inputs(session, arguments)
     timings: list[Timing] = []
     failure = None
-    try:  # plans are made at the first run
+    try:  # Plans are made at the first run.
         with inputs.completed() as feeds, Progress("running once"):
             session.run(feeds, output_names(session), timings=timings)
     except OrtError as error:
@@ -58,6 +59,7 @@ def _print_model(session: Session) -> None:
 
 
 def _port_row(port: Port) -> tuple[str, str, str]:
+    """Returns the name, type and shape of an input or output as cells of a table."""
     tensor = tensor_type_in(port.type)
     if tensor is None or tensor.shape is None:
         return port.name, str(port.type or "unknown type"), "any shape" if tensor else ""
@@ -76,6 +78,7 @@ def _print_fusions(session: Session) -> None:
 
 
 def _print_fallbacks(timings: list[Timing]) -> None:
+    """Prints the operators that ran by their numpy definitions, with the reasons."""
     groups = defaultdict(list)
     for timing in timings:
         if timing.fallback:

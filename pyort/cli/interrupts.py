@@ -11,7 +11,10 @@ from typing import Any
 
 @contextmanager
 def interrupts_handled_by(handler: Any) -> Iterator[None]:
-    """Leaves SIGINT alone if it is ignored, as in a background job, or if a host program has its own handler."""
+    """Gives SIGINT to `handler` for a block.
+
+    It leaves SIGINT alone if that is ignored, as in a background job, or if a host program has its own handler.
+    """
     before = signal.getsignal(signal.SIGINT)
     is_ours = before in (signal.SIG_DFL, signal.default_int_handler)
     if not is_ours or threading.current_thread() is not threading.main_thread():

@@ -12,21 +12,24 @@ from pyort.graph.types import MapType, OptionalType, SequenceType, TensorType, V
 from pyort.memory.element_types import STRING, Array, DType, bits_of, is_floating, is_integer
 from pyort.memory.values import Data, check_shape
 
-OPEN_SIZE = 32  # image networks halve a side up to five times
+OPEN_SIZE = 32  # Image networks halve a side up to five times.
 MAX_ELEMENTS = 1 << 30
-# Words in the names that exporters give to dimensions. With nothing in the past, all other lengths of a decoder agree.
+# Exporters use these words in the names of dimensions. With an empty past, all other lengths of a decoder agree.
 _SIZES_BY_WORD = {"batch": 1, "past": 0, "channel": 3, "height": 224, "width": 224}
 
 
 def tensor_type_in(declared: ValueType | None) -> TensorType | None:
-    """The type of a tensor, or of the tensors in an optional or a sequence."""
+    """Returns the type of a tensor, or of the tensors in an optional or a sequence."""
     while isinstance(declared, (OptionalType, SequenceType)):
         declared = declared.element
     return declared if isinstance(declared, TensorType) else None
 
 
 class Inventor:
-    """`sizes` are those of named dimensions, and `shapes` those of whole inputs."""
+    """Invents inputs whose named dimensions agree.
+
+    `sizes` are those of named dimensions, and `shapes` those of whole inputs.
+    """
 
     def __init__(self, sizes: Mapping[str, int], shapes: Mapping[str, tuple[int, ...]], seed: int) -> None:
         self._sizes = dict(sizes)
@@ -52,6 +55,7 @@ class Inventor:
         return self._elements(self.shape_of(name, declared), declared.dtype)
 
     def shape_of(self, name: str, declared: TensorType) -> tuple[int, ...]:
+        """Returns the shape that the user gave for an input, or else chooses one that fits its declaration."""
         if name in self._shapes:
             shape = self._shapes[name]
         elif declared.shape is None:
@@ -66,20 +70,22 @@ class Inventor:
         return shape
 
     def _size(self, dim: int | str | None, axis: int) -> int:
+        """Chooses the size of a dimension. A named one gets the same size wherever it appears."""
         if isinstance(dim, int):
             return dim
         usual = 1 if axis == 0 else OPEN_SIZE
         if dim is None:
             return usual
-        if "+" not in dim:  # a sum, such as "past_length + 1", is a total length
+        if "+" not in dim:  # A sum, such as "past_length + 1", is a total length.
             usual = next((size for word, size in _SIZES_BY_WORD.items() if word in dim.lower()), usual)
         return self._sizes.setdefault(dim, usual)
 
     def _elements(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        """Makes an array of values that most models accept in an input of this type."""
         if dtype == STRING:
             return np.full(shape, "text", STRING)
         if is_floating(dtype):
             return self._random.random(shape, np.float32).astype(dtype, copy=False)
         if is_integer(dtype) and bits_of(dtype) == 8:
             return self._random.integers(0, 256, shape, np.uint8).view(dtype)
-        return np.ones(shape, dtype)  # valid as a token, a segment, a mask, a length and a divisor
+        return np.ones(shape, dtype)  # A 1 is valid as a token, a segment, a mask, a length and a divisor.

@@ -15,16 +15,20 @@ from pyort.memory.values import MAX_RANK, Data
 
 
 def read_literal(text: str, declared: ValueType | None) -> Data:
-    """A tensor's element type is not yet the model's, and one element alone has the shape []."""
+    """Parses the text as data for an input.
+
+    A tensor's element type is not yet the model's, and one element alone has the shape [].
+    """
     tensor = tensor_type_in(declared)
     is_text = tensor is not None and tensor.dtype == STRING
     if is_text and not text.startswith(("[", '"')):
-        return _as_data(text, declared)  # as typed: 1.50 and true are words here
+        return _as_data(text, declared)  # The text is taken as typed, since 1.50 and true are words here.
     try:
         literal = json.loads(text)
     except (ValueError, RecursionError):
         try:
-            literal = int(text) if text.strip().lstrip("+-").isdecimal() else float(text)  # 007, .5, inf
+            # JSON refuses numbers such as 007, .5 and inf.
+            literal = int(text) if text.strip().lstrip("+-").isdecimal() else float(text)
         except ValueError:
             example = '["a", "b"]' if is_text else "0.5 or [[1, 2, 3]]"
             raise InvalidArgument(f"expected JSON such as {example}, and got {text[:60]!r}") from None
@@ -32,6 +36,7 @@ def read_literal(text: str, declared: ValueType | None) -> Data:
 
 
 def _as_data(literal: Any, declared: ValueType | None) -> Data:
+    """Converts parsed JSON to plain data of the declared kind."""
     if isinstance(declared, OptionalType):
         return None if literal is None else _as_data(literal, declared.element)
     if isinstance(declared, SequenceType):
@@ -47,6 +52,7 @@ def _as_data(literal: Any, declared: ValueType | None) -> Data:
 
 
 def _as_tensor(literal: Any, declared: ValueType | None) -> Array:
+    """Converts nested lists to an array of strings, of 64-bit integers or of float64."""
     tensor = tensor_type_in(declared)
     is_text = tensor is not None and tensor.dtype == STRING
     shape: list[int] = []
@@ -64,7 +70,7 @@ def _as_tensor(literal: Any, declared: ValueType | None) -> Array:
             raise InvalidArgument(f"expected {'strings' if is_text else 'numbers'}, and found {found}")
     if is_text:
         return np.array(level, STRING).reshape(shape)
-    if all(isinstance(item, int) for item in level):  # by way of a float, large ones would be rounded
+    if all(isinstance(item, int) for item in level):  # By way of a float, large ones would be rounded.
         for dtype in (INT64, np.uint64):
             try:
                 return np.array(level, dtype).reshape(shape)

@@ -1,4 +1,4 @@
-"""The options that `run`, `inspect` and `bench` share, and the session that they describe."""
+"""Defines the options that `run`, `inspect` and `bench` share, and opens the session that they describe."""
 
 from __future__ import annotations
 
@@ -13,18 +13,21 @@ from pyort.runtime.session import Session
 
 
 def natural(text: str) -> int:
+    """Parses a whole number, 0 or more."""
     if not re.fullmatch(r"[0-9]{1,18}", text.strip()):
         raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, and got {text!r}")
     return int(text)
 
 
 def _shape(text: str) -> tuple[int, ...]:
-    """1x3x8, 1,3,8 or [1, 3, 8]. Nothing is a scalar's shape."""
+    """Parses 1x3x8, 1,3,8 or [1, 3, 8]. An empty text is a scalar's shape."""
     sizes = text.strip("[](), ")
     return tuple(map(natural, re.split(r"[,xX×]", sizes))) if sizes else ()
 
 
 def _named(parse: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
+    """Makes a parser of NAME=VALUE from a parser of the value."""
+
     def assignment(text: str) -> tuple[str, Any]:
         name, equals, value = text.partition("=")
         if not name or not equals:
@@ -35,6 +38,7 @@ def _named(parse: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
 
 
 def add_model_parser(subparsers: Any, name: str, purpose: str, example: str) -> argparse.ArgumentParser:
+    """Adds a subcommand that takes a model, its inputs and the session's settings."""
     parser = subparsers.add_parser(
         name, help=purpose, description=f"{purpose.capitalize()}.", epilog=f"example: {example}"
     )

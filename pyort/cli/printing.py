@@ -1,4 +1,4 @@
-"""What the commands print. Names come from models, so every cell and line is made inert."""
+"""Prints the commands' notes, tables and progress. Names come from models, so every cell and line is made inert."""
 
 from __future__ import annotations
 
@@ -9,23 +9,24 @@ from collections.abc import Iterable, Sequence
 
 from pyort.base.logging import printable
 
-PROGRESS_DELAY = 2.0  # seconds of silence before the first report
+PROGRESS_DELAY = 2.0  # The first report comes after this many seconds of silence.
 _TERMINAL_INTERVAL, _LOG_INTERVAL = 0.5, 10.0
 
 
 def note(text: str) -> None:
+    """Prints a line on stderr."""
     _to_stderr(f"pyort: {printable(text)}\n")
 
 
 def _to_stderr(text: str) -> None:
     try:
         print(text, end="", file=sys.stderr, flush=True)
-    except OSError:  # nobody is listening, which is no reason to stop
+    except OSError:  # Nobody is listening, which is no reason to stop.
         pass
 
 
 def print_table(title: str, rows: Iterable[Sequence[object]], alignments: str) -> None:
-    """`alignments` has `<` or `>` for each column."""
+    """Prints rows in aligned columns under a title. `alignments` has `<` or `>` for each column."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     print(printable(title))
@@ -36,6 +37,7 @@ def print_table(title: str, rows: Iterable[Sequence[object]], alignments: str) -
 
 
 def duration(seconds: float) -> str:
+    """Formats a time in the unit that suits it."""
     if seconds >= 1:
         return f"{seconds:.2f} s"
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
@@ -58,6 +60,7 @@ class Progress:
         self._thread.join()
 
     def _report(self) -> None:
+        """Prints the state at intervals until the block ends. This is the body of the thread."""
         started = time.monotonic()
         on_terminal = sys.stderr.isatty()
         if self._finished.wait(PROGRESS_DELAY):

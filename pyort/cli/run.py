@@ -1,4 +1,4 @@
-"""`pyort run`: runs a model once, and prints or saves its outputs."""
+"""`pyort run` runs a model once, and prints or saves its outputs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from pyort.memory.values import Data
 from pyort.plan.replay.python_step import describe
 
 _SHOWN_ELEMENTS, _SHOWN_ITEMS = 100, 6
-_MAX_SUMMARY = 1500  # elements; numpy shows the ends of every axis, which is too much for many axes
+_MAX_SUMMARY = 1500  # This counts elements. numpy shows the ends of every axis, which is too much for many axes.
 
 
 def add_parser(subparsers: Any) -> None:
@@ -31,6 +31,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    """Runs the model, and prints or saves the outputs that were selected."""
     if arguments.output is not None:
         check_destination(arguments.output)
     session = open_session(arguments)
@@ -48,6 +49,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _lines(data: Data) -> list[str]:
+    """Formats an output for the terminal, and shortens it if it is large."""
     if isinstance(data, np.ndarray):
         if prod(min(size, _SHOWN_ITEMS) for size in data.shape) > _MAX_SUMMARY:
             data = data.reshape(-1)

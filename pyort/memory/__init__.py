@@ -1,1 +1,1 @@
-"""Element types, devices, allocators and the values that callers hold."""
+"""This package holds element types, devices, allocators and the values that callers hold."""

@@ -1,4 +1,4 @@
-"""Which allocator serves which device: in the environment, and in a session."""
+"""Records which allocator serves which device, in the environment and in a session."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ from pyort.memory.devices import MEM_TYPE_DEFAULT, READ_ONLY_ALLOCATOR, Device, 
 
 
 def adopted(allocator: Allocator) -> Allocator:
-    """The allocator in a form whose blocks are aligned and can be traced."""
+    """Returns the allocator in a form whose blocks are aligned and can be traced."""
     return allocator if isinstance(allocator, (CountingAllocator, Arena)) else GuestAllocator(allocator)
 
 
 class _Shared:
-    """`GetSharedAllocator` gives only what is `offered`, which `CreateAndRegisterAllocator`'s allocators are not."""
+    """A registered allocator.
+
+    `GetSharedAllocator` gives only those that are `offered`, which the ones from `CreateAndRegisterAllocator` are not.
+    """
 
     def __init__(self, allocator: Allocator, offered: bool) -> None:
         self.allocator = allocator
@@ -22,6 +25,7 @@ class _Shared:
 
 
 def _identity(info: MemoryInfo) -> tuple[str, Device, int]:
+    """Returns the key under which an allocator of this memory is registered."""
     return info.name, info.device, info.mem_type
 
 
@@ -32,6 +36,7 @@ class SharedAllocators:
         self._entries: dict[tuple[str, Device, int], _Shared] = {}
 
     def register(self, allocator: Allocator, *, offered: bool) -> Allocator:
+        """Replaces any allocator of the same memory, and returns the new one in its adopted form."""
         entry = _Shared(adopted(allocator), offered)
         self._entries.pop(_identity(allocator.info), None)
         self._entries[_identity(allocator.info)] = entry
@@ -44,7 +49,10 @@ class SharedAllocators:
             )
 
     def withdraw(self, info: MemoryInfo, allocator: Allocator | None = None) -> Allocator | None:
-        """Unregisters the one for `info`, if any, unless it is another than `allocator`."""
+        """Unregisters and returns the allocator for `info`, if there is one.
+
+        If `allocator` is given, it must be that one.
+        """
         entry = self._entries.get(_identity(info))
         if entry and allocator in (None, entry.allocator):
             self._entries.pop(_identity(info), None)
@@ -55,7 +63,7 @@ class SharedAllocators:
         return [entry.allocator for entry in list(self._entries.values())]
 
     def offered_for(self, info: MemoryInfo) -> Allocator | None:
-        """The name in `info` plays no part."""
+        """Finds the allocator that `GetSharedAllocator` gives. The name in `info` plays no part."""
         place = (info.device, info.mem_type)
         for entry in list(self._entries.values()):
             if entry.offered and (entry.allocator.info.device, entry.allocator.info.mem_type) == place:
@@ -63,7 +71,7 @@ class SharedAllocators:
         return default_allocator if place == (Device(), MEM_TYPE_DEFAULT) else None
 
     def writable(self) -> list[Allocator]:
-        """For values that belong to no session: the newest first, after the CPU's default."""
+        """Lists the allocators for values that belong to no session: the CPU's default, and then the newest first."""
         registered = [allocator for allocator in self.all() if allocator.info.allocator_type != READ_ONLY_ALLOCATOR]
         return [default_allocator, *reversed(registered)]
 
@@ -79,6 +87,7 @@ class SessionAllocators:
         return self.read_only if info.allocator_type == READ_ONLY_ALLOCATOR else self.ordinary
 
     def lacks(self, info: MemoryInfo) -> bool:
+        """Tells whether no allocator of the info's kind, ordinary or read-only, serves its device yet."""
         return info.device not in self._table(info)
 
     def add(self, allocator: Allocator, info: MemoryInfo | None = None) -> None:
@@ -90,6 +99,7 @@ class SessionAllocators:
         return self.ordinary.get(device)
 
     def require(self, device: Device) -> Allocator:
+        """Returns the ordinary allocator for a device, or raises if there is none."""
         allocator = self.ordinary.get(device)
         if allocator is None:
             known = ", ".join(f"{other.info.name} ({describe_device(key)})" for key, other in self.ordinary.items())
@@ -97,5 +107,5 @@ class SessionAllocators:
         return allocator
 
     def for_weights(self, device: Device) -> Allocator:
-        """The source of initializers and of what is packed from them."""
+        """Returns the allocator for initializers and for what is packed from them."""
         return Reserving(self.read_only.get(device) or self.require(device))

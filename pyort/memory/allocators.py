@@ -1,4 +1,4 @@
-"""Allocators: the one source of tensors, workspaces and weights, for C and Python alike."""
+"""Allocators are the one source of tensors, workspaces and weights, for C and Python alike."""
 
 from __future__ import annotations
 
@@ -28,20 +28,20 @@ _BYTES = ffi.typeof("char[]")
 
 
 class Allocator:
-    """Subclasses give `allocate` and `free`."""
+    """The base class of allocators. A subclass needs to give only `allocate` and `free`."""
 
     def __init__(self, info: MemoryInfo) -> None:
         self.info = info
 
     def allocate(self, size: int) -> int:
-        """The address of `size` new bytes; 0 for size 0. Raises `Fail` if there is no memory."""
+        """Returns the address of `size` new bytes, or 0 for size 0. It raises `Fail` if there is no memory."""
         raise NotImplementedError
 
     def free(self, address: int) -> None:
         raise NotImplementedError
 
     def reserve(self, size: int) -> int:
-        """Like `allocate`, for a block that will live long: it is not pooled, and freeing gives it to the system."""
+        """Allocates a block that will live long. It is not pooled, and freeing gives it to the system."""
         return self.allocate(size)
 
     def shrink(self) -> None:
@@ -51,27 +51,31 @@ class Allocator:
         """Hints that the addresses `start` to `end` of a block hold nothing of value."""
 
     def statistics(self) -> dict[str, int]:
-        """The figures of `AllocatorGetStats`; empty if this allocator keeps none."""
+        """Returns the figures of `AllocatorGetStats`, or none if this allocator doesn't keep them."""
         return {}
 
     def locate(self, address: int) -> Allocation | None:
-        """The live block that `address` lies in, if it is this allocator's and the allocator keeps count."""
+        """Finds the live block that `address` lies in, if it is this allocator's and the allocator keeps count."""
         return None
 
     def lease(self, size: int, lasting: bool = False) -> tuple[Any, int]:
-        """A pointer that owns more than 0 new bytes, and its address. It keeps this allocator alive."""
+        """Returns a pointer that owns `size` new bytes, and its address.
+
+        The size must be above 0. The pointer keeps this allocator alive. A `lasting` block is obtained as by `reserve`.
+        """
         address = self.reserve(size) if lasting else self.allocate(size)
         return _owning_pointer(address, self.free), address
 
     def result(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        """Like `empty`, for what a run computes. Small ones that the caller collects may share a block."""
+        """Works like `empty`, for what a run computes. Small results that the caller collects may share a block."""
         return self.empty_with_address(shape, dtype)[0]
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        """An array that keeps this allocator alive, and gives its memory back when its last view is gone."""
+        """Makes an array that keeps this allocator alive, and gives its memory back when its last view is gone."""
         return self.empty_with_address(shape, dtype)[0]
 
     def empty_with_address(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
+        """Works like `empty`, and also returns the address, which is 0 for strings and for empty arrays."""
         size = prod(shape) * dtype.itemsize
         if size == 0:
             return np.empty(shape, dtype), 0
@@ -87,6 +91,7 @@ class Allocator:
 
 
 def owning_array(address: int, size: int, shape: tuple[int, ...], dtype: DType, free: Callable[[int], None]) -> Array:
+    """Makes an array over existing memory. When its last view is gone, `free` is called with the address."""
     return np.ndarray(shape, dtype, ffi.buffer(_owning_pointer(address, free), size))
 
 
@@ -121,10 +126,10 @@ class Block:
     __slots__ = ("address", "owner", "room", "size")
 
     def __init__(self, size: int) -> None:
-        self.size = size  # as it was asked for
+        self.size = size  # This is the size that was asked for.
         self.address = 0
-        self.room = 0  # what an arena has set aside for it
-        self.owner: Any = None  # what holds its memory
+        self.room = 0  # An arena has set this many bytes aside for the block.
+        self.owner: Any = None  # This object holds the block's memory.
 
 
 class CountingAllocator(Allocator):
@@ -136,7 +141,7 @@ class CountingAllocator(Allocator):
     def __init__(self, info: MemoryInfo) -> None:
         super().__init__(info)
         self._blocks: dict[int, Block] = {}
-        self._sorted_addresses: list[int] = []  # may be out of date
+        self._sorted_addresses: list[int] = []  # This list may be out of date.
         self._in_use = self._max_in_use = self._allocations = self._reserves = self._max_size = 0
         _counting.add(weakref.ref(self, _counting.discard))
 
@@ -157,7 +162,8 @@ class CountingAllocator(Allocator):
 
     def lease(self, size: int, lasting: bool = False) -> tuple[Any, int]:
         block = Block(size)
-        release = finalizer(self._release, block, is_repeatable=True)  # which also undoes what an exception leaves
+        # The finalizer also undoes what an exception leaves.
+        release = finalizer(self._release, block, is_repeatable=True)
         self._fill(block, lasting)
         return ffi.gc(ffi.cast(BYTE_POINTER, block.address), release), block.address
 
@@ -176,24 +182,27 @@ class CountingAllocator(Allocator):
                 raise
 
     def _fill(self, block: Block, lasting: bool) -> None:
+        """Gives the block its memory, or raises if there is none."""
         if 0 < block.size <= MAX_ALLOCATION:
             self._take(block, lasting)
         if not block.address:
             raise Fail(f"out of memory: can't allocate {block.size} bytes of {self.info.name} memory")
 
     def _take(self, block: Block, lasting: bool) -> None:
+        """Tries to obtain the block's memory, and records the block if that succeeds."""
         self.obtain(block, lasting)
         if block.address:
             self._record(block, lasting)
 
     def _release(self, block: Block) -> None:
-        """May be repeated, and may be given a block that was never filled."""
+        """Frees a block. The call may be repeated, and may be given a block that was never filled."""
         self._forget(block)
         block.owner = None
 
     # Neither of these calls anything while the records and the counts disagree, so no signal handler runs then.
 
     def _record(self, block: Block, lasting: bool) -> None:
+        """Adds the block to the records and the statistics."""
         size = block.size
         self._blocks[block.address] = block
         self._allocations += 1
@@ -205,6 +214,7 @@ class CountingAllocator(Allocator):
             self._max_size = size
 
     def _forget(self, block: Block) -> bool:
+        """Takes the block out of the records, and tells whether it was in them."""
         address = block.address
         if address not in self._blocks or self._blocks[address] is not block:
             return False
@@ -220,6 +230,7 @@ class CountingAllocator(Allocator):
         return found
 
     def _search(self, address: int) -> Allocation | None:
+        """Looks the address up among the sorted addresses, which may lack the newest blocks."""
         addresses = self._sorted_addresses
         place = bisect_right(addresses, address)
         start = addresses[place - 1] if place else 0
@@ -265,6 +276,7 @@ class CpuAllocator(CountingAllocator):
             pass_on_interrupt(error)
 
     def _map(self, size: int) -> tuple[mmap.mmap, int]:
+        """Maps `size` bytes, on huge pages if they fill one, and returns the mapping and the aligned address."""
         alignment = lcm(_HUGE_PAGE if size >= _HUGE_PAGE else mmap.PAGESIZE, self._alignment)
         mapping = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE)
         start = address_of(mapping)
@@ -288,7 +300,7 @@ class GuestAllocator(CountingAllocator):
         self.guest = guest
         device = guest.info.device
         self._alignment = lcm(KERNEL_ALIGNMENT, device.alignment or 1) if device.is_cpu_accessible else 1
-        self._padding = 0  # until the guest has given a block that is not aligned
+        self._padding = 0  # It stays 0 until the guest has given a block that is not aligned.
 
     def obtain(self, block: Block, lasting: bool) -> None:
         padding = self._padding

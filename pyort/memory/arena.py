@@ -1,4 +1,4 @@
-"""An allocator that keeps freed memory for the next request."""
+"""An arena is an allocator that keeps freed memory for the next request."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pyort.memory.devices import ARENA_ALLOCATOR
 from pyort.memory.element_types import STRING, UINT8, Array, DType
 from pyort.memory.regions import UNIT, ArenaConfig, Regions
 
-_LARGEST_RECYCLED = 1 << 20  # from here on, filling an array costs far more than making it
+_LARGEST_RECYCLED = 1 << 20  # From this size on, filling an array costs far more than making it.
 _MOST_RECYCLED = 16
 # Results of up to `_LARGEST_BATCHED` bytes come in batches once the caller holds `_LEAST_COLLECTED` of one kind.
 # After `_BATCHES_IN_A_ROW`, single arrays are tried again, which shows whether they are still being kept.
@@ -24,7 +24,10 @@ _Kind = tuple[tuple[int, ...], DType]
 
 
 def _references_with_one_view() -> int:
-    """Measured as `Arena.empty_with_address` counts, since interpreters differ in what they borrow."""
+    """Measures the reference count of a kept array that has one view.
+
+    It counts as `Arena.empty_with_address` does, since interpreters differ in what they borrow.
+    """
     for entry in [(np.empty(1), 0)]:
         view = entry[0].view()
         count = getrefcount(entry[0])
@@ -47,7 +50,7 @@ class Arena(Allocator):
     def __init__(self, backing: Allocator, config: ArenaConfig | None = None) -> None:
         super().__init__(backing.info)
         self._recycled: dict[_Kind, list[tuple[Array, int]]] = {}
-        self._batches: dict[_Kind, list[Array]] = {}  # the results that are not yet handed out
+        self._batches: dict[_Kind, list[Array]] = {}  # These results are not yet handed out.
         self._batches_due: dict[_Kind, int] = {}
         self._reuses = 0
         self.regions = Regions(backing, config or ArenaConfig())
@@ -56,8 +59,10 @@ class Arena(Allocator):
         self._closing = finalizer(self.regions.close, is_repeatable=True)
 
     def result(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        """Reuses a kept array that has no view left, or else takes one from a batch, or else allocates."""
         for entry in self._recycled.get((shape, dtype), ()):
-            view = entry[0].view()  # before counting, so that two threads can't both find it unused
+            # The view is made before counting, so that two threads can't both find the array unused.
+            view = entry[0].view()
             if getrefcount(entry[0]) == _ONE_VIEW:
                 self._reuses += 1
                 return view
@@ -70,7 +75,7 @@ class Arena(Allocator):
         return self._new_array(shape, dtype)[0]
 
     def _new_batch(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        """Gives its first array."""
+        """Cuts a block into arrays of one shape and type, returns the first, and keeps the others for later."""
         size = prod(shape) * dtype.itemsize
         room = size + -size % KERNEL_ALIGNMENT
         memory = self.regions.empty((_BATCH_BYTES,), UINT8).base
@@ -80,7 +85,8 @@ class Arena(Allocator):
         return first
 
     def empty_with_address(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
-        for entry in self._recycled.get((shape, dtype), ()):  # as in `result`, which can't afford a call
+        # This repeats the loop of `result`, which can't afford a call.
+        for entry in self._recycled.get((shape, dtype), ()):
             view = entry[0].view()
             if getrefcount(entry[0]) == _ONE_VIEW:
                 self._reuses += 1
@@ -88,6 +94,7 @@ class Arena(Allocator):
         return self._new_array(shape, dtype)
 
     def _new_array(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
+        """Allocates from the regions. A small array is kept for reuse, and the caller gets a view of it."""
         size = prod(shape) * dtype.itemsize
         if size == 0 or dtype is STRING:
             return super().empty_with_address(shape, dtype)
@@ -100,7 +107,10 @@ class Arena(Allocator):
         return view, address
 
     def _free_unused(self) -> None:
-        """Dropping an array frees it, at once or when its last view is gone."""
+        """Drops the kept arrays that have no view, and the oldest of the others.
+
+        Dropping an array frees it, at once or when its last view is gone.
+        """
         if self._recycled:
             used = [
                 (key, entry)
@@ -116,7 +126,7 @@ class Arena(Allocator):
             self._recycled = kept
 
     def _start_batches(self, held: dict[_Kind, list[tuple[Array, int]]]) -> None:
-        """Takes the kinds that the caller collects out of `held`."""
+        """Has the kinds of results that the caller collects come in batches, and takes them out of `held`."""
         for kind, entries in list(held.items()):
             if len(entries) >= _LEAST_COLLECTED and entries[0][0].nbytes <= _LARGEST_BATCHED:
                 if len(self._batches_due) >= _MOST_RECYCLED:

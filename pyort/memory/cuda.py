@@ -1,4 +1,4 @@
-"""Pinned and device memory from the CUDA driver, which is loaded when it is first asked for."""
+"""Gets pinned and device memory from the CUDA driver, which is loaded when it is first asked for."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from pyort.memory.values import Tensor
 CUDA_PROVIDER = "CUDAExecutionProvider"
 _LIBRARY = "libcuda.so.1"
 _OUT_OF_MEMORY, _DEINITIALIZED = 2, 4
-_PORTABLE = 1  # pinned for every device
+_PORTABLE = 1  # This flag pins memory for every device.
 _DECLARATIONS = """
     int cuInit(unsigned flags);
     int cuGetErrorString(int error, const char** text);
@@ -39,8 +39,10 @@ _DECLARATIONS = """
 
 
 class _Driver:
+    """The loaded CUDA driver, with the context of each device that has been used."""
+
     def __init__(self) -> None:
-        from cffi import FFI  # slow to import
+        from cffi import FFI  # This is slow to import.
 
         self.ffi: Any = FFI()
         self.ffi.cdef(_DECLARATIONS)
@@ -54,6 +56,7 @@ class _Driver:
         self.call("cuInit", 0)
 
     def call(self, name: str, *arguments: Any, tolerated: int = 0) -> int:
+        """Calls a function of the driver and returns its code. It raises for any error but the `tolerated` one."""
         try:
             code = getattr(self._library, name)(*arguments)
         except AttributeError:
@@ -66,7 +69,7 @@ class _Driver:
         return code
 
     def context(self, device_id: int) -> int:
-        """The primary context, which CUDA's runtime and the libraries on it share. It is kept for good."""
+        """Returns the primary context, which CUDA's runtime and the libraries on it share. It is kept for good."""
         if device_id not in self._contexts:
             device, context = self.ffi.new("int*"), self.ffi.new("uintptr_t*")
             self.call("cuDeviceGet", device, device_id)
@@ -76,7 +79,7 @@ class _Driver:
 
     @contextmanager
     def on(self, device_id: int, tolerated: int = 0) -> Iterator[None]:
-        """Leaves the calling thread's own context as it was."""
+        """Makes the device's context current for a block, and then leaves the thread's own context as it was."""
         self.call("cuCtxPushCurrent_v2", self.context(device_id), tolerated=tolerated)
         try:
             yield
@@ -92,7 +95,7 @@ def _is_cuda(device: Device) -> bool:
 
 
 class CudaAllocator(CountingAllocator):
-    """Pinned host memory if the info's memory type is host-accessible, and device memory otherwise."""
+    """Allocates pinned host memory if the info's memory type is host-accessible, and device memory otherwise."""
 
     def __init__(self, info: MemoryInfo) -> None:
         if not _is_cuda(info.device):
@@ -105,7 +108,7 @@ class CudaAllocator(CountingAllocator):
 
     def obtain(self, block: Block, lasting: bool) -> None:
         driver, start = self._driver, self._driver.ffi.new("uintptr_t*")
-        size = block.size + (self._alignment if 256 % self._alignment else 0)  # the driver promises 256
+        size = block.size + (self._alignment if 256 % self._alignment else 0)  # The driver aligns to 256 bytes.
         call = ("cuMemHostAlloc", start, size, _PORTABLE) if self._pinned else ("cuMemAlloc_v2", start, size)
         with driver.on(self.info.device.id):
             if driver.call(*call, tolerated=_OUT_OF_MEMORY):
@@ -116,7 +119,7 @@ class CudaAllocator(CountingAllocator):
 
 def _free(driver: _Driver, device_id: int, start: int, is_pinned: bool) -> None:
     if not sys.is_finalizing():
-        with driver.on(device_id, _DEINITIALIZED):  # as it is for a release in an exit handler
+        with driver.on(device_id, _DEINITIALIZED):  # The driver is deinitialized if an exit handler releases the block.
             driver.call("cuMemFreeHost" if is_pinned else "cuMemFree_v2", start, tolerated=_DEINITIALIZED)
 
 
@@ -126,7 +129,7 @@ class _CudaTransfer(DataTransfer):
         return bool(remote) and all(map(_is_cuda, remote))
 
     def copy(self, source: Tensor, destination: Tensor, stream: SyncStream | None = None) -> None:
-        """Is complete when it returns, with or without a stream."""
+        """Copies the tensor, and has finished when it returns, with or without a stream."""
         devices = source.info.device, destination.info.device
         sides = ["H" if device.is_cpu_accessible else "D" for device in devices]
         driver = _driver()

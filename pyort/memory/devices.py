@@ -1,4 +1,4 @@
-"""Where memory lives. The numbers are those of the C API's enums."""
+"""Describes where memory lives. The numbers are those of the C API's enums."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ NO_VENDOR, AMD, INTEL, NVIDIA, MICROSOFT, HUAWEI, QUALCOMM = 0, 0x1002, 0x8086, 
 
 
 class Device(NamedTuple):
+    """A kind of memory on one device. An `alignment` of 0 asks for none."""
+
     type: int = CPU
     memory_type: int = DEFAULT_MEMORY
     vendor: int = NO_VENDOR
@@ -26,6 +28,8 @@ class Device(NamedTuple):
 
 
 class MemoryInfo(NamedTuple):
+    """A device, with the name and type of an allocator for it. It is the object behind `OrtMemoryInfo`."""
+
     name: str = "Cpu"
     device: Device = Device()
     mem_type: int = MEM_TYPE_DEFAULT
@@ -54,7 +58,7 @@ _NAMED_DEVICES = {
 
 
 def named_memory_info(name: str, allocator_type: int, device_id: int, mem_type: int) -> MemoryInfo:
-    """The constructor of `CreateMemoryInfo`, where the name implies the device."""
+    """Makes an info as `CreateMemoryInfo` does, where the name implies the device."""
     device = _NAMED_DEVICES.get(name)
     if device is None:
         raise InvalidArgument(
@@ -64,7 +68,7 @@ def named_memory_info(name: str, allocator_type: int, device_id: int, mem_type: 
 
 
 def device_memory_info(name: str, device: Device, allocator_type: int) -> MemoryInfo:
-    """The constructor of `CreateMemoryInfo_V2`, which takes any name."""
+    """Makes an info as `CreateMemoryInfo_V2` does, which takes any name."""
     mem_type = MEM_TYPE_CPU_OUTPUT if device.memory_type == HOST_ACCESSIBLE else MEM_TYPE_DEFAULT
     return MemoryInfo(name, device, mem_type, allocator_type)
 

@@ -1,4 +1,4 @@
-"""Tensors to and from DLPack capsules, without copying.
+"""Converts tensors to and from DLPack capsules, without copying.
 
 numpy makes the capsules that go out, and their type and device are then corrected. So their deleter is C code, which
 a consumer may call from any thread, or after Python has ended.
@@ -22,10 +22,11 @@ from pyort.memory.values import MAX_RANK, Tensor, check_shape, is_packed
 
 VERSION = (1, 1)
 HOST = (1, 0)
-_READ_ONLY, _PADDED = 1, 4  # flags; the second gives each element of a narrow type a whole byte
-_MEMORY_NAMES = {1: "Cpu", 2: "Cuda", 3: "CudaPinned", 10: "Hip", 11: "HipPinned"}  # by DLDeviceType
+_READ_ONLY, _PADDED = 1, 4  # These are flags. The second gives each element of a narrow type a whole byte.
+# The keys are values of DLDeviceType.
+_MEMORY_NAMES = {1: "Cpu", 2: "Cuda", 3: "CudaPinned", 10: "Hip", 11: "HipPinned"}
 
-# By DLDataTypeCode and then by bits: the element type's number in ONNX.
+# This maps a DLDataTypeCode and then a number of bits to the element type's number in ONNX.
 _TYPES = {
     0: {2: 26, 4: 22, 8: 3, 16: 5, 32: 6, 64: 7},  # signed
     1: {2: 25, 4: 21, 8: 2, 16: 4, 32: 12, 64: 13},  # unsigned
@@ -80,7 +81,7 @@ class _ManagedVersioned(ctypes.Structure):
 
 
 def _python_function(name: str, *types: Any) -> Any:
-    """A prototype of our own: those of `ctypes.pythonapi` are shared with every other library."""
+    """Makes our own prototype of a CPython function, since every library shares those of `ctypes.pythonapi`."""
     return ctypes.PYFUNCTYPE(*types)((name, ctypes.pythonapi))
 
 
@@ -91,11 +92,11 @@ _KINDS: tuple[tuple[Any, bytes, bytes], ...] = (
     (_ManagedVersioned, b"dltensor_versioned", b"used_dltensor_versioned"),
     (_Managed, b"dltensor", b"used_dltensor"),
 )
-_python_function("Py_IncRef", None, py_object)(_KINDS)  # a capsule doesn't copy its name, and may outlive this module
+_python_function("Py_IncRef", None, py_object)(_KINDS)  # A capsule doesn't copy its name, and may outlive this module.
 
 
 def _opened(capsule: object) -> tuple[Any, bytes]:
-    """The struct, and the name that marks the capsule as consumed."""
+    """Returns the struct, and the name that marks the capsule as consumed."""
     for struct, name, used_name in _KINDS:
         if _is_capsule(capsule, name):
             return struct.from_address(_pointer_of(capsule, name)), used_name
@@ -111,7 +112,7 @@ def _memory_info(device_type: int, device_id: int) -> MemoryInfo:
 
 
 def device_of(tensor: Tensor) -> tuple[int, int]:
-    """The `DLDeviceType` and the device's number."""
+    """Returns the `DLDeviceType` and the device's number."""
     device = tensor.info.device
     for device_type in _MEMORY_NAMES:
         known = _memory_info(device_type, device.id).device
@@ -123,13 +124,13 @@ def device_of(tensor: Tensor) -> tuple[int, int]:
 
 
 def to_capsule(tensor: Tensor, max_version: tuple[int, int] | None = None) -> Any:
-    """The capsule keeps the tensor's memory alive."""
+    """Exports a tensor as a capsule, which keeps the tensor's memory alive."""
     if tensor.dtype == STRING:
         raise InvalidArgument("DLPack has no type for strings")
     device = device_of(tensor)
     size = tensor.storage.itemsize
     carrier = tensor.storage.view(f"u{size}" if size <= 8 else f"c{size}")
-    if is_packed(tensor.dtype):  # only its address and shape are used, so it may reach past the packed bytes
+    if is_packed(tensor.dtype):  # Only its address and shape are used, so it may reach past the packed bytes.
         carrier = np.lib.stride_tricks.as_strided(carrier, tensor.shape, _dense_strides(tensor.shape))
     capsule = carrier.__dlpack__(max_version=max_version) if max_version else carrier.__dlpack__()
     described = _opened(capsule)[0].tensor
@@ -139,6 +140,7 @@ def to_capsule(tensor: Tensor, max_version: tuple[int, int] | None = None) -> An
 
 
 def _dense_strides(shape: tuple[int, ...]) -> list[int]:
+    """Returns the strides of a contiguous tensor, in elements."""
     return [prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
@@ -153,7 +155,7 @@ class _Loan:
 
 
 def _end_loan(delete: Any) -> None:
-    if not sys.is_finalizing():  # by then the producer may be gone
+    if not sys.is_finalizing():  # By then the producer may be gone.
         delete()
 
 

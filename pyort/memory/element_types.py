@@ -1,4 +1,4 @@
-"""Element types. Inside pyort a type is a numpy dtype; the numbers here are those of ONNX files.
+"""Names and converts element types. Inside pyort a type is a numpy dtype; the numbers here are those of ONNX files.
 
 Strings are object arrays of `str`; bytes that are not UTF-8 survive as surrogate escapes. Types narrower than a
 byte take one byte per element in arrays, and are packed only in files and in memory that C callers see.
@@ -24,7 +24,7 @@ INT64 = np.dtype(np.int64)
 STRING = np.dtype(object)
 UINT8 = np.dtype(np.uint8)
 
-# Number: the name in ONNX, the name in numpy or ml_dtypes, bits per element.
+# For each number, this gives the name in ONNX, the name in numpy or ml_dtypes, and the bits per element.
 _TYPES = {
     1: ("float", "float32", 32),
     2: ("uint8", "uint8", 8),
@@ -62,16 +62,18 @@ _CODES_BY_NUMPY_NAME = {names[1]: code for code, names in _TYPES.items()}
 
 
 def dtype_of(code: int) -> DType:
+    """Returns the dtype for an element type's number in ONNX."""
     if code not in _dtypes:
         if code not in _TYPES:
             raise InvalidArgument(f"element type {code} is unknown; the known ones are 1 to {max(_TYPES)}")
-        import ml_dtypes  # slow to import, and ordinary models never get here
+        import ml_dtypes  # This is slow to import, and ordinary models never get here.
 
         _dtypes[code] = np.dtype(getattr(ml_dtypes, _TYPES[code][1]))
     return _dtypes[code]
 
 
 def code_of(dtype: DType) -> int:
+    """Returns the number that ONNX has for a dtype."""
     code = _codes.get(dtype) or _CODES_BY_NUMPY_NAME.get(dtype.name)
     if code is None:
         raise InvalidArgument(f"ONNX has no element type for numpy's {dtype}")
@@ -79,7 +81,7 @@ def code_of(dtype: DType) -> int:
 
 
 def name_of(dtype: DType) -> str:
-    """The name in ONNX, such as `float` or `int64`."""
+    """Returns the name in ONNX, such as `float` or `int64`."""
     return _TYPES[code_of(dtype)][0]
 
 
@@ -96,18 +98,18 @@ def is_integer(dtype: DType) -> bool:
 
 
 def packed_size(count: int, dtype: DType) -> int:
-    """The bytes that `count` elements take in a file or in a C caller's memory."""
+    """Returns the bytes that `count` elements take in a file or in a C caller's memory."""
     return (count * bits_of(dtype) + 7) // 8
 
 
 def pack_bits(array: Array) -> Array:
-    """The bytes of an array of a type narrower than a byte, lowest bits first."""
+    """Returns the bytes of an array of a type narrower than a byte, lowest bits first."""
     octets = np.ascontiguousarray(array).reshape(-1, 1).view(np.uint8)
     return np.packbits(np.unpackbits(octets, axis=1, count=bits_of(array.dtype), bitorder="little"), bitorder="little")
 
 
 def unpack_bits(packed: Array, count: int, dtype: DType) -> Array:
-    """The inverse of `pack_bits`, as a flat array."""
+    """Reverses `pack_bits`, and returns a flat array."""
     bits = bits_of(dtype)
     if 8 % bits == 0:
         fields = (packed.reshape(-1, 1) >> np.arange(0, 8, bits, dtype=np.uint8)) & np.uint8((1 << bits) - 1)

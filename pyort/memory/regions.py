@@ -1,4 +1,4 @@
-"""The bookkeeping of an arena: large regions from another allocator, cut into chunks by best fit."""
+"""Does the bookkeeping of an arena, which cuts large regions from another allocator into chunks by best fit."""
 
 from __future__ import annotations
 
@@ -18,17 +18,17 @@ NEXT_POWER_OF_TWO, SAME_AS_REQUESTED = 0, 1
 # Each time that proves too early, the wait doubles.
 IDLE_RUNS, IDLE_ALLOCATIONS = 4, 1024
 _LONGEST_WAIT = 64 * IDLE_ALLOCATIONS
-_SMALL_REGION = 2 << 20  # keeping one of these is cheaper than asking for it again
+_SMALL_REGION = 2 << 20  # Keeping one of these is cheaper than asking for it again.
 _WIDEST_MISFIT = 8
 
-# One lock for all arenas, which a fork waits for: a child never inherits a free list that is half changed.
+# All arenas share one lock, which a fork waits for, so a child never inherits a free list that is half changed.
 _lock = fork_barrier
 
 
 class ArenaConfig(NamedTuple):
     """The settings of an `OrtArenaCfg`, with their defaults."""
 
-    max_mem: int = 0  # no limit
+    max_mem: int = 0  # A value of 0 means no limit.
     arena_extend_strategy: int = NEXT_POWER_OF_TWO
     initial_chunk_size_bytes: int = 1 << 20
     max_dead_bytes_per_chunk: int = 128 << 20
@@ -37,7 +37,7 @@ class ArenaConfig(NamedTuple):
 
 
 def arena_config(settings: dict[str, int]) -> ArenaConfig:
-    """A value of -1 stands for the default."""
+    """Checks the settings and makes a config of them. A value of -1 stands for the default."""
     given = {key: value for key, value in settings.items() if value != -1 or key not in ArenaConfig._fields}
     for key, value in given.items():
         if key not in ArenaConfig._fields:
@@ -54,23 +54,29 @@ def arena_config(settings: dict[str, int]) -> ArenaConfig:
 
 
 class Region:
-    """`least` is the smallest request that it serves, so that small blocks never pin what one huge block needed."""
+    """A block from the backing allocator.
+
+    `least` is the smallest request that it serves, so that small blocks never pin what one huge block needed.
+    """
 
     __slots__ = ("end", "least", "pointer", "start")
 
     def __init__(self, pointer: Any, start: int, size: int, least: int) -> None:
-        self.pointer = pointer  # which owns the memory
+        self.pointer = pointer  # The pointer owns the memory.
         self.start = start
         self.end = start + size
         self.least = least
 
 
 def _in_units(size: int) -> int:
+    """Rounds the size up to a multiple of `UNIT`."""
     return size + -size % UNIT
 
 
 class Regions(CountingAllocator):
-    """The regions and the blocks in use are the whole truth, and each enters or leaves it in one step.
+    """A best-fit allocator.
+
+    The regions and the blocks in use are the whole truth, and each enters or leaves it in one step.
 
     The free lists and the totals follow from those, and are worked out anew if an interrupt has cut a change short.
     """
@@ -78,10 +84,10 @@ class Regions(CountingAllocator):
     def __init__(self, backing: Allocator, config: ArenaConfig) -> None:
         super().__init__(backing.info)
         self.config = config
-        self.idle: dict[Region, int] = {}  # the large empty regions, and since when they are
+        self.idle: dict[Region, int] = {}  # This holds the large empty regions, and the time since which each is empty.
         self._backing = backing
-        self._regions: dict[int, Region] = {}  # by start
-        self._free: list[tuple[int, int]] = []  # sizes and addresses, sorted
+        self._regions: dict[int, Region] = {}  # The keys are the regions' starts.
+        self._free: list[tuple[int, int]] = []  # The entries are sizes with addresses, in sorted order.
         self._free_at: dict[int, tuple[int, Region]] = {}
         self._free_until: dict[int, int] = {}
         self._next_size = _in_units(config.initial_chunk_size_bytes)
@@ -110,6 +116,7 @@ class Regions(CountingAllocator):
                 self._carry_out(self._hand_out, (block, lasting))
 
     def _hand_out(self, block: Block, lasting: bool) -> None:
+        """Gives a block its memory and counts it as in use."""
         self.obtain(block, lasting)
         self._use(block, lasting)
         self._age(0 if lasting else 1)
@@ -121,15 +128,16 @@ class Regions(CountingAllocator):
         self._change(self._shrink)
 
     def count_run(self) -> None:
+        """Ages the empty regions by one run, and gives back those that have been idle for too long."""
         self._change(self._age, IDLE_ALLOCATIONS // IDLE_RUNS)
 
     def close(self) -> None:
-        """Nothing more will be allocated, so from now on whatever is freed goes back at once."""
+        """Says that nothing more will be allocated, so from now on whatever is freed goes back at once."""
         self._closed = True
         self.shrink()
 
     def _change(self, action: Callable[..., None], *arguments: Any) -> None:
-        """The action must be one that can be repeated."""
+        """Carries an action out under the lock, or postpones it if a change is under way. It must be repeatable."""
         with _lock:
             if self._changing:
                 self._postponed.append((action, arguments))
@@ -137,6 +145,7 @@ class Regions(CountingAllocator):
                 self._carry_out(action, arguments)
 
     def _carry_out(self, action: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+        """Runs an action and then the postponed ones, after repairing whatever an interrupt has left."""
         try:
             self._changing = True
             if self._is_torn:
@@ -152,6 +161,7 @@ class Regions(CountingAllocator):
             self._changing = False
 
     def _rebuild(self) -> None:
+        """Works the free lists and the totals out anew from the regions and the blocks in use."""
         blocks = sorted(self._blocks.values(), key=lambda block: block.address)
         self._used = sum(block.room for block in blocks)
         self._total = sum(region.end - region.start for region in self._regions.values())
@@ -175,11 +185,12 @@ class Regions(CountingAllocator):
             self._shrink()
 
     def _reserve(self, block: Block) -> None:
-        """A block of its own, outside every region."""
+        """Gives the block memory of its own, outside every region."""
         block.owner, block.address = self._take_from_backing(block.size)
         block.room = block.size
 
     def _cut(self, block: Block) -> None:
+        """Gives the block the smallest free chunk that fits, and splits off the rest if that is large."""
         size = _in_units(block.size)
         for place in range(bisect_left(self._free, (size, 0)), len(self._free)):
             address = self._free[place][1]
@@ -196,6 +207,7 @@ class Regions(CountingAllocator):
         block.owner, block.address, block.room = region, address, room
 
     def _use(self, block: Block, lasting: bool) -> None:
+        """Records the block as in use."""
         self._record(block, lasting)
         self._used += block.room
         if self._used > self._max_used:
@@ -204,10 +216,10 @@ class Regions(CountingAllocator):
             self._max_chunk = block.room
 
     def _extend(self, size: int) -> int:
-        """The address of a free chunk that fits."""
+        """Returns the address of a free chunk that fits, which is usually a new region."""
         config = self.config
         room = self._make_room(size)
-        if room < size:  # under a limit, a chunk of an outsize region is better than none
+        if room < size:  # Under a limit, a chunk of an outsize region is better than none.
             place = bisect_left(self._free, (size, 0))
             if place < len(self._free):
                 return self._free[place][1]
@@ -234,13 +246,14 @@ class Regions(CountingAllocator):
         return start
 
     def _make_room(self, size: int) -> int:
-        """What the limit leaves, after giving up empty regions if that is less than `size`."""
+        """Returns what the limit leaves, after giving up empty regions if that is less than `size`."""
         limit = self.config.max_mem or 1 << 63
         if limit - self._total < size:
             self._shrink()
         return limit - self._total
 
     def _take_from_backing(self, size: int) -> tuple[Any, int]:
+        """Leases memory from the backing allocator, or raises if that would pass the limit."""
         limit = self.config.max_mem
         if limit and self._total + size > limit:
             raise Fail(
@@ -252,6 +265,7 @@ class Regions(CountingAllocator):
         return leased
 
     def _put_back(self, block: Block) -> None:
+        """Frees a block, and merges its chunk with the free chunks beside it."""
         was_in_use = self._forget(block)
         address, size, region = block.address, block.room, block.owner
         block.owner = None
@@ -273,20 +287,23 @@ class Regions(CountingAllocator):
             self.idle[region] = self._clock
 
     def _list(self, address: int, size: int, region: Region) -> None:
+        """Adds a chunk to the free lists."""
         self._free_at[address] = (size, region)
         self._free_until[address + size] = address
         insort(self._free, (size, address))
 
     def _unlist(self, address: int) -> tuple[int, Region]:
+        """Takes a chunk off the free lists, and returns its size and region."""
         size, region = self._free_at[address]
         del self._free[bisect_left(self._free, (size, address))], self._free_until[address + size]
         del self._free_at[address]
         return size, region
 
     def _age(self, ticks: int) -> None:
+        """Advances the clock, and gives back the regions that have been empty for too long."""
         self._clock += ticks
         while self.idle:
-            region, since = next(iter(self.idle.items()))  # the oldest
+            region, since = next(iter(self.idle.items()))  # The first is the oldest.
             if self._clock - since <= self._wait:
                 return
             self._last_expired_size = region.end - region.start
@@ -297,7 +314,7 @@ class Regions(CountingAllocator):
             self._give_up(address)
 
     def _give_up(self, address: int) -> None:
-        """Returns a free chunk's region if that is all there is to it, and otherwise the chunk's pages."""
+        """Gives back a free chunk's region if the chunk is all of it, and otherwise the chunk's pages."""
         size, region = self._free_at[address]
         if size < region.end - region.start:
             self._backing.discard(region.start, address, address + size)
@@ -312,7 +329,7 @@ class Regions(CountingAllocator):
 
     def statistics(self) -> dict[str, int]:
         with _lock:
-            self._change(self._age, 0)  # which completes what an interrupt has left
+            self._change(self._age, 0)  # This completes what an interrupt has left.
             return super().statistics() | {
                 "Limit": self.config.max_mem or -1,
                 "InUse": self._used,

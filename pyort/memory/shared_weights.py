@@ -1,4 +1,4 @@
-"""The object behind `OrtPrepackedWeightsContainer`: one copy of each weight, for any number of sessions."""
+"""Keeps one copy of each weight for any number of sessions. It is the object behind `OrtPrepackedWeightsContainer`."""
 
 from __future__ import annotations
 
@@ -18,21 +18,23 @@ class SharedWeights:
 
     def __init__(self) -> None:
         self.allocator = Reserving(CpuAllocator())
-        # Not a WeakValueDictionary, whose callbacks would swallow a Ctrl-C.
+        # This is not a WeakValueDictionary, whose callbacks would swallow a Ctrl-C.
         self._arrays: dict[Hashable, ref[Array]] = {}
         self._size_after_sweep = 0
-        self.lock = fork_safe_lock()  # held while a session fills its part, so that another doesn't pack the same
+        # A session holds this while it fills its part, so that another doesn't pack the same weights.
+        self.lock = fork_safe_lock()
 
     def find(self, key: Hashable) -> Array | None:
         reference = self._arrays.get(key)
         return None if reference is None else reference()
 
     def add(self, arrays: Mapping[Hashable, Array]) -> None:
+        """Remembers the arrays weakly, and from time to time sweeps out the entries of those that have died."""
         if len(self._arrays) > 2 * self._size_after_sweep:
             self._arrays = {key: reference for key, reference in self._arrays.items() if reference() is not None}
             self._size_after_sweep = len(self._arrays)
         self._arrays.update({key: ref(array) for key, array in arrays.items()})
 
 
-# For the initializers that callers add to sessions which have no container.
+# This serves the initializers that callers add to sessions which have no container.
 process_weights = SharedWeights()

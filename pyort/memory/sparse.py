@@ -1,4 +1,4 @@
-"""Sparse tensors, as callers build and read them."""
+"""Holds sparse tensors in the forms in which callers build and read them."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import STRING, Array, DType
 from pyort.memory.values import Tensor, Value, check_shape
 
-UNDEFINED, COO, CSR, BLOCK = 0, 1, 2, 4  # `OrtSparseFormat`
+UNDEFINED, COO, CSR, BLOCK = 0, 1, 2, 4  # These are the values of `OrtSparseFormat`.
 
 
 class SparseTensor(Value):
-    """It has either an `allocator`, and is filled with copies, or the caller's `values`, and is given indices.
+    """A sparse tensor either has an `allocator` and gets copies, or has the caller's `values` and gets indices.
 
     `indices` is one tensor, or for CSR the inner and the outer ones.
     """
@@ -35,6 +35,7 @@ class SparseTensor(Value):
         return self
 
     def set(self, format: int, values: Tensor, *indices: Tensor) -> None:
+        """Gives the tensor its format, values and indices, after checking their sizes. This can be done only once."""
         if self.format != UNDEFINED:
             raise InvalidArgument("the sparse tensor has its format and indices already")
         count, sizes = prod(values.shape), [prod(tensor.shape) for tensor in indices]
@@ -55,6 +56,7 @@ class SparseTensor(Value):
         self.values, self.indices, self.format = values, indices, format
 
     def dense(self) -> Array:
+        """Returns the tensor as a dense array, after checking its indices."""
         if self.values is None or self.format not in (COO, CSR):
             raise InvalidArgument("a model takes a sparse tensor that is filled, in COO or CSR format")
         values, (indices, *rest) = self.values.data().reshape(-1), [tensor.data() for tensor in self.indices]
@@ -74,7 +76,7 @@ class SparseTensor(Value):
 
 
 def sparse_of(dense: Array) -> SparseTensor:
-    """In COO format, with one index for each value."""
+    """Converts a dense array to COO format, with one index for each value."""
     places = np.flatnonzero(dense != ("" if dense.dtype == STRING else 0))
     sparse = SparseTensor(dense.shape, dense.dtype)
     sparse.set(COO, Tensor.from_array(dense.reshape(-1)[places]), Tensor.from_array(places))

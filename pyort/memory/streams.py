@@ -1,4 +1,4 @@
-"""The object behind `OrtSyncStream`."""
+"""A stream is a device's queue of work. It is the object behind `OrtSyncStream`."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from pyort.memory.devices import Device
 class SyncStream:
     """A device's queue of work. A provider subclasses it, and its data transfer gets it with each copy."""
 
-    handle = 0  # the driver's own name for the queue, such as a `CUstream`
-    device: Device | None = None  # None for one that serves any
+    handle = 0  # This is the driver's own name for the queue, such as a `CUstream`.
+    device: Device | None = None  # It is None for a stream that serves any device.
 
     def synchronize(self) -> None:
         """Returns when all the work that was queued is done."""

@@ -18,7 +18,10 @@ class DataTransfer:
         raise NotImplementedError
 
     def copy(self, source: Tensor, destination: Tensor, stream: SyncStream | None = None) -> None:
-        """The tensors have the same type and the same number of elements, which is not 0."""
+        """Copies the bytes of one tensor into another.
+
+        The tensors have the same type and the same number of elements, which is not 0.
+        """
         raise NotImplementedError
 
 
@@ -43,7 +46,10 @@ class Transfers:
         return self._parent.find(source, destination) if self._parent else None
 
     def copy(self, source: Tensor, destination: Tensor, stream: SyncStream | None = None) -> None:
-        """The shapes may differ, as long as they have as many elements."""
+        """Copies a tensor into another of the same type.
+
+        The shapes may differ, as long as they have as many elements.
+        """
         if source.dtype != destination.dtype or prod(source.shape) != prod(destination.shape):
             raise InvalidArgument(
                 f"can't copy a tensor({name_of(source.dtype)}) of shape {list(source.shape)} "

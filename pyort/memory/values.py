@@ -1,4 +1,4 @@
-"""The objects behind `OrtValue`.
+"""Defines the objects behind `OrtValue`.
 
 The engine computes on plain data: an array is a tensor, a list a sequence, a dict a map, and None an empty optional.
 A value adds what callers can ask about: where the memory lives, and its address.
@@ -30,10 +30,11 @@ from pyort.memory.element_types import (
 )
 
 MAX_RANK = 64
-Data = Any  # Array | list[Data] | dict[int | str, Any] | None
+Data = Any  # It is an array, a list of data, a dict with integers or strings as keys, or None.
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
+    """Raises if the shape has too many dimensions, a negative one, or too many elements."""
     if len(shape) > MAX_RANK:
         raise InvalidArgument(f"a tensor has at most {MAX_RANK} dimensions, and this one has {len(shape)}")
     if shape and min(shape) < 0:
@@ -43,7 +44,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 def as_tensor_data(array: Array) -> Array:
-    """A caller's array in the engine's form: native byte order, and strings as `str` objects."""
+    """Returns a caller's array in the engine's form: native byte order, and strings as `str` objects."""
     if array.dtype.kind in "OSUT":
         texts = np.empty(array.size, STRING)
         texts[:] = [_as_text(item) for item in array.reshape(-1).tolist()]
@@ -53,25 +54,32 @@ def as_tensor_data(array: Array) -> Array:
 
 
 def _as_text(item: object) -> str:
+    """Converts one element of an array of strings or objects to a `str`."""
     if isinstance(item, bytes):
         return decode_text(item)
     if isinstance(item, (list, tuple, dict, np.ndarray)):
         raise InvalidArgument(f"an array of objects must hold str or bytes, and this one holds {type(item).__name__}")
-    return str(item)  # a data frame's text column may hold numbers and NaN, which ONNX Runtime spells out too
+    return str(item)  # A data frame's text column may hold numbers and NaN, which ONNX Runtime spells out too.
 
 
 def is_packed(dtype: DType) -> bool:
+    """Tells whether the type is narrower than a byte, so that a `Tensor` holds its elements packed."""
     return dtype.isbuiltin != 1 and bits_of(dtype) < 8
 
 
 class Value:
+    """The base class of what an `OrtValue` holds."""
+
     def data(self) -> Data:
-        """What the engine computes on."""
+        """Returns the plain data that the engine computes on."""
         raise NotImplementedError
 
 
 class Tensor(Value):
-    """`storage` is the memory as C sees it: a contiguous array, or flat bytes for types narrower than a byte."""
+    """A tensor on any device.
+
+    `storage` is the memory as C sees it: a contiguous array, or flat bytes for types narrower than a byte.
+    """
 
     def __init__(self, storage: Array, shape: tuple[int, ...], dtype: DType, info: MemoryInfo) -> None:
         self.storage = storage
@@ -127,7 +135,7 @@ class Tensor(Value):
         return self.storage.nbytes
 
     def data(self) -> Array:
-        """A view of the memory; a copy only for types narrower than a byte."""
+        """Returns a view of the memory. Only types narrower than a byte are copied."""
         self._require_host_memory()
         if self.storage.dtype is self.dtype or not is_packed(self.dtype):
             return self.storage
@@ -139,6 +147,7 @@ class Tensor(Value):
         return copy
 
     def check_assignment(self, data: Data) -> None:
+        """Raises unless the data is a tensor of this type and shape, and this tensor can be written."""
         is_tensor = isinstance(data, (np.ndarray, Tensor))
         if not is_tensor or data.shape != self.shape or data.dtype != self.dtype:
             given = f"a tensor({name_of(data.dtype)}) of shape {list(data.shape)}" if is_tensor else "not a tensor"
@@ -147,6 +156,7 @@ class Tensor(Value):
             raise InvalidArgument("the buffer is read-only")
 
     def assign(self, array: Array) -> None:
+        """Overwrites the tensor with an array of the same type and shape."""
         self._require_host_memory()
         self.check_assignment(array)
         if array is not self.storage:
@@ -158,7 +168,10 @@ class Tensor(Value):
 
 
 class Sequence(Value):
-    """`dtype` is the element type of the tensors, which an empty sequence could not tell otherwise."""
+    """A sequence of values.
+
+    `dtype` is the element type of the tensors, which an empty sequence could not tell otherwise.
+    """
 
     def __init__(self, items: list[Value], dtype: DType | None = None) -> None:
         self.items = items
@@ -169,6 +182,8 @@ class Sequence(Value):
 
 
 class Map(Value):
+    """A map, as a tensor of keys and a tensor of values."""
+
     def __init__(self, keys: Tensor, values: Tensor) -> None:
         if keys.storage.size != values.storage.size:
             raise InvalidArgument(f"a map has {keys.storage.size} keys but {values.storage.size} values")

@@ -1,4 +1,4 @@
-"""The CPU provider."""
+"""The CPU provider takes every node that no other provider claims, and hands the graph to the planner."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ CPU_PROVIDER = "CPUExecutionProvider"
 
 
 class CpuProvider:
+    """Optimizes a graph for the CPU and makes its program. `target` holds what all its plans have in common."""
+
     name = CPU_PROVIDER
 
     def __init__(self, allocator: Allocator, pool: ThreadPool, *, fuse: bool, prepack: bool, native: bool) -> None:
@@ -27,10 +29,11 @@ class CpuProvider:
 
     @property
     def fusions(self) -> list[Fusion]:
-        """Those of the rewrites, and those of the plans made so far."""
+        """This lists the fusions of the rewrites, and those of the plans made so far."""
         return list(self.target.fusions)
 
     def compile(self, model: Model, weights: WeightStore) -> Program:
+        """Rewrites the graph, moves its weights into `weights`, and returns the program that runs it."""
         target = self.target
         widened = compute_in_float32(model.graph)
         if target.fuse:

@@ -14,8 +14,9 @@ from pyort.memory.transfers import DataTransfer
 if TYPE_CHECKING:
     from pyort.providers.interface import Provider
 
-HARDWARE_TYPES = (CPU, GPU, NPU)  # in the order of `OrtHardwareDeviceType`
-NOT_APPLICABLE, OPTIMAL, PREFER_RECOMPILATION, UNSUPPORTED = range(4)  # `OrtCompiledModelCompatibility`
+HARDWARE_TYPES = (CPU, GPU, NPU)  # They are in the order of `OrtHardwareDeviceType`.
+# These are the values of `OrtCompiledModelCompatibility`.
+NOT_APPLICABLE, OPTIMAL, PREFER_RECOMPILATION, UNSUPPORTED = range(4)
 
 
 class Hardware:
@@ -56,8 +57,8 @@ class ProviderDevice:
         self.factory = factory
         self.hardware = hardware
         self.metadata = dict(metadata or {})
-        self.options = dict(options or {})  # the defaults of the provider's options
-        self.transfer: DataTransfer | None = None  # the factory's, once that is registered
+        self.options = dict(options or {})  # These are the defaults of the provider's options.
+        self.transfer: DataTransfer | None = None  # It is the factory's, once that is registered.
         self.default_memory: MemoryInfo | None = None
         self.host_memory: MemoryInfo | None = None
         self.read_only_memory: MemoryInfo | None = None
@@ -85,7 +86,7 @@ class ProviderFactory:
 
     name = ""
     vendor = ""
-    is_default = False  # every session tries it first
+    is_default = False  # Every session tries a default factory first.
 
     def devices(self) -> Sequence[ProviderDevice]:
         """Lists the devices that the factory can use. It is asked once, at registration."""

@@ -10,10 +10,10 @@ from pyort.base.files import text_or_nothing
 from pyort.memory.devices import AMD, CPU, GPU, INTEL, NO_VENDOR, NPU, NVIDIA, QUALCOMM
 from pyort.providers.factories import Hardware
 
-_AMD_PROCESSORS = 0x1022  # its graphics cards have another vendor id
+_AMD_PROCESSORS = 0x1022  # AMD's graphics cards have another vendor id.
 _CPU_VENDORS = {"GenuineIntel": (INTEL, "Intel"), "AuthenticAMD": (_AMD_PROCESSORS, "AMD")}
 _VENDOR_NAMES = {INTEL: "Intel", AMD: "AMD", _AMD_PROCESSORS: "AMD", NVIDIA: "NVIDIA", QUALCOMM: "Qualcomm"}
-_PCI_CLASSES = {"0x03": GPU, "0x12": NPU}  # display controllers, and processing accelerators
+_PCI_CLASSES = {"0x03": GPU, "0x12": NPU}  # These classes are display controllers and processing accelerators.
 
 
 @cache

@@ -65,7 +65,7 @@ class Partition(NamedTuple):
 class Kernel:
     """A compiled partition. A plain function of the context will do where nothing is prepacked or saved."""
 
-    context_node: DraftNode | None = None  # stands for the partition in a context model
+    context_node: DraftNode | None = None  # It stands for the partition in a context model.
 
     def prepack(self, index: int, weight: Tensor, allocator: Allocator) -> bool:
         """Is offered each constant input once, on its device, with the allocator for what it packs.

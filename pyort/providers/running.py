@@ -26,7 +26,7 @@ NO_CAPTURE = -1
 class _Recording(NamedTuple):
     """What a replay reads and writes."""
 
-    brought: dict[int, Tensor]  # by input: the device's copy of a feed that was elsewhere
+    brought: dict[int, Tensor]  # For each feed that was elsewhere, this holds the device's copy, by input.
     results: list[Data]
 
 
@@ -67,7 +67,7 @@ class ProviderRuns:
         """Runs the program with its providers. A result stays on its device if `run.targets` asks for that."""
         with self._turn:
             own = self._give_streams(run)
-            try:  # in a context that ends with it, so that no interrupt can leave it as the current run
+            try:  # The run gets a context that ends with it, so that no interrupt can leave it as the current run.
                 return copy_context().run(self._as_current, program, inputs, run, graph_id)
             finally:
                 for stream in dict.fromkeys(run.streams.values()):
@@ -132,11 +132,11 @@ class ProviderRuns:
             run.state.obey_cancellation()
             active.call(f"replay graph {graph_id}", "replay", graph_id)
             return recording.results
-        for _ in range(MAX_CAPTURE_RUNS):  # a provider may need runs to warm up
+        for _ in range(MAX_CAPTURE_RUNS):  # A provider may need runs to warm up.
             recording = self._executed(program, inputs, run)
             if active.call("find a graph", "is_captured", graph_id):
                 self._recordings[graph_id] = recording
-                run.state.fresh.clear()  # replays give the same arrays again, so the caller gets copies
+                run.state.fresh.clear()  # Replays give the same arrays again, so the caller gets copies.
                 return recording.results
         raise Fail(f"{active.name} has not captured graph {graph_id} after {MAX_CAPTURE_RUNS} runs")
 

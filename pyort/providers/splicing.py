@@ -55,8 +55,8 @@ class Splicer:
         self.prepack = prepack
         self.lent = lent
         self.checkpoint = checkpoint
-        self.placements: dict[Value, Allocator] = {}  # for values that the CPU's kernels make
-        self.owners: list[tuple[str, list[Node]]] = []  # each partition, with its provider's name
+        self.placements: dict[Value, Allocator] = {}  # These are for values that the CPU's kernels make.
+        self.owners: list[tuple[str, list[Node]]] = []  # This lists each partition with its provider's name.
         self.left_on_cpu: list[Node] = []
         self.copies = 0
         self.inputs: list[Place] = []
@@ -208,7 +208,7 @@ class _GraphSplicer:
             assignment = owners.get(node)
             if assignment is None:
                 self.made |= dict.fromkeys(node.writes(), Place())
-                for value in filter(None, node.inputs):  # what its bodies capture is copied if need be
+                for value in filter(None, node.inputs):  # What its bodies capture is copied if need be.
                     self.read.setdefault(value, []).append(Place())
             elif assignment.partition.name not in seen:
                 seen.add(assignment.partition.name)
@@ -300,7 +300,7 @@ class _GraphSplicer:
         """Gives a producer to each value and twin that is read and has none."""
         graph = self.graph
         homes = {value: place.device for value, place in self.made.items()}
-        if self.is_main:  # the session brings feeds to their devices, and results from theirs
+        if self.is_main:  # The session brings feeds to their devices, and results from theirs.
             homes |= {value: place.device for value, place in zip(graph.inputs, self.splicer.inputs)}
             for index, value in enumerate(graph.inputs):
                 graph.inputs[index] = self._on(value, homes[value])

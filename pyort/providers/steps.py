@@ -28,14 +28,16 @@ class CurrentRun(NamedTuple):
     """What the steps need to know of the run that they are part of."""
 
     state: RunState
-    config: Mapping[str, str]  # the entries of the run's options
-    streams: dict[Device | None, SyncStream]  # by side; at first, the caller's own under None
-    targets: Mapping[int, Tensor | None]  # by output: the caller's tensor, or None for any memory on its device
+    config: Mapping[str, str]  # These are the entries of the run's options.
+    # The keys come from `side_of`. At first, the caller's own stream is under None.
+    streams: dict[Device | None, SyncStream]
+    # For each output, this holds the caller's tensor, or None for any memory on its device.
+    targets: Mapping[int, Tensor | None]
     logger: Logger
-    observe: Callable[[str, Callable[[], None]], None] | None = None  # runs a provider's kernel in a profiled run
+    observe: Callable[[str, Callable[[], None]], None] | None = None  # It runs a provider's kernel in a profiled run.
 
 
-current_run: ContextVar[CurrentRun] = ContextVar("current_run")  # operators are not told of the run
+current_run: ContextVar[CurrentRun] = ContextVar("current_run")  # Operators are not told of the run.
 
 
 def step_node(
@@ -88,7 +90,7 @@ class Outlet(NamedTuple):
     allocator: Allocator
     dtype: DType | None
     shape: tuple[int | None, ...] | None
-    result_index: int | None  # among the model's outputs
+    result_index: int | None  # It counts among the model's outputs.
 
 
 class KernelContext:
@@ -100,7 +102,7 @@ class KernelContext:
 
     def __init__(self, inputs: list[Any], outlets: Sequence[Outlet], scratch: Allocator) -> None:
         self.inputs = inputs
-        self.allocator = scratch  # of the provider's device
+        self.allocator = scratch  # It gives memory of the provider's device.
         run = current_run.get()
         self.run_config, self.logger, self._targets = run.config, run.logger, run.targets
         self.stream = run.streams.get(side_of(scratch.info.device))

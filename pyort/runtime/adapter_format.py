@@ -21,7 +21,7 @@ from pyort.memory.values import MAX_RANK, Tensor, check_shape
 FORMAT_VERSION = 1
 IDENTIFIER = b"TORT"
 MAX_PARAMETERS = 999_999
-MAX_FILE_SIZE = (1 << 31) - 1  # a FlatBuffer's offsets have 32 bits, and a sign
+MAX_FILE_SIZE = (1 << 31) - 1  # A FlatBuffer's offsets have 32 bits, and a sign.
 _LAST_ELEMENT_TYPE = 20
 _DATA_ALIGNMENT = 8
 
@@ -35,7 +35,7 @@ class Parameter(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: DType
-    start: int  # of its data, in the file
+    start: int
     size: int
 
 
@@ -84,7 +84,7 @@ def read_contents(image: Any) -> Contents:
         if version != FORMAT_VERSION:
             raise Fail(f"its format version is {version}, and the only one known is {FORMAT_VERSION}")
         return Contents(root.number(_ADAPTER_VERSION), root.number(_MODEL_VERSION), _read_parameters(image, root))
-    except (struct.error, TypeError):  # how flatbuffers reports a position past the end, and a negative one
+    except (struct.error, TypeError):  # flatbuffers raises these for a position past the end, and for a negative one.
         raise Fail("it is damaged or cut short: an offset in it points outside it") from None
 
 
@@ -96,7 +96,8 @@ def _read_parameters(image: Any, root: _Fields) -> dict[str, Parameter]:
     if len(references) > MAX_PARAMETERS:
         raise Fail(f"it has {len(references)} parameters, and the limit is {MAX_PARAMETERS}")
     parameters: dict[str, Parameter] = {}
-    unclaimed = len(image)  # or a small file could name the same bytes again and again, and fill the memory
+    # Without this count, a small file could name the same bytes again and again, and fill the memory.
+    unclaimed = len(image)
     for index, reference in enumerate(references):
         fields = _Fields(image, reference)
         text = fields.vector(_NAME, 1)

@@ -22,7 +22,8 @@ class Adapter:
     def __init__(self) -> None:
         self.adapter_version = 0
         self.model_version = 0
-        self.parameters: dict[str, Tensor] = {}  # replaced, never changed: a run on another thread may be reading it
+        # The dict is replaced and never changed, since a run on another thread may be reading it.
+        self.parameters: dict[str, Tensor] = {}
 
     def load_file(self, path: str, device_allocator: Allocator | None = None) -> None:
         try:
@@ -44,7 +45,7 @@ class Adapter:
 
         `role` names the adapter in errors. After a failure, the adapter is as it was.
         """
-        from pyort.runtime.adapter_format import read_contents  # only adapter files need the flatbuffers package
+        from pyort.runtime.adapter_format import read_contents  # Only adapter files need the flatbuffers package.
 
         try:
             contents = read_contents(image)

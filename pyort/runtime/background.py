@@ -14,10 +14,10 @@ from pyort.base.errors import Fail, OrtError, as_status_error
 
 MAX_WORKERS = max(4, len(os.sched_getaffinity(0)))
 _IDLE_SECONDS = 1.0
-_PATIENCE_SECONDS = 5.0  # at exit, with a callback that may be waiting for the exiting thread
+_PATIENCE_SECONDS = 5.0  # The exit waits this long for a callback, which may itself be waiting for the exiting thread.
 
 Work = Callable[[], Any]
-Report = Callable[[Any, OrtError | None], object]  # the result, or None and the error
+Report = Callable[[Any, OrtError | None], object]  # It takes the result, or None and the error.
 
 
 class _Workers:
@@ -32,7 +32,7 @@ class _Workers:
         self._changed = threading.Condition()
         self._queue: deque[tuple[Work, Report]] = deque()
         self._threads: set[threading.Thread] = set()
-        self._busy: set[threading.Thread] = set()  # computing or reporting
+        self._busy: set[threading.Thread] = set()  # These are computing or reporting.
         self._computing: set[threading.Thread] = set()
 
     def submit(self, work: Work, report: Report) -> None:
@@ -58,7 +58,7 @@ class _Workers:
     def _serve(self) -> None:
         """Does queued work until there has been none for a moment. This is the body of each thread."""
         thread, process = threading.current_thread(), os.getpid()
-        while self._do_one(thread) and os.getpid() == process:  # a callback may fork
+        while self._do_one(thread) and os.getpid() == process:  # A callback may fork.
             with self._changed:
                 self._busy.discard(thread)
                 if self.closed:
@@ -80,12 +80,12 @@ class _Workers:
             outcome: tuple[Any, OrtError | None] = (work(), None)
         except BaseException as error:
             known = as_status_error(error)
-            outcome = (None, type(known)(str(known)))  # a traceback would tie this frame into a cycle
+            outcome = (None, type(known)(str(known)))  # A traceback would tie this frame into a cycle.
             del known
         self._computing.discard(thread)
         try:
             report(*outcome)
-        except BaseException:  # the caller's fault, and no reason to lose a thread
+        except BaseException:  # This is the caller's fault, and no reason to lose a thread.
             sys.excepthook(*sys.exc_info())
         return True
 
@@ -95,7 +95,7 @@ class _Workers:
             if self.closed:
                 return
             self.closed = True
-            exiting = {threading.current_thread()}  # a callback may be what calls `exit`
+            exiting = {threading.current_thread()}  # A callback may be what calls `exit`.
             while self._queue or self._busy - exiting:
                 if not self._changed.wait(_PATIENCE_SECONDS) and not self._computing:
                     return

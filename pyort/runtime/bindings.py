@@ -13,8 +13,8 @@ from pyort.runtime.session import Session
 
 
 class _Output(NamedTuple):
-    value: Value | None  # the caller's buffer, or the last result
-    allocator: Allocator | None  # None for a caller's buffer, which is never replaced
+    value: Value | None  # It is the caller's buffer, or the last result.
+    allocator: Allocator | None  # It is None for a caller's buffer, which is never replaced.
 
 
 def _allocator_on(session: Session, device: Device) -> Allocator | None:
@@ -35,7 +35,7 @@ class Binding:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._inputs: dict[str, Value] = {}
-        self._outputs: dict[str, _Output] = {}  # in the order in which the names were first bound
+        self._outputs: dict[str, _Output] = {}  # They are in the order in which the names were first bound.
 
     def bind_input(self, name: str, value: Value) -> None:
         """Attaches a value that each run reads anew, so later changes to its memory count."""

@@ -1,4 +1,4 @@
-"""Captured graphs of the CPU provider, and the pool through which they hand their buffers on."""
+"""Keeps the captured graphs of the CPU provider, and the pool through which they hand their buffers on."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ NO_CAPTURE = -1
 
 
 def whole_number(key: str, text: str, least: int) -> int:
+    """Parses the text of the setting `key` as a 32-bit integer of at least `least`."""
     digits = text.removeprefix("-")
     if not (digits.isascii() and digits.isdigit() and len(digits) <= 10 and least <= int(text) < 1 << 31):
         raise InvalidArgument(f"{key} must be a whole number from {least} to {(1 << 31) - 1}, not {text!r}")
@@ -24,6 +25,7 @@ def whole_number(key: str, text: str, least: int) -> int:
 
 
 def graph_id_of(config: Mapping[str, str]) -> int:
+    """Returns the `gpu_graph_id` of a run's config, which is 0 by default."""
     return whole_number(GRAPH_ID_KEY, config.get(GRAPH_ID_KEY) or "0", -(1 << 31))
 
 
@@ -36,6 +38,7 @@ class _CapturedWorkspaces(Workspaces):
         self._counts = counts
 
     def take(self, size: int) -> Workspace:
+        """Returns a large enough buffer: one of this graph's, or else an inherited one, or else a new one."""
         for source, is_hit in ((self._idle, False), (self._inherited, True)):
             try:
                 while (workspace := source.pop()).size < size:
@@ -48,7 +51,10 @@ class _CapturedWorkspaces(Workspaces):
         return Workspace(self._allocator, size)
 
     def generation(self) -> list[Workspace]:
-        """A buffer that a run is using at this moment is not in it, and is freed when that run ends."""
+        """Takes the graph's idle buffers away, for a later graph to inherit.
+
+        A buffer that a run is using at this moment is not in it, and is freed when that run ends.
+        """
         taken = []
         with suppress(IndexError):
             while True:
@@ -57,6 +63,8 @@ class _CapturedWorkspaces(Workspaces):
 
 
 class Captures:
+    """One session's captured graphs by id, set up by the CPU provider's options."""
+
     def __init__(self, allocator: Allocator, options: Mapping[str, str]) -> None:
         self._allocator = allocator
         switch = options.get(CAPTURE_KEY, "0").lower()
@@ -70,6 +78,7 @@ class Captures:
         self._lock = fork_safe_lock()
 
     def workspaces_for(self, graph_id: int) -> Workspaces | None:
+        """Returns the buffers of a graph, which its first run captures, or None if the run captures nothing."""
         if not self.enabled or graph_id == NO_CAPTURE:
             return None
         with self._lock:
@@ -81,6 +90,7 @@ class Captures:
             return self._graphs[graph_id]
 
     def release(self, graph_id: int) -> None:
+        """Forgets a graph, and puts its buffers in the pool."""
         with self._lock:
             graph = self._graphs.pop(graph_id, None)
             if graph and (generation := graph.generation()):

@@ -93,7 +93,7 @@ class Delivery:
         """Makes a value of one result, in the memory of its home or else of the session."""
         allocator, transfers = self._parts.provisions.allocator, self._parts.provisions.transfers
         home = self._homes.get(place, allocator)
-        if isinstance(data, Tensor):  # on a device, where it may be a weight or an input
+        if isinstance(data, Tensor):  # It is on a device, where it may be a weight or an input.
             return copy_into(home, data, transfers, stream)
         if home is not allocator and isinstance(data, np.ndarray) and data.dtype != STRING:
             return copy_into(home, Tensor.from_array(data), transfers, stream)
@@ -103,7 +103,7 @@ class Delivery:
     def _fill(self, target: Value, result: Value | Array, stream: SyncStream | None) -> None:
         """Makes a supplied value hold the result, unless a kernel has written it there already."""
         if not isinstance(target, Tensor):
-            vars(target).update(vars(result))  # what was taken from the sequence or map earlier stays as it was
+            vars(target).update(vars(result))  # What was taken from the sequence or map earlier stays as it was.
         elif result is target:
             pass
         elif isinstance(result, Tensor):

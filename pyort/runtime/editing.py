@@ -30,7 +30,7 @@ class EditedSession(Session):
         self.draft: DraftModel | None = draft_of(read_model(files))
         assert self.draft.graph
         weights = self.draft.graph.initializers
-        weights |= {name: array.copy() for name, array in weights.items()}  # a view would keep the whole snapshot
+        weights |= {name: array.copy() for name, array in weights.items()}  # A view would keep the whole snapshot.
         self._describe(self.draft)
 
     def __getattr__(self, name: str) -> Any:

@@ -41,7 +41,7 @@ class Environment:
         self.config: dict[str, str] = {}
         self.transfers = Transfers()
         self.allocators = SharedAllocators()
-        self._registrations = {CPU_PROVIDER: [Registration(CpuFactory())]}  # a library may bring several
+        self._registrations = {CPU_PROVIDER: [Registration(CpuFactory())]}  # A library may bring several factories.
         self.thread_pool: ThreadPool | None = None  # Sessions without threads of their own share it.
         exec_report.report(exec_report.USED)
 
@@ -135,7 +135,7 @@ class Environment:
                 raise InvalidArgument(f"{CPU_PROVIDER} needs memory that the CPU can reach, and {info.name} is not")
             return self.allocators.register(pooled_if_asked(CpuAllocator(info), config), offered=False)
 
-        from pyort.memory import cuda  # few programs need it
+        from pyort.memory import cuda  # Few programs need it.
 
         if provider_name != cuda.CUDA_PROVIDER:
             raise InvalidArgument(

@@ -11,7 +11,7 @@ from pyort.base.fork import fork_safe_lock
 VARIABLE = "PYORT_WITH"
 
 _lock = fork_safe_lock()
-_outcomes: dict[str, str] = {}  # by path: why it failed, or ""
+_outcomes: dict[str, str] = {}  # For each path, this holds why the script failed, or "".
 
 
 def load_extensions() -> None:
@@ -19,7 +19,7 @@ def load_extensions() -> None:
     for path in filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
         with _lock:
             if path not in _outcomes:
-                _outcomes[path] = ""  # the script may load a session itself
+                _outcomes[path] = ""  # The script may load a session itself.
                 _outcomes[path] = _run(path)
         if _outcomes[path]:
             raise Fail(f"the script {path!r} of {VARIABLE} failed:\n{_outcomes[path]}")
@@ -38,7 +38,7 @@ def _run(path: str) -> str:
     loader = SourceFileLoader(name, os.path.join(folder, file))
     module = importlib.util.module_from_spec(importlib.util.spec_from_loader(name, loader))  # type: ignore[arg-type]
     sys.modules.setdefault(name, module)
-    sys.path.append(folder)  # for the modules beside it
+    sys.path.append(folder)  # The script may import the modules beside it.
     try:
         exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
     except (Exception, SystemExit) as error:

@@ -160,7 +160,7 @@ def check_feed(name: str, declared: ValueType | None, data: Data) -> None:
     elif isinstance(declared, SequenceType):
         if not isinstance(data, list):
             raise _wrong_type(name, declared, _type_name(data))
-        for item in data:  # exporters declare one element's shape for sequences whose shapes differ
+        for item in data:  # Exporters declare one element's shape for sequences whose shapes differ.
             if isinstance(declared.element, TensorType):
                 _check_tensor_type(name, declared.element, item)
             else:

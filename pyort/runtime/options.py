@@ -89,7 +89,7 @@ class SessionOptions:
         self.graph_optimization_level = ENABLE_ALL
         self.execution_mode = SEQUENTIAL
         self.execution_order = 0
-        self.intra_op_num_threads = 0  # 0: as many as the process may use
+        self.intra_op_num_threads = 0  # A value of 0 means as many as the process may use.
         self.inter_op_num_threads = 0
         self.use_per_session_threads = True
         self.use_deterministic_compute = False
@@ -100,24 +100,25 @@ class SessionOptions:
         self.profile_file_prefix = "onnxruntime_profile_"
         self.optimized_model_filepath = ""
         self.log_id = ""
-        self.log_severity_level = -1  # negative: the environment's
+        self.log_severity_level = -1  # A negative level means the environment's.
         self.log_verbosity_level = 0
         self.log_sink: Sink | None = None
         self.config: dict[str, str] = {}
         self.dimensions_by_name: dict[str, int] = {}
         self.dimensions_by_denotation: dict[str, int] = {}
-        self.initializers: dict[str, Tensor] = {}  # replace the model's initializers of these names
-        self.external_files: dict[str, Any] = {}  # buffers that stand for external data files, by location
+        self.initializers: dict[str, Tensor] = {}  # They replace the model's initializers of these names.
+        self.external_files: dict[str, Any] = {}  # These buffers stand for external data files, by location.
         self.shared_weights: SharedWeights | None = None
-        self.providers: tuple[ProviderChoice, ...] = ()  # by priority; the CPU's is implied at the end
-        self.selection: int | Delegate | None = None  # chooses the providers, if none is listed
-        self.custom_domains: tuple[Any, ...] = ()  # each has `resolve`, a `Resolver`, and the path of its `library`
+        self.providers: tuple[ProviderChoice, ...] = ()  # They go by priority, and the CPU's is implied at the end.
+        self.selection: int | Delegate | None = None  # It chooses the providers, if none is listed.
+        self.custom_domains: tuple[Any, ...] = ()  # Each has `resolve`, a `Resolver`, and the path of its `library`.
         self.thread_hooks = ThreadHooks()
-        self.extra_outputs: tuple[str, ...] = ()  # inner values that become outputs
-        self.weightless_source: tuple[int, int] = (0, 0)  # the address and size of a model, for providers
-        self.context_reader: tuple[Any, int] | None = None  # C functions and their states, for providers
+        self.extra_outputs: tuple[str, ...] = ()  # These inner values become outputs.
+        self.weightless_source: tuple[int, int] = (0, 0)  # Providers read this address and size of a model.
+        # Each of these two is a C function with its state, for providers.
+        self.context_reader: tuple[Any, int] | None = None
         self.context_writer: tuple[Any, int] | None = None
-        self.load_cancellation = CancellationFlag()  # shared by copies, so that it reaches a load in progress
+        self.load_cancellation = CancellationFlag()  # Copies share it, so that it reaches a load in progress.
 
     def copy(self) -> SessionOptions:
         """Returns options with dicts of their own. The tensors and the cancellation flag stay shared."""

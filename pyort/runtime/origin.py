@@ -18,7 +18,8 @@ from pyort.graph.ir import Value
 from pyort.memory.element_types import Array
 from pyort.plan.packing.layouts import Packed
 
-MAX_COPIED_BYTES = 4 << 20  # of one file. With more, as when a provider has the weights, the file is read again.
+# This is the most that is copied of one file. With more, as when a provider has the weights, it is read again.
+MAX_COPIED_BYTES = 4 << 20
 
 
 class _File(NamedTuple):

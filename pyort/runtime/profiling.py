@@ -29,7 +29,7 @@ class Profile:
     def __init__(self, prefix: str, logger: Logger) -> None:
         self.start_time_ns = time.time_ns()
         self._started = time.perf_counter()
-        self._prefix = os.path.join(os.getcwd(), prefix), prefix  # the process may change its folder meanwhile
+        self._prefix = os.path.join(os.getcwd(), prefix), prefix  # The process may change its folder meanwhile.
         self._logger = logger
         self._events: list[dict[str, Any]] = []
         self._profilers: dict[str, Any] = {}

@@ -159,7 +159,7 @@ def gather_allocators(providers: list[ActiveProvider], options: SessionOptions) 
     cpu = CPU_MEMORY._replace(allocator_type=ARENA_ALLOCATOR if options.enable_cpu_mem_arena else DEVICE_ALLOCATOR)
     if allocators.lacks(cpu):
         allocators.add(pooled_if_asked(CpuAllocator(cpu)))
-    for provider in providers:  # a provider may wish for an alignment without bringing an allocator for it
+    for provider in providers:  # A provider may wish for an alignment without bringing an allocator for it.
         for device in (provider.device, provider.host_input_device):
             if device._replace(alignment=0) == Device() and not allocators.find(device):
                 allocators.add(CpuAllocator(MemoryInfo(_aligned_name(device.alignment), device)))

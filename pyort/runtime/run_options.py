@@ -26,8 +26,8 @@ class RunOptions:
         self.profile_file_prefix = "onnxruntime_run_profile"
         self.config: dict[str, str] = {}
         self.cancellation = CancellationFlag()
-        self.adapters: tuple[Adapter, ...] = ()  # in the order of activation
-        self.stream: SyncStream | None = None  # orders the copies of feeds and results that live on a device
+        self.adapters: tuple[Adapter, ...] = ()  # They are in the order of activation.
+        self.stream: SyncStream | None = None  # It orders the copies of feeds and results that live on a device.
 
     def copy(self) -> RunOptions:
         """Returns a copy that shares the cancellation flag, so that the flag reaches a run that has not begun yet."""

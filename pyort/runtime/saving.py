@@ -27,12 +27,13 @@ class ModelOutput:
 
     path: str = ""
     sink: Callable[[Pieces], None] | None = None
-    data_path: str = ""  # relative to the model's folder
+    data_path: str = ""  # It is relative to the model's folder.
     data_sink: Callable[[Pieces], None] | None = None
-    least_external: int = 1024  # bytes
+    least_external: int = 1024  # Initializers of at least this many bytes go to the data file.
     alignment: int = 4096
     least_aligned: int = 1 << 20
-    # In place of all that: gets an initializer's name, its array and where it was, and stores it as a `Placer` does.
+    # If given, it takes the place of the settings above. It gets an initializer's name, its array and where it was, and
+    # stores it as a `Placer` does.
     locate: Callable[[str, Array, ExternalPlace | None], ExternalPlace | None] | None = None
     may_replace: bool = True
     needs_compiled_nodes: bool = False
@@ -55,7 +56,7 @@ class ModelOutput:
             return ExternalPlace(self._location(), end - content.size, content.size)
 
         model = serialized(draft, place)
-        with ExitStack() as files:  # neither file appears unless both are written
+        with ExitStack() as files:  # Neither file appears unless both are written.
             for pieces, sink, path in ((model, self.sink, self.path), (data, self.data_sink, self._data_file())):
                 if sink:
                     sink(pieces)

@@ -1,4 +1,4 @@
-"""The slots, one module per family, and the words in which they are written.
+"""This package holds the slots, one module per family, and the words in which they are written.
 
     @slot(OrtApi)
     def SessionGetInputTypeInfo(session: Session, index: int) -> Owned[TypeInfo]: ...
@@ -28,20 +28,21 @@ from pyort.abi._declarations import SLOTS
 _T = TypeVar("_T")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-Owned: TypeAlias = Annotated[_T, "owned"]  # a new handle, which the caller releases
-Borrowed: TypeAlias = Annotated[_T, "borrowed"]  # a handle, string or array that ends with the first handle parameter
-Taken: TypeAlias = Annotated[_T, "taken"]  # handles that the caller hands over; they end with the first parameter
+Owned: TypeAlias = Annotated[_T, "owned"]  # It is a new handle, which the caller releases.
+# It is a handle, string or array that ends with the first handle parameter.
+Borrowed: TypeAlias = Annotated[_T, "borrowed"]
+Taken: TypeAlias = Annotated[_T, "taken"]  # The caller hands these handles over, and they end with the first parameter.
 Handle = NewType("Handle", int)
 Address: TypeAlias = int
 Pointer: TypeAlias = Any
 
 OrtApi, OrtEpApi, OrtCompileApi = "OrtApi", "OrtEpApi", "OrtCompileApi"
 OrtModelEditorApi, OrtInteropApi = "OrtModelEditorApi", "OrtInteropApi"
-OrtAllocator = "OrtAllocator"  # the functions in the structs of our own allocators
-Experimental = "Experimental"  # onnxruntime_experimental_c_api.inc
-Exported = "Exported"  # cpu_provider_factory.h
+OrtAllocator = "OrtAllocator"  # These are the functions in the structs of our own allocators.
+Experimental = "Experimental"  # onnxruntime_experimental_c_api.inc declares these.
+Exported = "Exported"  # cpu_provider_factory.h declares these.
 
-# Imported in this order until a slot is found, so that a program pays only for the families that it may use.
+# These are imported in order until a slot is found, so that a program pays only for the families that it may use.
 FAMILIES = (
     "env",
     "session_options",
@@ -83,6 +84,8 @@ _written: dict[str, Callable[..., Any]] = {}
 
 
 def slot(table: str) -> Callable[[_Function], _Function]:
+    """Registers a function as the slot of its own name in this table."""
+
     def register(function: _Function) -> _Function:
         name = f"{table}.{function.__name__}"
         if name not in SLOTS:
@@ -94,7 +97,7 @@ def slot(table: str) -> Callable[[_Function], _Function]:
 
 
 def find(name: str) -> Callable[..., Any] | None:
-    """The function for "Table.Slot", if one is written."""
+    """Returns the function for "Table.Slot", if one is written."""
     for family in FAMILIES:
         if name in _written:
             break

@@ -1,4 +1,4 @@
-"""Allocators, through the table and through the functions of their own struct."""
+"""These slots use allocators, through the table and through the functions of their own struct."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def GetAllocatorWithDefaultOptions() -> Borrowed[Allocator]:
 
 @slot(OrtApi)
 def CreateAllocator(session: Session, info: MemoryInfo) -> Owned[Allocator]:
-    return session.allocators.require(info.device)  # the name in `info` plays no part
+    return session.allocators.require(info.device)  # The name in `info` plays no part.
 
 
 @slot(OrtApi)

@@ -1,4 +1,4 @@
-"""`OrtOpAttr`: a node's attribute, or one that the caller makes for a node of its own."""
+"""These slots read and make an `OrtOpAttr`: a node's attribute, or one that the caller makes for a node of its own."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The ways in which slots fill a caller's buffer. This is no family."""
+"""These helpers fill a caller's buffer for the slots. They are no family."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pyort.memory.element_types import encode_text
 
 
 def fill(buffer: Pointer, room: int, items: Sequence[Any]) -> None:
+    """Writes the items to a buffer, or raises if it has too little room."""
     if room < len(items):
         raise InvalidArgument(f"the buffer has room for {room} elements, and there are {len(items)}")
     if items:
@@ -18,11 +19,15 @@ def fill(buffer: Pointer, room: int, items: Sequence[Any]) -> None:
 
 
 def fill_sized(buffer: Pointer, size: Pointer, items: Sequence[Any]) -> None:
-    """`size` is the room, and becomes the length. Without a buffer, it only asks for that."""
+    """Writes the items to a buffer.
+
+    `size` holds the room, and becomes the length. Without a buffer, the caller only asks for that.
+    """
     room, size[0] = size[0], len(items)
     if buffer:
         fill(buffer, room, items)
 
 
 def fill_text(buffer: Pointer, size: Pointer, text: str) -> None:
+    """Works like `fill_sized`, for a string with its NUL."""
     fill_sized(buffer, size, encode_text(text) + b"\0")

@@ -1,4 +1,4 @@
-"""Sequences and maps. Parts go in and come out as copies."""
+"""These slots make and read sequences and maps. Parts go in and come out as copies."""
 
 from __future__ import annotations
 
@@ -15,13 +15,14 @@ from pyort.runtime.results import type_of
 
 
 def _sorted_map(keys: Tensor, values: Tensor) -> Map:
-    """As a C caller expects a map: ordered by key, with the first value of a repeated key."""
+    """Makes a map as a C caller expects it: ordered by key, with the first value of a repeated key."""
     unique, first = np.unique(keys.data(), return_index=True)
     columns = (unique, values.data().reshape(-1)[first])
     return Map(*(Tensor.from_array(default_allocator.copy_of(column)) for column in columns))
 
 
 def _parts(value: Value) -> list[Value]:
+    """Returns the items of a sequence, or the keys and the values of a map."""
     if isinstance(value, Sequence):
         return value.items
     if isinstance(value, Map):
@@ -31,7 +32,7 @@ def _parts(value: Value) -> list[Value]:
 
 
 def _copy(value: Value, allocator: Allocator) -> Value:
-    """C has no way to change a sequence or a map, so those are shared."""
+    """Copies a tensor. C has no way to change a sequence or a map, so those are shared."""
     return value.copy(allocator) if isinstance(value, Tensor) else value
 
 

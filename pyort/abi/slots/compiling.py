@@ -1,4 +1,4 @@
-"""Context models: `OrtCompileApi`, and what a session needs to load one."""
+"""These slots serve context models: `OrtCompileApi`, and what a session needs to load one."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ def _not_empty(what: str, given: object) -> None:
 
 
 def _into_buffer(allocator: Allocator, address: Pointer, size: Pointer) -> Callable[[Pieces], None]:
+    """Makes a sink that copies a model into the allocator's memory, and stores its address and size."""
+
     def sink(pieces: Pieces) -> None:
         content = b"".join(pieces)
         address[0], size[0] = allocated_bytes(allocator, content) if content else 0, len(content)

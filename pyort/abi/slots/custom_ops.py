@@ -1,4 +1,4 @@
-"""Custom operators: their domains and libraries, and the inference of their shapes."""
+"""These slots register the domains and libraries of custom operators, and help to infer their shapes."""
 
 from __future__ import annotations
 

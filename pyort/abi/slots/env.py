@@ -1,4 +1,7 @@
-"""The environment. Every `CreateEnv*` gives the same handle; the first of them sets the logging up."""
+"""These slots serve the environment.
+
+Every `CreateEnv*` gives the same handle, and the first of them sets the logging up.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,8 @@ from pyort.runtime.environment import Environment, environment
 
 
 class ThreadingOptions:
+    """An `OrtThreadingOptions`."""
+
     settings = ThreadPoolSettings()
 
 
@@ -30,7 +35,7 @@ class _References:
         self._kind = handles.kinds["OrtEnv"]
         self._handle = self._count = 0
         self._allocators: WeakSet[Allocator] = WeakSet()
-        self.libraries: set[str] = set()  # the plugins that C has registered
+        self.libraries: set[str] = set()  # C has registered these plugins.
 
     def registered(self, allocator: Allocator) -> None:
         """An allocator that C has registered ends with C's last reference: a caller's struct may go right after."""
@@ -44,6 +49,7 @@ class _References:
         config: dict[str, str] | None = None,
         threading: ThreadingOptions | None = None,
     ) -> Handle:
+        """Counts a reference and returns the handle. Only the settings of the first reference take effect."""
         with self._lock:
             if not self._count:
                 logger, thread_pool = environment.logger, environment.thread_pool
@@ -57,13 +63,14 @@ class _References:
             return Handle(self._handle)
 
     def drop(self, handle: int) -> None:
+        """Releases a reference. The last one unregisters C's plugins and allocators, and restores the settings."""
         with self._lock:
             if handle == self._handle and self._count:
                 self._count -= 1
                 if self._count:
                     return
                 while self.libraries:
-                    with suppress(InvalidArgument):  # Python may have unregistered it
+                    with suppress(InvalidArgument):  # Python may have unregistered it.
                         environment.unregister_provider(self.libraries.pop())
                 logger = environment.logger
                 logger.severity, logger.log_id, logger.sink, environment.config, environment.thread_pool = self._found

@@ -1,4 +1,4 @@
-"""The functions of include/onnxruntime_experimental_c_api.inc."""
+"""These slots are the functions of include/onnxruntime_experimental_c_api.inc."""
 
 from __future__ import annotations
 

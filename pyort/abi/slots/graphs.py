@@ -1,4 +1,4 @@
-"""Graphs, nodes and their values, as plugins read them."""
+"""These slots let plugins read graphs, nodes and their values."""
 
 from __future__ import annotations
 
@@ -125,6 +125,7 @@ def Graph_GetOnnxIRVersion(graph: GraphView) -> int:
 
 
 def _opsets(graph: GraphView) -> dict[str, int]:
+    """Returns the version of each domain that the model imports or that a node uses, sorted by domain."""
     return dict(sorted(({node.domain: node.version for node in graph.nodes} | graph.root.model.opsets).items()))
 
 
@@ -274,7 +275,7 @@ def Node_GetAttributes(view: NodeView, attributes: Pointer, room: int) -> None:
 
 @slot(OrtApi)
 def Node_GetAttributeByName(view: NodeView, name: str) -> Handle:
-    """NULL for one that the operator has and the node leaves out."""
+    """Gives NULL for an attribute that the operator has and the node leaves out."""
     from pyort.abi.schemas import schema_of
 
     schema = schema_of(view.node)

@@ -1,4 +1,7 @@
-"""`OrtInteropApi`: memory and semaphores of graphics APIs. A plugin does the work, and owns the handles' structs."""
+"""`OrtInteropApi` imports memory and semaphores of graphics APIs.
+
+A plugin does the work, and owns the handles' structs.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +18,14 @@ from pyort.providers.factories import ProviderDevice
 
 
 class Importer:
+    """A plugin's `OrtExternalResourceImporterImpl`."""
+
     def __init__(self, address: int, device: ProviderDevice) -> None:
         self.struct = Struct("OrtExternalResourceImporterImpl", address)
         foreign.release_with(self, self.struct, device)
 
     def needing(self, function: str) -> Struct:
+        """Returns the struct, or raises if it lacks this function."""
         if not self.struct.member(function):
             raise NotImplementedFeature(f"the plugin's importer has no {function}")
         return self.struct
@@ -30,16 +36,18 @@ class _Imported(NamedTuple):
     importer: Importer
 
 
-_imported: dict[int, _Imported] = {}  # the live handles, by address
+_imported: dict[int, _Imported] = {}  # This holds the live handles by address.
 
 
 def _import(importer: Importer, kind: str, description: Pointer) -> Address:
+    """Has the plugin import a resource of the kind "Memory" or "Semaphore", and records its handle."""
     address = importer.needing(f"Import{kind}").get(f"Import{kind}", description)
     _imported[address] = _Imported(kind, importer)
     return address
 
 
 def _live(handle: Pointer, kind: str) -> int:
+    """Returns the handle's address, or raises unless it is a live one of this kind."""
     address = address_of_pointer(handle)
     if address not in _imported or _imported[address].kind != kind:
         raise InvalidArgument(f"the handle is not a live OrtExternal{kind}Handle")
@@ -100,6 +108,7 @@ def ReleaseExternalSemaphoreHandle(handle: Pointer) -> None:
 
 
 def _on_stream(importer: Importer, function: str, semaphore: Pointer, stream: SyncStream, value: int) -> None:
+    """Has the plugin wait for or signal a semaphore on a stream."""
     with handles.Scope() as scope:
         importer.needing(function).do(
             function, _live(semaphore, "Semaphore"), scope.lend("OrtSyncStream", stream), value
@@ -117,6 +126,7 @@ def SignalSemaphore(importer: Importer, semaphore: Pointer, stream: SyncStream, 
 
 
 def _tell_factory(device: ProviderDevice, function: str, *arguments: Pointer) -> None:
+    """Calls a graphics function of the device's factory, or raises if it has none."""
     if not (isinstance(device.factory, PluginFactory) and device.factory.struct.member(function)):
         raise NotImplementedFeature(f"{device.factory.name} does not support graphics interop")
     device.factory.struct.do(function, ep_device_handle(device), *arguments)

@@ -1,4 +1,4 @@
-"""I/O bindings."""
+"""These slots bind inputs and outputs to a session, and run it on them."""
 
 from __future__ import annotations
 
@@ -64,6 +64,7 @@ def RunWithBinding(session: Session, options: Handle, binding: Binding) -> None:
 
 
 def _array_of(numbers: list[int]) -> bytes:
+    """Returns the bytes of a C array of pointer-sized numbers."""
     return ffi.buffer(ffi.new("uintptr_t[]", numbers))[:]
 
 
@@ -89,6 +90,6 @@ def GetBoundOutputValues(binding: Binding, allocator: Allocator, output: Pointer
     output[0] = 0
     if values:
         empty = _array_of([0] * len(values))
-        output[0] = allocated_bytes(allocator, empty)  # first, so that a failure leaves no handle behind
+        output[0] = allocated_bytes(allocator, empty)  # This comes first, so that a failure leaves no handle behind.
         buffer_at(output[0], len(empty))[:] = _array_of([handles.kinds["OrtValue"].own(value) for value in values])
     return len(values)

@@ -1,4 +1,4 @@
-"""What a kernel calls while it runs, the built-in operators among it."""
+"""A kernel calls these slots while it runs. Some of them run the built-in operators for it."""
 
 from __future__ import annotations
 

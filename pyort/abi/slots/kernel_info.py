@@ -1,4 +1,4 @@
-"""What a kernel reads while it is made, and the logger that it writes to."""
+"""A kernel reads these slots while it is made, and writes to its logger through them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from pyort.memory.values import Tensor
 
 
 def _attribute(info: KernelInfo, name: str, kind: int) -> Any:
-    """Kernels take the error for a missing one as their cue to use a default."""
+    """Returns an attribute of this kind, or raises.
+
+    Kernels take the error for a missing one as their cue to use a default.
+    """
     if name not in info.attributes:
         raise Fail(f"No attribute with name {name!r} is defined.")
     actual = writer.attribute_kind(info.attributes[name])

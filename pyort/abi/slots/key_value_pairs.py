@@ -1,4 +1,4 @@
-"""Key-value pairs, which are plain dictionaries."""
+"""These slots serve key-value pairs, which are plain dictionaries."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""LoRA adapters."""
+"""These slots load LoRA adapters, and make them active in a run's options."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pyort.runtime.run_options import RunOptions
 
 
 def _of_a_device(allocator: Allocator | None) -> Allocator | None:
+    """Returns the allocator, or raises if it gives CPU memory."""
     if allocator is not None and allocator.info.device.type == CPU:
         raise Fail("an adapter's allocator must be that of a device; pass NULL to keep the parameters on the CPU")
     return allocator

@@ -1,4 +1,4 @@
-"""Memory infos."""
+"""These slots make, read and compare memory infos."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`OrtModelEditorApi`: builds a model in memory, or adds to one. What is handed over ends with what it was added to."""
+"""`OrtModelEditorApi` builds a model in memory, or adds to one. What is handed over ends with what it was added to."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from pyort.runtime.session import Session
 
 
 def _tensor_type(kind: type[TensorType], info: ShapeInfo) -> TypeInfo:
+    """Makes the type info of a dense or sparse tensor from a shape info."""
     names = [*info.names, *[""] * len(info.dims)]
     shape = tuple(dim if dim >= 0 else name or None for dim, name in zip(info.dims, names))
     dtype = None if info.element_type == UNDEFINED_ELEMENT else element_dtype(info.element_type)

@@ -1,4 +1,4 @@
-"""A model's metadata. Every text is a copy from the caller's allocator."""
+"""These slots read a model's metadata. Every text is a copy from the caller's allocator."""
 
 from __future__ import annotations
 

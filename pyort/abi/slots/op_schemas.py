@@ -1,4 +1,4 @@
-"""The schemas of ONNX's operators."""
+"""These slots read the schemas of ONNX's operators."""
 
 from __future__ import annotations
 

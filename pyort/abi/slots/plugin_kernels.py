@@ -1,4 +1,4 @@
-"""What a plugin calls to register kernels for single operators."""
+"""A plugin calls these slots to register kernels for single operators."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ def KernelDefBuilder_AddInputOutputAliases(
 def KernelDefBuilder_AddInputOutputMutableAliases(
     builder: KernelDefinition, inputs: tuple[int, ...], outputs: tuple[int, ...]
 ) -> None:
-    """As for `KernelDefBuilder_AddInputOutputAliases`."""
+    """It has no effect, for the same reason as `KernelDefBuilder_AddInputOutputAliases`."""
 
 
 @slot(OrtEpApi)
@@ -153,7 +153,7 @@ def SharedPrePackedWeightCache_StoreWeightData(
 
 
 def _control_flow_kernel(info: KernelInfo, op_type: str, helper: Struct | None) -> Address:
-    """A token: the core runs control flow itself, and has the bodies partitioned like any graph."""
+    """Returns a mere token, since the core runs control flow itself, and has the bodies partitioned like any graph."""
     if (info.domain, info.op_type) != ("", op_type):
         raise InvalidArgument(f"this makes a kernel for {op_type}, and the node is a {info.op_type}")
     token = ffi.new("OrtKernelImpl*", {"ort_version_supported": API_VERSION})

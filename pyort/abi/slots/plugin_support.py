@@ -1,4 +1,4 @@
-"""What a plugin calls to describe its devices, claim nodes, find its settings and report its time."""
+"""A plugin calls these slots to describe its devices, claim nodes, find its settings and report its time."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def EpDevice_AddAllocatorInfo(device: ProviderDevice, info: MemoryInfo) -> None:
 def CreateHardwareDevice(kind: int, vendor_id: int, device_id: int, vendor: str, metadata: Pairs | None) -> Handle:
     table = handles.kinds["OrtHardwareDevice"]
     handle = table.own(Hardware(HARDWARE_TYPES[kind], vendor_id, vendor, device_id, metadata))
-    table.adopt(handles.PROCESS, handle)  # so that the plugin is shown its own handle again
+    table.adopt(handles.PROCESS, handle)  # The plugin is then shown its own handle again.
     return Handle(handle)
 
 

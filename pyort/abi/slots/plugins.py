@@ -1,4 +1,4 @@
-"""Plugin libraries as their users see them: registration, hardware, selection, and who runs which node."""
+"""These slots show plugin libraries to their users: registration, hardware, selection, and who runs which node."""
 
 from __future__ import annotations
 
@@ -101,6 +101,7 @@ def SetEpDynamicOptions(session: Session, keys: tuple[str, ...], values: tuple[s
 
 
 def _lent_array(owner: int, kind: str, items: list[AssignedSubgraph] | list[AssignedNode]) -> tuple[Address, int]:
+    """Returns the address and length of an array of handles, all of which end with `owner`."""
     lent = tuple(handles.kinds[kind].lend(owner, item) for item in items)
     return handles.lend_array(owner, "uintptr_t", lent), len(lent)
 

@@ -1,4 +1,4 @@
-"""Profiles of sessions and of single runs."""
+"""These slots start and end the profiles of sessions and of single runs."""
 
 from __future__ import annotations
 

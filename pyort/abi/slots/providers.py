@@ -1,4 +1,4 @@
-"""Execution providers."""
+"""These slots list execution providers and their devices, and add them to a session's options."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pyort.providers.registry import ProviderChoice
 from pyort.runtime.environment import Environment, check_provider_options, environment
 from pyort.runtime.options import SessionOptions
 
-_lists: dict[int, object] = {}  # the buffers that C holds, by the address of their array
+_lists: dict[int, object] = {}  # This keeps the buffers that C holds, by the address of their array.
 
 
 @slot(OrtApi)

@@ -1,4 +1,4 @@
-"""The slots that always fail, and why. This is no family."""
+"""Knows which slots always fail, and why. This is no family."""
 
 from __future__ import annotations
 
@@ -17,11 +17,15 @@ _VENDOR = re.compile(r"CUDA|ROCM|OpenVINO|TensorRT|MIGraphX|CANN|Dnnl|VitisAI|(?
 
 
 def is_vendors(name: str) -> bool:
+    """Tells whether the slot belongs to a provider that only other builds of ONNX Runtime have."""
     return name == "OrtApi.GetExecutionProviderApi" or bool(_VENDOR.search(name))
 
 
 def refusal(name: str) -> OrtError:
-    """A vendor's slot gives the code that a CPU build of ONNX Runtime gives."""
+    """Makes the error of a slot that always fails.
+
+    A vendor's slot gives the code that a CPU build of ONNX Runtime gives.
+    """
     if vendor := _VENDOR.search(name):
         return Fail(vendors.missing("CUDA" if vendor[0] == "Gpu" else vendor[0]))
     if is_vendors(name):

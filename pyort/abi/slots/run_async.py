@@ -1,4 +1,4 @@
-"""`RunAsync`."""
+"""`RunAsync` runs a session on a background thread, and reports to a callback."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def RunAsync(
     user_data: Address,
 ) -> None:
     """The callback is called once if this succeeds, and never if it fails. It owns the status that it gets."""
-    from pyort.runtime import background  # `threading` is slow to import, and other slots' search passes here
+    from pyort.runtime import background  # `threading` is slow to import, and other slots' search passes here.
 
     supplied = [
         _values.resolve(outputs[place], f"RunAsync: the value for output {name!r}") if outputs[place] else None
@@ -44,7 +44,7 @@ def RunAsync(
         for place, result in enumerate(results):
             if supplied[place] is None:
                 outputs[place] = _values.own(result)
-        results.clear()  # so that the memory is returned as soon as the callback releases it
+        results.clear()  # The memory is then returned as soon as the callback releases it.
         callback(user_data, outputs, len(output_names), 0)
 
     _finish_runs_at_exit()
@@ -53,7 +53,9 @@ def RunAsync(
 
 @cache
 def _finish_runs_at_exit() -> None:
-    """A C host never runs Python's exit handlers, and its libraries must not be torn down under a run.
+    """Has the C library's `exit` wait for the runs in progress.
+
+    A C host never runs Python's exit handlers, and its libraries must not be torn down under a run.
 
     The handler is the release of a handle, because the shim knows to skip that once a host's Python has ended.
     """

@@ -1,4 +1,4 @@
-"""Run options."""
+"""These slots make, set and read the options of a run."""
 
 from __future__ import annotations
 

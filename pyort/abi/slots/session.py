@@ -1,4 +1,4 @@
-"""Sessions: loading, describing and running."""
+"""These slots load, describe and run sessions."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _values = handles.kinds["OrtValue"]
 
 
 def model_bytes(model: Address, size: int) -> Any:
+    """Returns a view of a model in the caller's memory."""
     if size > MAX_ALLOCATION:
         raise InvalidArgument(f"a model can't have {size} bytes")
     return buffer_at(model, size) if size else b""

@@ -1,4 +1,4 @@
-"""Session options."""
+"""These slots make, set and read the options of a session."""
 
 from __future__ import annotations
 

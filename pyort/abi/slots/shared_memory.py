@@ -1,4 +1,4 @@
-"""The environment's allocators and their arenas, shared weights, and where a session's inputs and outputs live."""
+"""These slots serve the environment's allocators and arenas, shared weights, and the places of inputs and outputs."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from pyort.runtime.environment import Environment
 from pyort.runtime.options import SessionOptions
 from pyort.runtime.session import Session
 
-_UNSET = (1 << 64) - 1  # -1, as a size_t
+_UNSET = (1 << 64) - 1  # This is -1 as a size_t.
 _allocators = handles.kinds["OrtAllocator"]
 
 
@@ -66,7 +66,10 @@ def UnregisterAllocator(env: Environment, info: MemoryInfo) -> None:
 
 
 def _lend(env: Handle, allocator: Allocator | None) -> Handle:
-    """A caller gets its own struct back. Ours are lent by the environment."""
+    """Returns the handle for a shared allocator.
+
+    A caller gets its own struct back. Ours are lent by the environment.
+    """
     if allocator is None:
         return Handle(0)
     if isinstance(allocator, GuestAllocator) and isinstance(allocator.guest, ForeignAllocator):
@@ -103,7 +106,7 @@ def _session(handle: Handle, slot_name: str) -> Session:
 
 
 def _fill(array: Pointer, length: int, kind: str, owner: int, targets: Sequence[object]) -> None:
-    """Spare entries become NULL."""
+    """Fills a caller's array with handles that end with `owner`. Spare entries become NULL."""
     if length < len(targets):
         raise InvalidArgument(f"the array needs room for {len(targets)} entries, and has room for {length}")
     lent = [0 if target is None else handles.kinds[kind].lend(owner, target) for target in targets]
@@ -140,6 +143,7 @@ def CreatePrepackedWeightsContainer() -> Owned[SharedWeights]:
 
 
 def _sharing(options: SessionOptions | None, container: SharedWeights) -> SessionOptions:
+    """Returns a copy of the options that keeps its weights in the container."""
     options = options.copy() if options else SessionOptions()
     options.shared_weights = container
     return options

@@ -1,4 +1,4 @@
-"""Sparse tensors."""
+"""These slots make, fill and read sparse tensors."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _INDICES = ((COO, 0), (CSR, 0), (CSR, 1), (BLOCK, 0))
 
 
 def _wrapped(data: Pointer, shape: tuple[int, ...], dtype: DType, info: MemoryInfo) -> Tensor:
+    """Wraps a caller's memory, whose size is not known, as a tensor."""
     address = data if isinstance(data, int) else address_of_pointer(data)
     return Tensor.from_address(address, MAX_ALLOCATION, shape, dtype, info)
 
@@ -51,6 +52,7 @@ def CreateSparseTensorWithValuesAsOrtValue(
 def _fill(
     sparse: SparseTensor, format: int, info: MemoryInfo, shape: tuple[int, ...], data: Address, *indices: Tensor
 ) -> None:
+    """Gives a sparse tensor that has an allocator copies of the caller's values and indices."""
     if sparse.allocator is None:
         raise InvalidArgument("the sparse tensor wraps the caller's values; give it indices with Use...Indices")
     if sparse.dtype == STRING:
@@ -100,6 +102,7 @@ def FillSparseTensorBlockSparse(
 
 
 def _use(sparse: SparseTensor, format: int, dtype: DType, *indices: tuple[Pointer, tuple[int, ...]]) -> None:
+    """Gives a sparse tensor that wraps the caller's values the caller's indices, without copying."""
     values = sparse.values
     if sparse.allocator is not None or values is None:
         raise InvalidArgument("the sparse tensor has an allocator; give it values and indices with FillSparseTensor...")
@@ -145,6 +148,7 @@ def GetSparseTensorValues(sparse: SparseTensor) -> Address:
 
 
 def _indices_of(sparse: SparseTensor, which: int) -> Tensor:
+    """Returns the indices that an `OrtSparseIndicesFormat` names, or raises if the tensor has another format."""
     format, place = _INDICES[which]
     if sparse.format != format:
         raise InvalidArgument(f"the sparse tensor's format is {sparse.format}, and these indices belong to {format}")

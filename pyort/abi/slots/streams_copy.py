@@ -1,4 +1,4 @@
-"""Copies between tensors, and the streams that order them."""
+"""These slots copy between tensors, and make the streams that order the copies."""
 
 from __future__ import annotations
 

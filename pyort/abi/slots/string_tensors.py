@@ -1,4 +1,4 @@
-"""Tensors of strings, which C reads and writes only by copying."""
+"""These slots serve tensors of strings, which C reads and writes only by copying."""
 
 from __future__ import annotations
 
@@ -23,13 +23,15 @@ class _WithBuffers(Tensor):
     The caller fills a buffer at any time without telling us, so each use of an element first looks for a change.
     """
 
-    buffers: dict[int, tuple[Any, bytes]]  # by element: the buffer, and what it held when it was last read
+    # For each element, this holds the buffer and what it held when it was last read.
+    buffers: dict[int, tuple[Any, bytes]]
 
     @property
     def storage(self) -> Array:  # type: ignore[override]
         return self.updated(list(self.buffers))
 
     def updated(self, indices: Iterable[int]) -> Array:
+        """Returns the storage, after reading the changed buffers of these elements into it."""
         storage = vars(self)["storage"]
         for index in indices:
             if index in self.buffers:
@@ -42,7 +44,7 @@ class _WithBuffers(Tensor):
 
 
 def _elements(value: Value, index: int | None = None) -> Array:
-    """With an index, only that element is sure to be up to date."""
+    """Returns the strings as a flat array. With an index, only that element is sure to be up to date."""
     tensor = value.values if isinstance(value, SparseTensor) else value
     if not isinstance(tensor, Tensor):
         raise InvalidArgument(f"the value must hold a Tensor, but it holds a {type(value).__name__}")
@@ -63,6 +65,7 @@ def _element(tensor: Value, index: int) -> bytes:
 
 
 def _write(content: bytes, buffer: Address, size: int) -> None:
+    """Copies the bytes to a caller's buffer, or raises if that is too small."""
     if size < len(content):
         raise Fail(f"the buffer is too small: it has {size} bytes, and {len(content)} are needed")
     if content:

@@ -1,4 +1,4 @@
-"""The global thread pool, and threads that the caller creates."""
+"""These slots set up the global thread pool, and threads that the caller creates."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Types and shapes."""
+"""These slots read and set types and shapes."""
 
 from __future__ import annotations
 
@@ -131,7 +131,7 @@ def GetTensorShapeElementCount(info: ShapeInfo) -> int:
 
 
 def _set_shape(info: ShapeInfo, dims: tuple[int, ...], names: tuple[str, ...]) -> None:
-    """The longer of the two gives the rank."""
+    """Sets the dimensions and their names. The longer of the two gives the rank."""
     info.dims, info.names, info.has_shape = dims + (SYMBOLIC,) * (len(names) - len(dims)), names, True
 
 

@@ -1,4 +1,4 @@
-"""Values in general, and tensors of numbers."""
+"""These slots serve values in general, and tensors of numbers."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def CreateTensorWithDataAndDeleterAsOrtValue(
 ) -> Owned[Tensor]:
     tensor = Tensor.from_address(data, size, shape, element_dtype(element_type), deleter.info)
     if data:
-        when_gone(tensor.storage, deleter.free, data)  # the storage outlives its views
+        when_gone(tensor.storage, deleter.free, data)  # The storage outlives its views.
     return tensor
 
 
@@ -66,6 +66,7 @@ def GetOpaqueValue(domain: str, name: str, value: Value, container: Address, siz
 
 
 def _numbers(tensor: Tensor) -> Tensor:
+    """Returns the tensor, or raises if it holds strings."""
     if tensor.dtype == STRING:
         raise InvalidArgument("a string tensor has no plain data: use GetStringTensorContent and FillStringTensor")
     return tensor
