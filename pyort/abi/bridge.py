@@ -15,6 +15,7 @@ import pyort.base.fork  # noqa: F401  # Its hooks must be there before a fork wa
 from pyort.abi import glue, handles, library, slots
 from pyort.abi._declarations import SLOTS
 from pyort.abi.library import ffi, lib
+from pyort.abi.signatures import parameters_of
 from pyort.abi.slots.refusals import is_vendors, refusal
 from pyort.base import exec_report
 from pyort.base.addresses import address_of_pointer
@@ -64,7 +65,7 @@ def implementation(name: str) -> Callable[..., Any] | None:
 
     A slot that releases a handle needs no function of its own, except for the environment's, which is counted.
     """
-    match glue.parameters_of(name):
+    match parameters_of(name):
         case [parameter] if "FREES" in parameter.marks and parameter.is_handle and parameter.base != "OrtEnv":
             return handles.kinds[parameter.base].release
     function = None if is_vendors(name) else slots.find(name)

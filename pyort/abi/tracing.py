@@ -11,8 +11,8 @@ from typing import Any
 
 from pyort.abi import handles
 from pyort.abi._declarations import ENUMS, SLOTS
-from pyort.abi.glue import Parameter, parameters_of
 from pyort.abi.library import ffi
+from pyort.abi.signatures import Parameter, parameters_of
 from pyort.base.addresses import address_of_pointer
 from pyort.base.errors import as_status_error
 from pyort.base.logging import printable

@@ -11,8 +11,8 @@ from unittest import mock
 
 from pyort.abi import bridge, handles
 from pyort.abi._declarations import CALLBACKS, ENUMS
-from pyort.abi.glue import parameters_of
 from pyort.abi.library import ffi
+from pyort.abi.signatures import parameters_of
 from pyort.base.errors import OrtError
 from pyort.base.logging import default_logger
 

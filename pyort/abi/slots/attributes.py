@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pyort.abi._declarations import ENUMS
-from pyort.abi.glue import MAX_ARRAY_LENGTH
 from pyort.abi.library import ffi
+from pyort.abi.signatures import MAX_ARRAY_LENGTH
 from pyort.abi.slots import Address, Borrowed, OrtApi, Owned, Pointer, slot
 from pyort.abi.views import Attribute
 from pyort.base.addresses import buffer_at
