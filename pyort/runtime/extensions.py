@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib.machinery import SourceFileLoader
+from types import CodeType
 
 from pyort.base.errors import Fail
 from pyort.base.fork import fork_safe_lock
@@ -25,23 +27,31 @@ def load_extensions() -> None:
             raise Fail(f"the script {path!r} of {VARIABLE} failed:\n{_outcomes[path]}")
 
 
+class _UncachedLoader(SourceFileLoader):
+    """Neither reads nor writes bytecode, so an edit always counts and the script's folder stays as it is."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
 def _run(path: str) -> str:
     """Runs a script as a module, unless it is imported already. Returns the traceback of its failure, or ""."""
     import importlib.util
     import traceback
-    from importlib.machinery import SourceFileLoader
 
     folder, file = os.path.split(os.path.abspath(path))
     name = os.path.splitext(file)[0]
     if getattr(sys.modules.get(name), "__file__", None) == os.path.join(folder, file):
         return ""
-    loader = SourceFileLoader(name, os.path.join(folder, file))
+    loader = _UncachedLoader(name, os.path.join(folder, file))
     module = importlib.util.module_from_spec(importlib.util.spec_from_loader(name, loader))  # type: ignore[arg-type]
     sys.modules.setdefault(name, module)
     sys.path.append(folder)  # The script may import the modules beside it.
     try:
-        exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
+        loader.exec_module(module)
     except (Exception, SystemExit) as error:
-        frames = error.__traceback__ and error.__traceback__.tb_next
+        frames = error.__traceback__  # The frames that lead to the script are left out. A syntax error has no others.
+        while frames and frames.tb_frame.f_globals is not vars(module):
+            frames = frames.tb_next
         return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
     return ""
