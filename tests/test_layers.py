@@ -1,6 +1,7 @@
 """Imports point one way: between the layers, between the planner's stages, and among the modules of a folder.
 
-Every import statement counts, also one inside a function or under `TYPE_CHECKING`.
+Every import statement counts, also one inside a function or under `TYPE_CHECKING`. No module runs source from a
+string, where an import could hide.
 """
 
 import ast
@@ -113,3 +114,33 @@ def test_a_circle_is_found_however_it_is_spelled(tmp_path, closing):
     for name, source in {"__init__": "", "first": "from sample.second import name", "second": closing}.items():
         (root / f"{name}.py").write_text(source)
     assert set(circle_in(import_graph(root))) == {"sample.first", "sample.second"}
+
+
+def lines_that_run_source(source):
+    """Lists the lines that use `exec`, `eval` or `compile`, by a call or under another name. Methods don't count."""
+    runners = {"exec", "eval", "compile"}
+
+    def is_use(node):
+        match node:
+            case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="builtins"), attr=name):
+                return name in runners
+            case ast.ImportFrom(module="builtins", names=aliases):
+                return any(alias.name in runners for alias in aliases)
+        return False
+
+    return [node.lineno for node in ast.walk(ast.parse(source)) if is_use(node)]
+
+
+def test_no_module_runs_source_from_a_string():
+    uses = [
+        f"{path.relative_to(PACKAGE.parent)}:{line}"
+        for path in sorted(PACKAGE.rglob("*.py"))
+        for line in lines_that_run_source(path.read_text())
+    ]
+    assert uses == []
+
+
+def test_running_source_is_found_however_it_is_spelled():
+    for source in ("exec(text)", "map(eval, texts)", "builtins.compile(text)", "from builtins import exec as run"):
+        assert lines_that_run_source(source) == [1], source
+    assert lines_that_run_source("re.compile(text)\ndef compile(self): ...") == []
