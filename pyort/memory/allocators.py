@@ -258,7 +258,10 @@ class CountingAllocator(Allocator):
 
 
 class CpuAllocator(CountingAllocator):
-    """Small blocks come from the C heap. Large and lasting ones are mapped, so that freeing returns them for good."""
+    """Small blocks come from the C heap. Large and lasting ones are mapped, so that freeing returns them for good.
+
+    Providers may make and call one, but `obtain` is internal: an allocator of their own subclasses `Allocator`.
+    """
 
     def __init__(self, info: MemoryInfo = CPU_MEMORY) -> None:
         super().__init__(info)

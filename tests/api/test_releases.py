@@ -14,6 +14,7 @@ from support.models import assert_same
 from support.releases import BIAS, X, expected
 
 # This inner step of `free` was never documented. It went when allocators were made safe against interrupts.
+# docs/extending.md lists the public members of the allocator classes.
 REMOVED = {"pyort.ep:CpuAllocator": ["release"]}
 
 
