@@ -31,7 +31,7 @@ class Value:
         return None if self.fact.known_content is None else self.fact.constant
 
     def completed_type(self, declared: ValueType | None) -> ValueType | None:
-        """The declared type, with what it leaves open filled in from inference."""
+        """Gives the declared type, with what it leaves open filled in from inference."""
         dtype, inferred = self.fact.known_dtype, self.fact.known_shape
         if dtype is None or not (declared is None or type(declared) is TensorType):
             return declared
@@ -49,12 +49,15 @@ class Value:
 
 
 class Node:
-    """An omitted optional input or output is None. `version` is the opset of the node's domain.
+    """One use of an operator.
 
+    An omitted optional input or output is None. `version` is the opset of the node's domain.
     Binding completes and prepares `attributes`. While the model loads, `written` keeps them as the model has them.
     """
 
-    __slots__ = ("attributes", "domain", "inputs", "name", "op_type", "operator", "outputs", "version", "written")
+    __slots__ = (
+        "attributes", "domain", "inputs", "lowering", "name", "op_type", "operator", "outputs", "version", "written"
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -74,14 +77,26 @@ class Node:
         self.inputs = list(inputs)
         self.outputs = list(outputs)
         self.attributes = self.written = attributes or {}
-        self.operator: Any = None  # set by `pyort.ops.bind`
+        self.operator: Any = None  # Binding sets it.
+        self.lowering: Any = None  # Selection sets it, and `lowering_of` reads it.
+
+    def input(self, name: str) -> Value | None:
+        """Gives the input that the operator's definition calls `name`.
+
+        It is None if the node omits the input, or if the operator doesn't have it in the node's opset.
+        """
+        for own_name, value in zip(self.operator.input_names, self.inputs):
+            if own_name == name:
+                return value
+        return None
 
     def subgraphs(self) -> list[Graph]:
+        """Gives the attributes that are graphs, such as the body of a Loop."""
         attributes = self.attributes.values()
         return [x for x in attributes if type(x) is Graph] if attributes and Graph in map(type, attributes) else []
 
     def reads(self) -> list[Value]:
-        """The inputs, and the values that the node's subgraphs take from outside."""
+        """Gives the inputs, and the values that the node's subgraphs take from outside."""
         values = [*filter(None, self.inputs)]
         for attribute in self.attributes.values():
             if type(attribute) is Graph:
@@ -89,6 +104,7 @@ class Node:
         return values
 
     def writes(self) -> list[Value]:
+        """Gives the outputs that are not omitted."""
         return [*filter(None, self.outputs)]
 
     def __str__(self) -> str:
@@ -105,7 +121,10 @@ class Port(NamedTuple):
 
 
 class Graph:
-    """A subgraph reads an outer value through a stand-in of its own; `captures` maps stand-ins to outer values."""
+    """A main graph, or the body of a node such as If or Loop.
+
+    A subgraph reads an outer value through a stand-in of its own, and `captures` maps stand-ins to outer values.
+    """
 
     def __init__(self, name: str = "") -> None:
         self.name = name
@@ -117,6 +136,7 @@ class Graph:
         self.nodes: dict[Node, None] = {}  # an ordered set; `sort` makes the order an executable one
 
     def add(self, node: Node) -> Node:
+        """Appends the node, and records it as the reader and the producer of its values."""
         self.nodes[node] = None
         for value in node.reads():
             value.readers[node] = None
@@ -125,6 +145,7 @@ class Graph:
         return node
 
     def remove(self, node: Node) -> None:
+        """Takes the node out. The readers of its outputs stay, so the caller must give those another producer."""
         del self.nodes[node]
         for value in node.reads():
             value.readers.pop(node, None)
@@ -146,6 +167,7 @@ class Graph:
             self.outputs = [new if value is old else value for value in self.outputs]
 
     def is_needed(self, value: Value) -> bool:
+        """Tells whether a node reads the value, or the graph gives it as an output."""
         return bool(value.readers) or value in self.outputs
 
     def sort(self) -> None:
@@ -169,7 +191,7 @@ class Graph:
         self.nodes = ordered
 
     def with_subgraphs(self) -> Iterator[Graph]:
-        """This graph and all that are nested in it, outer ones first."""
+        """Yields this graph and all that are nested in it, outer ones first."""
         yield self
         for node in list(self.nodes):
             for subgraph in node.subgraphs():
@@ -186,6 +208,8 @@ class Graph:
 
 
 class Metadata(NamedTuple):
+    """What a model file says about itself."""
+
     producer_name: str
     producer_version: str
     graph_name: str
@@ -197,7 +221,10 @@ class Metadata(NamedTuple):
 
 
 class Model:
-    """`defaults` holds the initializers that a caller may override; they are inputs of the graph."""
+    """A main graph, with what its file says about it.
+
+    `defaults` holds the initializers that a caller may override; they are inputs of the graph.
+    """
 
     path = ""
     sparse: Collection[str] = ()  # the names of the initializers that the file stores as sparse tensors

@@ -48,7 +48,7 @@ class Signature:
         define: Any = operator.define
         code = define.__code__
         keywords_end = code.co_argcount + code.co_kwonlyargcount
-        self.inputs: tuple[str, ...] = code.co_varnames[: code.co_argcount]
+        self.inputs = operator.input_names
         self.required_inputs = code.co_argcount - len(define.__defaults__ or ())
         self.variadic: str | None = code.co_varnames[keywords_end] if code.co_flags & _HAS_VARARGS else None
         self.keywords = _keywords_of(define)

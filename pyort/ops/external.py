@@ -24,6 +24,8 @@ Resolver = Callable[[Node], Operator | None]
 class OpaqueOperator(Operator):
     """Belongs to one node. It is not pure, so it is never folded or merged, and its signature is not checked."""
 
+    input_names = ()
+
     def __init__(
         self, name: str, step: Callable[..., Sequence[Data]], dtype: Rule | None = None, shape: Rule | None = None
     ) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.memory.element_types import FLOAT32, STRING, is_floating
 from pyort.memory.values import Data
-from pyort.ops.rules import Rule, first_type
+from pyort.ops.rules import OnInputs, Rule, first_type
 
 # The newest opset whose meaning pyort knows, and the package that defines the operators.
 DOMAINS = {
@@ -31,7 +32,10 @@ _Definition = TypeVar("_Definition", bound=Callable[..., Any])
 
 
 class Operator:
-    """One meaning of an operator, which holds from the opset `since` until the next one that is registered."""
+    """One meaning of an operator, which holds from the opset `since` until the next one that is registered.
+
+    `op` describes the arguments. The attribute `shaped_by` holds the positions of the inputs that its argument names.
+    """
 
     def __init__(
         self,
@@ -40,10 +44,10 @@ class Operator:
         since: int,
         define: Callable[..., Any],
         *,
-        shape: Rule | None,
-        dtype: Rule | None,
+        shape: Rule | OnInputs | None,
+        dtype: Rule | OnInputs | None,
         content: Rule | bool,
-        shaped_by: tuple[int, ...],
+        shaped_by: tuple[str, ...],
         widen: bool,
         pure: bool,
         prepare: Callable[..., Any] | None = None,
@@ -52,15 +56,37 @@ class Operator:
         self.domain = domain
         self.since = since
         self.define = define
-        self.shape = shape
-        self.dtype = dtype
+        self.shape = self._on_all_inputs(shape)
+        self.dtype = self._on_all_inputs(dtype)
         self.content = content
-        self.shaped_by = shaped_by
+        self.shaped_by = tuple(map(self.position_of, shaped_by))
         self.widen = widen
         self.pure = pure
         self.prepare = prepare
 
+    @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        """The definition's positional parameters, without a variadic one."""
+        code = self.define.__code__
+        return code.co_varnames[: code.co_argcount]
+
+    def position_of(self, input_name: str) -> int:
+        """Gives the place of the named input among a node's inputs."""
+        if input_name not in self.input_names:
+            raise ValueError(f"expected one of {self.input_names} as an input of {self.name}, got {input_name!r}")
+        return self.input_names.index(input_name)
+
+    def _on_all_inputs(self, rule: Rule | OnInputs | None) -> Rule | None:
+        """Gives a rule that takes all of a node's inputs, in order, as the definition does."""
+        if not isinstance(rule, OnInputs):
+            return rule
+        positions = [*map(self.position_of, rule.names)]
+        return lambda *inputs, **attributes: rule.rule(
+            *[inputs[position] if position < len(inputs) else None for position in positions], **attributes
+        )
+
     def run(self, inputs: Sequence[Data], attributes: dict[str, Any]) -> list[Data]:
+        """Computes a node's outputs by the numpy definition."""
         if self.widen and any(_is_narrow_float(item) for item in inputs):
             return self._run_widened(inputs, attributes)
         return _as_outputs(self.define(*inputs, **attributes))
@@ -96,15 +122,17 @@ def op(
     *,
     since: int = 1,
     domain: str = "",
-    shape: Rule | None = None,
-    dtype: Rule | None = first_type,
+    shape: Rule | OnInputs | None = None,
+    dtype: Rule | OnInputs | None = first_type,
     content: Rule | bool = False,
-    shaped_by: tuple[int, ...] = (),
+    shaped_by: tuple[str, ...] = (),
     widen: bool = False,
     pure: bool = True,
     prepare: Callable[..., Any] | None = None,
 ) -> Callable[[_Definition], _Definition]:
     """Registers a definition. Inputs are positional, attributes are keywords, and several outputs are a tuple.
+
+    The definition's parameters give the inputs their names, which `OnInputs`, rewrites and lowerings use too.
 
     A definition never changes its inputs, and may return views of them. A rule gets the same arguments, with a `Fact`
     for each array; it returns one answer for all outputs, or a list with one per output. None stands for "not known".
@@ -113,7 +141,7 @@ def op(
     dtype:     the rule for element types. Outputs that are not tensors have none.
     content:   how shape arithmetic passes through: True if the definition also works on object arrays of dimensions,
                or else a rule that gives such an array.
-    shaped_by: the inputs whose elements, and not only whose shapes, the shape rule reads.
+    shaped_by: the names of the inputs whose elements, and not only whose shapes, the shape rule reads.
     widen:     floats narrower than 32 bits are computed in float32, and rounded once to the types that `dtype` gives.
     pure:      False if equal inputs may give different outputs, which rules out folding.
     prepare:   a function or class that takes the attributes in the definition's stead, once, when a node is bound.
@@ -143,11 +171,13 @@ def _load(domain: str) -> None:
 
 
 def versions_of(domain: str, name: str) -> list[Operator]:
+    """Gives every meaning that the operator has had, oldest first."""
     _load(domain)
     return _operators.get((domain, name), [])
 
 
 def find_operator(domain: str, name: str, opset: int) -> Operator | None:
+    """Gives the meaning that the operator has in an opset, or None if it has none there."""
     return next((version for version in reversed(versions_of(domain, name)) if version.since <= opset), None)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from pyort.memory.element_types import Array, DType, name_of
 
 Rule: TypeAlias = Callable[..., Any]
 Operand: TypeAlias = Array | Fact
+
+
+class OnInputs(NamedTuple):
+    """A rule that is given only the named inputs, with None for an omitted one, and then the attributes."""
+
+    names: tuple[str, ...]
+    rule: Rule
 
 
 def first_type(x: Fact, *_: Fact | None, **__: Any) -> DType:
@@ -30,8 +37,8 @@ def common_type(*operands: Fact | None, **_: Any) -> DType:
     return next(iter(dtypes))
 
 
-def type_of_input(index: int) -> Rule:
-    return lambda *operands, **_: operands[index].dtype
+def type_of_input(name: str) -> OnInputs:
+    return OnInputs((name,), first_type)
 
 
 def fixed_type(dtype: Any) -> Rule:

@@ -119,7 +119,7 @@ def _cast_back(graph: Graph) -> set[Value]:
             if not found.isdisjoint(node.outputs):
                 found.update(_halves(node.inputs))
         elif _is_cast(node):
-            found.update(value for value in _halves(node.inputs[:1]) if value not in computed)
+            found.update(value for value in _halves([node.input("x")]) if value not in computed)
     return found
 
 

@@ -64,7 +64,8 @@ def _over_root_mean_square(value: Pattern) -> Pattern:
 
 def _kept_axes(mean: Node) -> tuple[int, ...] | None:
     """The axes of a ReduceMean that keeps them, if they are constant."""
-    given = mean.inputs[1].constant if len(mean.inputs) > 1 and mean.inputs[1] else mean.attributes.get("axes")
+    operand = mean.input("axes")
+    given = operand.constant if operand else mean.attributes.get("axes")
     if (
         given is None
         or not len(axes := tuple(map(int, getattr(given, "flat", given))))

@@ -96,15 +96,15 @@ def _dequantizes(node: Node) -> bool:
 def _passes_through(graph: Graph, node: Node) -> bool:
     if node.domain or node.op_type != "Dropout":
         return not node.domain and node.op_type == "Identity"
-    training = node.inputs[2] if len(node.inputs) > 2 else None
+    training = node.input("training_mode")
     is_inference = training is None or (training.constant is not None and not training.constant.any())
     return is_inference and node.attributes.get("is_test", 1) and not any(map(graph.is_needed, node.writes()[1:]))
 
 
 def _fold(graph: Graph, node: Node) -> bool:
-    if node.inputs and node.inputs[0] and node.outputs and node.outputs[0] and _passes_through(graph, node):
+    if _passes_through(graph, node) and (x := node.input("x")) and node.outputs and node.outputs[0]:
         graph.remove(node)
-        graph.replace(node.outputs[0], node.inputs[0])
+        graph.replace(node.outputs[0], x)
         return True
     if any(value.constant is None for value in node.writes()):
         results = _evaluate(node)

@@ -23,7 +23,7 @@ def _scores_shape(tokens: Operand, scores: Operand, *, ngram_size: int) -> Shape
     return scores.shape
 
 
-@op("NGramRepeatBlock", domain=MICROSOFT, shape=_scores_shape, dtype=type_of_input(1))
+@op("NGramRepeatBlock", domain=MICROSOFT, shape=_scores_shape, dtype=type_of_input("scores"))
 def block_repeats(tokens: Integer, scores: Floating, *, ngram_size: int) -> Array:
     vocabulary = _scores_shape(tokens, scores, ngram_size=ngram_size)[1]
     if tokens.shape[1] < ngram_size:

@@ -34,8 +34,9 @@ _SAME_AS = {
 def _register_alias(name: str, standard_name: str, opset: int) -> None:
     standard = find_operator("", standard_name, opset)
     assert standard is not None
-    traits: dict[str, Any] = {trait: getattr(standard, trait) for trait in ("shape", "dtype", "shaped_by", "widen")}
-    op(name, domain=MICROSOFT, **traits)(standard.define)
+    traits: dict[str, Any] = {trait: getattr(standard, trait) for trait in ("shape", "dtype", "widen")}
+    shaped_by = tuple(standard.input_names[position] for position in standard.shaped_by)
+    op(name, domain=MICROSOFT, shaped_by=shaped_by, **traits)(standard.define)
 
 
 for _name, _standard in _SAME_AS.items():

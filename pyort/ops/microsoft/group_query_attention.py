@@ -184,7 +184,7 @@ def _rotary_positions(starts: Array, counts: Array, length: int, given: Array | 
     domain=MICROSOFT,
     shape=group_query_shapes,
     dtype=_group_query_types,
-    shaped_by=(6,),
+    shaped_by=("total_length",),
     widen=True,
 )
 def group_query_attention(

@@ -40,7 +40,7 @@ def _sampled_rows(image: Array, first: Any, last: Any, count: int, nearest: bool
     return np.where(shares == 0, above, above * (1 - shares) + below * shares), inside
 
 
-@op("CropAndResize", domain=MICROSOFT, shape=_crops_shape, shaped_by=(3,), widen=True)
+@op("CropAndResize", domain=MICROSOFT, shape=_crops_shape, shaped_by=("size",), widen=True)
 def crop_and_resize(
     x: Floating,
     boxes: Floating,

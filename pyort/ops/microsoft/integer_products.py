@@ -11,7 +11,7 @@ from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.microsoft.attention import MASK_FILTER_VALUE, attend_projected, projected_attention_shapes
 from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
-from pyort.ops.rules import Operand, type_of_input
+from pyort.ops.rules import OnInputs, Operand, type_of_input
 from pyort.ops.standard.attention_core import require_broadcast
 from pyort.ops.standard.elementwise import require_one_element
 from pyort.ops.standard.products import gemm_shape, product_shape
@@ -40,7 +40,7 @@ def _integer_to_float_shape(
     return _scaled_product_shape(a, b, bias, b_zero)
 
 
-@op("MatMulIntegerToFloat", domain=MICROSOFT, shape=_integer_to_float_shape, dtype=type_of_input(2), widen=True)
+@op("MatMulIntegerToFloat", domain=MICROSOFT, shape=_integer_to_float_shape, dtype=type_of_input("a_scale"), widen=True)
 def matmul_integer_to_float(
     a: Integer,
     b: Integer,
@@ -87,12 +87,11 @@ def _quantized_gemm_shape(*operands: Any, transA: int, transB: int, **_: Any) ->
     return shape
 
 
-def _quantized_gemm_type(*operands: Fact | None, **_: Any) -> DType:
-    y_scale, y_zero = (*operands[7:], None, None)[:2]
+def _quantized_gemm_type(y_scale: Fact | None, y_zero: Fact | None, **_: Any) -> DType:
     return FLOAT32 if y_scale is None else y_zero.dtype if y_zero else UINT8
 
 
-@op("QGemm", domain=MICROSOFT, shape=_quantized_gemm_shape, dtype=_quantized_gemm_type)
+@op("QGemm", domain=MICROSOFT, shape=_quantized_gemm_shape, dtype=OnInputs(("y_scale", "y_zero"), _quantized_gemm_type))
 def quantized_gemm(
     a: Integer,
     a_scale: Floating,
@@ -122,7 +121,7 @@ def _quantized_attention_shapes(*operands: Any, **attributes: Any) -> list[Shape
     return projected_attention_shapes(x, weights, bias, mask, past, **attributes)
 
 
-@op("QAttention", domain=MICROSOFT, shape=_quantized_attention_shapes, dtype=type_of_input(2), widen=True)
+@op("QAttention", domain=MICROSOFT, shape=_quantized_attention_shapes, dtype=type_of_input("bias"), widen=True)
 def quantized_attention(
     x: Integer,
     weights: Integer,

@@ -128,10 +128,12 @@ def embed_layer_normalization(
 
 
 def _quantized_embed_shapes(*operands: Any, **_: Any) -> list[Shape]:
-    for parameter in operands[8:]:
+    words, segments, word_table, position_table, segment_table, gamma, beta, mask, *parameters = operands
+    for parameter in parameters:
         require_size(parameter, 1, "a scale or zero point")
-    require_both_or_neither(operands[4], operands[10], "segment_embedding and its scale")
-    return embed_shapes(*operands[:8])[:2]
+    _word_scale, _position_scale, segment_scale, *_others = parameters
+    require_both_or_neither(segment_table, segment_scale, "segment_embedding and its scale")
+    return embed_shapes(words, segments, word_table, position_table, segment_table, gamma, beta, mask)[:2]
 
 
 @op(

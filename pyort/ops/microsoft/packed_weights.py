@@ -239,7 +239,7 @@ def gathered_blocks_shape(
     return (*shape[:gather_axis], *indices.shape, *shape[gather_axis + 1 :])
 
 
-@op("GatherBlockQuantized", domain=MICROSOFT, shape=gathered_blocks_shape, dtype=type_of_input(2))
+@op("GatherBlockQuantized", domain=MICROSOFT, shape=gathered_blocks_shape, dtype=type_of_input("scales"))
 def gather_block_quantized(
     data: Array,
     indices: Integer,

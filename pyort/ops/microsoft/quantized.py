@@ -14,7 +14,16 @@ from pyort.memory.element_types import DType
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Boolean, Floating, Integer, Numeric
 from pyort.ops.registry import op
-from pyort.ops.rules import Operand, Rule, broadcast_shapes, resolve_axis, same_shape, type_of_input
+from pyort.ops.rules import (
+    OnInputs,
+    Operand,
+    Rule,
+    broadcast_inputs,
+    broadcast_shapes,
+    resolve_axis,
+    same_shape,
+    type_of_input,
+)
 from pyort.ops.standard.activations import leaky_relu, sigmoid
 from pyort.ops.standard.convolution import quantized_conv, quantized_conv_shape
 from pyort.ops.standard.elementwise import require_one_element
@@ -114,11 +123,12 @@ def quantized_mean(
     return _quantized(mean.reshape(reduced_shape(x, axes, keepdims=keepdims)), y_scale, y_zero, x.dtype)
 
 
-def _chosen_shape(*operands: Operand) -> Shape:
-    return broadcast_shapes(*(operands[index].shape for index in (0, 1, 4)))
-
-
-@op("QLinearWhere", domain=MICROSOFT, shape=_chosen_shape, dtype=type_of_input(1))
+@op(
+    "QLinearWhere",
+    domain=MICROSOFT,
+    shape=OnInputs(("condition", "a", "b"), broadcast_inputs),
+    dtype=type_of_input("a"),
+)
 def quantized_where(
     condition: Boolean,
     a: Integer,
@@ -141,7 +151,7 @@ def _joined_shape(y_scale: Operand, y_zero: Operand, *triples: Operand, axis: in
     return concatenated(*triples[::3], axis=axis)
 
 
-@op("QLinearConcat", domain=MICROSOFT, shape=_joined_shape, dtype=type_of_input(1))
+@op("QLinearConcat", domain=MICROSOFT, shape=_joined_shape, dtype=type_of_input("y_zero"))
 def quantized_concat(y_scale: Floating, y_zero: Integer, *triples: Numeric, axis: int) -> Array:
     _joined_shape(y_scale, y_zero, *triples, axis=axis)
     parts = map(_real, triples[0::3], triples[1::3], triples[2::3])
@@ -216,9 +226,21 @@ def max_pool_with_channels_last(
     return _with_channels_first(max_pool, x, 1, **window, auto_pad=auto_pad, ceil_mode=ceil_mode)
 
 
-@op("QLinearConv", domain=MICROSOFT, shape=_in_either_layout(quantized_conv_shape), dtype=type_of_input(7))
+@op("QLinearConv", domain=MICROSOFT, shape=_in_either_layout(quantized_conv_shape), dtype=type_of_input("y_zero"))
 def quantized_conv_in_either_layout(
-    x: Integer, *operands: Numeric | None, channels_last: int = 0, **attributes: Any
+    x: Integer,
+    x_scale: Floating,
+    x_zero: Integer,
+    weight: Integer,
+    weight_scale: Floating,
+    weight_zero: Integer,
+    y_scale: Floating,
+    y_zero: Integer,
+    bias: Integer | None = None,
+    *,
+    channels_last: int = 0,
+    **attributes: Any,
 ) -> Array:
     """The standard operator, with one more attribute."""
+    operands = x_scale, x_zero, weight, weight_scale, weight_zero, y_scale, y_zero, bias
     return _with_channels_first(quantized_conv, x, channels_last, *operands, **attributes)

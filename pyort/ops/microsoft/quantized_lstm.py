@@ -19,16 +19,19 @@ from pyort.ops.standard.quantization import dequantize, dynamic_quantize_linear
 from pyort.ops.standard.recurrent import lstm, recurrent_sizes
 
 
-def _lstm_shapes(x: Operand, *operands: Any, direction: str, hidden_size: int | None, **_: Any) -> list[Shape]:
+def _lstm_shapes(
+    x: Operand, weight: Operand, recurrence: Operand, *others: Any, direction: str, hidden_size: int | None, **_: Any
+) -> list[Shape]:
+    *optional, weight_scale, weight_zero, recurrence_scale, recurrence_zero = others
     transposed = []
-    for weight, parameters in ((operands[0], operands[7:9]), (operands[1], operands[9:11])):
-        require_rank(weight, 3, "weights")
-        directions, depth, columns = weight.shape
+    for matrices, *parameters in ((weight, weight_scale, weight_zero), (recurrence, recurrence_scale, recurrence_zero)):
+        require_rank(matrices, 3, "weights")
+        directions, depth, columns = matrices.shape
         transposed.append(Fact(shape=(directions, columns, depth)))
         for parameter in parameters:
             require_shape(parameter, (directions, columns)[: max(parameter.ndim, 1)], "a scale or zero point")
     steps, *state = recurrent_sizes(
-        4, x, *transposed, *operands[2:7], direction=direction, hidden_size=hidden_size, layout=0
+        4, x, *transposed, *optional, direction=direction, hidden_size=hidden_size, layout=0
     )
     batch, directions, hidden = state
     return [(steps, directions, batch, hidden), *[(directions, batch, hidden)] * 2]

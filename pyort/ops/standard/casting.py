@@ -159,7 +159,7 @@ def _dimensions_like(x: Fact, like: Fact, **_: Any) -> Array:
     return _convert_dimensions(x, dtype=like.dtype)
 
 
-@op("CastLike", since=15, dtype=type_of_input(1), shape=same_shape, content=_dimensions_like)
+@op("CastLike", since=15, dtype=type_of_input("like"), shape=same_shape, content=_dimensions_like)
 def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up") -> Array:
     return convert(x, like.dtype, saturate=saturate, round_mode=round_mode)
 

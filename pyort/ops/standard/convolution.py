@@ -182,7 +182,7 @@ def quantized_conv_shape(*operands: Any, **attributes: Any) -> Shape:
     return shape
 
 
-@op("QLinearConv", since=10, shape=quantized_conv_shape, dtype=type_of_input(7))
+@op("QLinearConv", since=10, shape=quantized_conv_shape, dtype=type_of_input("y_zero"))
 def quantized_conv(
     x: Integer,
     x_scale: Floating,
@@ -279,7 +279,7 @@ def _col2im_shape(*operands: Fact, **geometry: Any) -> Shape:
     return _col2im_geometry(*operands, **geometry)[1]
 
 
-@op("Col2Im", since=18, shape=_col2im_shape, shaped_by=(1, 2), widen=True)
+@op("Col2Im", since=18, shape=_col2im_shape, shaped_by=("image_shape", "block_shape"), widen=True)
 def col2im(
     columns: Array,
     image_shape: Integer,

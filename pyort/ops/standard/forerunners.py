@@ -12,7 +12,7 @@ from pyort.ops.standard.slicing import slice_by_inputs, sliced
 op("ThresholdedRelu", shape=same_shape, widen=True)(thresholded_relu)
 
 
-@op("DynamicSlice", shape=sliced, content=True, shaped_by=(1, 2, 3))
+@op("DynamicSlice", shape=sliced, content=True, shaped_by=("starts", "ends", "axes"))
 def dynamic_slice(x: Array, starts: Integer, ends: Integer, axes: Integer | None = None) -> Array:
     return slice_by_inputs(x, starts, ends, axes)
 

@@ -72,7 +72,7 @@ def tiled(x: Operand, repeats: Operand | list[Any]) -> Shape:
     return tuple(size * count for size, count in zip(x.shape, _repeat_counts(x, repeats), strict=True))
 
 
-@op("Tile", since=6, shape=tiled, content=True, shaped_by=(1,))
+@op("Tile", since=6, shape=tiled, content=True, shaped_by=("repeats",))
 def tile(x: Array, repeats: Integer) -> Array:
     # Allocating first makes an absurd size fail before any work is done.
     y = np.empty(tiled(x, repeats), x.dtype)
@@ -89,6 +89,6 @@ def _repeats_on_axis(x: Operand, tiles: Operand, axis: Operand) -> list[Any]:
     return list(with_dim((1,) * x.ndim, resolve_axis(int(axis.item()), x.ndim), int(tiles.item())))
 
 
-@op("Tile", shape=lambda x, tiles, axis: tiled(x, _repeats_on_axis(x, tiles, axis)), shaped_by=(1, 2))
+@op("Tile", shape=lambda x, tiles, axis: tiled(x, _repeats_on_axis(x, tiles, axis)), shaped_by=("tiles", "axis"))
 def tile_one_axis(x: Array, tiles: Array, axis: Array) -> Array:
     return tile(x, np.array(_repeats_on_axis(x, tiles, axis)))

@@ -105,7 +105,7 @@ def simplified_layer_normalization(
     return y.astype(scale.dtype, copy=False), inverse_root.astype(_stash(stash_type))
 
 
-@op("RMSNormalization", since=23, dtype=type_of_input(1), shape=_layer_shapes, widen=True)
+@op("RMSNormalization", since=23, dtype=type_of_input("scale"), shape=_layer_shapes, widen=True)
 def rms_normalization(
     x: Floating, scale: Floating, *, axis: int = -1, epsilon: float = EPSILON, stash_type: int = 1
 ) -> Array:

@@ -102,7 +102,7 @@ def _unpacked_shape(
     return _with_dim(x, axis, length)
 
 
-@op("Unpack", since=29, dtype=fixed_type(UINT8), shape=_unpacked_shape, shaped_by=(1,))
+@op("Unpack", since=29, dtype=fixed_type(UINT8), shape=_unpacked_shape, shaped_by=("count",))
 def unpack(
     x: Integer,
     count: Integer,

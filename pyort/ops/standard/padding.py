@@ -92,7 +92,7 @@ def pad_by_attribute(x: Array, *, pads: tuple[int, ...], mode: str = "constant",
     return pad(x, np.array(pads, np.int64), np.array(value).astype(x.dtype), mode=mode)
 
 
-@op("Pad", since=11, shape=padded, shaped_by=(1, 3))
+@op("Pad", since=11, shape=padded, shaped_by=("pads", "axes"))
 def pad(
     x: Array, pads: Integer, constant_value: Array | None = None, axes: Integer | None = None, *, mode: str = "constant"
 ) -> Array:
@@ -113,7 +113,7 @@ def _centered_shape(x: Operand, shape: Operand, *, axes: tuple[int, ...] | None)
     return tuple(by_axis.get(axis, size) for axis, size in enumerate(x.shape))
 
 
-@op("CenterCropPad", since=18, shape=_centered_shape, shaped_by=(1,))
+@op("CenterCropPad", since=18, shape=_centered_shape, shaped_by=("shape",))
 def center_crop_pad(x: Array, shape: Integer, *, axes: tuple[int, ...] | None = None) -> Array:
     changes = [new - old for new, old in zip(_centered_shape(x, shape, axes=axes), x.shape, strict=True)]
     befores = [change // 2 if change > 0 else -(-change // 2) for change in changes]  # the odd element goes last

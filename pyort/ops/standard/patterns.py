@@ -56,7 +56,7 @@ def _range_dimensions(start: Fact, limit: Fact, delta: Fact, **_: Any) -> Array:
     dtype=common_type,
     shape=lambda start, limit, delta, **_: (or_unknown(lambda: range_length(start, limit, delta)),),
     content=_range_dimensions,
-    shaped_by=(0, 1, 2),
+    shaped_by=("start", "limit", "delta"),
 )
 def progression(start: Numeric, limit: Numeric, delta: Numeric, *, stash_type: int = 1) -> Array:
     """Each element is computed on its own in 64 bits, which is at least as precise as any `stash_type` asks."""
@@ -113,7 +113,7 @@ def _one_hot_shape(indices: Operand, depth: Operand, values: Operand, *, axis: i
     return (*indices.shape[:axis], or_unknown(lambda: _class_count(depth)), *indices.shape[axis:])
 
 
-@op("OneHot", since=9, dtype=type_of_input(2), shape=_one_hot_shape, shaped_by=(1,))
+@op("OneHot", since=9, dtype=type_of_input("values"), shape=_one_hot_shape, shaped_by=("depth",))
 def one_hot(indices: Numeric, depth: Numeric, values: Array, *, axis: int = -1) -> Array:
     y = np.empty(_one_hot_shape(indices, depth, values, axis=axis), values.dtype)
     y[...] = values[:1].reshape(())

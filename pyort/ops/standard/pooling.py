@@ -164,7 +164,7 @@ def _unpooled_shape(
     return requested_shape(output_shape)
 
 
-@op("MaxUnpool", since=9, shape=_unpooled_shape, shaped_by=(2,))
+@op("MaxUnpool", since=9, shape=_unpooled_shape, shaped_by=("output_shape",))
 def max_unpool(
     x: Floating,
     indices: Integer,

@@ -219,7 +219,7 @@ def _quantized_product_shape(*operands: Operand) -> Shape:
     return shape
 
 
-@op("QLinearMatMul", since=10, dtype=type_of_input(7), shape=_quantized_product_shape)
+@op("QLinearMatMul", since=10, dtype=type_of_input("y_zero_point"), shape=_quantized_product_shape)
 def quantized_matmul(
     a: Numeric,
     a_scale: Floating,

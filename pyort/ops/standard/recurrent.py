@@ -101,8 +101,16 @@ def _shape_rule(gates: int) -> Rule:
     return shapes
 
 
-def _layer_type(*operands: Fact | None, **_: Any) -> Any:
-    return common_type(*operands[:4], *operands[5:])  # all but sequence_lens
+def _layer_type(
+    x: Fact,
+    weight: Fact,
+    recurrence: Fact,
+    bias: Fact | None = None,
+    lengths: Fact | None = None,
+    *others: Fact | None,
+    **_: Any,
+) -> Any:
+    return common_type(x, weight, recurrence, bias, *others)
 
 
 def _activations(

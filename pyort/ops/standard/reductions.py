@@ -57,7 +57,9 @@ def _reduction(
 
         by_input.__annotations__["x"] = by_attribute.__annotations__["x"] = operand
         op(name, shape=reduced_shape, content=content, widen=True)(by_attribute)
-        op(name, since=axes_input_since, shape=reduced_shape, shaped_by=(1,), content=content, widen=True)(by_input)
+        op(name, since=axes_input_since, shape=reduced_shape, shaped_by=("axes",), content=content, widen=True)(
+            by_input
+        )
         return combine
 
     return register

@@ -90,7 +90,7 @@ def reshape_by_attribute(x: Array, *, shape: tuple[int, ...]) -> Array:
     return x.reshape(reshaped(x, shape))
 
 
-@op("Reshape", since=5, shape=reshaped, content=True, shaped_by=(1,))
+@op("Reshape", since=5, shape=reshaped, content=True, shaped_by=("shape",))
 def reshape(x: Array, shape: Integer, *, allowzero: int = 0) -> Array:
     return x.reshape(reshaped(x, shape, allowzero))
 
@@ -120,7 +120,7 @@ def squeeze_by_attribute(x: Array, *, axes: tuple[int, ...] | None = None) -> Ar
     return x.reshape(squeezed(x, axes))
 
 
-@op("Squeeze", since=13, shape=squeezed, content=True, shaped_by=(1,))
+@op("Squeeze", since=13, shape=squeezed, content=True, shaped_by=("axes",))
 def squeeze(x: Array, axes: Integer | None = None) -> Array:
     return x.reshape(squeezed(x, axes))
 
@@ -138,7 +138,7 @@ def unsqueeze_by_attribute(x: Array, *, axes: tuple[int, ...]) -> Array:
     return x.reshape(unsqueezed(x, axes))
 
 
-@op("Unsqueeze", since=13, shape=unsqueezed, content=True, shaped_by=(1,))
+@op("Unsqueeze", since=13, shape=unsqueezed, content=True, shaped_by=("axes",))
 def unsqueeze(x: Array, axes: Integer) -> Array:
     return x.reshape(unsqueezed(x, axes))
 
@@ -168,7 +168,7 @@ def expanded(x: Operand, shape: Operand) -> Shape:
     return broadcast_shapes(x.shape, requested_shape(shape))
 
 
-@op("Expand", since=8, shape=expanded, content=True, shaped_by=(1,))
+@op("Expand", since=8, shape=expanded, content=True, shaped_by=("shape",))
 def expand(x: Array, shape: Integer) -> Array:
     return np.broadcast_to(x, expanded(x, shape))
 
@@ -183,7 +183,7 @@ def _fill_type(shape: Fact, *, value: Array | None) -> Any:
     dtype=_fill_type,
     shape=lambda shape, *, value: requested_shape(shape),
     content=True,
-    shaped_by=(0,),
+    shaped_by=("shape",),
 )
 def constant_of_shape(shape: Integer, *, value: Array | None = None) -> Array:
     if value is not None and value.size != 1:

@@ -256,7 +256,7 @@ def _resized_shape(x: Fact, *operands: Fact | None, **attributes: Any) -> Shape:
         return tuple(unknown_dim() for _ in shape)
 
 
-@op("Resize", since=11, shape=_resized_shape, shaped_by=(1, 2, 3), widen=True)
+@op("Resize", since=11, shape=_resized_shape, shaped_by=("roi", "scales", "sizes"), widen=True)
 def resize(
     x: Array,
     roi: Floating | None = None,
@@ -300,8 +300,8 @@ def _upsampled_shape(x: Fact, scales: Fact | Sequence[float], *, mode: str) -> S
     return early_resampling(x, scales, mode=mode).outputs
 
 
-@op("Resize", since=10, shape=_upsampled_shape, shaped_by=(1,), widen=True)
-@op("Upsample", since=9, shape=_upsampled_shape, shaped_by=(1,), widen=True)
+@op("Resize", since=10, shape=_upsampled_shape, shaped_by=("scales",), widen=True)
+@op("Upsample", since=9, shape=_upsampled_shape, shaped_by=("scales",), widen=True)
 def upsample(x: Array, scales: Floating, *, mode: str = "nearest") -> Array:
     return _resample(x, early_resampling(x, scales, mode=mode))
 

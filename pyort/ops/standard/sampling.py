@@ -100,7 +100,7 @@ def _affine_grid_shape(theta: Operand, size: Operand, **_: Any) -> Shape:
     return (theta.shape[0], *shape[2:], rank)
 
 
-@op("AffineGrid", since=20, shape=_affine_grid_shape, shaped_by=(1,), widen=True)
+@op("AffineGrid", since=20, shape=_affine_grid_shape, shaped_by=("size",), widen=True)
 def affine_grid(theta: Floating, size: Integer, *, align_corners: int = 0) -> Array:
     shape = _affine_grid_shape(theta, size)
     rank = shape[-1]

@@ -61,7 +61,7 @@ def _best_columns(rows: Array, count: int, largest: int) -> Array:
     return np.flatnonzero(better | tied).reshape(-1, count) % rows.shape[1]
 
 
-@op("TopK", since=10, dtype=_values_and_indices, shape=_top_shape, shaped_by=(1,), widen=True)
+@op("TopK", since=10, dtype=_values_and_indices, shape=_top_shape, shaped_by=("k",), widen=True)
 def top_k(x: Numeric, k: Integer, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> tuple[Array, Array]:
     """The result is always sorted, which `sorted=0` allows."""
     shape = _top_shape(x, k, axis=axis)

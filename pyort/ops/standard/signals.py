@@ -74,7 +74,7 @@ def _transform_shape(x: Operand, dft_length: Operand | None = None, *, axis: int
     return *with_dim(x.shape[:-1], axis, bins), 1 if onesided and inverse else 2
 
 
-@op("DFT", since=17, shape=_transform_shape, shaped_by=(1,), widen=True)
+@op("DFT", since=17, shape=_transform_shape, shaped_by=("dft_length",), widen=True)
 def fourier_transform(
     x: Floating, dft_length: Integer | None = None, *, axis: int = 1, inverse: int = 0, onesided: int = 0
 ) -> Array:
@@ -97,7 +97,7 @@ def _shape_along_input(x: Operand, length: Operand | None = None, axis: Operand 
     return _transform_shape(x, length, axis=_named_axis(axis), **kind)
 
 
-@op("DFT", since=20, shape=_shape_along_input, shaped_by=(1, 2), widen=True)
+@op("DFT", since=20, shape=_shape_along_input, shaped_by=("dft_length", "axis"), widen=True)
 def fourier_transform_along_input(
     x: Floating, dft_length: Integer | None = None, axis: Integer | None = None, *, inverse: int = 0, onesided: int = 0
 ) -> Array:
@@ -126,7 +126,7 @@ def _spectrogram_shape(
     return signal.shape[0], frames, length // 2 + 1 if onesided else length, 2
 
 
-@op("STFT", since=17, shape=_spectrogram_shape, shaped_by=(1, 3), widen=True)
+@op("STFT", since=17, shape=_spectrogram_shape, shaped_by=("frame_step", "frame_length"), widen=True)
 def short_time_transform(
     signal: Floating,
     frame_step: Integer,
@@ -162,7 +162,7 @@ def _cosine_sum(size: Array, periodic: int, output_datatype: int, *coefficients:
     return np.sum(terms, 0).astype(dtype_of(output_datatype))
 
 
-_WINDOW: dict[str, Any] = {"dtype": _requested_type, "shape": _window_shape, "shaped_by": (0,)}
+_WINDOW: dict[str, Any] = {"dtype": _requested_type, "shape": _window_shape, "shaped_by": ("size",)}
 
 
 @op("HannWindow", since=17, **_WINDOW)
@@ -191,7 +191,13 @@ def _filter_bank_shape(bands: Operand, dft_length: Operand, *_: Operand, **__: A
     return _count(dft_length, "dft_length") // 2 + 1, _count(bands, "num_mel_bins", 0)
 
 
-@op("MelWeightMatrix", since=17, dtype=_requested_type, shape=_filter_bank_shape, shaped_by=(0, 1))
+@op(
+    "MelWeightMatrix",
+    since=17,
+    dtype=_requested_type,
+    shape=_filter_bank_shape,
+    shaped_by=("num_mel_bins", "dft_length"),
+)
 def mel_filter_bank(
     num_mel_bins: Integer,
     dft_length: Integer,

@@ -100,7 +100,7 @@ def slice_by_attributes(
     return _view(x, slice_ranges(x, starts, ends, axes))
 
 
-@op("Slice", since=10, shape=sliced, content=True, shaped_by=(1, 2, 3, 4))
+@op("Slice", since=10, shape=sliced, content=True, shaped_by=("starts", "ends", "axes", "steps"))
 def slice_by_inputs(
     x: Array, starts: Integer, ends: Integer, axes: Integer | None = None, steps: Integer | None = None
 ) -> Array:
@@ -154,7 +154,7 @@ def _split_shapes(x: Operand, sizes: Integers | None = None, *, split: Integers 
     return [with_dim(x.shape, axis, size) for size in split_sizes(x, split if sizes is None else sizes, **rest)]
 
 
-@op("Split", shape=_split_shapes, shaped_by=(1,))
+@op("Split", shape=_split_shapes, shaped_by=("sizes",))
 def split_by_attribute(
     x: Array, sizes: Array | None = None, *, axis: int = 0, split: tuple[int, ...] | None = None, output_count: int
 ) -> tuple[Array, ...]:
@@ -162,7 +162,7 @@ def split_by_attribute(
     return tuple(parts_of(x, split_sizes(x, given, axis=axis, output_count=output_count), axis))
 
 
-@op("Split", since=13, shape=_split_shapes, shaped_by=(1,))
+@op("Split", since=13, shape=_split_shapes, shaped_by=("split",))
 def split_by_input(
     x: Array, split: Integer | None = None, *, axis: int = 0, num_outputs: int | None = None, output_count: int
 ) -> tuple[Array, ...]:
