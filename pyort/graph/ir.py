@@ -78,7 +78,7 @@ class Node:
         self.outputs = list(outputs)
         self.attributes = self.written = attributes or {}
         self.operator: Any = None  # Binding sets it.
-        self.lowering: Any = None  # Selection sets it, and `lowering_of` reads it.
+        self.lowering: Any = None  # Selection sets it, if it chooses a kernel with packed weights.
 
     def input(self, name: str) -> Value | None:
         """Gives the input that the operator's definition calls `name`.

@@ -10,6 +10,7 @@ from pyort.optimize.matcher import apply_rewrites
 from pyort.optimize.rewrites import REWRITES
 from pyort.optimize.simplify import fold_constants
 from pyort.plan.replay.program import Program
+from pyort.plan.select.selection import select_kernels
 from pyort.plan.select.weights import WeightStore
 from pyort.plan.target import Fusion, Target
 
@@ -41,7 +42,9 @@ class CpuProvider:
                 fold_constants(graph)
             for graph in model.graph.with_subgraphs():
                 target.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES, target.faults)))
-        weights.place(model, target, prepack=self._prepack)
+        if self._prepack:
+            select_kernels(model.graph, target)
+        weights.place(model, target)
         program = Program(model.graph, target, is_main=True)
         model.graph.unlink()
         return program

@@ -118,8 +118,8 @@ def test_guards_that_never_hold_do_not_plan_for_ever(monkeypatch):
     ("owner", "name"),
     [
         (matcher, "bind"),
-        (packing.Panels, "suited"),
-        (packing.WholePanels, "fill"),
+        (packing.Panels, "__init__"),
+        (packing.Panels, "fill"),
         (program, "deferrable_values"),
         (program, "shaping_values"),
         (program, "updatable_inputs"),
@@ -136,13 +136,13 @@ def test_a_fault_in_a_shape_rule_while_loading(monkeypatch):
 
 
 def test_a_fault_in_choosing_layouts(monkeypatch):
-    replace_lowering(monkeypatch, "MatMul", packs=failing())
+    replace_lowering(monkeypatch, "MatMul", select=failing())
     assert left_to_numpy(monkeypatch) == []
 
 
 def test_a_weight_that_could_not_be_packed_is_not_shared(monkeypatch):
     container = SharedWeights()
-    monkeypatch.setattr(packing.WholePanels, "fill", failing())
+    monkeypatch.setattr(packing.Panels, "fill", failing())
     left_to_numpy(monkeypatch, container)
     faulty, _ = logged_session(container=container)
     monkeypatch.undo()

@@ -12,24 +12,13 @@ import numpy as np
 from pyort.base.addresses import address_of
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, Array
-from pyort.plan.packing.layouts import Layout, Packed, Panels, pack_floats
-from pyort.plan.target import Target
-
-_LEAST_SIDE = 32  # with less depth or fewer columns, rounding the input costs what the product saves
+from pyort.plan.packing.layouts import Packed, pack_floats
 
 
-class RoundablePanels(Packed):
-    """Unless the session rounds products, they become `Panels`. The depth's innermost run must be even."""
+class RoundedPanels(Packed):
+    """Panels of weights that were rounded to bfloat16. The depth's innermost run must be even."""
 
     is_exact = False
-
-    @classmethod
-    def suited(cls, layout: Layout, weight: Array, target: Target) -> Layout:
-        if target.rounds_products:
-            batches, depth, columns = layout.matrices_of(np.zeros(weight.shape, "V0")).shape
-            if batches == 1 and depth % 2 == 0 and min(depth, columns) >= _LEAST_SIDE:
-                return layout
-        return Panels.suited(layout._replace(kind=Panels), weight, target)
 
     @property
     def size_in_bytes(self) -> int:

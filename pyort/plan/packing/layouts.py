@@ -1,4 +1,9 @@
-"""Weights in the layouts that kernels read."""
+"""Weights in the layouts that kernels read.
+
+Selection gives a weight its `Layout`, the weight store fills the `Packed` term that the layout names, and a lowering
+passes that term's storage to its kernel. A panel is a strip of a matrix's columns, as wide as a micro-kernel's tile,
+whose rows follow one another in memory.
+"""
 
 from __future__ import annotations
 
@@ -9,68 +14,70 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.base.addresses import address_of
+from pyort.graph.dims import Shape
 from pyort.graph.facts import Fact
 from pyort.kernels.binding import Kernels
 from pyort.memory.element_types import FLOAT32, INT32, UINT8, Array
 from pyort.plan.ir.terms import Fixed, Tensor, Term
-from pyort.plan.target import Target
 
-_LEAST_NARROWED = 1 << 16  # elements; smaller weights stay in the cache, where widening them would only cost
 _PAIRED_DEPTHS, _LEAST_PAIRED_COLUMNS = range(256, 16385), 128
 
 
 class Layout(NamedTuple):
-    """`arrange(weight, *parameters)` moves the elements into matrices [batches, depth, columns], and may add zeros.
+    """How a weight is packed. Equal layouts of one weight give equal bytes, so they can share them.
 
-    Equal layouts of one weight give equal bytes, so they can share them.
+    `arrange(weight, *parameters)` moves the elements into matrices [batches, depth, columns], and may add zeros.
+    `kind` stores those matrices.
     """
 
     kind: type[Packed]
     arrange: Callable[..., Array]
     parameters: tuple[Any, ...] = ()
-    is_surveyed: bool = False  # the panels are followed by what the kernel `survey` gives
+    is_surveyed: bool = False  # The product is paired, so what the kernel `survey` gives follows the panels.
 
     def matrices_of(self, weight: Array) -> Array:
         return self.arrange(weight, *self.parameters)
+
+    def shape_of(self, weight_shape: Shape) -> tuple[int, ...]:
+        """Gives the batches, depth and columns of the matrices, from a stand-in whose elements take no memory."""
+        return self.matrices_of(np.zeros(weight_shape, "V0")).shape
 
 
 class Packed(Term):
     """Stands for a weight whose original is gone. It has the original's type and shape."""
 
-    storage: Array  # `size_in_bytes` of them, which `fill` writes
-    is_exact = True  # `unpacked` gives the original's very bits
+    storage: Array  # It has `size_in_bytes` bytes, which `fill` writes.
+    is_exact = True  # `unpacked` gives the original's very bits.
 
     def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
         super().__init__(weight.dtype, weight.shape)
         self.layout = layout
         self.kernels = kernels
-        self.derived: dict[Any, Any] = {}  # what lowerings make of it, once for all the plans of a session
-        # A stand-in whose elements take no memory.
-        self.batches, self.depth, self.columns = layout.matrices_of(np.zeros(weight.shape, "V0")).shape
-
-    @classmethod
-    def suited(cls, layout: Layout, weight: Array, target: Target) -> Layout:
-        """The layout, or another that is better for these elements and settings."""
-        return layout
+        self.derived: dict[Any, Any] = {}  # Lowerings keep here what they make of it, for all the plans of a session.
+        self.batches, self.depth, self.columns = layout.shape_of(weight.shape)
 
     @property
     def size_in_bytes(self) -> int:
         raise NotImplementedError
 
     def fill(self, weight: Array, pool: Any) -> None:
+        """Packs the original into `storage`, on the threads of the native `pool`."""
         raise NotImplementedError
 
     def matrices(self) -> Array:
+        """Reads the matrices [batches, depth, columns] back from `storage`."""
         raise NotImplementedError
 
     def tensor(self) -> Tensor:
+        """Gives the storage as a tensor of bytes, which a kernel call can take."""
         return Tensor(Fixed(self.storage), UINT8, self.storage.shape)
 
     def panel_arguments(self) -> dict[str, Any]:
+        """Gives the arguments by which a product's kernel finds these panels and their element type."""
         return {"panels": self.tensor(), "is_bfloat16": isinstance(self, Bfloat16Panels)}
 
     def unpacked(self) -> Array:
-        """The original, for the rare run that numpy has to take."""
+        """Rebuilds the original, for the rare run that numpy has to take."""
         count = prod(self.shape)
         places = self.layout.matrices_of(np.arange(1, count + 1).reshape(self.shape))
         elements = np.zeros(count + 1, self.dtype)
@@ -78,7 +85,7 @@ class Packed(Term):
         return elements[1:].reshape(self.shape)
 
     def _panels(self, flat: Array, depth: int, batches: int = 0) -> list[tuple[slice, Array]]:
-        """Each panel's columns, and its view as [batches, depth, width]."""
+        """Gives each panel's columns, and its view as [batches, depth, width]."""
         padded, width = self.kernels.whole_vectors(self.columns), self.kernels.panel_width
         by_batch = flat.reshape(batches or self.batches, padded * depth)
         return [
@@ -102,7 +109,7 @@ class Rows(Packed):
 
 
 def pack_floats(kernels: Kernels, pool: Any, matrices: Array, out: Array, **form: bool) -> None:
-    """`form` may set the kernel's `is_bfloat16` or `is_int4`."""
+    """Packs [batches, depth, columns] into panels in `out`. `form` may set the kernel's `is_bfloat16` or `is_int4`."""
     strides = [stride // FLOAT32.itemsize for stride in matrices.strides]
     kernels.call(
         "pack",
@@ -115,13 +122,14 @@ def pack_floats(kernels: Kernels, pool: Any, matrices: Array, out: Array, **form
     )
 
 
-class WholePanels(Packed):
-    """Panels of float32, whatever the elements are."""
+class Panels(Packed):
+    """Panels of float32, for the kernel `gemm`."""
 
     item_size = FLOAT32.itemsize
 
     @property
     def survey_offset(self) -> int:
+        """The size of the panels in bytes, which is where the survey starts."""
         return self.batches * self.depth * self.kernels.whole_vectors(self.columns) * self.item_size
 
     @property
@@ -141,32 +149,17 @@ class WholePanels(Packed):
         return np.concatenate(panels, 2)[..., : self.columns]
 
     def _floats(self) -> Array:
+        """Gives the panels' elements as flat float32."""
         return self.storage[: self.survey_offset].view(FLOAT32)
 
 
 def repays_pairing(batches: int, depth: int, columns: int) -> bool:
+    """Tells whether matrices of this shape are large enough for Winograd's inner product, the kernel `paired_gemm`."""
     return batches == 1 and depth in _PAIRED_DEPTHS and columns >= _LEAST_PAIRED_COLUMNS
 
 
-class Panels(WholePanels):
-    """For the kernel `gemm`."""
-
-    @classmethod
-    def suited(cls, layout: Layout, weight: Array, target: Target) -> Layout:
-        batches, depth, columns = layout.matrices_of(np.zeros(weight.shape, "V0")).shape
-        if target.pairs_products and repays_pairing(batches, depth, columns):
-            layout = layout._replace(is_surveyed=True)
-        # A model that was trained in bfloat16 loses nothing in half the bytes, and decoding is bound by those.
-        if weight.size < _LEAST_NARROWED or weight.flat[:16].view(np.uint16)[::2].any():
-            return layout
-        is_exact = not np.bitwise_or.reduce(weight.view(np.uint32), None) & 0xFFFF
-        return (
-            layout._replace(kind=Bfloat16Panels) if is_exact and columns % (2 * target.kernels.lanes) == 0 else layout
-        )
-
-
-class Bfloat16Panels(WholePanels):
-    """For the kernel `gemm`, in bfloat16."""
+class Bfloat16Panels(Panels):
+    """Panels of weights that bfloat16 holds exactly. The kernel `gemm` widens them, and computes in float32."""
 
     item_size = 2
 
@@ -176,7 +169,7 @@ class Bfloat16Panels(WholePanels):
 
 
 class Int4Panels(Packed):
-    """For the kernel `int4_gemm`. Its depth counts bytes, each with two weights, the first in the low half."""
+    """Panels for the kernel `int4_gemm`. Their depth counts bytes, each with two weights, the first in the low half."""
 
     @property
     def size_in_bytes(self) -> int:
@@ -195,10 +188,11 @@ class Int4Panels(Packed):
 
 
 class IntegerPanels(Packed):
-    """For the kernel `integer_gemm`: each column's sum, the panels and their schedules. uint8 is stored less 128."""
+    """Each column's sum, the panels and their schedules, for the kernel `integer_gemm`. uint8 is stored less 128."""
 
     @property
     def _words(self) -> int:
+        """The depth in words of four bytes."""
         return -(-self.depth // 4)
 
     @property
@@ -215,6 +209,7 @@ class IntegerPanels(Packed):
 
     @property
     def _flips(self) -> int:
+        """The bits that are inverted in each byte, to make it signed."""
         return 0x80 * (self.dtype == UINT8)
 
     def fill(self, weight: Array, pool: Any) -> None:

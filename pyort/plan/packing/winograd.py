@@ -13,17 +13,15 @@ from pyort.graph.facts import Fact
 from pyort.kernels._native import ffi
 from pyort.kernels.binding import Kernels
 from pyort.memory.element_types import FLOAT32, Array
-from pyort.plan.packing.layouts import Bfloat16Panels, Layout, Panels, WholePanels, pack_floats
+from pyort.plan.packing.layouts import Bfloat16Panels, Layout, Panels, pack_floats
 from pyort.plan.target import Target
 
-_POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}  # as in kernels/simd/winograd.c
-LEAST_CHANNELS = 16
-_MOST_CHANNELS = 2048  # Each point is one long sum, whose error the method magnifies.
+_POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}  # They must agree with kernels/simd/winograd.c.
 
 
 @cache
 def _line_evaluation(size: int) -> Array:
-    """From 3 taps to size + 2 points."""
+    """Gives the matrix that takes 3 taps to `size` + 2 points."""
     points = _POINTS[size]
     rows = [
         np.array([1, p, p * p]) / (prod(p - q for q in points if q != p) * (1 if p or size == 4 else -1))
@@ -32,30 +30,13 @@ def _line_evaluation(size: int) -> Array:
     return np.array([*rows, (0, 0, 1)])
 
 
-def best_tile_size(x: Fact, weight: Fact) -> int:
-    """0 if the direct product is better. Fetching a weight costs about as much as using it for eight tiles."""
-    filters, channels = map(int, weight.shape[:2])
-    if min(filters, channels) < LEAST_CHANNELS or channels > _MOST_CHANNELS:
-        return 0
-    guess = 56 if filters * channels <= 128 * 128 else 14  # networks have their wide layers at low resolutions
-    batch, _, *sides = (x.known_shape or ()) if len(x.known_shape or ()) == 4 else (1, 1, None, None)
-    sides = [side if isinstance(side, int) else guess for side in sides]
-    images = batch if isinstance(batch, int) else 1
-
-    def cost(size: int) -> float:
-        tiles = images * prod(-(-side // size) for side in sides)
-        return (tiles + 8) * 9 if size == 1 else (tiles * (1 + 8 / channels + 8 / filters) + 8) * (size + 2) ** 2
-
-    return {1: 0}.get(best := min((1, 2, 4), key=cost), best)
-
-
 def by_filters(weight: Array, group: int) -> Array:
-    """For the direct product."""
+    """Gives the direct product's matrix for each group. Its depth goes by tap and channel, and a column is a filter."""
     return weight.transpose(0, *range(2, weight.ndim), 1).reshape(group, len(weight) // group, -1).swapaxes(1, 2)
 
 
 def by_taps(weight: Array, size: int) -> Array:
-    """The direct product's matrix. The tile size only tells layouts apart."""
+    """Gives the direct product's matrix. The tile size only tells layouts apart."""
     return by_filters(weight, 1)
 
 
@@ -70,9 +51,11 @@ class Survey(NamedTuple):
 
     @property
     def suits(self) -> bool:
+        """Whether the method keeps the rules of numerics with these weights."""
         return bool(self.rows.reshape(3, -1)[2, 0])
 
-    def take(self, direct: WholePanels, channels: int) -> None:
+    def take(self, direct: Panels, channels: int) -> None:
+        """Fills the survey from the direct product's panels."""
         sizes = {"taps": direct.depth // channels, "channels": channels, "columns": direct.columns}
         addresses = {"panels": address_of(direct.storage), "out": address_of(self.rows)}
         direct.kernels.call(
@@ -80,16 +63,12 @@ class Survey(NamedTuple):
         )
 
 
-class WinogradPanels(WholePanels):
+class WinogradPanels(Panels):
     """The direct product's panels, for the tiles that need them, then their survey, and then the transformed panels."""
 
     def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
         super().__init__(weight, layout, kernels)
         self.channels = int(weight.shape[1])
-
-    @classmethod
-    def suited(cls, layout: Layout, weight: Array, target: Target) -> Layout:
-        return layout if target.winograd else Layout(Panels, by_filters, (1,))
 
     @property
     def tile_size(self) -> int:
@@ -110,6 +89,7 @@ class WinogradPanels(WholePanels):
 
     @property
     def transformed(self) -> Array:
+        """The panels of each of a tile's points, one after another."""
         return self.storage[self._transformed_offset :].view(FLOAT32)
 
     def fill(self, weight: Array, pool: Any) -> None:
@@ -121,8 +101,11 @@ class WinogradPanels(WholePanels):
 
 
 class Threes:
-    """How `line_winograd` cuts a kernel's rows. The point 0 sees only the first tap of a three, and infinity only the
-    last. So a short three saves one of them, and a lone tap, put in the middle, saves both."""
+    """How `line_winograd` cuts a kernel's rows into runs of three taps.
+
+    The point 0 sees only the first tap of a three, and infinity only the last. So a short three saves one of those
+    points, and a lone tap, put in the middle, saves both.
+    """
 
     def __init__(self, weight: Fact) -> None:
         self.channels, self.y_taps, self.x_taps = map(
@@ -133,15 +116,19 @@ class Threes:
         used = [self.count - (rest == 1), *[self.count] * 4, self.count - (rest != 0)]
         self.depths = [count * self.y_taps * self.channels for count in used]
 
-    def transformed(self, direct: WholePanels, target: Target) -> tuple[Array, Survey] | None:
-        """From the direct product's panels, which short inputs and some tiles still need. None if they don't suit."""
+    def transformed(self, direct: Panels, target: Target) -> tuple[Array, Survey] | None:
+        """Gives the transformed panels and the survey, or None if the weights don't suit the method.
+
+        They are made once, from the direct product's panels, which short inputs and some tiles still need.
+        """
         if Threes not in direct.derived:
             survey = Survey(np.empty(Survey.size_in_floats(target.kernels, self.channels), FLOAT32))
             survey.take(direct, self.channels)
             direct.derived[Threes] = (self._panels_of(direct, target), survey) if survey.suits else None
         return direct.derived[Threes]
 
-    def _panels_of(self, direct: WholePanels, target: Target) -> Array:
+    def _panels_of(self, direct: Panels, target: Target) -> Array:
+        """Evaluates each three at the six points, and packs the points one after another along the depth."""
         taps = direct.matrices().reshape(self.y_taps, self.x_taps, self.channels, -1).swapaxes(0, 1)
         filters, evaluation = taps.shape[-1], _line_evaluation(4).astype(FLOAT32)
         matrix = np.zeros((sum(self.depths), filters), FLOAT32)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.memory.element_types import FLOAT32, DType, name_of
+from pyort.ops.external import OpaqueOperator
+from pyort.plan.packing.layouts import Layout
 
 ANY_NUMBER = "bool, and numbers of 8 to 64 bits except bfloat16"
 
@@ -21,15 +23,34 @@ class Declined(Exception):
     """The node is left to its numpy definition. `pyort inspect` shows the reason."""
 
 
+class Choice(NamedTuple):
+    """The kernel that was selected for a node.
+
+    `layouts` says, by the inputs' names, how the kernel wants its weights packed. `lower` takes the place of the
+    registered function, and may count on getting those inputs packed so.
+    """
+
+    layouts: Mapping[str, Layout]
+    lower: Callable[..., Any] | None = None
+
+
 class Lowering(NamedTuple):
+    """A node's fast path. `lowering` describes the fields, except for these two:
+
+    updates: for the position of an output, the position of the input that it may overwrite.
+    layouts: those of the node's `Choice`, or none if it has no choice.
+    """
+
     lower: Callable[..., Any]
     cases: str
     is_elementwise: bool
     is_approximate: bool
     takes_empty: bool
     counts: bool
-    packs: Callable[..., dict[int, Any]] | None
+    select: Callable[..., Choice | None] | None
+    requires: str
     updates: dict[int, int]
+    layouts: Mapping[str, Layout]
 
 
 _lowerings: dict[tuple[str, str], Lowering] = {}
@@ -43,8 +64,9 @@ def lowering(
     approximate: bool = False,
     takes_empty: bool = False,
     counts: bool = False,
-    packs: Callable[..., dict[int, Any]] | None = None,
-    updates: dict[int, int] | None = None,
+    select: Callable[..., Choice | None] | None = None,
+    requires: str = "",
+    updates: dict[int, str] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Registers a function of the plan, a term for each input and the attributes, that gives a term for each output.
 
@@ -55,17 +77,23 @@ def lowering(
     approximate: its bits may differ from the definition's, so numpy must not stand in for it in only some plans.
     takes_empty: it may be given inputs that have no elements.
     counts:      a kernel counts the elements of its result, so the segment ends with it.
-    packs:       a function of the inputs' facts and the attributes, that gives a `Layout` for each input that should
-                 be packed while the model loads, if it is a constant.
-    updates:     for an output, the input whose very memory it may be, even if the run is repeated after a refusal.
+    select:      a function of the target, the inputs' facts and the attributes, which runs once while the model loads.
+                 It gives a `Choice`, or None. A node has no choice either if `select` reads what is not known then, if
+                 an input of the choice is not a constant, or if the session doesn't prepack.
+    requires:    what `select` looks for, if the function can't do without a choice. Other nodes are then declined.
+    updates:     for an output, the name of the input whose very memory it may be, even if the run is repeated after a
+                 refusal.
     """
 
     def register(lower: _Function) -> _Function:
+        code = lower.__code__
+        input_names = code.co_varnames[1 : code.co_argcount]
+        updated = {output: input_names.index(name) for output, name in (updates or {}).items()}
+        traits = elementwise, approximate, takes_empty, counts
         for op_type in op_types:
             if (domain, op_type) in _lowerings:
                 raise RuntimeError(f"{op_type} has two lowerings")
-            traits = elementwise, approximate, takes_empty, counts
-            _lowerings[domain, op_type] = Lowering(lower, cases, *traits, packs, updates or {})
+            _lowerings[domain, op_type] = Lowering(lower, cases, *traits, select, requires, updated, {})
         return lower
 
     return register
@@ -73,18 +101,32 @@ def lowering(
 
 @cache
 def _load() -> None:
+    """Imports every module of lowerings, which fills the table."""
     for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "..", "lower", "operators"))):
         if file.endswith(".py") and not file.startswith("_"):
             importlib.import_module(f"pyort.plan.lower.operators.{file[:-3]}")
 
 
-def lowering_of(node: Node) -> Lowering | None:
+def registered_lowering(node: Node) -> Lowering | None:
+    """Gives the lowering of the node's operator. A caller's operator has none, even under a standard name."""
     _load()
-    return _lowerings.get((node.domain, node.op_type))
+    return None if isinstance(node.operator, OpaqueOperator) else _lowerings.get((node.domain, node.op_type))
+
+
+def lowering_of(node: Node) -> Lowering | None:
+    """Gives the lowering that was selected for the node, or else the one that needs no packed weights, if any."""
+    if node.lowering:
+        return node.lowering
+    found = registered_lowering(node)
+    return found._replace(lower=partial(_decline, found.requires)) if found and found.requires else found
+
+
+def _decline(required: str, /, *_: Any, **__: Any) -> NoReturn:
+    raise Declined(f"its kernel takes {required}")
 
 
 def fast_path_of(domain: str, op_type: str) -> str:
-    """The cases of an operator that need no numpy, or "" if there are none."""
+    """Gives the cases of an operator that need no numpy, or "" if there are none."""
     _load()
     if not domain and op_type in ("Shape", "Size", "If"):
         return "a condition that follows from shapes or small inputs" if op_type == "If" else "always"
@@ -93,6 +135,7 @@ def fast_path_of(domain: str, op_type: str) -> str:
 
 
 def require_type(allowed: tuple[DType, ...], *operands: Fact | None) -> None:
+    """Declines the node unless each operand that is given has one of the allowed types."""
     for operand in operands:
         if operand is not None and operand.dtype not in allowed:
             raise Declined(f"its kernel doesn't take {name_of(operand.dtype)}")

@@ -9,17 +9,15 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from pyort.base.errors import OrtError
-from pyort.graph.dims import Undecided
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Model, Node, Value
 from pyort.memory.allocators import KERNEL_ALIGNMENT, Allocator
 from pyort.memory.element_types import UINT8, Array
 from pyort.memory.shared_weights import SharedWeights, process_weights
 from pyort.plan.packing.layouts import Layout, Packed
-from pyort.plan.select.registry import lowering_of
 from pyort.plan.target import Target
 
-_COPIED_AT_ONCE = 4 << 20  # bytes; the original's pages are given back in between
+_COPIED_AT_ONCE = 4 << 20  # After so many bytes, their pages of the original are given back.
 
 
 class _Extent:
@@ -32,15 +30,26 @@ class _Extent:
 
 
 class _Weight:
+    """One constant in one layout. `fact` is what its readers see, and is `Packed` if there is a layout."""
+
     extent: _Extent
 
     def __init__(self, original: Array, fact: Fact) -> None:
         self.original = original
         self.fact = fact
         self.size = fact.size_in_bytes if isinstance(fact, Packed) else original.nbytes
-        self.values: list[Value] = []  # those that stand for it in the graph
+        self.values: list[Value] = []  # These stand for it in the graph.
+        self.choosers: list[Node] = []  # The kernels that were selected for these need its layout.
+
+    def new_value(self, original: Value) -> Value:
+        """Gives one reader a value of its own, since others may want the same constant in another layout."""
+        value = Value(original.name)
+        value.declared, value.fact = original.declared, self.fact
+        self.values.append(value)
+        return value
 
     def settle_in(self, storage: Array) -> None:
+        """Makes the weight's readers find it in `storage`."""
         if isinstance(self.fact, Packed):
             self.fact.storage = storage
         else:
@@ -48,8 +57,10 @@ class _Weight:
 
 
 class WeightStore:
-    """The weights that a session brings share one block, in the order of their use: that gets huge pages, and
-    prefetching runs on into the next layer's.
+    """Stores a session's weights.
+
+    Those that it brings share one block, in the order of their use. That block gets huge pages, and prefetching runs on
+    into the next layer's weights.
 
     lent:       the ids of the caller's own arrays, which are read in place.
     checkpoint: may raise to end the load.
@@ -75,16 +86,19 @@ class WeightStore:
         self._discard = discard or (lambda low, high: None)
         self._weights: dict[tuple[int, Layout | None], _Weight] = {}
 
-    def place(self, model: Model, target: Target, *, prepack: bool) -> None:
-        """Afterwards nothing in the model refers to its file, or to the original of a packed weight."""
+    def place(self, model: Model, target: Target) -> None:
+        """Stores every constant, in the layouts of the kernels that were selected.
+
+        Afterwards nothing in the model refers to its file, or to the original of a packed weight.
+        """
         for graph in model.graph.with_subgraphs():
             for node in graph.nodes:
-                layouts = _layouts_for(node, target) if prepack else {}
-                node.inputs = [self._stored(x, target, layouts.get(index)) for index, x in enumerate(node.inputs)]
+                packed = self._packed_inputs(node, target) if node.lowering else {}
+                node.inputs = [packed.get(index) or self._stored(x) for index, x in enumerate(node.inputs)]
                 for subgraph in node.subgraphs():
-                    subgraph.captures = {inner: self._stored(x, target) for inner, x in subgraph.captures.items()}
-            graph.outputs = [self._stored(value, target) for value in graph.outputs]
-        model.defaults = {name: self._stored(value, target) for name, value in model.defaults.items()}
+                    subgraph.captures = {inner: self._stored(x) for inner, x in subgraph.captures.items()}
+            graph.outputs = [self._stored(value) for value in graph.outputs]
+        model.defaults = {name: self._stored(value) for name, value in model.defaults.items()}
         own, shared = [], []
         for (identity, layout), weight in self._weights.items():
             flags = weight.original.flags
@@ -102,28 +116,37 @@ class WeightStore:
         if shared:
             self._share(shared, self._container or process_weights, target)
 
-    def _stored(self, value: Any, target: Target, layout: Layout | None = None) -> Any:
-        """A value of its own, since other readers may want the same constant in another layout."""
+    def _packed_inputs(self, node: Node, target: Target) -> dict[int, Value]:
+        """Gives, by position, the values for the inputs that the node's kernel wants packed."""
+        wanted = {}
+        try:
+            for name, layout in node.lowering.layouts.items():
+                value: Any = node.input(name)
+                wanted[node.operator.position_of(name)] = value, layout.kind(value.fact, layout, target.kernels)
+        except (OrtError, MemoryError):
+            raise
+        except Exception as error:
+            target.faults.report(f"laying out the weights of {node}", error)
+            node.lowering = None
+            return {}
+        stored = {}
+        for position, (value, fact) in wanted.items():
+            weight = self._weights.setdefault((id(value.constant), fact.layout), _Weight(value.constant, fact))
+            weight.choosers.append(node)
+            stored[position] = weight.new_value(value)
+        return stored
+
+    def _stored(self, value: Any) -> Any:
+        """Gives a constant's value in its own layout, or any other value as it is."""
         array = value and value.constant
         if array is None or array.dtype.hasobject or value.producer:
             return value
-        try:
-            layout = layout.kind.suited(layout, array, target) if layout and array.size else None
-            weight = self._weights.get((id(array), layout))
-            if weight is None:
-                fact = layout.kind(value.fact, layout, target.kernels) if layout else Fact.of(array)
-                weight = self._weights[id(array), layout] = _Weight(array, fact)
-        except Exception as error:
-            if layout is None or isinstance(error, (OrtError, MemoryError)):
-                raise
-            target.faults.report(f"choosing a layout for the weight {value.name!r}", error)
-            return self._stored(value, target)
-        stored = Value(value.name)
-        stored.declared, stored.fact = value.declared, weight.fact
-        weight.values.append(stored)
-        return stored
+        if (id(array), None) not in self._weights:
+            self._weights[id(array), None] = _Weight(array, Fact.of(array))
+        return self._weights[id(array), None].new_value(value)
 
     def _share(self, weights: list[_Weight], container: SharedWeights, target: Target) -> None:
+        """Takes the weights from a container that sessions share, after adding those that it lacks."""
         keys = [self._key_of(weight, target) for weight in weights]
         with container.lock:
             storages = {key: container.find(key) for key in keys}
@@ -138,7 +161,8 @@ class WeightStore:
                 self._leave_unpacked(weight)
 
     def _key_of(self, weight: _Weight, target: Target) -> tuple[Any, ...]:
-        import hashlib  # sessions that share nothing start without it
+        """Gives a key that is equal for weights whose stored bytes are equal."""
+        import hashlib  # Sessions that share nothing start without it.
 
         self._checkpoint()
         array, digest = weight.original, hashlib.sha256()
@@ -148,7 +172,7 @@ class WeightStore:
         return digest.digest(), array.dtype, array.shape, packing
 
     def _fill(self, weights: list[_Weight], allocator: Allocator, target: Target) -> list[Array | None]:
-        """Gives each weight's storage, or None for one that could not be packed."""
+        """Moves the weights into one new block. Gives each one's storage, or None if it could not be packed."""
         block = allocator.empty((sum(_aligned(weight.size) for weight in weights),), UINT8)
         storages, offset = [], 0
         for weight in weights:
@@ -162,6 +186,7 @@ class WeightStore:
         return storages
 
     def _moved(self, weight: _Weight, storage: Array, target: Target) -> Array | None:
+        """Copies or packs one weight into `storage`. Gives its storage, or None if packing failed."""
         array = weight.original
         if not isinstance(weight.fact, Packed):
             storage = self._copied(weight, storage.view(array.dtype).reshape(array.shape))
@@ -179,11 +204,15 @@ class WeightStore:
         return storage
 
     def _leave_unpacked(self, weight: _Weight) -> None:
+        """Keeps a plain copy of a weight that could not be packed, and withdraws the choices that needed it packed."""
         fact = Fact.of(_read_only(self._allocator.copy_of(weight.original)))
         for value in weight.values:
             value.fact = fact
+        for node in weight.choosers:
+            node.lowering = None
 
     def _copied(self, weight: _Weight, copy: Array) -> Array:
+        """Fills `copy`. A large original that no other weight reads is given back piece by piece."""
         array = weight.original
         if array.nbytes < _COPIED_AT_ONCE or not array.flags.c_contiguous or weight.extent.readers > 1:
             copy[...] = array
@@ -195,7 +224,10 @@ class WeightStore:
 
 
 def _find_extents(weights: Iterable[_Weight]) -> None:
-    """Weights overlap if one is wanted in two layouts, if folding made a view of it, or if a file says that they do."""
+    """Gives each weight the extent that it shares with those that overlap it.
+
+    Weights overlap if one is wanted in two layouts, if folding made a view of it, or if a file says that they do.
+    """
     extent = _Extent(0, 0)
     for (low, high), weight in sorted(((byte_bounds(w.original), w) for w in weights), key=lambda pair: pair[0]):
         if low >= extent.high:
@@ -206,6 +238,7 @@ def _find_extents(weights: Iterable[_Weight]) -> None:
 
 
 def _pieces(array: Array) -> list[Array]:
+    """Cuts a contiguous array into flat views of at most `_COPIED_AT_ONCE` bytes."""
     flat, step = array.reshape(-1), _COPIED_AT_ONCE // array.itemsize
     return [flat[start : start + step] for start in range(0, flat.size, step)]
 
@@ -216,20 +249,5 @@ def _read_only(array: Array) -> Array:
 
 
 def _aligned(size: int) -> int:
+    """Rounds a size in bytes up, so that the next weight in a block is aligned for the kernels."""
     return size + -size % KERNEL_ALIGNMENT
-
-
-def _layouts_for(node: Node, target: Target) -> dict[int, Layout]:
-    found = lowering_of(node)
-    # A node in a branch may not have passed its operator's rules, and then its outputs have no type.
-    if not found or not found.packs or any(value.fact.known_dtype is None for value in node.writes()):
-        return {}
-    try:
-        return found.packs(*(value and value.fact for value in node.inputs), **node.attributes)
-    except Undecided:
-        return {}
-    except (OrtError, MemoryError):
-        raise
-    except Exception as error:
-        target.faults.report(f"choosing layouts for {node}", error)
-        return {}

@@ -1,4 +1,4 @@
-"""Attention."""
+"""Attention, by one kernel that computes the scores, their softmax and the weighted values a tile at a time."""
 
 from __future__ import annotations
 
@@ -18,16 +18,17 @@ from pyort.plan.lower.operators.products import multiplied, transposed
 from pyort.plan.lower.operators.statistics import softmax_along
 from pyort.plan.select.registry import Declined, lowering, require_float32
 
-HEADS_INSIDE = (0, 2, 1, 3)  # so that joining the heads is a view
+HEADS_INSIDE = (0, 2, 1, 3)  # In this order, joining the heads is a view.
 _MOST_COPIED_FLOATS = 1 << 19
 
 
 def heads_argument(x: Tensor) -> dict[str, Any]:
+    """Describes [batch, heads, rows, depth] to a kernel. The depth must be contiguous."""
     return dict(zip(("data", "batch_stride", "head_stride", "row_stride"), (x, *x.strides)))
 
 
 def by_heads(plan: Builder, x: Term, heads: int | None) -> Tensor:
-    """[batch, heads, rows, depth], from that or from [batch, rows, heads * depth]."""
+    """Gives [batch, heads, rows, depth], from that or from [batch, rows, heads * depth]."""
     rows = plan.with_dense_axis(x, -1)
     if x.ndim == 4 or not heads:
         return rows
@@ -46,7 +47,10 @@ def attended(
     zeroes_masked_rows: bool = False,
     **limits: Any,
 ) -> Tensor:
-    """Each operand is [batch, heads, rows, depth]. Keys and values may have fewer heads, and the mask is added."""
+    """Calls the kernel `attention`, which also gets `limits` as they are.
+
+    Each operand is [batch, heads, rows, depth]. Keys and values may have fewer heads, and the mask is added.
+    """
     require_float32(queries, keys, values, mask)
     batches, heads, query_count, depth = queries.shape
     _, key_heads, key_count, value_depth = values.shape
@@ -99,6 +103,7 @@ def attended(
 def scaled_attention(
     plan: Builder, queries: Term, keys: Term, values: Term, mask: Term | None = None, *, scale: float, zeroes_nan: int
 ) -> Term:
+    """Uses the kernel where the operands are stacks of matrices, and otherwise two products and a softmax."""
     operands = (queries, keys, values)
     are_matrices = min(x.ndim for x in operands) >= 2 and len(plan.shape) <= 4
     if not are_matrices or queries.shape[-2] != plan.shape[-2] or keys.shape[-1] != values.shape[-2]:

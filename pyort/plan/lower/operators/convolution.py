@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -21,40 +22,58 @@ from pyort.plan.lower.operators.arithmetic import add
 from pyort.plan.lower.operators.copies import padded
 from pyort.plan.lower.operators.products import as_factor, call_gemm, packed_now, row_arguments
 from pyort.plan.lower.operators.statistics import by_channel
-from pyort.plan.lower.operators.winograd import by_winograd
-from pyort.plan.packing.bfloat16 import RoundablePanels
+from pyort.plan.lower.operators.winograd import best_tile_size, by_lines, by_tiles, suits_lines
 from pyort.plan.packing.layouts import Layout, Packed, Panels, Rows
-from pyort.plan.packing.winograd import WinogradPanels, best_tile_size, by_filters, by_taps
-from pyort.plan.select.registry import Declined, lowering, require_float32
+from pyort.plan.packing.winograd import WinogradPanels, by_filters, by_taps
+from pyort.plan.select.products import product_layout
+from pyort.plan.select.registry import Choice, Declined, lowering, require_float32
+from pyort.plan.target import Target
+
+# It takes the plan, the image, the weight and the window. If it gives None, the direct product computes the result.
+Algorithm = Callable[[Builder, Term, Any, Window], Producer | None]
 
 
 def _is_depthwise(weight: Fact, group: int) -> bool:
+    """Tells whether each channel has one filter of its own, in at most the two spatial axes that `window` takes."""
     return group > 1 and weight.ndim <= 4 and weight.shape[:2] == (group, 1)
 
 
 def _by_channels(weight: Array) -> Array:
+    """Arranges a depthwise weight as one row of channels for each tap."""
     return weight.reshape(len(weight), -1).T[None]
 
 
-def _conv_layout(x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any) -> dict[int, Layout]:
+def _select_algorithm(
+    target: Target, x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any
+) -> Choice | None:
+    """Chooses among the depthwise kernel, Winograd's method on tiles or along lines, and the direct product."""
+
+    def choice(algorithm: Algorithm | None, layout: Layout) -> Choice:
+        return Choice({"weight": layout}, partial(_convolved, algorithm))
+
     if weight.dtype != FLOAT32 or weight.ndim < 3 or group < 1 or weight.shape[0] % group:
-        return {}
-    is_dense = {group, *(steps["strides"] or ()), *(steps["dilations"] or ())} == {1}
-    if is_dense and weight.shape[2:] == (3, 3) and weight.constant is not None and (size := best_tile_size(x, weight)):
-        return {1: Layout(WinogradPanels, by_taps, (size,))}
+        return None
     if _is_depthwise(weight, group):
-        return {1: Layout(Rows, _by_channels)}
-    return {1: Layout(Panels if weight.shape[1] % 2 else RoundablePanels, by_filters, (group,))}
+        return choice(_depthwise, Layout(Rows, _by_channels))
+    strides, plain = steps["strides"] or (1,), Layout(Panels, by_filters, (group,))
+    is_dense = {group, *strides, *(steps["dilations"] or ())} == {1}
+    if is_dense and weight.shape[2:] == (3, 3) and (size := best_tile_size(x, weight)):
+        # Without the method, the bits are those of the tiles that it computes directly.
+        return choice(by_tiles, Layout(WinogradPanels, by_taps, (size,))) if target.winograd else choice(None, plain)
+    layout = product_layout(target, weight.content, plain, may_round=weight.shape[1] % 2 == 0)
+    has_lines = group == 1 and issubclass(layout.kind, Panels) and suits_lines(target, weight, strides[-1])
+    return choice(by_lines if has_lines else None, layout)
 
 
 def padded_image(plan: Builder, x: Term, begins: Shape, ends: Shape) -> Tensor:
+    """Gives the image with its channels innermost, and with zeros around its spatial axes."""
     if all(identical(width, 0) for width in (*begins, *ends)):
         return plan.with_dense_axis(x, 1)
     return padded(plan, x, [(0, 0), (0, 0), *zip(begins, ends)], channels_last(x.ndim))
 
 
 def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) -> dict[str, Any]:
-    """Each position is a row of the product, which the kernel reads straight from the padded image."""
+    """Gives the arguments of a direct product. Each position is a row, which is read straight from the padded image."""
     channels, steps = image.shape[1] // group, image.strides[2:]
     tap_strides = (*(step * dilation for step, dilation in zip(steps, window.dilations)), 1)
     counts, strides = merged_axes((*window.kernel, channels), range(len(tap_strides)), tap_strides)
@@ -78,6 +97,7 @@ def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) 
 
 
 def _windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: Any) -> Producer:
+    """Slides a window over each channel on its own. `kind` says how the kernel `window` combines what is under it."""
     if x.ndim > 4:
         raise Declined("its kernel takes one or two spatial axes")
     image = plan.with_dense_axis(x, 1)
@@ -91,34 +111,52 @@ def _windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: An
     return Producer(plan, (*x.shape[:2], *window.outputs), channels_last(x.ndim), emit)
 
 
-@lowering(
-    "Conv", cases="float; with three spatial axes, one group and no dilation", approximate=True, packs=_conv_layout
-)
-def conv(plan: Builder, x: Term, weight: Term, bias: Term | None = None, *, group: int, **attributes: Any) -> Term:
-    require_float32(x, weight)
-    window = conv_window(x, weight, bias, group=group, **attributes)
+def _depthwise(plan: Builder, x: Term, weight: Term, window: Window) -> Producer:
+    """Convolves each channel with a filter of its own."""
+    taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
+    return _windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
+
+
+def _direct(plan: Builder, x: Term, weight: Term, window: Window, group: int) -> Producer:
+    """Convolves by one matrix product for each group."""
     filters = weight.shape[0] // group
-    if _is_depthwise(weight, group):
-        taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
-        y = _windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
-    elif shortcut := by_winograd(plan, x, weight, window):
-        y = shortcut
+    image = as_factor(plan, padded_image(plan, x, window.begins, window.ends), weight, channels_last(x.ndim))
+    arguments = gemm_arguments(image, window.outputs, window, group)
+    if isinstance(weight, Packed):
+        arguments |= weight.panel_arguments()
     else:
-        image = as_factor(plan, padded_image(plan, x, window.begins, window.ends), weight, channels_last(x.ndim))
-        arguments = gemm_arguments(image, window.outputs, window, group)
-        if isinstance(weight, Packed):
-            arguments |= weight.panel_arguments()
-        else:
-            by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
-            arguments["panels"] = packed_now(
-                plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1))
-            )
+        by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
+        arguments["panels"] = packed_now(
+            plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1))
+        )
 
-        def emit(nodes: Sequence[Node], **result: Any) -> None:
-            call_gemm(plan, nodes, weight, columns=filters, batch_columns=filters, **arguments, **result)
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        call_gemm(plan, nodes, weight, columns=filters, batch_columns=filters, **arguments, **result)
 
-        y = Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
+    return Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
+
+
+def _convolved(
+    algorithm: Algorithm | None, plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any
+) -> Term:
+    """Lowers a Conv by the algorithm, or without one by the direct product."""
+    require_float32(x, weight)
+    window = conv_window(x, weight, bias, **attributes)
+    y = algorithm(plan, x, weight, window) if algorithm else None
+    y = y or _direct(plan, x, weight, window, attributes["group"])
     return add(plan, y, bias and by_channel(plan, bias, x.ndim))
+
+
+@lowering(
+    "Conv",
+    cases="float; with three spatial axes, one group and no dilation",
+    approximate=True,
+    select=_select_algorithm,
+)
+def conv(plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any) -> Term:
+    """Lowers a Conv whose weight was not packed, and whose shape may have been unknown while the model loaded."""
+    algorithm = _depthwise if _is_depthwise(weight, attributes["group"]) else None
+    return _convolved(algorithm, plan, x, weight, bias, **attributes)
 
 
 @lowering("MaxPool", cases="float, one or two spatial axes, without indices")

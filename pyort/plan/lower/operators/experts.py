@@ -10,6 +10,7 @@ from typing import Any
 from pyort.graph.facts import Fact
 from pyort.kernels._native import ffi, lib
 from pyort.memory.element_types import FLOAT32, INT64, UINT8, Array
+from pyort.ops.registry import find_operator
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import apply
@@ -19,17 +20,30 @@ from pyort.plan.lower.operators.copies import taken
 from pyort.plan.lower.operators.language import INT8_ACCURACY, MICROSOFT, by_columns, zero_points_of
 from pyort.plan.lower.operators.products import row_arguments
 from pyort.plan.lower.operators.statistics import reduced, softmax_along
-from pyort.plan.packing.layouts import Int4Panels, Layout, Panels, WholePanels
-from pyort.plan.select.registry import Declined, lowering, require_float32
+from pyort.plan.packing.layouts import Int4Panels, Layout, Panels
+from pyort.plan.select.products import narrowed_if_exact
+from pyort.plan.select.registry import Choice, Declined, lowering, require_float32
+from pyort.plan.target import Target
 
-Layer = Callable[[Tensor, Tensor], Tensor]  # of the sorted rows, and of where each expert's start
+Layer = Callable[[Tensor, Tensor], Tensor]  # It takes the sorted rows, and where each expert's rows start.
 _WIDEST_PANEL = 64
-# The inputs of each layer, up, down and linear: its weights, scales, bias and zero points.
-_QUANTIZED_LAYERS = ((2, 3, 4, 11), (5, 6, 7, 12), (8, 9, 10, 13))
-_SHARES = 14
+_LAYERS = ("up", "down", "linear")  # The name of each of a layer's inputs starts so. The last layer is optional.
+
+
+def _named(op_type: str, inputs: tuple[Any, ...]) -> dict[str, Any]:
+    """Gives a node's inputs by the names that its definition has for them, with None for those that it omits."""
+    operator = find_operator(MICROSOFT, op_type, 1)
+    assert operator is not None
+    return dict.fromkeys(operator.input_names) | dict(zip(operator.input_names, inputs))
+
+
+def _inputs_of(layer: str, given: dict[str, Any], *kinds: str) -> list[Any]:
+    """Gives some of a layer's inputs, such as its weights and its bias."""
+    return [given[f"{layer}_{kind}"] for kind in kinds]
 
 
 def _activated(plan: Builder, gate: Term, name: str) -> Term:
+    """Applies the activation of this name."""
     if name in ("relu", "relu2"):
         positive = relu(plan, gate)
         return positive if name == "relu" else multiply(plan, positive, positive)
@@ -41,6 +55,10 @@ def _activated(plan: Builder, gate: Term, name: str) -> Term:
 
 
 def _gated(plan: Builder, gate: Tensor, linear: Tensor | None, settings: dict[str, Any]) -> Term:
+    """Gives the hidden layer: the activated gate, times the linear part if there is one.
+
+    With `swiglu_fusion`, the columns of `gate` hold both, interleaved (1) or one after the other (2).
+    """
     name, fusion, width = settings["activation_type"], settings["swiglu_fusion"], gate.shape[1]
     if fusion not in (0, 1, 2):
         raise Declined("its fusion is unknown")
@@ -64,6 +82,7 @@ def _gated(plan: Builder, gate: Tensor, linear: Tensor | None, settings: dict[st
 def _mixed(
     plan: Builder, x: Term, logits: Term, shares: Term, normalizes: int, layers: list[Any], settings: dict[str, Any]
 ) -> Term:
+    """Routes each token to its experts, runs the layers on the sorted tokens, and sums a token's weighted results."""
     (tokens, experts), count, (up, down, linear) = logits.shape, settings["k"], layers
     starts, sources, places = (
         plan.allocate(INT64, shape) for shape in ((experts + 1,), (tokens * count,), (tokens, count))
@@ -94,6 +113,7 @@ def _mixed(
 def _call_layer(
     plan: Builder, kernel: str, rows: Tensor, starts: Tensor, weights: Term, bias: Term | None, **product: Any
 ) -> Tensor:
+    """Multiplies each expert's rows by its weights and adds its bias. `product` has the kernel's other arguments."""
     experts, columns = weights.shape[0], product["columns"]
     require_float32(bias)
     if rows.shape[1] != product["depth"] or starts.size != experts + 1 or (bias and bias.shape != (experts, columns)):
@@ -106,7 +126,10 @@ def _call_layer(
 
 
 def _depth_of(x: Fact, up: Fact, weights: Fact, is_down: bool, per_element: int = 1) -> int:
-    """Older models give the last two dimensions in the other order, so the input's size tells more than they do."""
+    """Gives the depth of a layer's product, or 0 if the shapes don't fit. An element holds `per_element` weights.
+
+    Older models give the last two dimensions in the other order, so the input's size tells more than they do.
+    """
     hidden = (x.known_shape or (None,))[-1]
     hidden = hidden if isinstance(hidden, int) else int(up.shape[-1]) * per_element
     size = int(math.prod(weights.shape[1:])) * per_element
@@ -116,62 +139,76 @@ def _depth_of(x: Fact, up: Fact, weights: Fact, is_down: bool, per_element: int 
 
 
 def _by_experts(weights: Array, depth: int) -> Array:
+    """Arranges a layer's weights as [experts, depth, columns]."""
     return weights.reshape(len(weights), -1, depth).swapaxes(1, 2)
 
 
-def _float_layouts(*inputs: Any, **_: Any) -> dict[int, Layout]:
-    weights = {at: inputs[at] for at in range(2, len(inputs), 2) if inputs[at] and inputs[at].dtype == FLOAT32}
-    depths = {at: _depth_of(inputs[0], inputs[2], own, at == 4) for at, own in weights.items()}
-    return {at: Layout(Panels, _by_experts, (depth,)) for at, depth in depths.items() if depth}
+def _select_floats(target: Target, *inputs: Fact | None, **_: Any) -> Choice | None:
+    """Packs each layer as one matrix for each expert."""
+    given, layouts = _named("MoE", inputs), {}
+    for layer in _LAYERS:
+        if weights := given[name := f"{layer}_weights"]:
+            depth = _depth_of(given["x"], given["up_weights"], weights, layer == "down")
+            if weights.dtype != FLOAT32 or not depth:
+                return None
+            layouts[name] = narrowed_if_exact(target, weights.content, Layout(Panels, _by_experts, (depth,)))
+    return Choice(layouts)
 
 
-@lowering("MoE", domain=MICROSOFT, cases="float, constant weights", packs=_float_layouts)
-def mixture(plan: Builder, x: Term, logits: Term, *operands: Term | None, **settings: Any) -> Term:
-    def layer(weights: Term, bias: Term | None, rows: Tensor, starts: Tensor) -> Tensor:
-        if not isinstance(weights, WholePanels):
-            raise Declined("its kernel takes prepacked weights")
+@lowering("MoE", domain=MICROSOFT, cases="float, constant weights", select=_select_floats, requires="prepacked weights")
+def mixture(plan: Builder, *inputs: Term | None, **settings: Any) -> Term:
+    """Lowers a mixture whose experts have float32 weights."""
+
+    def layer(weights: Panels, bias: Term | None, rows: Tensor, starts: Tensor) -> Tensor:
         product = {"columns": weights.columns, "depth": weights.depth, "tap_counts": (1, 1), "batches": 1}
         product |= weights.panel_arguments() | row_arguments(rows.shape[:1], [weights.depth])
         return _call_layer(plan, "experts_gemm", rows, starts, weights, bias, **product)
 
+    given = _named("MoE", inputs)
+    x, logits = given["x"], given["logits"]
     require_float32(x, logits)
-    given = (*operands, None, None, None)
-    layers = [weights and partial(layer, weights, bias) for weights, bias in zip(given[:6:2], given[1:6:2])]
+    layers = [
+        given[f"{name}_weights"] and partial(layer, *_inputs_of(name, given, "weights", "bias")) for name in _LAYERS
+    ]
     shares = softmax_along(plan, logits, [1])
     return _mixed(plan, x, logits, shares, settings["normalize_routing_weights"], layers, settings)
 
 
-def _int4_layouts(*inputs: Any, **settings: Any) -> dict[int, Layout]:
-    """All of a layer's experts are one matrix, in which each has whole panels."""
-    given: tuple[Any, ...] = (*inputs, *[None] * _SHARES)
-    layouts = {}
-    for number, places in enumerate(_QUANTIZED_LAYERS, 1):
-        weights, scales, _, zeros = (given[at] for at in places)
-        if not weights and number == len(_QUANTIZED_LAYERS):
-            break
+def _select_int4(target: Target, *inputs: Fact | None, **settings: Any) -> Choice | None:
+    """Packs all of a layer's experts as one matrix, in which each has whole panels."""
+    given, layouts = _named("QMoE", inputs), {}
+    for number, layer in enumerate(_LAYERS, 1):
+        weights, scales, zeros = _inputs_of(layer, given, "weights", "scales", "zeros")
+        if not weights:
+            continue
         bits = settings[f"fc{number}_expert_weight_bits"] or settings["expert_weight_bits"]
         if bits != 4 or not scales or weights.dtype != UINT8 or scales.dtype != FLOAT32:
-            return {}
-        depth, blocks = _depth_of(given[0], given[2], weights, number == 2, 2), (*scales.shape, 1, 1, 1)[2]
+            return None
+        depth = _depth_of(given["x"], given["up_weights"], weights, layer == "down", 2)
+        blocks = (*scales.shape, 1, 1, 1)[2]
         if not depth or not blocks or depth % (blocks * lib.INT4_DEPTH) or scales.ndim > 3:
-            return {}
+            return None
         columns = 2 * weights.size // depth
         if columns % (weights.shape[0] * _WIDEST_PANEL) or scales.size != columns * blocks:
-            return {}
+            return None
         zero_shape = (weights.shape[0], columns // weights.shape[0], (blocks + 1) // 2)
-        if any(x and x.constant is None for x in (weights, scales, zeros)) or (
-            zeros and (zeros.shape, zeros.dtype) != (zero_shape, UINT8)
-        ):
-            return {}
-        layouts[places[0]] = Layout(Int4Panels, by_columns, (columns,))
-        layouts[places[1]] = Layout(WholePanels, by_columns, (columns,))
-    return layouts
+        if zeros and (zeros.constant is None or (zeros.shape, zeros.dtype) != (zero_shape, UINT8)):
+            return None
+        layouts[f"{layer}_weights"] = Layout(Int4Panels, by_columns, (columns,))
+        layouts[f"{layer}_scales"] = Layout(Panels, by_columns, (columns,))
+    return Choice(layouts)
 
 
 @lowering(
-    "QMoE", domain=MICROSOFT, cases="float, 4 bits, sizes that 64 divides, blocks of 32 or more", packs=_int4_layouts
+    "QMoE",
+    domain=MICROSOFT,
+    cases="float, 4 bits, sizes that 64 divides, blocks of 32 or more",
+    select=_select_int4,
+    requires="prepacked weights of 4 bits, in sizes that 64 divides and blocks of 32 or more",
 )
 def quantized_mixture(plan: Builder, *inputs: Any, **settings: Any) -> Term:
+    """Lowers a mixture whose experts have int4 weights."""
+
     def layer(weights: Any, scales: Any, bias: Term | None, zeros: Term | None, rows: Tensor, starts: Tensor) -> Tensor:
         depth, rounds = 2 * weights.depth, settings["block_size"] > 0 and settings["accuracy_level"] == INT8_ACCURACY
         runs = rows.shape[0] * (depth // lib.INT4_DEPTH), ffi.sizeof("struct rounded_run")
@@ -187,13 +224,12 @@ def quantized_mixture(plan: Builder, *inputs: Any, **settings: Any) -> Term:
         }
         return _call_layer(plan, "experts_int4_gemm", rows, starts, weights, bias, **product)
 
-    given: tuple[Any, ...] = (*inputs, *[None] * _SHARES)
-    x, logits, shares = given[0], given[1], given[_SHARES]
+    given = _named("QMoE", inputs)
+    x, logits, shares = given["x"], given["logits"], given["shares"]
     require_float32(x, logits, shares)
-    if not isinstance(given[2], Int4Panels) or (shares and shares.shape != logits.shape):
-        raise Declined(
-            "its kernel takes prepacked weights of 4 bits, in sizes that 64 divides and blocks of 32 or more"
-        )
-    layers = [given[places[0]] and partial(layer, *[given[at] for at in places]) for places in _QUANTIZED_LAYERS]
+    if shares and shares.shape != logits.shape:
+        raise Declined("its router's weights don't have the shape of its logits")
+    kinds = "weights", "scales", "bias", "zeros"
+    layers = [given[f"{name}_weights"] and partial(layer, *_inputs_of(name, given, *kinds)) for name in _LAYERS]
     normalizes = settings["normalize_routing_weights"] if shares else 1
     return _mixed(plan, x, logits, shares or softmax_along(plan, logits, [1]), normalizes, layers, settings)

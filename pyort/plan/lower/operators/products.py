@@ -1,4 +1,4 @@
-"""Matrix products in float32."""
+"""Matrix products in float32, and the calls of `gemm` that the convolutions share with them."""
 
 from __future__ import annotations
 
@@ -16,19 +16,27 @@ from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import add, affine
-from pyort.plan.packing.bfloat16 import RoundablePanels
-from pyort.plan.packing.layouts import Layout, Packed, WholePanels
-from pyort.plan.select.registry import lowering, require_float32
+from pyort.plan.packing.bfloat16 import RoundedPanels
+from pyort.plan.packing.layouts import Layout, Packed, Panels
+from pyort.plan.select.products import product_layout
+from pyort.plan.select.registry import Choice, lowering, require_float32
+from pyort.plan.target import Target
 
-_PAIRED_BLOCK_FLOATS, _LEAST_BLOCK_ROWS = 32 << 10, 96  # a block stays in the second-level cache
+_PAIRED_BLOCK_FLOATS, _LEAST_BLOCK_ROWS = 32 << 10, 96  # A block stays in the second-level cache.
 
 
 def as_matrix(weight: Array, is_transposed: bool = False) -> Array:
+    """Arranges a weight as a batch of one matrix."""
     return (weight.T if is_transposed else weight)[None]
 
 
-def matrix_layout(b: Fact, is_transposed: bool = False) -> dict[int, Layout]:
-    return {1: Layout(RoundablePanels, as_matrix, (is_transposed,))} if b.dtype == FLOAT32 and b.ndim == 2 else {}
+def _select_product(
+    target: Target, a: Fact, b: Fact, c: Fact | None = None, *, transB: int = 0, **_: Any
+) -> Choice | None:
+    """Packs the second factor, if it is a float32 matrix."""
+    if b.dtype != FLOAT32 or b.ndim != 2:
+        return None
+    return Choice({"b": product_layout(target, b.content, Layout(Panels, as_matrix, (bool(transB),)), may_round=True)})
 
 
 def packed_now(plan: Builder, matrices: Tensor) -> Tensor:
@@ -52,8 +60,11 @@ def packed_now(plan: Builder, matrices: Tensor) -> Tensor:
 
 
 def as_factor(plan: Builder, x: Tensor, weight: Term, order: Order) -> Tensor:
-    """What `gemm` takes beside this weight: `x` itself, or its words. The depth is the last axis of `order`."""
-    if not isinstance(weight, RoundablePanels):
+    """Gives what `gemm` takes beside this weight: `x` itself, or `x` rounded to pairs of bfloat16.
+
+    The depth is the last axis of `order`.
+    """
+    if not isinstance(weight, RoundedPanels):
         return x
     shape = tuple(dim // 2 if axis == order[-1] else dim for axis, dim in enumerate(x.shape))
     words = plan.allocate(FLOAT32, shape, order)
@@ -62,14 +73,15 @@ def as_factor(plan: Builder, x: Tensor, weight: Term, order: Order) -> Tensor:
 
 
 def row_arguments(sizes: Sequence[Dim], strides: Sequence[Dim]) -> dict[str, Any]:
+    """Gives the arguments by which a product walks its rows, from their axes, innermost first."""
     return {"row_sizes": [*sizes, *[1] * (lib.ROW_AXES - len(sizes))], "row_strides": strides}
 
 
 def call_gemm(plan: Builder, nodes: Sequence[Node], weight: Term, **arguments: Any) -> None:
-    """By the kernel that the weight was packed for. Few rows can't repay the preparation of paired products."""
+    """Calls the kernel that was selected with the weight's layout. Few rows can't repay preparing a paired product."""
     rows, arguments["batch_invariant"] = arguments["rows"], plan.target.batch_invariant
     is_few = isinstance(rows, int) and rows < lib.PAIRED_LEAST_ROWS
-    if is_few or not isinstance(weight, WholePanels) or not weight.layout.is_surveyed:
+    if is_few or not isinstance(weight, Panels) or not weight.layout.is_surveyed:
         plan.call("gemm", nodes, **arguments)
         return
     row_size = weight.depth + -weight.depth % 16
@@ -88,7 +100,7 @@ def call_gemm(plan: Builder, nodes: Sequence[Node], weight: Term, **arguments: A
 
 
 def multiplied(plan: Builder, a: Term, b: Term) -> Producer:
-    """numpy's matmul. A packed `b` counts as the matrix that was packed."""
+    """Gives numpy's matmul of the two. A packed `b` counts as the matrix that was packed."""
     require_float32(a, b)
     shape = product_shape(a, Fact(None, (b.depth, b.columns)) if isinstance(b, Packed) else b)
     column_axes = int(b.ndim > 1)
@@ -134,12 +146,12 @@ def transposed(plan: Builder, x: Term) -> Term:
     return plan.tensor(x).permuted([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
 
 
-@lowering("MatMul", approximate=True, packs=lambda a, b: matrix_layout(b))
+@lowering("MatMul", approximate=True, select=_select_product)
 def matmul(plan: Builder, a: Term, b: Term) -> Term:
     return multiplied(plan, a, b)
 
 
-@lowering("Gemm", approximate=True, packs=lambda a, b, c=None, *, transB, **_: matrix_layout(b, bool(transB)))
+@lowering("Gemm", approximate=True, select=_select_product)
 def gemm(
     plan: Builder,
     a: Term,

@@ -19,18 +19,21 @@ from pyort.plan.lower.fused import Producer, apply
 from pyort.plan.lower.operators.arithmetic import add, combine, multiply
 from pyort.plan.lower.operators.products import as_matrix
 from pyort.plan.packing.layouts import IntegerPanels, Layout
-from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
+from pyort.plan.select.registry import Choice, Declined, lowering, require_float32, require_type
+from pyort.plan.target import Target
 
 _BYTES = (UINT8, INT8)
 
 
 def _as_floats(plan: Builder, x: Term) -> Term:
+    """Converts a scale or a zero point to float32, while planning if it is a constant."""
     if x.constant is not None and x.ndim <= 1:
         return plan.constant(x.constant.astype(FLOAT32))
     return x if x.dtype == FLOAT32 else apply(plan, lib.OP_COPY, x)
 
 
 def _spread(plan: Builder, parameter: Term, x: Term, axis: int, block_size: int) -> Term:
+    """Gives a scale or a zero point as float32, shaped to broadcast along the axis of `x`."""
     if parameter.size == 1:
         return plan.reshape(_as_floats(plan, parameter), ())
     if block_size:
@@ -78,19 +81,17 @@ def dynamic_quantize(plan: Builder, x: Term) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class IntegerProduct(Deferred):
-    """(a - a_zero) times (b - b_zero)."""
+    """The product of (a - a_zero) and (b - b_zero), as int32 or, with an epilogue, as float32."""
 
-    def __init__(self, plan: Builder, a: Term, b: Term, a_zero: Term | None, b_zero: Term | None) -> None:
+    def __init__(self, plan: Builder, a: Term, b: IntegerPanels, a_zero: Term | None, b_zero: Term | None) -> None:
         require_type(_BYTES, a)
         require_type((a.dtype,), a_zero)
-        if not isinstance(b, IntegerPanels):
-            raise Declined("its second factor is not a prepacked matrix")
         if (a_zero and a_zero.size != 1) or (b_zero and b_zero.constant is None):
             raise Declined("its kernel takes one zero point for the first factor, and constant ones for the second")
         super().__init__(INT32, (*a.shape[:-1], b.columns), tuple(range(a.ndim)), plan.node)
         if a.dtype == INT8:
             a, a_zero = _unsigned(plan, a), _unsigned(plan, a_zero or plan.constant(np.zeros((), INT8)))
-        depth = -(-b.depth // 4) * 4  # the kernel reads four bytes at a time, and the extra weights are 0
+        depth = -(-b.depth // 4) * 4  # The kernel reads four bytes at a time, and the extra weights are 0.
         rows = (
             plan.dense(a)
             if depth == b.depth
@@ -129,52 +130,70 @@ class IntegerProduct(Deferred):
 
 
 def _unsigned(plan: Builder, x: Term) -> Term:
+    """Shifts int8 to uint8 by adding 128."""
     return apply(plan, lib.OP_AFFINE, x, p=1, q=128, dtype=UINT8)
 
 
-def integer_layout(b: Fact, index: int = 1) -> dict[int, Layout]:
-    return {index: Layout(IntegerPanels, as_matrix)} if b.dtype in _BYTES and b.ndim == 2 else {}
+def _select_integers(target: Target, a: Fact, b: Fact, *_: Fact | None) -> Choice | None:
+    """Packs the second factor, if it is a matrix of 8 bits."""
+    return Choice({"b": Layout(IntegerPanels, as_matrix)}) if b.dtype in _BYTES and b.ndim == 2 else None
 
 
-_CONSTANT_WEIGHTS = "8 bits, with a constant matrix as the second factor"
+_CONSTANT_WEIGHTS: dict[str, Any] = {
+    "cases": "8 bits, with a constant matrix as the second factor",
+    "requires": "a prepacked matrix of 8 bits as the second factor",
+}
 
 
-@lowering("MatMulInteger", cases=_CONSTANT_WEIGHTS, packs=lambda a, b, *_: integer_layout(b))
-def matmul_integer(plan: Builder, a: Term, b: Term, a_zero: Term | None = None, b_zero: Term | None = None) -> Term:
+@lowering("MatMulInteger", select=_select_integers, **_CONSTANT_WEIGHTS)
+def matmul_integer(
+    plan: Builder, a: Term, b: IntegerPanels, a_zero: Term | None = None, b_zero: Term | None = None
+) -> Term:
     return IntegerProduct(plan, a, b, a_zero, b_zero)
 
 
-def _scaled_product(plan: Builder, a: Term, b: Term, a_scale: Term, b_scale: Term, *zeros: Term | None) -> Term:
+@lowering("MatMulIntegerToFloat", domain="com.microsoft", select=_select_integers, **_CONSTANT_WEIGHTS)
+def matmul_integer_to_float(
+    plan: Builder,
+    a: Term,
+    b: IntegerPanels,
+    a_scale: Term,
+    b_scale: Term,
+    a_zero: Term | None = None,
+    b_zero: Term | None = None,
+    bias: Term | None = None,
+) -> Term:
     require_float32(a_scale, b_scale)
     if a_scale.size != 1 or b_scale.ndim > 1:
         raise Declined("its kernel takes one scale for the first factor, and one for each column of the second")
     scale = multiply(plan, plan.reshape(a_scale, ()), b_scale)
-    return multiply(plan, IntegerProduct(plan, a, b, *zeros).as_float32(plan), scale)
+    return add(plan, multiply(plan, IntegerProduct(plan, a, b, a_zero, b_zero).as_float32(plan), scale), bias)
 
 
-@lowering(
-    "MatMulIntegerToFloat", domain="com.microsoft", cases=_CONSTANT_WEIGHTS, packs=lambda a, b, *_: integer_layout(b)
-)
-def matmul_integer_to_float(
-    plan: Builder, a: Term, b: Term, a_scale: Term, b_scale: Term, *optional: Term | None
-) -> Term:
-    a_zero, b_zero, bias = (*optional, None, None, None)[:3]
-    return add(plan, _scaled_product(plan, a, b, a_scale, b_scale, a_zero, b_zero), bias)
-
-
-@lowering(
-    "DynamicQuantizeMatMul", domain="com.microsoft", cases=_CONSTANT_WEIGHTS, packs=lambda a, b, *_: integer_layout(b)
-)
+@lowering("DynamicQuantizeMatMul", domain="com.microsoft", select=_select_integers, **_CONSTANT_WEIGHTS)
 def dynamic_quantize_matmul(
-    plan: Builder, a: Term, b: Term, b_scale: Term, b_zero: Term | None = None, bias: Term | None = None
+    plan: Builder, a: Term, b: IntegerPanels, b_scale: Term, b_zero: Term | None = None, bias: Term | None = None
 ) -> Term:
     steps, a_scale, a_zero = dynamic_quantize(plan, a)
-    return add(plan, _scaled_product(plan, steps, b, a_scale, b_scale, a_zero, b_zero), bias)
+    return matmul_integer_to_float(plan, steps, b, a_scale, b_scale, a_zero, b_zero, bias)
 
 
-@lowering("QLinearMatMul", cases=_CONSTANT_WEIGHTS, packs=lambda a, scale, zero, b, *_: integer_layout(b, 3))
-def quantized_matmul(plan: Builder, a: Term, a_scale: Term, a_zero: Term, b: Term, *parameters: Term) -> Term:
-    b_scale, b_zero, y_scale, y_zero = parameters
+@lowering(
+    "QLinearMatMul",
+    select=lambda target, a, a_scale, a_zero, b, *_: _select_integers(target, a, b),
+    **_CONSTANT_WEIGHTS,
+)
+def quantized_matmul(
+    plan: Builder,
+    a: Term,
+    a_scale: Term,
+    a_zero: Term,
+    b: IntegerPanels,
+    b_scale: Term,
+    b_zero: Term,
+    y_scale: Term,
+    y_zero: Term,
+) -> Term:
     scales = [scale.constant for scale in (a_scale, b_scale, y_scale)]
     require_float32(a_scale, b_scale, y_scale)
     if any(scale is None for scale in scales) or a_scale.size * y_scale.size * y_zero.size != 1 or b_scale.ndim > 1:

@@ -1,4 +1,4 @@
-"""LSTM, GRU and RNN."""
+"""LSTM, GRU and RNN. One product gives the input's share of every step's gates, and one kernel then runs the steps."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ from pyort.plan.ir.terms import Tensor, Term, merged_axes
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.operators.products import packed_now, row_arguments
 from pyort.plan.packing.layouts import Layout, Packed, Panels
-from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
+from pyort.plan.select.products import narrowed_if_exact
+from pyort.plan.select.registry import Choice, Declined, lowering, require_float32, require_type
+from pyort.plan.target import Target
 
-# The cell, its gates, and the activations that its kernel has.
+# Each operator has a cell, a number of gates, and the activations that the kernel gives that cell.
 _CELLS = {
     "RNN": (lib.CELL_RNN, 1, ("tanh",)),
     "GRU": (lib.CELL_GRU, 3, ("sigmoid", "tanh")),
@@ -25,32 +27,50 @@ _CELLS = {
 
 
 def _by_inputs(weight: Array) -> Array:
+    """Arranges a weight as [directions, inputs, gates]."""
     return weight.swapaxes(1, 2)
 
 
-def _layouts(x: Fact, *weights: Fact | None, **_: Any) -> dict[int, Layout]:
-    fitting = (i for i, weight in enumerate(weights[:2], 1) if weight and weight.dtype == FLOAT32 and weight.ndim == 3)
-    return dict.fromkeys(fitting, Layout(Panels, _by_inputs))
+def _select_layouts(target: Target, x: Fact, weight: Fact, recurrence: Fact, *_: Fact | None, **__: Any) -> Choice:
+    """Packs whichever of the two weights is a float32 constant."""
+    layouts = {
+        name: narrowed_if_exact(target, fact.constant, Layout(Panels, _by_inputs))
+        for name, fact in (("weight", weight), ("recurrence", recurrence))
+        if fact.constant is not None and fact.dtype == FLOAT32 and fact.ndim == 3
+    }
+    return Choice(layouts)
 
 
 def _panels(plan: Builder, weight: Term) -> dict[str, Any]:
+    """Gives the arguments for a weight's panels, which each run packs unless the load did."""
     if isinstance(weight, Packed):
         return weight.panel_arguments()
     return {"panels": packed_now(plan, plan.tensor(weight).permuted((0, 2, 1)))}
 
 
 def _half_of_bias(plan: Builder, bias: Term, half: int) -> Tensor:
+    """Gives the input's biases for half 0, and the recurrence's for half 1."""
     if bias.constant is not None:
         return plan.constant(np.split(bias.constant, 2, 1)[half])
     width = bias.shape[1] // 2
     return plan.dense(plan.tensor(bias).sliced(1, half * width, width))
 
 
-@lowering(*_CELLS, cases="float, with the usual activations, and without clipping or peepholes", packs=_layouts)
+@lowering(*_CELLS, cases="float, with the usual activations, and without clipping or peepholes", select=_select_layouts)
 def recurrent(
-    plan: Builder, x: Term, weight: Term, recurrence: Term, *optional: Term | None, **attributes: Any
+    plan: Builder,
+    x: Term,
+    weight: Term,
+    recurrence: Term,
+    bias: Term | None = None,
+    lengths: Term | None = None,
+    initial_hidden: Term | None = None,
+    initial_cell: Term | None = None,
+    peepholes: Term | None = None,
+    **attributes: Any,
 ) -> list[Any]:
-    bias, lengths, *initial, peepholes = (*optional, *[None] * 5)[:5]
+    initial = initial_hidden, initial_cell
+    optional = bias, lengths, *initial, peepholes
     cell, gate_count, usual = _CELLS[plan.node.op_type]
     steps, batch, directions, hidden = recurrent_sizes(gate_count, x, weight, recurrence, *optional, **attributes)
     named = tuple(name.lower() for name in attributes["activations"] or usual * directions)

@@ -26,8 +26,8 @@ from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import add, number
 from pyort.plan.lower.operators.convolution import gemm_arguments, padded_image
 from pyort.plan.lower.operators.products import call_gemm
-from pyort.plan.packing.layouts import Layout, Packed, Panels, Rows, WholePanels, repays_pairing
-from pyort.plan.select.registry import Declined, lowering
+from pyort.plan.packing.layouts import Layout, Packed, Panels, repays_pairing
+from pyort.plan.select.registry import Choice, Declined, lowering
 from pyort.plan.target import Target
 
 
@@ -40,7 +40,10 @@ class Phases(NamedTuple):
 
 
 def _blocks_of_phases(kernel: Shape, strides: Sequence[int]) -> list[tuple[Phases, ...]]:
-    """Along an axis, the first phases have one tap more than the rest, unless the stride divides the kernel."""
+    """Groups the phases into blocks that have equally many taps.
+
+    Along an axis, the first phases have one tap more than the rest, unless the stride divides the kernel.
+    """
     by_axis = []
     for size, stride in zip(kernel, strides):
         taps, longer = divmod(size, stride)
@@ -49,7 +52,7 @@ def _blocks_of_phases(kernel: Shape, strides: Sequence[int]) -> list[tuple[Phase
 
 
 def _by_phases(weight: Array, strides: tuple[int, ...], block: tuple[Phases, ...]) -> Array:
-    """The depth goes by tap and channel, and the columns by phase and filter."""
+    """Gives one block's matrix. Its depth goes by tap and channel, and its columns by phase and filter."""
     for axis, (stride, phases) in reversed(list(enumerate(zip(strides, block), 2))):
         starts = stride * np.arange(phases.taps)[::-1, None]
         weight = weight.take(starts + np.arange(phases.first, phases.first + phases.number), axis)
@@ -58,6 +61,7 @@ def _by_phases(weight: Array, strides: tuple[int, ...], block: tuple[Phases, ...
 
 
 def _flattened(weight: Array, strides: tuple[int, ...]) -> Array:
+    """Arranges the weight as one row. `PhasePanels` reads the strides, and gives each block a layout of its own."""
     return weight.reshape(1, 1, -1)
 
 
@@ -67,7 +71,7 @@ class PhasePanels(Packed):
     def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
         super().__init__(weight, layout, kernels)
         strides = layout.parameters[0]
-        self._parts: dict[tuple[Phases, ...], WholePanels] = {}
+        self._parts: dict[tuple[Phases, ...], Panels] = {}
         for block in _blocks_of_phases(weight.shape[2:], strides):
             depth = prod(phases.taps for phases in block) * weight.shape[0]
             columns = prod(phases.number for phases in block) * weight.shape[1]
@@ -75,18 +79,12 @@ class PhasePanels(Packed):
             if depth:
                 self._parts[block] = Panels(weight, Layout(Panels, _by_phases, (strides, block), is_surveyed), kernels)
 
-    @classmethod
-    def suited(cls, layout: Layout, weight: Array, target: Target) -> Layout:
-        """The padding's zeros would turn a weight that is not finite into NaN, so the definition takes those."""
-        if not np.isfinite(weight).all():
-            return layout._replace(kind=Rows)
-        return layout._replace(is_surveyed=target.pairs_products)
-
     @property
     def size_in_bytes(self) -> int:
         return sum(part.size_in_bytes for part in self._parts.values())
 
-    def parts(self) -> dict[tuple[Phases, ...], WholePanels]:
+    def parts(self) -> dict[tuple[Phases, ...], Panels]:
+        """Gives each block's panels, as views of the storage."""
         start = 0
         for part in self._parts.values():
             part.storage = self.storage[start : start + part.size_in_bytes]
@@ -105,16 +103,19 @@ class PhasePanels(Packed):
         return elements.reshape(1, 1, -1)
 
 
-def _layout(
-    x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, dilations: Any, strides: Any, **_: Any
-) -> dict[int, Layout]:
-    strides = strides or (1,) * (weight.ndim - 2)
-    is_plain = weight.dtype == FLOAT32 and group == 1 and set(dilations or (1,)) == {1} and weight.ndim in (3, 4)
-    fits = len(strides) == weight.ndim - 2 and all(stride > 0 for stride in strides)
-    return {1: Layout(PhasePanels, _flattened, (strides,))} if is_plain and fits else {}
+def _select_phases(
+    target: Target, x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any
+) -> Choice | None:
+    """Packs the weight by phases. The padding's zeros would turn one that is not finite into NaN, so it must be."""
+    strides = steps["strides"] or (1,) * (weight.ndim - 2)
+    is_plain = weight.dtype == FLOAT32 and group == 1 and set(steps["dilations"] or (1,)) == {1}
+    fits = weight.ndim in (3, 4) and len(strides) == weight.ndim - 2 and all(stride > 0 for stride in strides)
+    if not (is_plain and fits and np.isfinite(weight.content).all()):
+        return None
+    return Choice({"weight": Layout(PhasePanels, _flattened, (strides,), is_surveyed=target.pairs_products)})
 
 
-def _product(plan: Builder, image: Tensor, positions: Shape, block: tuple[Phases, ...], weight: WholePanels) -> Term:
+def _product(plan: Builder, image: Tensor, positions: Shape, block: tuple[Phases, ...], weight: Panels) -> Term:
     """Gives [batch, *positions, *phases, filters]. Phases with fewer taps skip the first of the image's pixels."""
     for axis, (count, phases) in enumerate(zip(positions, block), 2):
         size = count + phases.taps - 1
@@ -129,10 +130,13 @@ def _product(plan: Builder, image: Tensor, positions: Shape, block: tuple[Phases
     return Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=len(block) + 1)
 
 
-@lowering("ConvTranspose", cases="float, constant weights, one group, no dilation", packs=_layout)
-def conv_transpose(plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any) -> Term:
-    if not isinstance(weight, PhasePanels):
-        raise Declined("its kernel takes prepacked finite weights of one group, without dilation")
+@lowering(
+    "ConvTranspose",
+    cases="float, constant weights, one group, no dilation",
+    select=_select_phases,
+    requires="prepacked finite weights of one group, without dilation",
+)
+def conv_transpose(plan: Builder, x: Term, weight: PhasePanels, bias: Term | None = None, **attributes: Any) -> Term:
     window = conv_transpose_window(x, weight, bias, **attributes)
     if any(begin < 0 for begin in window.begins):
         raise Declined("its output starts before the first tap")

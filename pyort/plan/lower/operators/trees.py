@@ -1,4 +1,4 @@
-"""Tree ensembles."""
+"""Tree ensembles. The kernel `forest` walks one table of all the trees' nodes, and adds up the leaves' votes."""
 
 from __future__ import annotations
 
@@ -18,12 +18,15 @@ _MOST_FEATURES, _MOST_TARGETS = 1 << 27, 1 << 14
 
 
 def _numbered(forest: Any, links: Array) -> Array:
-    """The leaves follow the branches."""
+    """Turns links into rows of the table of nodes, in which the leaves follow the branches."""
     return np.where(links < 0, len(forest.features) + ~links, links).astype(np.uint32)
 
 
 def _nodes_of(forest: Any) -> Array:
-    """Made once, for all the plans of a session."""
+    """Gives the table of nodes, which is made once for all the plans of a session.
+
+    A row holds a threshold, a feature with its condition, and two children. A leaf is its own child.
+    """
     if "kernel_nodes" not in vars(forest):
         branches = len(forest.features)
         nodes = np.zeros((branches + len(forest.vote_starts) - 1, 4), np.uint32)

@@ -1,4 +1,4 @@
-"""Operators that only look at their input in another way."""
+"""Operators whose results are views of their inputs. They change strides, and copy only where no strides will do."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ def identity(plan: Builder, x: Term) -> Term:
 
 @lowering("Dropout", cases="inference")
 def dropout(plan: Builder, x: Term, ratio: Term | None = None, training: Term | None = None, **attributes: Any) -> Any:
+    """Passes the input through, with a mask of ones if the node asks for one."""
     if (training and number_in(training) != 0) or not attributes.get("is_test", 1):
         raise Declined("it may be training")
     return [

@@ -1,4 +1,7 @@
-"""Convolutions by Winograd's method, which takes fewer multiplications."""
+"""Convolutions by Winograd's method, which takes fewer multiplications.
+
+It works on square tiles for a dense 3 by 3 kernel, and along the rows of the image for others of 3 taps or more.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
+from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, Array
@@ -13,20 +17,53 @@ from pyort.ops.standard.windows import Window
 from pyort.plan.ir.terms import Term, channels_last
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
-from pyort.plan.packing.layouts import Bfloat16Panels, WholePanels
-from pyort.plan.packing.winograd import LEAST_CHANNELS, Survey, Threes, WinogradPanels
+from pyort.plan.packing.layouts import Bfloat16Panels, Panels
+from pyort.plan.packing.winograd import Survey, Threes, WinogradPanels
+from pyort.plan.target import Target
 
-_BLOCK_FLOATS = 48 << 10  # a block's transformed tiles stay in the second-level cache
-_LEAST_POSITIONS = 160  # fewer don't repay reading, and keeping, twice the weights
-_MOST_DEPTH = 4096  # of a sum that has only one level
+_BLOCK_FLOATS = 48 << 10  # A block's transformed tiles stay in the second-level cache.
+_LEAST_POSITIONS = 160  # Fewer don't repay reading, and keeping, twice the weights.
+_LEAST_CHANNELS = 16
+_MOST_CHANNELS = 2048  # Each point is one long sum, whose error the method magnifies.
+_MOST_DEPTH = 4096  # A deeper sum would need more than the one level that the kernel gives it.
+
+
+def best_tile_size(x: Fact, weight: Fact) -> int:
+    """Gives the side of the fastest tile for a dense 3 by 3 kernel, or 0 if the direct product is faster.
+
+    Fetching a weight costs about as much as using it for eight tiles.
+    """
+    filters, channels = map(int, weight.shape[:2])
+    if min(filters, channels) < _LEAST_CHANNELS or channels > _MOST_CHANNELS:
+        return 0
+    guess = 56 if filters * channels <= 128 * 128 else 14  # Networks have their wide layers at low resolutions.
+    batch, _, *sides = (x.known_shape or ()) if len(x.known_shape or ()) == 4 else (1, 1, None, None)
+    sides = [side if isinstance(side, int) else guess for side in sides]
+    images = batch if isinstance(batch, int) else 1
+
+    def cost(size: int) -> float:
+        tiles = images * prod(-(-side // size) for side in sides)
+        return (tiles + 8) * 9 if size == 1 else (tiles * (1 + 8 / channels + 8 / filters) + 8) * (size + 2) ** 2
+
+    return {1: 0}.get(best := min((1, 2, 4), key=cost), best)
+
+
+def suits_lines(target: Target, weight: Fact, x_stride: int) -> bool:
+    """Tells whether the method along rows suits a convolution of one group, whose stride along them is `x_stride`."""
+    if not target.winograd or weight.ndim > 4 or x_stride != 1:
+        return False
+    threes = Threes(weight)
+    is_wide = min(threes.channels, weight.shape[0]) >= _LEAST_CHANNELS and threes.channels % target.kernels.lanes == 0
+    return threes.x_taps >= 3 and is_wide and max(threes.depths) <= _MOST_DEPTH
 
 
 def _block_tiles(floats_per_tile: int) -> int:
+    """Gives how many tiles a thread transforms at a time."""
     return min(max(_BLOCK_FLOATS // floats_per_tile // 6 * 6, 18), 48)
 
 
 def _producer(
-    plan: Builder, kernel: str, x: Term, weight: WholePanels, window: Window, panels: Array, survey: Survey, **own: Any
+    plan: Builder, kernel: str, x: Term, weight: Panels, window: Window, panels: Array, survey: Survey, **own: Any
 ) -> Producer:
     """Calls either kernel with the transformed `panels`, and with the arguments that are its `own`."""
     image = plan.with_dense_axis(x, 1)
@@ -50,14 +87,10 @@ def _producer(
     return Producer(plan, (x.shape[0], weight.columns, *window.outputs), channels_last(x.ndim), emit)
 
 
-def by_winograd(plan: Builder, x: Term, weight: Term, window: Window) -> Producer | None:
-    """None if the direct product is faster, or if the weights don't suit the method."""
-    if isinstance(weight, WinogradPanels):
-        return _along_both_axes(plan, x, weight, window) if weight.survey.suits else None
-    return _along_lines(plan, x, weight, window)
-
-
-def _along_both_axes(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> Producer:
+def by_tiles(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> Producer | None:
+    """Convolves by square tiles. Gives None if the survey found that the weights don't suit the method."""
+    if not weight.survey.suits:
+        return None
     points, depth = (weight.tile_size + 2) ** 2, plan.kernels.whole_vectors(weight.channels)
     block = _block_tiles(points * depth)
     own, shared = (points * (tiles * depth + lib.WINOGRAD_GAP) for tiles in (block, lib.WINOGRAD_SHARED_TILES))
@@ -75,13 +108,9 @@ def _along_both_axes(plan: Builder, x: Term, weight: WinogradPanels, window: Win
     return _producer(plan, "winograd", x, weight, window, weight.transformed, weight.survey, **arguments)
 
 
-def _along_lines(plan: Builder, x: Term, weight: Term, window: Window) -> Producer | None:
-    if not plan.target.winograd or not isinstance(weight, WholePanels) or weight.batches > 1 or x.ndim > 4:
-        return None
+def by_lines(plan: Builder, x: Term, weight: Panels, window: Window) -> Producer | None:
+    """Convolves along rows. Gives None if the input is too short for the method, or if the weights don't suit it."""
     threes, dilation = Threes(weight), window.dilations[-1]
-    is_wide = min(threes.channels, weight.columns) >= LEAST_CHANNELS and threes.channels % plan.kernels.lanes == 0
-    if threes.x_taps < 3 or window.strides[-1] != 1 or not is_wide or max(threes.depths) > _MOST_DEPTH:
-        return None
     if not (window.outputs[-1] >= 12 * dilation and x.shape[0] * prod(window.outputs) >= _LEAST_POSITIONS):
         return None
     transformed = threes.transformed(weight, plan.target)
