@@ -2,6 +2,7 @@
 
 A rewrite of elementwise operators keeps each of their roundings, and only saves passes over the data.
 
+These rules take float32, for which their operators have kernels. Half precision has been widened to that by then.
 Biases, scales, residuals and activations need no rule: the planner fuses any elementwise work.
 """
 
@@ -12,6 +13,7 @@ import math
 import numpy as np
 
 from pyort.graph.ir import Node, Value
+from pyort.memory.element_types import FLOAT32
 from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, rewrite
 
 X = Input("x")
@@ -25,7 +27,8 @@ _GATE = Op("Add", Op("Erf", _SCALED), Number(1))
 @rewrite(
     Op("Mul", Op("Mul", X, _GATE), _HALF)
     | Op("Mul", Op("Mul", X, _HALF, name="half_input"), _GATE)
-    | Op("Mul", X, Op("Mul", _GATE, _HALF, name="half_gate"))
+    | Op("Mul", X, Op("Mul", _GATE, _HALF, name="half_gate")),
+    dtype=FLOAT32,
 )
 def gelu(
     x: Value,
@@ -34,21 +37,24 @@ def gelu(
     half_input: Node | None = None,
     half_gate: Node | None = None,
 ) -> Node:
+    """Restores x * (1 + erf(x / root)) / 2, and records which factor was halved, since that decides the rounding."""
     halved = "input" if half_input else "gate" if half_gate else "product"
     root = factor if divisor is None else divisor
     return Node("ErfGelu", [x], [], {"root": root, "divides": int(divisor is not None), "halved": halved})
 
 
-@rewrite(Op("Mul", X, Op("Sigmoid", X | Op("Mul", X, Number(name="alpha")))))
+@rewrite(Op("Mul", X, Op("Sigmoid", X | Op("Mul", X, Number(name="alpha")))), dtype=FLOAT32)
 def swish(x: Value, alpha: float = 1.0) -> Node:
+    """Restores x * sigmoid(alpha * x)."""
     return Node("Swish", [x], [], {"alpha": alpha}, domain="", version=24)
 
 
 _RELU6 = Op("Clip", Op("Add", X, Number(3)), Number(0), Number(6))
 
 
-@rewrite(Op("Div", Op("Mul", X, _RELU6), Number(6)) | Op("Mul", X, Op("HardSigmoid", X, name="gate")))
+@rewrite(Op("Div", Op("Mul", X, _RELU6), Number(6)) | Op("Mul", X, Op("HardSigmoid", X, name="gate")), dtype=FLOAT32)
 def hard_swish(x: Value, gate: Node | None = None) -> Node | Unsuited:
+    """Restores x * clip(x + 3, 0, 6) / 6, or x times the HardSigmoid that equals that gate."""
     if not gate:
         return Node("Relu6Swish", [x], [])
     if np.float32(gate.attributes["alpha"]) != np.float32(1 / 6) or gate.attributes["beta"] != 0.5:
@@ -57,13 +63,14 @@ def hard_swish(x: Value, gate: Node | None = None) -> Node | Unsuited:
 
 
 def _over_root_mean_square(value: Pattern) -> Pattern:
+    """Gives the pattern of a value divided by sqrt(mean(value²) + epsilon), in each of its usual spellings."""
     square = Op("Pow", value, Number(2)) | Op("Mul", value, value)
     root = Op("Sqrt", Op("Add", Op("ReduceMean", square, name="mean_square"), Number(name="epsilon")))
     return Op("Div", value, root) | Op("Mul", value, Op("Reciprocal", root) | Op("Div", Number(1), root))
 
 
 def _kept_axes(mean: Node) -> tuple[int, ...] | None:
-    """The axes of a ReduceMean that keeps them, if they are constant."""
+    """Gives the axes of a ReduceMean that keeps them, if they are constant."""
     operand = mean.input("axes")
     given = operand.constant if operand else mean.attributes.get("axes")
     if (
@@ -76,23 +83,27 @@ def _kept_axes(mean: Node) -> tuple[int, ...] | None:
 
 
 def _standardized(x: Value, epsilon: float, means: list[Node]) -> Node | Unsuited:
+    """Gives the node for a normalization. With two means it centers its input, and with one it only scales it."""
     axes = {_kept_axes(mean) for mean in means}
     if None in axes or len(axes) > 1:
         return Unsuited("its means must keep the same constant axes")
     return Node("Standardize", [x], [], {"axes": axes.pop(), "epsilon": epsilon, "centers": len(means) - 1})
 
 
-@rewrite(_over_root_mean_square(Op("Sub", X, Op("ReduceMean", X, name="mean"))))
+@rewrite(_over_root_mean_square(Op("Sub", X, Op("ReduceMean", X, name="mean"))), dtype=FLOAT32)
 def layer_normalization(x: Value, mean: Node, mean_square: Node, epsilon: float) -> Node | Unsuited:
+    """Restores a layer normalization without its scale and bias, which fuse later as elementwise work."""
     return _standardized(x, epsilon, [mean, mean_square])
 
 
-@rewrite(_over_root_mean_square(X))
+@rewrite(_over_root_mean_square(X), dtype=FLOAT32)
 def root_mean_square_normalization(x: Value, mean_square: Node, epsilon: float) -> Node | Unsuited:
+    """Restores x / sqrt(mean(x²) + epsilon)."""
     return _standardized(x, epsilon, [mean_square])
 
 
 def _scaled(value: Pattern, name: str) -> Pattern:
+    """Gives the pattern of a value that may be multiplied or divided by a number, whose name starts with `name`."""
     return Op("Mul", value, Number(name=f"{name}_factor")) | Op("Div", value, Number(name=f"{name}_divisor")) | value
 
 
@@ -100,7 +111,10 @@ _SCORES = _scaled(Op("MatMul", _scaled(Input("queries"), "query"), _scaled(Input
 _WEIGHTS = Op("Softmax", Op("Add", _SCORES, Input("mask")) | _SCORES, name="softmax")
 
 
-@rewrite(Op("MatMul", _WEIGHTS | Op("Where", Op("IsNaN", Input("tested")), Number(0), _WEIGHTS), Input("values")))
+@rewrite(
+    Op("MatMul", _WEIGHTS | Op("Where", Op("IsNaN", Input("tested")), Number(0), _WEIGHTS), Input("values")),
+    dtype=FLOAT32,
+)
 def attention(
     queries: Value,
     keys: Value,
@@ -110,6 +124,7 @@ def attention(
     tested: Value | None = None,
     **scales: float,
 ) -> Node | Unsuited:
+    """Restores softmax(queries @ keys + mask) @ values. All of its scales become one."""
     if tested and tested.producer is not softmax:
         return Unsuited("its weights are zeroed where another value is NaN")
     rank = len(softmax.writes()[0].fact.known_shape or ())

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnx.helper import make_node
 
 from support.engine import assert_native, int64, normal
@@ -40,6 +41,12 @@ def test_a_rewrite_and_its_near_miss(rule, text, old, new):
         model, feeds = model_of(graph)
         assert (rule in applied(model)) == applies
         assert_native(model, feeds)
+
+
+def test_a_rewrite_for_float32_leaves_other_types_alone():
+    model, _ = model_of(CASES[1][1])
+    model.graph.input[0].type.tensor_type.elem_type = TensorProto.DOUBLE
+    assert applied(model) == set()
 
 
 def test_an_inner_value_that_is_needed_elsewhere_stops_a_rewrite():
