@@ -10,8 +10,8 @@ from pyort.graph.facts import Fact
 from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import Array
 
-INTERNAL_DOMAIN = "pyort"  # the operators that rewrites make; a model can't use them
-NO_VERSION = 2**63 - 1  # of a model that states none, as in ONNX Runtime
+INTERNAL_DOMAIN = "pyort"  # Rewrites make these operators, and a model can't use them.
+NO_VERSION = 2**63 - 1  # A model that states no version has this one, as in ONNX Runtime.
 
 
 class Value:
@@ -133,7 +133,7 @@ class Graph:
         self.outputs: list[Value] = []
         self.output_ports: list[Port] = []
         self.captures: dict[Value, Value] = {}
-        self.nodes: dict[Node, None] = {}  # an ordered set; `sort` makes the order an executable one
+        self.nodes: dict[Node, None] = {}  # This is an ordered set, and `sort` makes the order an executable one.
 
     def add(self, node: Node) -> Node:
         """Appends the node, and records it as the reader and the producer of its values."""
@@ -152,19 +152,6 @@ class Graph:
         for value in node.writes():
             if value.producer is node:
                 value.producer = None
-
-    def replace(self, old: Value, new: Value) -> None:
-        """Makes everything that reads `old` read `new`."""
-        for node in old.readers:
-            node.inputs = [new if value is old else value for value in node.inputs]
-            for subgraph in node.subgraphs():
-                subgraph.captures = {
-                    inner: new if outer is old else outer for inner, outer in subgraph.captures.items()
-                }
-            new.readers[node] = None
-        old.readers = {}
-        if old in self.outputs:
-            self.outputs = [new if value is old else value for value in self.outputs]
 
     def is_needed(self, value: Value) -> bool:
         """Tells whether a node reads the value, or the graph gives it as an output."""
@@ -207,6 +194,42 @@ class Graph:
                     value.producer = None
 
 
+class Substitution:
+    """Values that others have taken the place of, during one pass over a graph.
+
+    The pass applies it to each node as it gets there, and to the graph's outputs at the end. Redirecting the readers
+    of each value at once would cost the square of the inputs of a wide node, such as a Concat of thousands.
+    """
+
+    def __init__(self) -> None:
+        self._successors: dict[Value, Value] = {}
+
+    def add(self, old: Value, new: Value) -> None:
+        """Records that `new` takes the place of `old`. Something else may take the place of `new` in turn."""
+        self._successors[old] = new
+
+    def _final(self, value: Any) -> Any:
+        while value in self._successors:
+            value = self._successors[value]
+        return value
+
+    def apply(self, node: Node) -> None:
+        """Makes the node, and its subgraphs' captures, read the new values."""
+        successors = self._successors
+        if not successors or successors.keys().isdisjoint(reads := node.reads()):
+            return
+        for value in reads:
+            if value in successors:
+                value.readers.pop(node, None)
+                self._final(value).readers[node] = None
+        node.inputs = [*map(self._final, node.inputs)]
+        for subgraph in node.subgraphs():
+            subgraph.captures = {inner: self._final(outer) for inner, outer in subgraph.captures.items()}
+
+    def apply_to_outputs(self, graph: Graph) -> None:
+        graph.outputs = [*map(self._final, graph.outputs)]
+
+
 class Metadata(NamedTuple):
     """What a model file says about itself."""
 
@@ -227,8 +250,8 @@ class Model:
     """
 
     path = ""
-    sparse: Collection[str] = ()  # the names of the initializers that the file stores as sparse tensors
-    external: dict[str, tuple[str, int, int]]  # by initializer: its file, offset and size
+    sparse: Collection[str] = ()  # The file stores the initializers of these names as sparse tensors.
+    external: dict[str, tuple[str, int, int]]  # Each external initializer has its file, offset and size here.
 
     def __init__(
         self, graph: Graph, defaults: dict[str, Value], opsets: dict[str, int], ir_version: int, metadata: Metadata

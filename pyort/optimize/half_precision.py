@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from pyort.base.errors import OrtError
 from pyort.graph.facts import Fact
-from pyort.graph.ir import Graph, Node, Value
+from pyort.graph.ir import Graph, Node, Substitution, Value
 from pyort.memory.element_types import FLOAT32, STRING, Array, DType, code_of, is_floating
 from pyort.ops.binding import bind
 from pyort.ops.inference import infer
@@ -46,7 +46,7 @@ def compute_in_float32(graph: Graph) -> list[Graph]:
 
 
 def would_round(node: Node) -> bool:
-    """Whether running the node as it is written would round a result that this pass keeps in float32."""
+    """Tells whether running the node as it is written would round a result that this pass keeps in float32."""
     if not any(map(_is_half, node.outputs)) or not any(map(_is_half, node.inputs)):
         return False
     return not (_is_cast(node) or _only_moves(node) or _needs_own_types(node))
@@ -58,21 +58,27 @@ def _is_half(value: Value | None) -> bool:
 
 
 def _halves(values: Sequence[Value | None]) -> list[Value]:
+    """Gives those of the values that are half precision."""
     return [value for value in values if value and _is_half(value)]
 
 
 def _is_cast(node: Node) -> bool:
+    """Tells whether the node converts between numbers of known types."""
     return node.op_type in ("Cast", "CastLike") and not _needs_own_types(node)
 
 
 def _only_moves(node: Node) -> bool:
+    """Tells whether the node's results are copies of its inputs' elements."""
     if _is_cast(node):
         return node.reads()[0].fact.dtype == node.writes()[0].fact.dtype
     return node.op_type in _MOVING and not _needs_own_types(node)
 
 
 def _needs_own_types(node: Node) -> bool:
-    """The operators of callers and providers are not pure, and a value of no known type may be half precision too."""
+    """Tells whether the node must get the types that the model gives it.
+
+    The operators of callers and providers are not pure, and a value of no known type may be half precision too.
+    """
     if node.op_type in _TYPE_DEPENDENT or node.subgraphs() or not node.writes():
         return True
     if not node.operator.pure and (node.domain, node.op_type) != ("", "Dropout"):
@@ -83,28 +89,40 @@ def _needs_own_types(node: Node) -> bool:
 
 
 def _inline_decided_branches(graph: Graph) -> None:
-    """An If with a constant condition is no boundary in ONNX Runtime, so nothing is rounded there."""
-    pending = list(graph.nodes)
-    for node in pending:
-        condition = node.reads()[0].constant if (node.domain, node.op_type) == ("", "If") else None
-        if condition is None or condition.size != 1 or not node.subgraphs():
-            continue
-        branch: Graph = node.attributes["then_branch" if condition.item() else "else_branch"]
-        if branch.inputs or len(branch.outputs) < len(node.outputs) or not _halves([*node.reads(), *node.outputs]):
+    """Replaces each If whose condition is constant with its branch. ONNX Runtime rounds nothing at such an If."""
+    substitution = Substitution()
+    pending, order = list(reversed(graph.nodes)), []
+    while pending:
+        node = pending.pop()
+        substitution.apply(node)
+        branch = _decided_branch(node)
+        if branch is None:
+            order.append(node)
             continue
         graph.remove(node)
         for inner, outer in branch.captures.items():
-            branch.replace(inner, outer)
-        pending += map(graph.add, branch.nodes)
+            substitution.add(inner, outer)
+        pending += reversed([*map(graph.add, branch.nodes)])
         for value, result in zip(node.outputs, branch.outputs):
             if value is not None:
-                graph.replace(value, result)
-        graph.sort()
+                substitution.add(value, result)
+    substitution.apply_to_outputs(graph)
+    graph.nodes = dict.fromkeys(order)
+
+
+def _decided_branch(node: Node) -> Graph | None:
+    """Gives the branch that an If always takes, if half-precision values enter or leave it."""
+    condition = node.input("condition") if node.op_type == "If" and not node.domain else None
+    if condition is None or condition.constant is None or condition.constant.size != 1:
+        return None
+    branch: Graph = node.attributes["then_branch" if condition.constant.item() else "else_branch"]
+    is_sound = not branch.inputs and len(branch.outputs) >= len(node.outputs)
+    return branch if is_sound and _halves([*node.reads(), *node.outputs]) else None
 
 
 def _cast_back(graph: Graph) -> set[Value]:
-    """The half-precision values that reach a Cast to another type, with no arithmetic before or after them."""
-    computed: dict[Value, DType] = {}  # results of arithmetic, with the half-precision type that it was written in
+    """Gives the half-precision values that reach a Cast to another type, with no arithmetic before or after them."""
+    computed: dict[Value, DType] = {}  # Each result of arithmetic has the half-precision type that it was written in.
     for node in graph.nodes:
         if _is_cast(node):
             # Converters wrap a node that stays in float32 in casts, and a result passes through those unrounded.
@@ -124,12 +142,14 @@ def _cast_back(graph: Graph) -> set[Value]:
 
 
 def _cast_node(source: Value, result: Value, name: str = "", **modes: int | str) -> Node:
+    """Makes a bound Cast from `source` to `result`. `modes` are its attributes for saturating and rounding."""
     attributes = {"to": code_of(result.fact.dtype), **modes}
     name = name or f"Cast_{source.name}"
     return bind(Node("Cast", [source], [result], attributes, domain="", version=_OPSET, name=name))
 
 
 def _wide_twin(value: Value) -> Value:
+    """Makes a float32 value with the same name and shape."""
     twin = Value(value.name)
     twin.fact = Fact(FLOAT32, value.fact.known_shape)
     return twin
@@ -145,13 +165,17 @@ class _Widening:
         self._graph = graph
         self._constants = constants
         self._cast_back = _cast_back(graph)
+        self._outputs = set(graph.outputs)
+        self._substitution = Substitution()
         self._wide_forms: dict[Value, Value] = {}
-        # For each value that a node no longer makes in its narrow form, what that form is cast from.
+        # If a node no longer makes a value in its narrow form, this gives what that form is cast from.
         self._sources: dict[Value, Value] = {}
 
     def run(self) -> None:
+        """Rewrites the graph."""
         graph = self._graph
         for node in list(graph.nodes):
+            self._substitution.apply(node)
             graph.remove(node)
             self._place(node)
         for value in graph.outputs:
@@ -161,6 +185,7 @@ class _Widening:
         graph.nodes = dict.fromkeys(filter(None, entries)) | graph.nodes
 
     def _place(self, node: Node) -> None:
+        """Puts a node back, on the form of its inputs that it should read."""
         if not any(map(_is_half, (*node.inputs, *node.outputs))) or _needs_own_types(node):
             self._keep(node)
         elif _is_cast(node):
@@ -173,31 +198,35 @@ class _Widening:
             self._keep(node)
 
     def _keep(self, node: Node) -> None:
+        """Puts a node back as the model has it, on narrow inputs."""
         for value in node.reads():
             self._narrow(value)
         self._graph.add(node)
 
     def _moves_narrow(self, node: Node) -> bool:
+        """Tells whether a node that only moves elements should move the narrow ones: widening them first would cost."""
         moved = _halves(node.inputs)
         if any(value in self._sources for value in moved):
             return False
         return any(value.constant is None or value.constant.nbytes > _SMALL_TABLE_BYTES for value in moved)
 
     def _place_cast(self, node: Node) -> None:
+        """Puts a Cast back, or drops it where its readers can take the wide form of its input."""
         source, result = node.reads()[0], node.writes()[0]
         if _is_half(result) and (result not in self._cast_back or _only_moves(node)):
             self._sources[result] = source
             return
         source = self._wide(source) if _is_half(source) else source
-        is_plain = result not in self._graph.outputs and all(reader.operator.pure for reader in result.readers)
-        if source.fact.dtype == result.fact.dtype and is_plain:  # callers and providers know the others by identity
-            self._graph.replace(result, source)
+        # Callers and providers know the graph's outputs, and the inputs of their own nodes, by identity.
+        is_plain = result not in self._outputs and all(reader.operator.pure for reader in result.readers)
+        if source.fact.dtype == result.fact.dtype and is_plain:
+            self._substitution.add(result, source)
         else:
             modes = {name: mode for name, mode in node.attributes.items() if name != "to"}
             self._graph.add(_cast_node(source, result, node.name, **modes))
 
     def _widen(self, node: Node) -> bool:
-        """False if the operator's rules don't give the same types in float32, and then nothing has changed."""
+        """Puts a node back in float32. Gives False, and changes nothing, if its rules then give other types."""
         attributes = node.attributes
         if node.op_type == "ConstantOfShape":
             node.attributes = attributes | {"value": attributes["value"].astype(FLOAT32)}
@@ -213,6 +242,7 @@ class _Widening:
         return True
 
     def _wide(self, value: Value) -> Value:
+        """Gives a value's wide form, which is made when it is first asked for."""
         if value not in self._wide_forms:
             source, constant = self._sources.get(value, value), value.constant
             if source is not value and _is_half(source):
@@ -238,7 +268,7 @@ class _Widening:
 
 
 def _types_in_float32(node: Node) -> list[DType | None] | None:
-    """The types of a node's outputs once its inputs are widened, if each is the old one or its wide form."""
+    """Gives the types of a node's outputs once its inputs are widened, if each is the old one or its wide form."""
     inputs = [(_wide_twin(x) if _is_half(x) else x).fact if x else None for x in node.inputs]
     try:
         dtypes = [fact.known_dtype for fact in infer(node, inputs)]

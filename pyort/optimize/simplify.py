@@ -5,6 +5,8 @@ Quantized weights stay so in the graph that is saved and that providers see. The
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
 from copy import copy
 from itertools import count
 from typing import Any
@@ -16,7 +18,7 @@ from pyort.base.faults import MODEL_ERRORS, Faults
 from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.dims import unknown_dim
 from pyort.graph.facts import Fact
-from pyort.graph.ir import Graph, Node, Value
+from pyort.graph.ir import Graph, Node, Substitution, Value
 from pyort.graph.types import SparseTensorType, TensorType
 from pyort.memory.element_types import Array
 from pyort.ops.binding import check_operand_types
@@ -43,44 +45,48 @@ def simplify(graph: Graph, faults: Faults, *, fold: bool) -> None:
 
 
 def _simplify(graph: Graph, faults: Faults, fold: bool, always_runs: bool) -> None:
-    seen: dict[Any, Node] = {}
-    for node in list(graph.nodes):
+    """Does the work for one graph and those in it. `always_runs` is false for a subgraph."""
+    folder = _Folder(graph)
+    for node in folder.visit():
         for subgraph in node.subgraphs():
             _enter(subgraph, node)
             _simplify(subgraph, faults, fold, always_runs=False)
         _infer(node, faults, always_runs)
-        if fold and (_dequantizes(node) or not _fold(graph, node)):
-            _merge_with_twin(graph, node, seen)
+        if fold and (_dequantizes(node) or not folder.fold(node)):
+            folder.merge_with_twin(node)
     if fold:
         remove_unused(graph)
 
 
 def _take_captures(subgraph: Graph, owner: Node) -> None:
-    for inner, outer in list(subgraph.captures.items()):
+    """Gives the stand-ins the facts of their outer values. One for a constant becomes that constant."""
+    for inner, outer in subgraph.captures.items():
         inner.fact = outer.fact
-        if outer.constant is not None:
-            del subgraph.captures[inner]
-            if outer not in owner.reads():
-                outer.readers.pop(owner, None)
+    constants = {outer for outer in subgraph.captures.values() if outer.constant is not None}
+    subgraph.captures = {inner: outer for inner, outer in subgraph.captures.items() if outer not in constants}
+    for outer in constants.difference(owner.reads()):
+        outer.readers.pop(owner, None)
 
 
 def _enter(subgraph: Graph, owner: Node) -> None:
+    """Gives facts to the values that a subgraph starts with."""
     _take_captures(subgraph, owner)
-    for value in subgraph.inputs:  # a loop may change their shapes, whatever is declared
+    for value in subgraph.inputs:  # A loop may change their shapes, whatever is declared.
         value.fact = Fact(value.declared.dtype if isinstance(value.declared, TensorType) else None)
 
 
 def _infer(node: Node, faults: Faults, always_runs: bool) -> None:
+    """Gives the node's outputs their facts. Inputs that don't fit are an error if the node is sure to run."""
     try:
         inputs = [value.fact if value else None for value in node.inputs]
         check_operand_types(node, inputs)
         facts = infer(node, inputs)
     except Exception as cause:
         pass_on_interrupt(cause)
-        if not isinstance(cause, MODEL_ERRORS):  # its results stay unknown, as a custom operator's may
+        if not isinstance(cause, MODEL_ERRORS):  # Its results stay unknown, as a custom operator's may.
             faults.report(f"inferring the types and shapes of {node}", cause)
             return
-        if not always_runs:  # a branch that doesn't fit these shapes may never be taken
+        if not always_runs:  # A branch that doesn't fit these shapes may never be taken.
             return
         error = as_ort_error(cause).within(str(node))
         raise Fail(str(error)) if isinstance(error, InvalidArgument) else error from cause
@@ -93,34 +99,66 @@ def _dequantizes(node: Node) -> bool:
     return node.op_type in _DEQUANTIZERS and node.operator.pure
 
 
-def _passes_through(graph: Graph, node: Node) -> bool:
-    if node.domain or node.op_type != "Dropout":
-        return not node.domain and node.op_type == "Identity"
-    training = node.input("training_mode")
-    is_inference = training is None or (training.constant is not None and not training.constant.any())
-    return is_inference and node.attributes.get("is_test", 1) and not any(map(graph.is_needed, node.writes()[1:]))
+class _Folder:
+    """Removes, in one pass over a graph, the nodes whose results are constants or values that it has already."""
 
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._outputs = set(graph.outputs)
+        self._substitution = Substitution()
+        self._seen: dict[Any, Node] = {}
 
-def _fold(graph: Graph, node: Node) -> bool:
-    if _passes_through(graph, node) and (x := node.input("x")) and node.outputs and node.outputs[0]:
-        graph.remove(node)
-        graph.replace(node.outputs[0], x)
+    def visit(self) -> Iterator[Node]:
+        """Yields each node, reading what has replaced its inputs. The graph is whole again only at the end."""
+        for node in list(self._graph.nodes):
+            self._substitution.apply(node)
+            yield node
+        self._substitution.apply_to_outputs(self._graph)
+
+    def fold(self, node: Node) -> bool:
+        """Removes the node if it passes its input through or gives constants, and tells whether it did."""
+        if self._passes_through(node) and (x := node.input("x")) and node.outputs and node.outputs[0]:
+            self._substitution.add(node.outputs[0], x)
+        elif any(value.constant is None for value in node.writes()):
+            results = _evaluate(node)
+            if results is None:
+                return False
+            for value, result in zip(node.outputs, results, strict=False):
+                if value is not None:
+                    value.fact = Fact.of(result)
+        self._graph.remove(node)
         return True
-    if any(value.constant is None for value in node.writes()):
-        results = _evaluate(node)
-        if results is None:
-            return False
-        for value, result in zip(node.outputs, results, strict=False):
-            if value is not None:
-                value.fact = Fact.of(result)
-    graph.remove(node)
-    return True
+
+    def _passes_through(self, node: Node) -> bool:
+        """Tells whether the node is an Identity, or a Dropout that is not training and whose mask is unused."""
+        if node.domain or node.op_type != "Dropout":
+            return not node.domain and node.op_type == "Identity"
+        training = node.input("training_mode")
+        is_inference = training is None or (training.constant is not None and not training.constant.any())
+        gives_mask = any(mask.readers or mask in self._outputs for mask in node.writes()[1:])
+        return is_inference and node.attributes.get("is_test", 1) and not gives_mask
+
+    def merge_with_twin(self, node: Node) -> None:
+        """Removes the node if an earlier one computes the same.
+
+        Most nodes differ in their inputs, so attributes are compared only when those agree.
+        """
+        seen, key = self._seen, (node.operator, *map(_identity_of, node.inputs))
+        first = seen.setdefault(key, node)
+        if first is not node and node.operator.pure:
+            seen.setdefault((key, _spelling_of(first)), first)
+            twin = seen.setdefault((key, _spelling_of(node)), node)
+            if twin is not node:
+                self._graph.remove(node)
+                for old, new in zip(node.writes(), twin.writes(), strict=True):
+                    self._substitution.add(old, new)
 
 
 def _evaluate(node: Node) -> list[Array] | None:
+    """Computes a node of constants by its definition. Gives None if it must be left to each run."""
     if not node.operator.pure or node.subgraphs() or any(value.constant is None for value in node.reads()):
         return None
-    if would_round(node):  # the CPU provider folds it once it computes in float32
+    if would_round(node):  # The CPU provider folds it once it computes in float32.
         return None
     budget = MAX_FOLDING_GROWTH + sum(value.fact.content.nbytes for value in node.reads())
     for value in node.writes():
@@ -131,7 +169,7 @@ def _evaluate(node: Node) -> list[Array] | None:
         results = node.operator.run([value and value.constant for value in node.inputs], node.attributes)
     except Exception as error:
         pass_on_interrupt(error)
-        return None  # the run that reaches the node reports it
+        return None  # The run that reaches the node reports the error.
     wanted = [result for value, result in zip(node.outputs, results, strict=False) if value is not None]
     if len(wanted) != len(node.writes()) or not all(isinstance(result, np.ndarray) for result in wanted):
         return None
@@ -139,6 +177,7 @@ def _evaluate(node: Node) -> list[Array] | None:
 
 
 def _identity_of(value: Value | None) -> Any:
+    """Gives a key that is equal for the same value, and for small constants with the same elements."""
     constant = value.constant if value else None
     if constant is not None and constant.nbytes <= _SMALL_CONSTANT_BYTES and not constant.dtype.hasobject:
         return constant.dtype, constant.shape, constant.tobytes()
@@ -146,7 +185,7 @@ def _identity_of(value: Value | None) -> Any:
 
 
 def _spelling_of(node: Node) -> Any:
-    """Equal for nodes that have equal attributes and outputs. One with a large attribute equals no other."""
+    """Gives a key that is equal for nodes with equal attributes and outputs. A large attribute equals no other."""
     plain = (int, float, str, type(None))
     for value in node.attributes.values():
         if not isinstance(value, plain) and not (
@@ -156,27 +195,16 @@ def _spelling_of(node: Node) -> Any:
     return repr(sorted(node.attributes.items())), tuple(value is None for value in node.outputs)
 
 
-def _merge_with_twin(graph: Graph, node: Node, seen: dict[Any, Node]) -> None:
-    """Most nodes differ in their inputs, so attributes are compared only when those agree."""
-    key = (node.operator, *map(_identity_of, node.inputs))
-    first = seen.setdefault(key, node)
-    if first is not node and node.operator.pure:
-        seen.setdefault((key, _spelling_of(first)), first)
-        twin = seen.setdefault((key, _spelling_of(node)), node)
-        if twin is not node:
-            graph.remove(node)
-            for old, new in zip(node.writes(), twin.writes(), strict=True):
-                graph.replace(old, new)
-
-
 def separate_dequantizers(graph: Graph) -> None:
     """Gives each reader a DequantizeLinear of its own, so that a provider can take the two as one integer operator."""
     graphs = list(graph.with_subgraphs())
     nodes = [node for each in graphs for node in each.nodes]
     names = {node.name for node in nodes} | {value.name for node in nodes for value in (*node.reads(), *node.writes())}
 
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+
     def unused(name: str) -> str:
-        name = next(candidate for number in count(1) if (candidate := f"{name}_{number}") not in names)
+        name = next(candidate for number in numbers[name] if (candidate := f"{name}_{number}") not in names)
         names.add(name)
         return name
 
@@ -194,7 +222,7 @@ def separate_dequantizers(graph: Graph) -> None:
 
 
 def _surplus_uses(graph: Graph, value: Value) -> list[tuple[Node, int]]:
-    """The nodes' inputs that read a value, less one unless it is also an output or is read by a body."""
+    """Gives the nodes' inputs that read a value, less one unless it is also an output or is read by a body."""
     uses = [(reader, position) for reader in value.readers for position, x in enumerate(reader.inputs) if x is value]
     is_captured = any(value in body.captures.values() for reader in value.readers for body in reader.subgraphs())
     return uses if is_captured or value in graph.outputs else uses[1:]
@@ -207,29 +235,32 @@ def fold_dequantizers(graph: Graph) -> None:
 
 
 def _fold_dequantizers(graph: Graph, folded: set[Value]) -> None:
-    seen: dict[Any, Node] = {}
-    for node in list(graph.nodes):
+    """Does the work for one graph and those in it. `folded` holds the constants that came from dequantizers."""
+    folder = _Folder(graph)
+    for node in folder.visit():
         for subgraph in node.subgraphs():
             entering = {inner for inner, outer in subgraph.captures.items() if outer in folded}
             _take_captures(subgraph, node)
             _fold_dequantizers(subgraph, entering)
         if _dequantizes(node):
-            _merge_with_twin(graph, node, seen)
+            folder.merge_with_twin(node)
         is_due = _dequantizes(node) or (node.operator.pure and not folded.isdisjoint(node.inputs))
-        if is_due and node in graph.nodes and _fold(graph, node):
+        if is_due and node in graph.nodes and folder.fold(node):
             folded.update(node.writes())
 
 
 def fold_constants(graph: Graph) -> None:
     """Folds again, in a graph whose values have their facts."""
+    folder = _Folder(graph)
     with np.errstate(all="ignore"):
-        for node in list(graph.nodes):
+        for node in folder.visit():
             if node.operator.pure and all(value.constant is not None for value in node.reads()):
-                _fold(graph, node)
+                folder.fold(node)
     remove_unused(graph)
 
 
 def remove_unused(graph: Graph) -> None:
+    """Removes the nodes that no output of the graph depends on."""
     outputs = set(graph.outputs)
     for node in reversed(list(graph.nodes)):
         if not any(value.readers or value in outputs for value in node.writes()):
