@@ -122,12 +122,13 @@ def _bind_graph(graph: Graph) -> None:
 def _try_to_bind(node: Node) -> bool:
     if not node.domain and node.op_type in _DEVICE_COPIES:
         node.op_type = "Identity"
-    return find_operator(node.domain, node.op_type, node.version) is not None and bool(bind(node))
-
-
-def bind(node: Node) -> Node:
-    """Sets the node's operator, and fills in the attributes that it leaves out."""
     operator = find_operator(node.domain, node.op_type, node.version)
+    return operator is not None and bool(bind(node, operator))
+
+
+def bind(node: Node, operator: Operator | None = None) -> Node:
+    """Sets the node's operator, which is looked up unless given, and fills in the attributes that it leaves out."""
+    operator = operator or find_operator(node.domain, node.op_type, node.version)
     if operator is None:
         raise _missing_operator(node)
     signature = signature_of(operator)

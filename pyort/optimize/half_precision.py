@@ -122,6 +122,8 @@ def _decided_branch(node: Node) -> Graph | None:
 
 def _cast_back(graph: Graph) -> set[Value]:
     """Gives the half-precision values that reach a Cast to another type, with no arithmetic before or after them."""
+    if not any(map(_is_cast, graph.nodes)):
+        return set()
     computed: dict[Value, DType] = {}  # Each result of arithmetic has the half-precision type that it was written in.
     for node in graph.nodes:
         if _is_cast(node):
@@ -269,7 +271,7 @@ class _Widening:
 
 def _types_in_float32(node: Node) -> list[DType | None] | None:
     """Gives the types of a node's outputs once its inputs are widened, if each is the old one or its wide form."""
-    inputs = [(_wide_twin(x) if _is_half(x) else x).fact if x else None for x in node.inputs]
+    inputs = [(Fact(FLOAT32, x.fact.known_shape) if _is_half(x) else x.fact) if x else None for x in node.inputs]
     try:
         dtypes = [fact.known_dtype for fact in infer(node, inputs)]
     except OrtError:

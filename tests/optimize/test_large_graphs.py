@@ -38,6 +38,12 @@ def concat_of_casts(count):
     return make_model([*nodes, make_node("Concat", names, ["y"], axis=0)], HALF, ["y"])
 
 
+def concat_of_varying_lengths(count):
+    names = [f"x{i}" for i in range(count)]
+    inputs = [tensor_info(name, np.float32, [None]) for name in names]
+    return make_model([make_node("Concat", names, ["y"], axis=0)], inputs, ["y"])
+
+
 def many_outputs(count):
     nodes = chain(count).graph.node[:] + [make_node("Identity", [f"h{i}"], [f"y{i}"]) for i in range(count)]
     return make_model(nodes, HALF, [f"y{i}" for i in range(count)])
@@ -64,7 +70,9 @@ def seconds_in_passes(source):
     return time.process_time() - start
 
 
-@pytest.mark.parametrize("build", [chain, concat_of_identities, concat_of_casts, many_outputs, decided_branches])
+@pytest.mark.parametrize(
+    "build", [chain, concat_of_identities, concat_of_casts, concat_of_varying_lengths, many_outputs, decided_branches]
+)
 def test_ten_times_the_nodes_take_nothing_like_a_hundred_times_as_long(build):
     sources = [build(count).SerializeToString() for count in (500, 5000)]
     small, large = (min(seconds_in_passes(source) for _ in range(2)) for source in sources)

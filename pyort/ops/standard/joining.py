@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Shape, surely, unknown_dim
+from pyort.graph.dims import Dim, Shape, surely, unknown_dim
 from pyort.graph.facts import Fact
 from pyort.ops.operands import Array, Integer
 from pyort.ops.registry import op
@@ -28,7 +28,13 @@ def concatenated(*parts: Operand, axis: int) -> Shape:
     if dims is None:
         got = " and ".join(dict.fromkeys(str(list(shape)) for shape in known))
         raise InvalidArgument(f"expected shapes that differ only on axis {axis}, got {got}")
-    return with_dim(dims, axis, sum(unknown_dim() if shape is None else shape[axis] for shape in shapes))
+    return with_dim(dims, axis, _total([unknown_dim() if shape is None else shape[axis] for shape in shapes]))
+
+
+def _total(sizes: list[Dim]) -> Dim:
+    """Adds the sizes by halves. Each symbolic sum copies its terms, so a running total would cost their square."""
+    half = len(sizes) // 2
+    return sum(sizes) if half < 4 else _total(sizes[:half]) + _total(sizes[half:])
 
 
 def _shared_dims(shapes: list[Shape], axis: int) -> Shape | None:

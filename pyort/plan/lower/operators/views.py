@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ def slice_of(plan: Builder, x: Term, *bounds: Any, **attributes: Any) -> Tensor:
 def split(plan: Builder, x: Term, sizes: Term | None = None, *, split: Any = None, **attributes: Any) -> list[Tensor]:
     whole, axis = plan.tensor(x), resolve_axis(attributes["axis"], x.ndim)
     counts = split_sizes(x, sizes or split, **attributes)
-    return [whole.sliced(axis, sum(counts[:index]), count) for index, count in enumerate(counts)]
+    return [whole.sliced(axis, first, count) for first, count in zip(accumulate(counts, initial=0), counts)]
 
 
 @lowering("DepthToSpace", cases=ANY_NUMBER)
