@@ -72,8 +72,8 @@ static bool slide_block(const void *arguments, const int64_t position[MAX_AXES],
         if (job->epilogue.expression.instruction_count &&
             (ready == end || (ready - finished) * job->channels >= BLOCK_FLOATS)) {
             float *results = job->out + (row + finished) * job->result_stride;
-            finish_by_expression(&job->epilogue.expression, row + finished, 0, results, job->result_stride, job->channels,
-                              ready - finished);
+            finish_by_expression(&job->epilogue.expression, row + finished, 0, results, job->result_stride,
+                                 job->channels, ready - finished);
             finished = ready;
         }
     }

@@ -158,8 +158,8 @@ INLINE void execute(const struct instruction *instruction, const struct value *v
     }
 }
 
-void run_expression(const struct expression *expression, const int64_t position[MAX_AXES], float *result, int64_t result_stride,
-                 int64_t width, int64_t rows) {
+void run_expression(const struct expression *expression, const int64_t position[MAX_AXES], float *result,
+                    int64_t result_stride, int64_t width, int64_t rows) {
     _Alignas(64) float spare[VALUE_COUNT][BLOCK_FLOATS];
     struct value values[VALUE_COUNT];
     for (int64_t index = 0; index < expression->operand_count; index++) {
@@ -176,7 +176,7 @@ void run_expression(const struct expression *expression, const int64_t position[
 }
 
 void finish_by_expression(const struct expression *expression, int64_t row, int64_t column, float *result,
-                       int64_t result_stride, int64_t width, int64_t rows) {
+                          int64_t result_stride, int64_t width, int64_t rows) {
     if (!expression->operand_count && width == result_stride) width *= rows, rows = 1;
     int64_t most_rows =
         rows * whole_vectors(width) <= BLOCK_FLOATS ? rows : larger(BLOCK_FLOATS / whole_vectors(width), 1);

@@ -9,11 +9,11 @@ enum { BLOCK_FLOATS = 512 };
 #define run_expression IN_THIS_BUILD(run_expression)
 #define finish_by_expression IN_THIS_BUILD(finish_by_expression)
 
-void run_expression(const struct expression *expression, const int64_t position[MAX_AXES], float *result, int64_t result_stride,
-                 int64_t width, int64_t rows);
+void run_expression(const struct expression *expression, const int64_t position[MAX_AXES], float *result,
+                    int64_t result_stride, int64_t width, int64_t rows);
 
 /* Rewrites a part of a matrix, of any size. `result` is the address of the element at (row, column). */
 void finish_by_expression(const struct expression *expression, int64_t row, int64_t column, float *result,
-                       int64_t result_stride, int64_t width, int64_t rows);
+                          int64_t result_stride, int64_t width, int64_t rows);
 
 INLINE int64_t whole_vectors(int64_t width) { return (width + LANES - 1) & -LANES; }

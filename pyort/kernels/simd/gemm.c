@@ -125,7 +125,8 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
             /* One tile uses each weight once, so it fetches what it will itself need soon. */
             pass.ahead = rows <= TILE_ROWS ? (const char *)pass.panel + STREAMING_BYTES : (const char *)next;
             pass.is_bfloat16 = job->is_bfloat16;
-            if (LANES < 16 && job->is_bfloat16 && rows > 4 * TILE_ROWS) run_widened_pass(job, &pass, cursor, place, rows);
+            if (LANES < 16 && job->is_bfloat16 && rows > 4 * TILE_ROWS)
+                run_widened_pass(job, &pass, cursor, place, rows);
             else run_pass(job, &pass, cursor, place, rows);
             pass.panel = next;
         }

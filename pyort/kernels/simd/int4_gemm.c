@@ -4,23 +4,23 @@
 typedef int16_t pairs __attribute__((vector_size(LANES * 4)));
 typedef uint16_t unsigned_pairs __attribute__((vector_size(LANES * 4)));
 
-enum { ROWS = 4, WORDS = INT4_DEPTH / 8, STREAMING_BYTES = 2048, LOW_INT4S = 0x0F0F0F0F, PASS_DEPTH = 256 };
+enum { ROWS = 4, WORDS = INT4_DEPTH / 8, STREAMING_BYTES = 2048, LOW_INT4_MASK = 0x0F0F0F0F, PASS_DEPTH = 256 };
 
-/* Adds the products of is_int4 and signed bytes: with VNNI four to a lane, and otherwise two to each half of a lane.
- * Those of one run fit the halves. */
-INLINE uvec add_products(uvec sum, uvec is_int4, uvec bytes, bool has_vnni) {
+/* Adds the products of int4 weights and signed bytes: with VNNI four to a lane, and otherwise two to each half of a
+ * lane. Those of one run fit the halves. */
+INLINE uvec add_products(uvec sum, uvec quads, uvec bytes, bool has_vnni) {
     (void)has_vnni;
 #if defined(__AVX512F__)
     if (has_vnni) {
-        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(is_int4), "v"(bytes));
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(quads), "v"(bytes));
         return sum;
     }
-    unsigned_pairs products = (unsigned_pairs)_mm512_maddubs_epi16((__m512i)is_int4, (__m512i)bytes);
+    unsigned_pairs products = (unsigned_pairs)_mm512_maddubs_epi16((__m512i)quads, (__m512i)bytes);
 #elif defined(__AVX2__)
-    unsigned_pairs products = (unsigned_pairs)_mm256_maddubs_epi16((__m256i)is_int4, (__m256i)bytes);
+    unsigned_pairs products = (unsigned_pairs)_mm256_maddubs_epi16((__m256i)quads, (__m256i)bytes);
 #else
-    unsigned_pairs products = (unsigned_pairs)(((pairs)is_int4 & 15) * ((pairs)((unsigned_pairs)bytes << 8) >> 8) +
-                                               ((pairs)is_int4 >> 8) * ((pairs)bytes >> 8));
+    unsigned_pairs products = (unsigned_pairs)(((pairs)quads & 15) * ((pairs)((unsigned_pairs)bytes << 8) >> 8) +
+                                               ((pairs)quads >> 8) * ((pairs)bytes >> 8));
 #endif
     sum = (uvec)((unsigned_pairs)sum + products);
 #if defined(__AVX2__)
@@ -85,8 +85,8 @@ INLINE vec zero_points(const struct strip *strip, int64_t at) {
 }
 
 /* The zero point is taken off first, so that a weight which equals it is exactly 0. */
-INLINE vec weight_of(uvec is_int4, vec zero, vec scale) {
-    return (__builtin_convertvector((ivec)(is_int4 & 15), vec) - zero) * scale;
+INLINE vec weight_of(uvec quads, vec zero, vec scale) {
+    return (__builtin_convertvector((ivec)(quads & 15), vec) - zero) * scale;
 }
 
 INLINE void multiply_rounded(int rows, int vecs, bool has_vnni, bool has_zeros, const struct strip *strip,
@@ -103,10 +103,10 @@ INLINE void multiply_rounded(int rows, int vecs, bool has_vnni, bool has_zeros, 
         UNROLLED(word, WORDS) {
             UNROLLED(line, (vecs * LANES + 15) / 16) __builtin_prefetch(panel + STREAMING_BYTES + line * 64, 0, 2);
             UNROLLED(half, 2) {
-                uvec is_int4[TILE_VECS];
-                UNROLLED(v, vecs) is_int4[v] = (uvec)load(panel + v * sizeof(vec)) >> 4 * half & LOW_INT4S;
+                uvec quads[TILE_VECS];
+                UNROLLED(v, vecs) quads[v] = (uvec)load(panel + v * sizeof(vec)) >> 4 * half & LOW_INT4_MASK;
                 EACH_SUM(r, v)
-                    sums[r][v] = add_products(sums[r][v], is_int4[v],
+                    sums[r][v] = add_products(sums[r][v], quads[v],
                                               word_at(run[r * runs].steps + 4 * word + 16 * half), has_vnni);
             }
             panel += vecs * sizeof(vec);
@@ -138,9 +138,9 @@ INLINE void multiply_floats(int rows, int vecs, const struct strip *strip, const
         EACH_SUM(r, v) sums[r][v] = splat(0);
         for (int word = 0; word < WORDS; word++, panel += vecs * sizeof(vec)) {
             __builtin_prefetch(panel + STREAMING_BYTES, 0, 2);
-            UNROLLED(int4, 8) UNROLLED(v, vecs) {
-                const vec weight = weight_of((uvec)load(panel + v * sizeof(vec)) >> 4 * int4, zeros[v], scales[v]);
-                UNROLLED(r, rows) sums[r][v] += a[r * depth + k + 4 * word + int4 / 2 + int4 % 2 * 16] * weight;
+            UNROLLED(place, 8) UNROLLED(v, vecs) {
+                const vec weight = weight_of((uvec)load(panel + v * sizeof(vec)) >> 4 * place, zeros[v], scales[v]);
+                UNROLLED(r, rows) sums[r][v] += a[r * depth + k + 4 * word + place / 2 + place % 2 * 16] * weight;
             }
         }
         EACH_SUM(r, v) results[r][v] += sums[r][v];
@@ -166,9 +166,9 @@ static void widen(const struct strip *strip, int64_t vecs, int64_t first, int64_
             const vec scale = load(strip->scales + at), zero = zero_points(strip, at);
             UNROLLED(word, WORDS) {
                 const uvec codes = (uvec)load(strip->panel + (((first + k) / 8 + word) * vecs + v) * sizeof(vec));
-                UNROLLED(int4, 8)
-                    store(out + (k + 4 * word + int4 / 2 + int4 % 2 * 16) * TILE_WIDTH + v * LANES,
-                          weight_of(codes >> 4 * int4, zero, scale));
+                UNROLLED(place, 8)
+                    store(out + (k + 4 * word + place / 2 + place % 2 * 16) * TILE_WIDTH + v * LANES,
+                          weight_of(codes >> 4 * place, zero, scale));
             }
         }
 }

@@ -132,8 +132,9 @@ static void apply_expression(const struct tiled_convolution *job, const struct s
         const bool is_whole = run == job->dilations[X];
         for (int64_t r = 0, x = at.x; r < (is_whole ? 1 : SIZE) && x < job->positions[X]; r++, x += job->dilations[X]) {
             const int64_t row = at.line * job->positions[X] + x;
-            finish_by_expression(&job->epilogue.expression, row, 0, job->out + row * job->result_stride, job->result_stride,
-                              job->columns, smaller(is_whole ? SIZE * run : run, job->positions[X] - x));
+            finish_by_expression(&job->epilogue.expression, row, 0, job->out + row * job->result_stride,
+                                 job->result_stride, job->columns,
+                                 smaller(is_whole ? SIZE * run : run, job->positions[X] - x));
         }
     }
 }

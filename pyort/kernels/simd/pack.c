@@ -5,19 +5,19 @@ const int64_t IN_THIS_BUILD(panel_width) = TILE_WIDTH;
 
 enum { PACKED_AT_ONCE = 128 };
 
-/* Gives each of the four lowest is_int4 a byte. */
-INLINE uvec spread_is_int4(uvec words) {
+/* Gives each of the four lowest int4 weights a byte. */
+INLINE uvec spread_int4(uvec words) {
     words = (words & 0xFF) | (words & 0xFF00) << 8;
     return (words | words << 4) & 0x0F0F0F0F;
 }
 
 /* Afterwards byte i of a run of four words has weight i in its low half, and weight 16 + i in its high half. */
-INLINE void regroup_is_int4(float *run, int64_t stride) {
+INLINE void regroup_int4(float *run, int64_t stride) {
     uvec words[4];
     UNROLLED(k, 4) words[k] = (uvec)load(run + k * stride);
     UNROLLED(k, 4) {
         const uvec low = words[k / 2] >> k % 2 * 16, high = words[2 + k / 2] >> k % 2 * 16;
-        store(run + k * stride, (vec)(spread_is_int4(low) | spread_is_int4(high) << 4));
+        store(run + k * stride, (vec)(spread_int4(low) | spread_int4(high) << 4));
     }
 }
 
@@ -47,7 +47,7 @@ static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], 
                     j < width ? ((const unaligned_float *)x)[k * depth_stride + j * column_stride] : 0;
     }
     for (int64_t k = 0; job->is_int4 && k < depth; k += 4)
-        for (int64_t j = 0; j < padded; j += LANES) regroup_is_int4(out + k * padded + j, padded);
+        for (int64_t j = 0; j < padded; j += LANES) regroup_int4(out + k * padded + j, padded);
     for (int64_t i = 0; job->is_bfloat16 && i < depth * padded; i += 2 * LANES)
         store(job->out + (offset + i) / 2, (vec)((uvec)load(whole + i) >> 16 | (uvec)load(whole + i + LANES)));
     return true;

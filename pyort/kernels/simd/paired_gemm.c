@@ -120,11 +120,13 @@ struct pass {
     const char *ahead; /* the next pass's weights, fetched bit by bit during this one */
 };
 
-INLINE void copy_weights(bool is_bfloat16, int64_t vecs, float *out, const float *panel, int64_t depth, const float *units) {
+INLINE void copy_weights(bool is_bfloat16, int64_t vecs, float *out, const float *panel, int64_t depth,
+                         const float *units) {
     vec factors[TILE_VECS];
     UNROLLED(v, TILE_VECS) factors[v] = inverses_of(load(units + v * LANES));
     for (int64_t k = 0; k < depth; k++, out += TILE_WIDTH, panel += vecs * LANES >> is_bfloat16)
-        UNROLLED(v, TILE_VECS) store(out + v * LANES, v < vecs ? weights_in(panel, v, is_bfloat16) * factors[v] : splat(0));
+        UNROLLED(v, TILE_VECS)
+            store(out + v * LANES, v < vecs ? weights_in(panel, v, is_bfloat16) * factors[v] : splat(0));
     memset(out, 0, (size_t)(-depth & (GROUP - 1)) * TILE_WIDTH * sizeof(float));
 }
 

@@ -65,9 +65,10 @@ static bool multiply_block(const void *context, const int64_t position[MAX_AXES]
         take_rows(job, &cursor, TILE_ROWS, starts);
         multiply_rows(work, starts, row);
         const int64_t ready = row + TILE_ROWS == end ? end : smaller(row + TILE_ROWS, end - TILE_ROWS);
-        if (job->epilogue.expression.instruction_count && (ready == end || (ready - finished) * width >= BLOCK_FLOATS)) {
+        if (job->epilogue.expression.instruction_count &&
+            (ready == end || (ready - finished) * width >= BLOCK_FLOATS)) {
             finish_by_expression(&job->epilogue.expression, finished, 0, job->out + finished * job->result_stride,
-                              job->result_stride, width, ready - finished);
+                                 job->result_stride, width, ready - finished);
             finished = ready;
         }
     }

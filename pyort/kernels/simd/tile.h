@@ -137,9 +137,10 @@ INLINE void pass_tile(struct place *place, int64_t rows, const struct expression
     place->row += rows;
     place->out += rows * place->stride;
     *waiting += rows;
-    if (expression && expression->instruction_count && (is_last || (*waiting + TILE_ROWS) * place->width > BLOCK_FLOATS)) {
+    if (expression && expression->instruction_count &&
+        (is_last || (*waiting + TILE_ROWS) * place->width > BLOCK_FLOATS)) {
         finish_by_expression(expression, place->row - *waiting, place->column, place->out - *waiting * place->stride,
-                          place->stride, place->width, *waiting);
+                             place->stride, place->width, *waiting);
         *waiting = 0;
     }
 }

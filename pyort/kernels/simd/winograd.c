@@ -149,7 +149,7 @@ static void apply_expression(const struct work *work, const struct block *block,
         for (int64_t y = at.y; y < smaller(at.y + work->size, job->positions[Y]); y++) {
             const int64_t row = (at.batch * job->positions[Y] + y) * job->positions[X] + at.x;
             finish_by_expression(&job->epilogue.expression, row, column, job->out + row * job->result_stride + column,
-                              job->result_stride, width, smaller(run * work->size, job->positions[X] - at.x));
+                                 job->result_stride, width, smaller(run * work->size, job->positions[X] - at.x));
         }
     }
 }

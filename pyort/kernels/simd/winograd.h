@@ -1,4 +1,4 @@
-/* What the kernels of Winograd's method for three taps share. The weights' side of it is in plan/winograd.py.
+/* What the kernels of Winograd's method for three taps share. The weights are prepared in plan/packing/winograd.py.
  *
  * A patch of the image is evaluated at the points 0, ±A, ±B and infinity (for size 2: 0, ±1 and infinity), multiplied
  * point by point with the weights, and interpolated. These points lose fewer digits than the usual whole numbers. */
