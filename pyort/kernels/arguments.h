@@ -53,7 +53,8 @@ struct stage {
 enum { MAX_STAGES = 3 };
 
 /* Finishes a matrix while it is in registers: by each stage in turn, and then clamp(value + residual), where `residual`
- * may be NULL. Then the expression, if it has instructions, rewrites the result while that is in the nearest cache. */
+ * may be NULL. Then the fused expression, if it has instructions, rewrites the result while that is in the nearest
+ * cache. */
 struct epilogue {
     struct stage stages[MAX_STAGES];
     int64_t stage_count;
@@ -95,9 +96,50 @@ struct gather_arguments {
     int64_t index_element, outer, length, count, slice_bytes;
 };
 
+/* out[i] = start + i * step, in integers of 4 or 8 bytes, which wrap around. */
+struct range_arguments {
+    void *out;
+    int64_t item_size, start, step, count;
+};
+
+/* Writes to out[0] how many of the `count` elements are not zero. NaN is not zero, and -0 is. */
+struct count_nonzero_arguments {
+    const void *x;
+    int64_t *out;
+    int64_t count, item_size, is_float;
+};
+
+/* Lists the indices of the elements that are not zero in `out` [rank, found], whose first row is the outermost axis.
+ * If `x` has changed since `found` was counted, the list is cut short or filled up with zeros. */
+struct nonzero_arguments {
+    const void *x;
+    int64_t *out;
+    int64_t count, item_size, is_float, rank, found;
+    int64_t sizes[MAX_AXES];
+};
+
+enum resize_transform {
+    TRANSFORM_HALF_PIXEL, TRANSFORM_HALF_PIXEL_SYMMETRIC, TRANSFORM_PYTORCH_HALF_PIXEL, TRANSFORM_ALIGN_CORNERS,
+    TRANSFORM_ASYMMETRIC, TRANSFORM_TF_HALF_PIXEL_FOR_NN
+};
+
+/* ROUNDING_BY_SCALE rounds down to enlarge, and up to shrink. */
+enum resize_rounding { ROUNDING_PREFER_FLOOR, ROUNDING_PREFER_CEIL, ROUNDING_FLOOR, ROUNDING_CEIL, ROUNDING_BY_SCALE };
+
+/* Says how an axis of `size` elements is resampled to `count`, at the scale factor * numerator / denominator. `out`
+ * gets the indices and `out_weights` their weights, both as [taps, count]. With 1 tap the nearest element is taken, and
+ * there are no weights. With 2 the filter is linear, and with 4 it is cubic. Coordinates are float32 unless `size` or
+ * `count` is above `longest_in_float32`. Fails if there are outputs and no inputs. */
+struct resize_taps_arguments {
+    int64_t *out;
+    float *out_weights;
+    int64_t size, count, taps, transform, rounding, excludes_outside, longest_in_float32, numerator, denominator;
+    double factor, coefficient;
+};
+
 /* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be.
- * With `is_bfloat16`, the elements are exact in bfloat16 and the columns fill pairs of vectors: a word then holds a lane of
- * both. With `is_int4`, every four words of depth are 32 weights, and are regrouped for `int4_gemm`. */
+ * With `is_bfloat16`, the elements are exact in bfloat16 and the columns fill pairs of vectors: a word then holds a
+ * lane of both. With `is_int4`, every four words of depth are 32 weights, and are regrouped for `int4_gemm`. */
 struct pack_arguments {
     const float *x;
     float *out;
@@ -122,7 +164,8 @@ struct gemm_arguments {
     float *out;
     int64_t rows, columns, depth, result_stride;
     int64_t row_sizes[ROW_AXES], row_strides[ROW_AXES], tap_counts[2], tap_strides[2];
-    int64_t batches, a_batch_stride, batch_rows, batch_columns, is_bfloat16, goes_backwards, arithmetic, batch_invariant;
+    int64_t batches, a_batch_stride, batch_rows, batch_columns;
+    int64_t is_bfloat16, goes_backwards, arithmetic, batch_invariant;
     struct epilogue epilogue;
 };
 
@@ -328,7 +371,7 @@ struct normalize_arguments {
 };
 
 /* Combines the middle axis of [outer, length, inner] by OP_ADD, OP_MIN or OP_MAX, or by OP_SQRT for the Euclidean norm.
- */
+ * A `length` of 0 gives 0, or NaN as an average, infinity as a minimum and -infinity as a maximum. */
 struct reduce_arguments {
     const float *x;
     float *out;

@@ -62,6 +62,7 @@ static bool copy_block(const void *arguments, const int64_t position[MAX_AXES], 
 
 KERNEL(copy) {
     const struct copy_arguments *job = arguments;
+    if (!job->sizes[0]) return true;
     if (is_transposition(job))
         return for_each_block(pool, job->sizes, TRANSPOSED_BLOCK, TRANSPOSED_BLOCK, 2, transpose_block, job);
     int64_t items = BLOCK_BYTES / job->item_size, width = smaller(job->sizes[0], items);
@@ -85,6 +86,7 @@ static bool gather_block(const void *arguments, const int64_t position[MAX_AXES]
 
 KERNEL(gather) {
     const struct gather_arguments *job = arguments;
+    if (!job->count || !job->slice_bytes) return true;
     int64_t slices = parts_of(BLOCK_BYTES, job->slice_bytes), width = smaller(job->count, slices);
     int64_t sizes[MAX_AXES] = {job->count, job->outer, 1, 1, 1, 1};
     return for_each_block(pool, sizes, width, slices / width, job->slice_bytes / 2 + 8, gather_block, job);

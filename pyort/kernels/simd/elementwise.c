@@ -1,6 +1,6 @@
 /* Elementwise kernels: a fused expression in float32, and single operations on integers. */
-#include "float16.h"
 #include "expression.h"
+#include "float16.h"
 
 const int64_t IN_THIS_BUILD(vector_lanes) = LANES;
 
@@ -30,6 +30,7 @@ static bool expression_block(const void *arguments, const int64_t position[MAX_A
 
 KERNEL(elementwise) {
     const struct elementwise_arguments *job = arguments;
+    if (!job->sizes[0]) return true;
     int64_t width = smaller(whole_vectors(job->sizes[0]), BLOCK_FLOATS);
     int64_t cost = job->expression.instruction_count + job->expression.operand_count;
     return for_each_block(pool, job->sizes, width, BLOCK_FLOATS / width, cost, expression_block, job);

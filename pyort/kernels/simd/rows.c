@@ -48,6 +48,7 @@ INLINE float largest_in(const float *row, int64_t width, float sign) {
 
 static bool by_rows(struct thread_pool *pool, int64_t rows, int64_t width, int64_t cost, block_function *function,
                     const void *job) {
+    if (!width) return true;
     int64_t sizes[MAX_AXES] = {rows, 1, 1, 1, 1, 1};
     return for_each_block(pool, sizes, parts_of(ROW_BLOCK_FLOATS, width), 1, cost * (width + LANES), function, job);
 }
@@ -130,7 +131,7 @@ static bool normalize_rows(const void *arguments, const int64_t position[MAX_AXE
     }
     if (job->epilogue.expression.instruction_count)
         finish_by_expression(&job->epilogue.expression, position[0], 0, job->out + position[0] * job->result_stride,
-                          job->result_stride, width, rows);
+                             job->result_stride, width, rows);
     return true;
 }
 
@@ -204,8 +205,16 @@ static bool reduce_columns(const void *arguments, const int64_t position[MAX_AXE
     return true;
 }
 
+static bool reduce_nothing(const struct reduce_arguments *job) {
+    const float sum = job->averages ? NAN : 0;
+    const float result = job->operation == OP_MIN ? INFINITY : job->operation == OP_MAX ? -INFINITY : sum;
+    for (int64_t index = 0; index < job->outer * job->inner; index++) job->out[index] = result;
+    return true;
+}
+
 KERNEL(reduce) {
     const struct reduce_arguments *job = arguments;
+    if (!job->length || !job->inner) return reduce_nothing(job);
     if (job->inner == 1) return by_rows(pool, job->outer, job->length, 1, reduce_rows, job);
     int64_t sizes[MAX_AXES] = {job->inner, job->outer, 1, 1, 1, 1};
     return for_each_block(pool, sizes, whole_vectors(even_part(job->inner, TILE_WIDTH)), 1, job->length, reduce_columns,

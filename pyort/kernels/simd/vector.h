@@ -63,18 +63,20 @@ INLINE vec choose(ivec condition, vec a, vec b) { return (vec)((condition & (ive
 INLINE vec absolute(vec x) { return (vec)((ivec)x & INT32_MAX); }
 INLINE vec with_sign_of(vec magnitude, vec x) { return (vec)((ivec)magnitude | ((ivec)x & INT32_MIN)); }
 
-/* A product that is rounded by itself. The compiler would otherwise fuse it with an addition that follows. */
-INLINE vec rounded_product(vec a, vec b) {
-    vec product = a * b;
+/* Gives x, but hides from the compiler how it was computed. */
+INLINE vec opaque(vec x) {
 #if defined(__x86_64__)
-    __asm__("" : "+v"(product));
+    __asm__("" : "+v"(x));
 #elif defined(__aarch64__)
-    __asm__("" : "+w"(product));
+    __asm__("" : "+w"(x));
 #else
-    __asm__("" : "+m"(product));
+    __asm__("" : "+m"(x));
 #endif
-    return product;
+    return x;
 }
+
+/* A product that is rounded by itself. The compiler would otherwise fuse it with an addition that follows. */
+INLINE vec rounded_product(vec a, vec b) { return opaque(a * b); }
 
 /* load_part and store_part touch only the first `count` lanes, 1 to LANES; the others load as 0.
  * at_least and at_most keep a NaN in `x`, and ignore one in `bound`. */

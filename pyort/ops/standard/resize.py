@@ -127,7 +127,9 @@ class Resampling:
         self._scales: dict[int, tuple[Any, Any]] = {}  # as numerator and denominator, which may be symbolic
         outputs = self._resized(scales, sizes, keep_aspect_ratio_policy)
         self.outputs: Shape = tuple(outputs.get(axis, size) for axis, size in enumerate(x.shape))
-        if any(surely(lambda: size == 0 and output != 0) for size, output in zip(self.inputs, self.outputs)):
+        is_scaled = any(isinstance(top, float) for top, _ in self._scales.values())  # Then 0 stays 0.
+        pairs = () if is_scaled else zip(self.inputs, self.outputs)
+        if any(surely(lambda: size == 0 and output != 0) for size, output in pairs):
             raise InvalidArgument(f"can't resize the empty shape {list(self.inputs)} to {list(self.outputs)}")
 
     def _resized(self, scales: Operand | Sequence[float] | None, sizes: Operand | None, policy: str) -> dict[int, Dim]:
@@ -172,6 +174,15 @@ class Resampling:
             raise Undecided
         return top != bottom and self.outputs != self.inputs
 
+    def scale(self, axis: int) -> tuple[Any, Dim]:
+        """The scale of an axis that `changes`, as a float over 1 or as the ratio of two dimensions."""
+        return self._scales[axis]
+
+    @property
+    def longest_in_float32(self) -> int:
+        """Coordinates are float32 along an axis whose input and output are at most this long."""
+        return _SHORT_NEAREST_AXIS if self.mode == "nearest" else 0 if self._x.dtype == np.float64 else _SHORT_AXIS
+
     def _region(self, axis: int) -> tuple[float, float]:
         if self._roi is None:
             return 0, 1
@@ -181,8 +192,7 @@ class Resampling:
     def _coordinates(self, axis: int) -> tuple[Array, float]:
         """Where each output element lies in the input, and the scale."""
         size, count = int(self.inputs[axis]), int(self.outputs[axis])
-        longest = _SHORT_NEAREST_AXIS if self.mode == "nearest" else 0 if self._x.dtype == np.float64 else _SHORT_AXIS
-        real: Any = np.float32 if max(size, count) <= longest else np.float64
+        real: Any = np.float32 if max(size, count) <= self.longest_in_float32 else np.float64
         top, bottom = self._scales[axis]
         scale = real(top) / real(bottom)
         places = np.arange(count, dtype=real)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.graph.dims import Dim, Shape, identical
+from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
 from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT64, UINT8, DType
@@ -87,6 +88,8 @@ class FusedExpression(Deferred):
         return _moving_axes(out) == _moving_axes(self) and out.is_dense(_moving_axes(out)[-1:])
 
     def write(self, plan: Builder, out: Tensor) -> None:
+        if is_always_empty(out):
+            return
         if _instructions(self, {}) is None:
             for operand in self.operands:
                 plan.tensor(operand)
@@ -133,6 +136,11 @@ def apply(
 def is_minus_zero(number: float) -> bool:
     """Adding -0 changes no bit, while adding 0 turns -0 into 0."""
     return number == 0 and math.copysign(1, number) < 0
+
+
+def is_always_empty(fact: Fact) -> bool:
+    """Whether a dimension is 0 in every run. It records no guard."""
+    return any(identical(dim, 0) for dim in fact.shape)
 
 
 def number_in(term: Term) -> float | None:

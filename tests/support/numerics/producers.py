@@ -400,6 +400,17 @@ def elementwise(case):
     return chain(case, transposed(case, x, [0, 2, 1]) if case.chance(0.3) else case.add("Neg", [x]))
 
 
+def indices(case):
+    """Adds its position along a free axis to each element, and also lists the elements that are not zero."""
+    x, case.rows_are_independent = case.input(case.batch(1, 3), Free(case.size(5, 70, 130))), False
+    listed = case.add("NonZero", [x], (2, Free(0)), lambda x: np.array(np.nonzero(x)))
+    case.outputs.append(listed.name)
+    length = case.node("Squeeze", [case.node("Shape", [x], start=1)])
+    places = case.node("Range", [case.given(np.int64(0)), length, case.given(np.int64(1))])
+    y = case.node("Add", [x, case.node("CastLike", [places, x])])
+    return case.judged("Range", [x], [y], [x.shape], lambda x: x + np.arange(x.shape[1], dtype=np.float32))[0]
+
+
 PRODUCERS = (
     *(product, one_column_product, deep_product, shallow_product, batched_product, product_with_bfloat16_weights),
     *(rounded_product, paired_product, four_bit_product, integer_product),
@@ -407,7 +418,7 @@ PRODUCERS = (
     *(winograd_in_twos, winograd_in_fours, winograd_along_lines),
     *(pool, reduction, softmax, normalization, spelled_normalization),
     *(spelled_attention, attention, group_query_attention, recurrent, mixture, four_bit_mixture),
-    *(resize, forest, elementwise),
+    *(resize, forest, elementwise, indices),
 )
 
 

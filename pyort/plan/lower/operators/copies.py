@@ -9,23 +9,26 @@ from typing import Any
 import numpy as np
 
 from pyort.graph.dims import Dim, example_of, identical
-from pyort.memory.element_types import INT32, INT64, Array
+from pyort.memory.element_types import INT32, INT64
 from pyort.ops.rules import integers, resolve_axis
 from pyort.ops.standard.padding import pad_widths
 from pyort.plan.ir.terms import Order, Tensor, Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import ELEMENTS
+from pyort.plan.lower.fused import ELEMENTS, is_always_empty
 from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
 
 
 @lowering("Concat", cases=ANY_NUMBER, takes_empty=True)
 def concat(plan: Builder, *parts: Term, axis: int) -> Tensor:
+    """Has each part written into its place. The result takes the layout of the largest part."""
     axis = resolve_axis(axis, len(plan.shape))
     out = plan.allocate(parts[0].dtype, plan.shape, max(parts, key=lambda part: example_of(part.size)).order)
     start: Dim = 0
     for part in parts:
-        if all(dim > 0 for dim in part.shape):
-            plan.write(part, out.sliced(axis, start, part.shape[axis]))
+        place = out.sliced(axis, start, part.shape[axis])
+        # A part with nothing along the axis may have any other sizes.
+        if not is_always_empty(part) and part.shape == place.shape:
+            plan.write(part, place)
         start += part.shape[axis]
     return out
 
@@ -38,11 +41,12 @@ def padded(
     mode: str = "constant",
     fill: Term | None = None,
 ) -> Tensor:
-    """With no negative widths."""
+    """Gives `x` in the layout `order`, with (before, after) more elements on each axis. No width may be negative."""
     out = plan.allocate(x.dtype, tuple(size + sum(pair) for size, pair in zip(x.shape, widths)), order)
     fill = plan.reshape(fill, ()) if fill else plan.constant(np.zeros((), x.dtype))
 
     def region(grown: Sequence[int]) -> Tensor:
+        """Gives the part of the result that is complete once these axes are padded."""
         view = out
         for axis, (before, _) in enumerate(widths):
             view = view if axis in grown else view.sliced(axis, before, x.shape[axis])
@@ -52,13 +56,14 @@ def padded(
     for index in reversed(range(x.ndim)):
         axis, band = order[index], region(order[index:])
         (before, after), size = widths[axis], x.shape[axis]
+        # For each mode and side, these are the first position that is repeated and the step to the next one.
         sources = {
             "edge": ((before, 0), (before + size - 1, 0)),
             "reflect": ((2 * before, -1), (before + size - 2, -1)),
             "wrap": ((size, 1), (before, 1)),
         }
         for side, (start, count) in enumerate(((0, before), (before + size, after))):
-            if identical(count, 0) or count == 0:
+            if identical(count, 0):
                 continue
             if mode in ("reflect", "wrap") and count > size - (mode == "reflect"):
                 raise Declined("it pads by more than the input's size")
@@ -80,6 +85,7 @@ def pad(
     mode: str,
     **old: Any,
 ) -> Term:
+    """Crops by the negative widths, and then pads by the others. `old` has the attributes of early opsets."""
     widths = pad_widths(x, pads or old.get("pads") or old.get("paddings") or (), axes)
     if "value" in old:
         fill = plan.constant(np.array(old["value"]).astype(x.dtype))
@@ -88,14 +94,15 @@ def pad(
     for axis, (before, after) in enumerate(widths):
         if before < 0 or after < 0:
             x = plan.tensor(x).sliced(axis, max(-before, 0), x.shape[axis] + min(before, 0) + min(after, 0))
-    if not all(dim > 0 for dim in x.shape):
-        raise Declined("a tensor is empty")
+    if not all(dim >= (0 if mode == "constant" else 1) for dim in x.shape):
+        raise Declined("it crops more than there is, or has no elements to repeat")
     widths = [(max(before, 0), max(after, 0)) for before, after in widths]
     return x if all(identical(sum(pair), 0) for pair in widths) else padded(plan, x, widths, x.order, mode, fill)
 
 
 @lowering("Tile", cases=ANY_NUMBER)
 def tile(plan: Builder, x: Term, repeats: Term, axis: Term | None = None) -> Tensor:
+    """Reshapes a view that has an axis of stride 0 before each of the input's axes."""
     if axis:
         raise Declined("its kernel doesn't take opset 1's form")
     source = plan.tensor(x)
@@ -104,7 +111,7 @@ def tile(plan: Builder, x: Term, repeats: Term, axis: Term | None = None) -> Ten
 
 
 def taken(plan: Builder, x: Term, indices: Term, axis: int) -> Tensor:
-    """The result keeps the input's order of axes."""
+    """Gathers slices along an axis. The result keeps the input's order of axes."""
     order = x.order
     table, place, added = plan.dense(x, order), order.index(axis), indices.ndim - 1
     axes = [range(axis, axis + indices.ndim) if own == axis else [own + added * (own > axis)] for own in order]
@@ -124,8 +131,11 @@ def taken(plan: Builder, x: Term, indices: Term, axis: int) -> Tensor:
     return out
 
 
-@lowering("Gather", cases=ANY_NUMBER)
+@lowering("Gather", cases=ANY_NUMBER, takes_empty=True)
 def gather(plan: Builder, x: Term, indices: Term, *, axis: int) -> Tensor:
+    """Gives a view for one index that is known, and otherwise calls the kernel."""
+    if is_always_empty(x):
+        raise Declined("a tensor is empty")
     require_type((INT32, INT64), indices)
     axis = resolve_axis(axis, x.ndim)
     if indices.known_content is None or indices.size != 1:
@@ -136,11 +146,10 @@ def gather(plan: Builder, x: Term, indices: Term, *, axis: int) -> Tensor:
     return plan.reshape(plan.tensor(x).sliced(axis, index + size if index < 0 else index, 1), plan.shape)
 
 
-@lowering("Range", cases="integers that follow from shapes")
+@lowering("Range", cases="integers that follow from shapes", takes_empty=True)
 def progression(plan: Builder, start: Term, limit: Term, delta: Term, **_: Any) -> Tensor:
+    """Has a kernel count from `start` in each run."""
     require_type((INT32, INT64), start)
-
-    def elements(first: int, step: int, count: int) -> Array:
-        return np.arange(count) * step + first
-
-    return plan.table(start.dtype, plan.shape, elements, start.item(), delta.item(), plan.shape[0])
+    out = plan.allocate(start.dtype, plan.shape)
+    plan.call("range", out=out, item_size=out.dtype.itemsize, start=start.item(), step=delta.item(), count=out.size)
+    return out

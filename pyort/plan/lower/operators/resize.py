@@ -1,26 +1,39 @@
-"""Resize and Upsample."""
+"""Resize and Upsample, as a repetition or as a weighted sum of gathers along each axis that changes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Dim, example_of
-from pyort.graph.facts import Fact
+from pyort.graph.dims import example_of, identical
+from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT64
-from pyort.ops.rules import integers
-from pyort.ops.standard.resize import Resampling, Taps, early_resampling
+from pyort.ops.standard.resize import Resampling, early_resampling
 from pyort.plan.ir.terms import Tensor, Term, is_one
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
+from pyort.plan.lower.fused import is_always_empty
 from pyort.plan.lower.operators.arithmetic import add, multiply
 from pyort.plan.lower.operators.copies import taken
 from pyort.plan.select.registry import Declined, lowering, require_float32
 
 _TAP_COUNTS = {"nearest": 1, "linear": 2, "cubic": 4}
-# The transforms and roundings under which enlarging by a whole number just repeats each element.
+_TRANSFORMS = {
+    "half_pixel": lib.TRANSFORM_HALF_PIXEL,
+    "half_pixel_symmetric": lib.TRANSFORM_HALF_PIXEL_SYMMETRIC,
+    "pytorch_half_pixel": lib.TRANSFORM_PYTORCH_HALF_PIXEL,
+    "align_corners": lib.TRANSFORM_ALIGN_CORNERS,
+    "asymmetric": lib.TRANSFORM_ASYMMETRIC,
+    "tf_half_pixel_for_nn": lib.TRANSFORM_TF_HALF_PIXEL_FOR_NN,
+}
+_ROUNDINGS = {
+    "round_prefer_floor": lib.ROUNDING_PREFER_FLOOR,
+    "round_prefer_ceil": lib.ROUNDING_PREFER_CEIL,
+    "floor": lib.ROUNDING_FLOOR,
+    "ceil": lib.ROUNDING_CEIL,
+    "": lib.ROUNDING_BY_SCALE,
+}
+# Under these transforms and roundings, enlarging by a whole number just repeats each element.
 _REPEATING = {("asymmetric", "floor"), ("asymmetric", "")} | {
     (transform, f"round_prefer_{side}")
     for transform in ("half_pixel", "pytorch_half_pixel")
@@ -29,6 +42,8 @@ _REPEATING = {("asymmetric", "floor"), ("asymmetric", "")} | {
 
 
 class Repeated(Deferred):
+    """A tensor in which each element is repeated along each axis by that axis's factor. It takes one strided copy."""
+
     def __init__(self, plan: Builder, x: Term, factors: list[int]) -> None:
         super().__init__(x.dtype, plan.shape, x.order, plan.node)
         self._x, self._factors = plan.tensor(x), factors
@@ -41,55 +56,96 @@ class Repeated(Deferred):
         plan.copy(source, out.view(self._split, strides), [self.node])
 
 
-def _resampled(plan: Builder, x: Term, describe: Callable[..., Resampling], sizes: list[Dim], is_exact: bool) -> Term:
-    """`describe` takes the input and the requested sizes, as facts or as numbers."""
-    resampling = describe(x, sizes)
-    if resampling.antialias or resampling.transform == "tf_crop_and_resize":
-        raise Declined("its kernel neither crops nor filters")
-    factors = [example_of(new) // example_of(old) for old, new in zip(x.shape, plan.shape)]
-    repeats = resampling.mode == "nearest" and (resampling.transform, resampling.nearest_mode) in _REPEATING
-    if repeats and is_exact and all(old * factor == new for old, factor, new in zip(x.shape, factors, plan.shape)):
-        return Repeated(plan, x, factors)
-    if resampling.mode != "nearest":
-        require_float32(x)
-    dtype, rank, dims = x.dtype, x.ndim, (*x.shape, *sizes)
+def _whole_factor(resampling: Resampling, axis: int) -> int:
+    """Gives the axis's scale if that is the same whole number in every run, and otherwise 0. It records no guard."""
+    top, bottom = resampling.scale(axis)
+    if isinstance(top, float):
+        return int(top) if top.is_integer() else 0
+    factor = example_of(top) // max(example_of(bottom), 1)
+    return factor if identical(bottom * factor, top) else 0
 
-    @lru_cache(1)
-    def taps(axis: int, *numbers: int) -> Taps:
-        return describe(Fact(dtype, numbers[:rank]), numbers[rank:]).taps(axis)
 
-    def column(axis: int, part: int, tap: int) -> Tensor:
-        shape = (plan.shape[axis], *[1] * (rank - 1 - axis) * part)
-        return plan.table((INT64, FLOAT32)[part], shape, lambda *numbers: taps(axis, *numbers)[part][:, tap], *dims)
+def taps_arguments(resampling: Resampling, axis: int) -> dict[str, Any]:
+    """Gives what the kernel `resize_taps` must know of an axis."""
+    top, bottom = resampling.scale(axis)
+    factor, numerator = (top, 1) if isinstance(top, float) else (1.0, top)
+    return {
+        "size": resampling.inputs[axis],
+        "count": resampling.outputs[axis],
+        "taps": _TAP_COUNTS[resampling.mode],
+        "transform": _TRANSFORMS[resampling.transform],
+        "rounding": _ROUNDINGS[resampling.nearest_mode],
+        "excludes_outside": resampling.exclude_outside,
+        "longest_in_float32": resampling.longest_in_float32,
+        "numerator": numerator,
+        "denominator": bottom,
+        "factor": factor,
+        "coefficient": resampling.coefficient,
+    }
 
-    for axis in reversed(x.order):
-        if resampling.changes(axis):
-            parts: list[Term] = [
-                taken(plan, x, column(axis, 0, tap), axis) for tap in range(_TAP_COUNTS[resampling.mode])
-            ]
-            x = parts[0] if len(parts) == 1 else multiply(plan, parts[0], column(axis, 1, 0))
-            for tap in range(1, len(parts)):
-                x = add(plan, x, multiply(plan, parts[tap], column(axis, 1, tap)))
-    return x
+
+def _taps(plan: Builder, resampling: Resampling, axis: int) -> tuple[Tensor, Tensor | None]:
+    """Gives an axis's indices and, unless there is only one tap, their weights. Both have a row for each tap.
+
+    They are constants if the axis's sizes are. Otherwise a kernel computes them in each run.
+    """
+    arguments = taps_arguments(resampling, axis)
+    shape, has_weights = (arguments["taps"], arguments["count"]), arguments["taps"] > 1
+    if all(isinstance(value, (int, float)) for value in arguments.values()):
+        taps = resampling.taps(axis)
+        weights = plan.constant(np.ascontiguousarray(taps.weights.T, FLOAT32)) if has_weights else None
+        return plan.constant(np.ascontiguousarray(taps.indices.T, INT64)), weights
+    indices, weights = plan.allocate(INT64, shape), plan.allocate(FLOAT32, shape) if has_weights else None
+    plan.call("resize_taps", out=indices, out_weights=weights, **arguments)
+    return indices, weights
+
+
+def _row(table: Tensor, index: int, trailing_axes: int = 0) -> Tensor:
+    """Gives a row of a dense matrix, with some axes of size 1 after its own."""
+    count = table.shape[1]
+    return table.view([count, *[1] * trailing_axes], [1, *[0] * trailing_axes], index * count)
+
+
+def _resampled_along(plan: Builder, x: Term, resampling: Resampling, axis: int) -> Term:
+    """Gathers the elements of each tap, and sums them by their weights."""
+    indices, weights = _taps(plan, resampling, axis)
+    parts = [taken(plan, x, _row(indices, tap), axis) for tap in range(indices.shape[0])]
+    if not weights:
+        return parts[0]
+    total, *others = (multiply(plan, part, _row(weights, tap, x.ndim - 1 - axis)) for tap, part in enumerate(parts))
+    for other in others:
+        total = add(plan, total, other)
+    return total
+
+
+def _resampling_of(plan: Builder, x: Term, operands: tuple[Term | None, ...], attributes: dict[str, Any]) -> Resampling:
+    """Reads the node's inputs and attributes as its opset means them."""
+    if plan.node.op_type == "Upsample" or plan.node.version < 11:
+        factors = attributes.get("scales") or operands[0].tolist()  # type: ignore[union-attr]
+        return early_resampling(x, [float(factor) for factor in factors], mode=attributes["mode"])
+    _, scales, sizes = (*operands, None, None, None)[:3]
+    if scales and scales.size != 0:
+        return Resampling(x, None, [float(factor) for factor in scales.content.flat], **attributes)
+    return Resampling(x, None, None, sizes, **attributes)
 
 
 @lowering("Resize", "Upsample", cases="float, or nearest; without antialias or cropping", takes_empty=True)
 def resize(plan: Builder, x: Term, *operands: Term | None, **attributes: Any) -> Term:
-    if not all(dim > 0 for dim in (*x.shape, *plan.shape)) or "height_scale" in attributes:
-        raise Declined("a tensor is empty, or it has opset 1's form")
-    if plan.node.op_type == "Upsample" or plan.node.version < 11:
-        factors = attributes.get("scales") or operands[0].tolist()  # type: ignore[union-attr]
-        is_exact = all(float(factor).is_integer() for factor in factors)
-        return _resampled(plan, x, lambda x, _: early_resampling(x, factors, mode=attributes["mode"]), [], is_exact)
-    _, scales, sizes = (*operands, None, None, None)[:3]
-    factors = scales.content.reshape(-1).tolist() if scales and scales.size != 0 else None
-
-    def describe(image: Fact, targets: Any) -> Resampling:
-        requested = Fact(INT64, (len(targets),), np.fromiter(targets, object)) if targets else None
-        return Resampling(image, None, factors, requested, **attributes)
-
-    is_exact = (
-        all(float(factor).is_integer() for factor in factors or ())
-        and attributes["keep_aspect_ratio_policy"] == "stretch"
-    )
-    return _resampled(plan, x, describe, integers(sizes) if sizes and sizes.size != 0 else [], is_exact)
+    """Resamples one axis at a time, from the innermost outwards."""
+    if "height_scale" in attributes:
+        raise Declined("its kernel doesn't take opset 1's form")
+    if is_always_empty(plan.results[0]):
+        return plan.allocate(x.dtype, plan.shape)
+    resampling = _resampling_of(plan, x, operands, attributes)
+    if resampling.antialias or resampling.transform not in _TRANSFORMS:
+        raise Declined("its kernel neither crops nor filters")
+    axes = [axis for axis in reversed(x.order) if resampling.changes(axis)]
+    if axes and resampling.mode == "nearest" and (resampling.transform, resampling.nearest_mode) in _REPEATING:
+        factors = [_whole_factor(resampling, axis) if axis in axes else 1 for axis in range(x.ndim)]
+        if all(identical(old * factor, new) for old, factor, new in zip(x.shape, factors, plan.shape)):
+            return Repeated(plan, x, factors)
+    if resampling.mode != "nearest":
+        require_float32(x)
+    for axis in axes:
+        x = _resampled_along(plan, x, resampling, axis)
+    return x

@@ -22,6 +22,7 @@ from pyort.plan.select.registry import Declined, lowering, require_float32
 
 
 def _rows_and_width(x: Term, axes: Sequence[int]) -> dict[str, Any]:
+    """Gives the sizes of `x` as a matrix whose rows span these axes."""
     rows = prod(dim for axis, dim in enumerate(x.shape) if axis not in axes)
     return {"rows": rows, "width": prod(x.shape[axis] for axis in axes)}
 
@@ -31,6 +32,7 @@ def _trailing_axes(x: Term, axis: int) -> range:
 
 
 def softmax_along(plan: Builder, x: Term, axes: Sequence[int], *, logarithm: bool = False) -> Tensor:
+    """Takes the softmax, or its logarithm, over these axes together."""
     require_float32(x)
     rows, order = plan.dense_ending_with(x, axes)
     out = plan.allocate(FLOAT32, x.shape, order)
@@ -38,8 +40,9 @@ def softmax_along(plan: Builder, x: Term, axes: Sequence[int], *, logarithm: boo
     return out
 
 
-@lowering("Softmax", "LogSoftmax", approximate=True)
+@lowering("Softmax", "LogSoftmax", approximate=True, takes_empty=True)
 def softmax(plan: Builder, x: Term, *, axis: int) -> Tensor:
+    """Before opset 13, it works on all the axes from `axis` on."""
     axes = _trailing_axes(x, axis)
     return softmax_along(
         plan, x, axes[:1] if plan.node.version >= 13 else axes, logarithm=plan.node.op_type != "Softmax"
@@ -47,6 +50,7 @@ def softmax(plan: Builder, x: Term, *, axis: int) -> Tensor:
 
 
 def standardized(plan: Builder, x: Term, axes: Sequence[int], epsilon: float, *, centers: bool = True) -> Producer:
+    """Scales to a variance of 1 over these axes, and to a mean of 0 if it `centers`."""
     require_float32(x)
     rows, order = plan.dense_ending_with(x, axes)
 
@@ -56,7 +60,7 @@ def standardized(plan: Builder, x: Term, axes: Sequence[int], epsilon: float, *,
     return Producer(plan, x.shape, order, emit, column_axes=len(axes), adds_and_clamps=False)
 
 
-@lowering("Standardize", domain=INTERNAL_DOMAIN, approximate=True)
+@lowering("Standardize", domain=INTERNAL_DOMAIN, approximate=True, takes_empty=True)
 def standardize(plan: Builder, x: Term, *, axes: tuple[int, ...], epsilon: float, centers: int) -> Term:
     return standardized(plan, x, reduced_axes(x, axes), epsilon, centers=bool(centers))
 
@@ -67,6 +71,7 @@ def standardize(plan: Builder, x: Term, *, axes: tuple[int, ...], epsilon: float
     "RMSNormalization",
     cases="float, without statistics",
     approximate=True,
+    takes_empty=True,
 )
 def layer_normalization(
     plan: Builder, x: Term, scale: Term, bias: Term | None = None, *, axis: int, epsilon: float, **_: Any
@@ -77,7 +82,7 @@ def layer_normalization(
 
 
 def by_channel(plan: Builder, parameter: Term, rank: int) -> Tensor:
-    """Made to broadcast along axis 1."""
+    """Reshapes a parameter so that it broadcasts along axis 1 of a tensor of this rank."""
     return plan.reshape(parameter, (parameter.size, *[1] * (rank - 2)))
 
 
@@ -100,6 +105,7 @@ def group_normalization(
 
 @lowering("BatchNormalization", cases="float, inference, constant parameters", elementwise=True)
 def batch_normalization(plan: Builder, x: Term, *parameters: Term, epsilon: float, **attributes: Any) -> Term:
+    """Shifts, scales and shifts again, by constants that are worked out in float64."""
     require_float32(x)
     trains = attributes.get("training_mode") or attributes.get("output_count", 1) > 1
     if trains or not attributes.get("spatial", 1) or any(parameter.constant is None for parameter in parameters):
@@ -114,6 +120,7 @@ def batch_normalization(plan: Builder, x: Term, *parameters: Term, epsilon: floa
 
 @lowering("LRN", cases="float, over at most 7 channels")
 def local_response_normalization(plan: Builder, x: Term, *, size: int, alpha: float, beta: float, bias: float) -> Term:
+    """Sums shifted views of the padded squares, and takes the power by a logarithm."""
     require_float32(x)
     if not (0 < size < lib.MAX_OPERANDS and x.ndim > 2 and bias > 0 and alpha >= 0 and beta > 0):
         raise Declined("its kernel takes at most 7 channels, and positive settings")
@@ -128,7 +135,7 @@ def local_response_normalization(plan: Builder, x: Term, *, size: int, alpha: fl
 
 
 def reduced(plan: Builder, x: Term, axes: Sequence[int], operation: int, *, averages: bool = False) -> Tensor:
-    """Keeps the axes."""
+    """Combines the elements along these axes, which stay with a size of 1. Adjacent axes need no transposition."""
     order = [axis for axis in x.order if not is_one(x.shape[axis])]
     places = [place for place, axis in enumerate(order) if axis in axes]
     are_adjacent = not places or places[-1] - places[0] < len(places)
@@ -150,8 +157,9 @@ def reduced(plan: Builder, x: Term, axes: Sequence[int], operation: int, *, aver
 _COMBINING = {"ReduceMax": lib.OP_MAX, "ReduceMin": lib.OP_MIN, "ReduceL2": lib.OP_SQRT}
 
 
-@lowering("ReduceSum", "ReduceMean", "ReduceL1", "ReduceSumSquare", *_COMBINING, approximate=True)
+@lowering("ReduceSum", "ReduceMean", "ReduceL1", "ReduceSumSquare", *_COMBINING, approximate=True, takes_empty=True)
 def reduce(plan: Builder, x: Term, axes: Any = None, /, *, noop_with_empty_axes: int = 0, **attributes: Any) -> Term:
+    """The axes are an input or an attribute, depending on the opset."""
     require_float32(x)
     kind, along = plan.node.op_type, reduced_axes(x, axes or attributes.get("axes"), noop_with_empty_axes)
     if kind in ("ReduceL1", "ReduceSumSquare"):
@@ -161,7 +169,7 @@ def reduce(plan: Builder, x: Term, axes: Any = None, /, *, noop_with_empty_axes:
     )
 
 
-@lowering("GlobalAveragePool", "GlobalMaxPool")
+@lowering("GlobalAveragePool", "GlobalMaxPool", takes_empty=True)
 def global_pool(plan: Builder, x: Term) -> Term:
     require_float32(x)
     averages = plan.node.op_type == "GlobalAveragePool"
