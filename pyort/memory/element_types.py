@@ -18,11 +18,13 @@ DType = np.dtype[Any]
 BOOL = np.dtype(np.bool_)
 FLOAT16 = np.dtype(np.float16)
 FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
 INT8 = np.dtype(np.int8)
 INT32 = np.dtype(np.int32)
 INT64 = np.dtype(np.int64)
 STRING = np.dtype(object)
 UINT8 = np.dtype(np.uint8)
+UINT64 = np.dtype(np.uint64)
 
 # For each number, this gives the name in ONNX, the name in numpy or ml_dtypes, and the bits per element.
 _TYPES = {

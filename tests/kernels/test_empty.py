@@ -40,6 +40,7 @@ def test_a_sum_of_no_gathered_rows():
         make_node("Concat", ["x", "rest", "rest"], ["y"], axis=0),
         make_node("Pad", ["rest", "pads"], ["y"]),
         make_node("ReduceMax", ["rest", "first"], ["y"]),
+        make_node("Mul", ["rest", "rest"], ["y"]),
     ],
     ids=lambda node: node.op_type,
 )
@@ -48,3 +49,10 @@ def test_a_slice_that_a_later_length_leaves_empty(node):
     constants = {"two": int64(2), "end": int64(2**62), "pads": int64(1, 0, 2, 1), "first": int64(0)}
     runs = [{"x": normal(length, 5)} for length in (7, 6, 2, 3)]
     assert_native(dynamic_model(nodes, runs[0], ["y"], constants), *runs)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+def test_elementwise_operators(dtype):
+    for shape in SHAPES:
+        for op_type in ("Add", "Div", "Less"):
+            assert_native_node(op_type, np.zeros(shape, dtype), np.zeros(shape[-1], dtype))

@@ -1,103 +1,68 @@
-/* Elementwise kernels: a fused expression in float32, and single operations on integers. */
+/* The kernel that runs a fused expression by itself, and stores its result in any element type. */
 #include "expression.h"
 #include "float16.h"
 
 const int64_t IN_THIS_BUILD(vector_lanes) = LANES;
 
+/* Stores a row of float32 as float16, or saturated to 8 bits. */
+INLINE void store_floats(enum element element, void *out, int64_t offset, const float *results, int64_t width) {
+    const vec lowest = splat(element == ELEMENT_INT8 ? -128 : 0);
+    for (int64_t i = 0; i < width; i += LANES) {
+        const int64_t count = smaller(width - i, LANES);
+        const vec x = load_part(results + i, count);
+        if (element == ELEMENT_FLOAT16) {
+            store_float16((uint16_t *)out + offset + i, x, count);
+        } else {
+            const vec saturated = at_most(at_least(lowest, x), lowest + 255);
+            store_bytes((uint8_t *)out + offset + i, __builtin_convertvector(saturated, ivec), count);
+        }
+    }
+}
+
+#define STORE(type, expression)                                                     \
+    for (int64_t i = 0; i < width; i++) ((type *)out)[offset + i] = (type)(expression); \
+    break
+
+/* Stores a row of int64 in a narrower type. Truth values may be float64 too. */
+INLINE void store_integers(enum element element, void *restrict out, int64_t offset, const int64_t *results,
+                           int64_t width) {
+    switch (element) {
+    case ELEMENT_BOOL: STORE(uint8_t, results[i] != 0);
+    case ELEMENT_INT8:
+    case ELEMENT_UINT8: STORE(uint8_t, results[i]);
+    case ELEMENT_INT16:
+    case ELEMENT_UINT16: STORE(uint16_t, results[i]);
+    default: STORE(uint32_t, results[i]);
+    }
+}
+
 static bool expression_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
     const struct elementwise_arguments *job = arguments;
-    int64_t offset = offset_of(position, job->result_strides), stride = job->result_strides[1];
-    if (job->element == ELEMENT_FLOAT32) {
-        run_expression(&job->expression, position, (float *)job->out + offset, stride, width, rows);
-        return true;
-    }
+    const struct expression *expression = &job->expression;
+    const int64_t offset = position ? offset_of(position, job->result_strides) : 0, stride = job->result_strides[1];
+    const enum element element = job->element, type = expression->instructions[expression->instruction_count - 1].type;
+    const int64_t floats = type == ELEMENT_FLOAT32 ? 1 : 2, pitch = whole_vectors(width) * floats;
+    if (element == type || element == ELEMENT_UINT64)
+        return run_expression(expression, position, (float *)job->out + offset * floats, stride * floats, width, rows);
     _Alignas(64) float results[BLOCK_FLOATS];
-    run_expression(&job->expression, position, results, whole_vectors(width), width, rows);
-    vec lowest = splat(job->element == ELEMENT_INT8 ? -128 : 0);
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t i = 0; i < width; i += LANES) {
-            const int64_t count = smaller(width - i, LANES), at = offset + row * stride + i;
-            const vec x = load_part(results + row * whole_vectors(width) + i, count);
-            if (job->element == ELEMENT_FLOAT16) {
-                store_float16((uint16_t *)job->out + at, x, count);
-            } else {
-                const vec saturated = at_most(at_least(lowest, x), lowest + 255);
-                store_bytes((uint8_t *)job->out + at, __builtin_convertvector(saturated, ivec), count);
-            }
-        }
+    if (!run_expression(expression, position, results, pitch, width, rows)) return false;
+    for (int64_t row = 0; row < rows; row++) {
+        const float *from = results + row * pitch;
+        if (type == ELEMENT_FLOAT32) store_floats(element, job->out, offset + row * stride, from, width);
+        else store_integers(element, job->out, offset + row * stride, (const int64_t *)from, width);
+    }
     return true;
 }
 
 KERNEL(elementwise) {
     const struct elementwise_arguments *job = arguments;
-    if (!job->sizes[0]) return true;
-    int64_t width = smaller(whole_vectors(job->sizes[0]), BLOCK_FLOATS);
-    int64_t cost = job->expression.instruction_count + job->expression.operand_count;
-    return for_each_block(pool, job->sizes, width, BLOCK_FLOATS / width, cost, expression_block, job);
-}
-
-enum { INTEGER_BLOCK = 256 };
-
-#define EACH(statement)                            \
-    for (int64_t i = 0; i < width; i++) statement; \
-    break
-
-static void read_integers(const struct operand *operand, int64_t offset, int64_t lowest, int64_t *target,
-                          int64_t width) {
-    int64_t step = operand->strides[0];
-#define SOURCE(type) ((const type *)operand->data)[offset + i * step]
-    switch (operand->element) {
-    case ELEMENT_BOOL: EACH(target[i] = SOURCE(uint8_t) != 0);
-    case ELEMENT_UINT8: EACH(target[i] = SOURCE(uint8_t));
-    case ELEMENT_INT8: EACH(target[i] = SOURCE(int8_t));
-    case ELEMENT_INT32: EACH(target[i] = SOURCE(int32_t));
-    case ELEMENT_INT64: EACH(target[i] = SOURCE(int64_t));
-    case ELEMENT_FLOAT32: EACH(target[i] = fabsf(SOURCE(float)) < -(float)lowest ? (int64_t)SOURCE(float) : lowest);
-    }
-}
-
-static bool combine_integers(enum operation operation, int64_t *a, const int64_t *b, const int64_t *c, int64_t width) {
-    uint64_t *wrapping = (uint64_t *)a;
-    switch (operation) {
-    case OP_COPY: break;
-    case OP_ADD: EACH(wrapping[i] += (uint64_t)b[i]);
-    case OP_SUB: EACH(wrapping[i] -= (uint64_t)b[i]);
-    case OP_MUL: EACH(wrapping[i] *= (uint64_t)b[i]);
-    case OP_DIV: EACH(if (b[i]) a[i] = b[i] == -1 ? (int64_t)-wrapping[i] : a[i] / b[i]; else return false);
-    case OP_MIN: EACH(a[i] = smaller(a[i], b[i]));
-    case OP_MAX: EACH(a[i] = larger(a[i], b[i]));
-    case OP_ABS: EACH(wrapping[i] = a[i] < 0 ? -wrapping[i] : wrapping[i]);
-    case OP_EQUAL: EACH(a[i] = a[i] == b[i]);
-    case OP_UNEQUAL: EACH(a[i] = a[i] != b[i]);
-    case OP_LESS: EACH(a[i] = a[i] < b[i]);
-    case OP_LESS_OR_EQUAL: EACH(a[i] = a[i] <= b[i]);
-    case OP_WHERE: EACH(a[i] = a[i] ? b[i] : c[i]);
-    default: return false;
-    }
-    return true;
-}
-
-static bool integer_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
-    const struct integer_elementwise_arguments *job = arguments;
-    int64_t values[3][INTEGER_BLOCK];
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t index = 0; index < job->operand_count; index++) {
-            const struct operand *operand = &job->operands[index];
-            int64_t offset = offset_of(position, operand->strides) + row * operand->strides[1];
-            read_integers(operand, offset, job->element == ELEMENT_INT64 ? INT64_MIN : INT32_MIN, values[index], width);
-        }
-        if (!combine_integers(job->operation, values[0], values[1], values[2], width)) return false;
-        int64_t offset = offset_of(position, job->result_strides) + row * job->result_strides[1];
-        switch (job->element) {
-        case ELEMENT_INT64: EACH(((int64_t *)job->out)[offset + i] = values[0][i]);
-        case ELEMENT_INT32: EACH(((int32_t *)job->out)[offset + i] = (int32_t)values[0][i]);
-        default: EACH(((uint8_t *)job->out)[offset + i] = (uint8_t)values[0][i]);
-        }
-    }
-    return true;
-}
-
-KERNEL(integer_elementwise) {
-    const struct integer_elementwise_arguments *job = arguments;
-    return for_each_block(pool, job->sizes, INTEGER_BLOCK, 16, 8, integer_block, job);
+    const int64_t *sizes = job->sizes, block = block_size_of(&job->expression);
+    if (!sizes[0] || !sizes[1]) return true;
+    /* A loop's step makes a few calls of one block each, and those skip the walk's set-up. */
+    bool is_one_block = sizes[0] <= block && sizes[1] <= block && whole_vectors(sizes[0]) * sizes[1] <= block;
+    UNROLLED(axis, MAX_AXES - 2) is_one_block &= sizes[2 + axis] == 1;
+    if (is_one_block) return expression_block(job, NULL, sizes[0], sizes[1]);
+    const int64_t width = smaller(whole_vectors(sizes[0]), block);
+    const int64_t cost = job->expression.instruction_count << job->expression.is_wide;
+    return for_each_block(pool, sizes, width, block / width, cost, expression_block, job);
 }

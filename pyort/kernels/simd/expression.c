@@ -1,54 +1,8 @@
+/* Interprets a fused expression for one block, and has the instructions that compute in float32. */
 #include "expression.h"
 
-#include "float16.h"
+#include "conversions.h"
 #include "functions.h"
-
-enum { RESULT = MAX_OPERANDS, VALUE_COUNT = MAX_OPERANDS + 1 + MAX_REGISTERS };
-
-/* `step` is LANES, or 0 for a value that is the same along a row. */
-struct value {
-    float *data;
-    int64_t stride, step;
-};
-
-#define CONVERT(type, expression)                                                              \
-    for (int64_t row = 0; row < rows; row++) {                                                 \
-        const type *source = (const type *)operand->data + offset + row * operand->strides[1]; \
-        float *target = value.data + row * value.stride;                                       \
-        if (step == 0) {                                                                       \
-            type x = *source;                                                                  \
-            store(target, splat((float)(expression)));                                         \
-        } else if (step == 1) {                                                                \
-            for (int64_t i = 0; i < width; i++) {                                              \
-                type x = source[i];                                                            \
-                target[i] = (float)(expression);                                               \
-            }                                                                                  \
-        } else {                                                                               \
-            for (int64_t i = 0; i < width; i++) {                                              \
-                type x = source[i * step];                                                     \
-                target[i] = (float)(expression);                                               \
-            }                                                                                  \
-        }                                                                                      \
-    }                                                                                          \
-    break
-
-static struct value fetch(const struct operand *operand, int64_t offset, float *spare, int64_t width, int64_t rows) {
-    int64_t step = operand->strides[0];
-    if (operand->element == ELEMENT_FLOAT32 && step == 1)
-        return (struct value){(float *)operand->data + offset, operand->strides[1], LANES};
-    struct value value = {spare, step ? whole_vectors(width) : LANES, step ? LANES : 0};
-    if (operand->strides[1] == 0) rows = 1, value.stride = 0;
-    switch (operand->element) {
-    case ELEMENT_FLOAT32: CONVERT(float, x);
-    case ELEMENT_FLOAT16: CONVERT(uint16_t, from_float16(x));
-    case ELEMENT_BOOL: CONVERT(uint8_t, x != 0);
-    case ELEMENT_UINT8: CONVERT(uint8_t, x);
-    case ELEMENT_INT8: CONVERT(int8_t, x);
-    case ELEMENT_INT32: CONVERT(int32_t, x);
-    case ELEMENT_INT64: CONVERT(int64_t, x);
-    }
-    return value;
-}
 
 static __attribute__((noinline)) vec lane_by_lane(enum operation operation, vec a, vec b) {
     for (int lane = 0; lane < LANES; lane++)
@@ -88,21 +42,7 @@ INLINE vec truth(ivec condition) { return (vec)(condition & (ivec)splat(1)); }
 
 INLINE vec floor_of(vec x) { return rounded(x) - truth(rounded(x) > x); }
 
-#define EACH(expression)                                                                                        \
-    for (int64_t row = 0; row < rows; row++) {                                                                  \
-        const float *pa = first.data + row * first.stride, *pb = second.data + row * second.stride;             \
-        const float *pc = third.data + row * third.stride;                                                      \
-        float *out = target.data + row * target.stride;                                                         \
-        for (int64_t i = 0; i < whole; i++, out += LANES, pa += first.step, pb += second.step, pc += third.step) { \
-            __attribute__((unused)) vec a = load(pa), b = load(pb), c = load(pc);                               \
-            store(out, expression);                                                                             \
-        }                                                                                                       \
-        if (rest) {                                                                                             \
-            __attribute__((unused)) vec a = load_part(pa, rest), b = load_part(pb, rest), c = load_part(pc, rest); \
-            store_part(out, expression, rest);                                                                  \
-        }                                                                                                       \
-    }                                                                                                           \
-    break
+#define EACH(expression) EACH_AS(vec, expression)
 
 INLINE void execute(const struct instruction *instruction, const struct value *values, int64_t width, int64_t rows) {
     const struct value target = values[instruction->target], first = values[instruction->a];
@@ -123,6 +63,11 @@ INLINE void execute(const struct instruction *instruction, const struct value *v
     case OP_UNEQUAL: EACH(truth(a != b));
     case OP_LESS: EACH(truth(a < b));
     case OP_LESS_OR_EQUAL: EACH(truth(a <= b));
+    case OP_IS_ZERO: EACH(truth(a == 0));
+    case OP_IS_NOT_ZERO: EACH(truth(a != 0));
+    case OP_AND: EACH((ivec)a & (ivec)b);
+    case OP_OR: EACH((ivec)a | (ivec)b);
+    case OP_XOR: EACH((ivec)a ^ (ivec)b);
     case OP_WHERE: EACH(choose(a != 0, b, c));
     case OP_ABS: EACH(absolute(a));
     case OP_SQRT: EACH(square_root(a));
@@ -155,34 +100,71 @@ INLINE void execute(const struct instruction *instruction, const struct value *v
     case OP_POW: EACH(lane_by_lane(OP_POW, a, b));
     case OP_SIN: EACH(sine_of_any_angle(OP_SIN, a));
     case OP_COS: EACH(sine_of_any_angle(OP_COS, a));
+    case OP_LOAD:
+    case OP_CONVERT:
+    case OP_MOD:
+    case OP_REMAINDER:
+    case OP_FIT_INT32: break;
     }
 }
 
-void run_expression(const struct expression *expression, const int64_t position[MAX_AXES], float *result,
+/* Kept out of line, so that its many loops don't crowd those of `execute`. */
+static __attribute__((noinline)) void fill(const struct instruction *instruction, const struct source *source,
+                                           const struct value *target, int64_t width, int64_t rows) {
+    convert(instruction->element, *source, instruction->type, *target, width, rows);
+}
+
+/* Points the register at the operand itself where it can, and otherwise converts the operand into `spare`. */
+INLINE void fetch(const struct instruction *instruction, const struct operand *operand, int64_t offset,
+                  struct value *value, float *spare, int64_t width, int64_t rows) {
+    const int64_t step = operand->strides[0], stride = operand->strides[1];
+    const int64_t floats = instruction->type == ELEMENT_FLOAT32 ? 1 : 2;
+    if (instruction->element == instruction->type && (step == 1 || width == 1)) {
+        *value = (struct value){(float *)operand->data + offset * floats, stride * floats, LANES};
+        return;
+    }
+    *value = (struct value){spare, !stride ? 0 : step ? whole_vectors(width) * floats : LANES, step ? LANES : 0};
+    fill(instruction, &(struct source){operand->data, offset, step, stride}, value, width, stride ? rows : 1);
+}
+
+bool run_expression(const struct expression *expression, const int64_t position[MAX_AXES], float *result,
                     int64_t result_stride, int64_t width, int64_t rows) {
-    _Alignas(64) float spare[VALUE_COUNT][BLOCK_FLOATS];
-    struct value values[VALUE_COUNT];
-    for (int64_t index = 0; index < expression->operand_count; index++) {
-        const struct operand *operand = &expression->operands[index];
-        values[index] = fetch(operand, offset_of(position, operand->strides), spare[index], width, rows);
+    _Alignas(64) float spare[MAX_REGISTERS][BLOCK_FLOATS];
+    struct value values[MAX_REGISTERS];
+    values[RESULT_REGISTER] = (struct value){result, result_stride, LANES};
+    const struct instruction *end = expression->instructions + expression->instruction_count;
+    for (const struct instruction *instruction = expression->instructions; instruction < end; instruction++) {
+        const int target = instruction->target;
+        const bool is_wide = instruction->type != ELEMENT_FLOAT32;
+        if (instruction->operation == OP_LOAD) {
+            const struct operand *operand = &expression->operands[instruction->a];
+            const int64_t offset = position ? offset_of(position, operand->strides) : 0;
+            fetch(instruction, operand, offset, &values[target], spare[target], width, rows);
+            continue;
+        }
+        if (target != RESULT_REGISTER)
+            values[target] = (struct value){spare[target], whole_vectors(width) << is_wide, LANES};
+        if (instruction->operation == OP_CONVERT) {
+            const struct value *from = &values[instruction->a];
+            const int64_t stride = instruction->element == ELEMENT_FLOAT32 ? from->stride : from->stride / 2;
+            fill(instruction, &(struct source){from->data, 0, from->step != 0, stride}, &values[target], width, rows);
+        } else if (!is_wide) {
+            execute(instruction, values, width, rows);
+        } else if (!execute_wide(instruction, values, width, rows)) {
+            return false;
+        }
     }
-    values[RESULT] = (struct value){result, result_stride, LANES};
-    for (int64_t index = 0; index < expression->instruction_count; index++) {
-        const struct instruction *instruction = &expression->instructions[index];
-        int target = instruction->target;
-        if (target != RESULT) values[target] = (struct value){spare[target], whole_vectors(width), LANES};
-        execute(instruction, values, width, rows);
-    }
+    return true;
 }
 
 void finish_by_expression(const struct expression *expression, int64_t row, int64_t column, float *result,
                           int64_t result_stride, int64_t width, int64_t rows) {
     if (!expression->operand_count && width == result_stride) width *= rows, rows = 1;
-    int64_t most_rows =
-        rows * whole_vectors(width) <= BLOCK_FLOATS ? rows : larger(BLOCK_FLOATS / whole_vectors(width), 1);
+    const int64_t block = block_size_of(expression);
+    const int64_t most_rows = rows * whole_vectors(width) <= block ? rows : larger(block / whole_vectors(width), 1);
     for (int64_t down = 0; down < rows; down += most_rows)
-        for (int64_t across = 0; across < width; across += BLOCK_FLOATS)
+        for (int64_t across = 0; across < width; across += block)
             run_expression(expression, (int64_t[MAX_AXES]){column + across, row + down},
-                        result + down * result_stride + across, result_stride, smaller(width - across, BLOCK_FLOATS),
-                        smaller(rows - down, most_rows));
+                           result + down * result_stride + across, result_stride, smaller(width - across, block),
+                           smaller(rows - down, most_rows));
 }

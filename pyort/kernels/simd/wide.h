@@ -10,7 +10,6 @@ typedef int64_t lvec __attribute__((vector_size(LANES * 4)));
 typedef uint64_t ulvec __attribute__((vector_size(LANES * 4)));
 
 INLINE dvec splat_double(double x) { return x - (dvec){0}; }
-INLINE lvec choose_integers(lvec condition, lvec a, lvec b) { return (condition & a) | (~condition & b); }
 INLINE dvec choose_doubles(lvec condition, dvec a, dvec b) { return (dvec)choose((ivec)condition, (vec)a, (vec)b); }
 INLINE dvec absolute_doubles(dvec x) { return (dvec)((lvec)x & INT64_MAX); }
 

@@ -1,10 +1,13 @@
-"""Elementwise work, gathered into expressions that one kernel runs, alone or as the epilogue of a producer."""
+"""Fuses elementwise work into expressions that one kernel runs, alone or as the epilogue of a producer.
+
+A lowering calls `apply` for each operation, which only records it. Once the result is needed in memory, the operations
+that lead to it become one list of instructions. Each computes in float32, float64 or int64, and a value that is read in
+another type than it was computed in is converted on the way.
+"""
 
 from __future__ import annotations
 
 import math
-import struct
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,23 +17,14 @@ from pyort.graph.dims import Dim, Shape, identical
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT64, UINT8, DType
+from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from pyort.ops.rules import broadcast_shapes
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
+from pyort.plan.lower.instructions import ELEMENTS, PRODUCED, Instruction, encoded
 
-ELEMENTS = {
-    FLOAT32: lib.ELEMENT_FLOAT32,
-    BOOL: lib.ELEMENT_BOOL,
-    UINT8: lib.ELEMENT_UINT8,
-    INT8: lib.ELEMENT_INT8,
-    INT32: lib.ELEMENT_INT32,
-    INT64: lib.ELEMENT_INT64,
-}
-_STORED_ELEMENTS = ELEMENTS | {FLOAT16: lib.ELEMENT_FLOAT16}  # Only casts read and write float16.
-MAX_INSTRUCTIONS = 40
-_RESULT = lib.MAX_OPERANDS
-_INSTRUCTION = struct.Struct("5i2f")
+# This bounds every walk over an expression, in length and in depth, so fusing takes time linear in the graph's size.
+MAX_OPERATIONS = 40
 
 
 class Producer(Deferred):
@@ -56,81 +50,124 @@ class Producer(Deferred):
         self.adds_and_clamps = adds_and_clamps
 
     def strides_of(self, tensor: Tensor) -> tuple[Dim, Dim] | None:
-        """How a tensor, broadcast to the matrix, steps from column to column and from row to row."""
+        """Gives a tensor's steps from column to column and from row to row, if two steps walk it as this matrix."""
         spread = tensor.broadcast_to(self.shape)
         across = 1 if all(is_one(self.shape[axis]) for axis in self.columns) else spread.step_along(self.columns)
         down = spread.step_along(self.rows)
         return None if across is None or down is None else (across, down)
 
     def accepts(self, out: Tensor) -> bool:
+        """The kernel writes contiguous rows that lie one stride apart."""
         strides = self.strides_of(out)
         return strides is not None and is_one(strides[0])
 
     def write(self, plan: Builder, out: Tensor, epilogue: Any = None, nodes: Sequence[Node] = ()) -> None:
+        """Emits the call. With an epilogue, `nodes` lists all those whose work it does."""
         self.emit(nodes or [self.node], out=out, result_stride=out.step_along(self.rows), epilogue=epilogue)
 
 
+class Operation(NamedTuple):
+    """An `enum operation` of arguments.h, with the type that it computes in and its two numbers."""
+
+    code: int
+    register_type: DType
+    p: float
+    q: float
+
+
 class FusedExpression(Deferred):
-    """One operation of arguments.h, computed in float32 whatever its own type."""
+    """One operation, whose operands may be expressions that have not been computed either.
+
+    `host` is the producer that the expression may become the epilogue of.
+    """
 
     def __init__(
-        self, plan: Builder, operation: int, operands: Sequence[Term], p: float, q: float, dtype: DType, shape: Shape
+        self, plan: Builder, operation: Operation, operands: Sequence[Term], dtype: DType, shape: Shape
     ) -> None:
-        self.operation, self.operands, self.p, self.q = operation, operands, p, q
+        self.operation, self.register_type, self.p, self.q = operation
+        self.operands = operands
         self.host = next(filter(None, map(_host_of, operands)), None)
         whole = (x for x in (self.host, *operands) if x and x.ndim == len(shape) and not _is_broadcast(x, shape))
         super().__init__(dtype, shape, next((x.order for x in whole), tuple(range(len(shape)))), plan.node)
 
     def accepts(self, out: Tensor) -> bool:
+        """The result must have the expression's own layout, or one that its producer can write."""
         host = _host_of(self)
         if host and self.dtype == FLOAT32:
             return host.accepts(out)
         return _moving_axes(out) == _moving_axes(self) and out.is_dense(_moving_axes(out)[-1:])
 
     def write(self, plan: Builder, out: Tensor) -> None:
+        """Emits one call for all the pending operations: their producer's if it can, or else `elementwise`."""
         if is_always_empty(out):
             return
-        if _instructions(self, {}) is None:
-            for operand in self.operands:
-                plan.tensor(operand)
+        program = _translated(self)
+        if program is None:
+            self.operands = [plan.tensor(operand) for operand in self.operands]
+            self.write(plan, out)
+            return
         host = _host_of(self)
         if host and self.dtype == FLOAT32 and host.accepts(out) and _write_as_epilogue(plan, self, host, out):
             return
-        if not out.is_dense(_moving_axes(out)[-1:]):  # A producer of one column accepts such a place.
-            dense = plan.allocate(self.dtype, self.shape, self.order)
-            self.write(plan, dense)
-            plan.copy(dense, out, [self.node])
-            return
-        steps, leaves = _walk(self)
-        tensors = [_aligned(plan, leaf, out) for leaf in leaves]
-        sizes, strides, *operand_strides = merged_axes(out.shape, out.order, out.strides, *(x.strides for x in tensors))
-        if strides and not is_one(strides[0]):
-            raise AssertionError("a fused expression's result is not contiguous along its innermost axis")
+        # A producer of one column accepts a place with gaps, which `elementwise` can't write.
+        has_gaps = not out.is_dense(_moving_axes(self)[-1:])
+        place = plan.allocate(self.dtype, self.shape, self.order) if has_gaps else out
+        tensors = [_aligned(plan, leaf, self) for leaf in program.leaves]
+        sizes, strides, *steps = merged_axes(self.shape, self.order, place.strides, *(x.strides for x in tensors))
         plan.call(
             "elementwise",
-            _nodes_of(steps),
-            out=out,
-            element=_STORED_ELEMENTS[self.dtype],
+            _nodes_of(program.steps),
+            out=place,
+            element=ELEMENTS[self.dtype],
             sizes=all_axes(sizes),
             result_strides=strides,
-            expression=_expression_argument(plan, self, {}, tensors, operand_strides),
+            expression=program.argument(plan, tensors, steps),
         )
+        if has_gaps:
+            plan.copy(place, out, [self.node])
 
 
 def apply(
-    plan: Builder, operation: int, *operands: Term, p: float = 0.0, q: float = 0.0, dtype: DType = FLOAT32
+    plan: Builder,
+    operation: int,
+    *operands: Term,
+    p: float = 0.0,
+    q: float = 0.0,
+    dtype: DType = FLOAT32,
+    register_type: DType = FLOAT32,
 ) -> FusedExpression:
+    """Records an operation that converts its operands to `register_type`, and whose result has the type `dtype`.
+
+    An 8-bit integer that is computed in float32 saturates. One that is computed in int64 wraps around.
+    """
     shape = broadcast_shapes(*(operand.shape for operand in operands))
-    terms = [_as_operand(plan, operand, shape) for operand in operands]
+    terms = [term if _can_fuse(term, shape) else plan.tensor(term) for term in operands]
     hosts = [host for host in map(_host_of, terms) if host]
-    for term in terms:  # an epilogue belongs to one producer
-        if _host_of(term) not in (None, *hosts[-1:]):
+    for term in terms if len(hosts) > 1 else ():
+        if _host_of(term) not in (None, hosts[-1]):  # An epilogue belongs to one producer.
             plan.tensor(term)
-    expression = FusedExpression(plan, operation, terms, p, q, dtype, shape)
+    described = Operation(operation, register_type, _as_float32(p), _as_float32(q))
+    expression = FusedExpression(plan, described, terms, dtype, shape)
     steps, leaves = _walk(expression)
-    if len(steps) > MAX_INSTRUCTIONS or len(leaves) > lib.MAX_OPERANDS:
-        expression = FusedExpression(plan, operation, [plan.tensor(term) for term in terms], p, q, dtype, shape)
+    if len(steps) > MAX_OPERATIONS or len(leaves) > lib.MAX_OPERANDS:
+        expression = FusedExpression(plan, described, [plan.tensor(term) for term in terms], dtype, shape)
     return expression
+
+
+def register_type_of(dtype: DType) -> DType:
+    """Gives the type in which arithmetic on these elements is done."""
+    return INT64 if dtype.kind in "iu" else FLOAT64 if dtype == FLOAT64 else FLOAT32
+
+
+def exact_register_type(*operands: Term) -> DType:
+    """Gives a type in which operands of one element type can be compared or combined as truth values.
+
+    Every type holds truth values and short integers exactly, so those stay in the type that they were computed in.
+    """
+    dtype = operands[0].dtype
+    if dtype.kind == "f" or dtype.itemsize > 2:
+        return register_type_of(dtype)
+    return next((x.register_type for x in operands if isinstance(x, FusedExpression) and not x.result), FLOAT32)
 
 
 def is_minus_zero(number: float) -> bool:
@@ -139,56 +176,67 @@ def is_minus_zero(number: float) -> bool:
 
 
 def is_always_empty(fact: Fact) -> bool:
-    """Whether a dimension is 0 in every run. It records no guard."""
+    """Tells whether a dimension is 0 in every run. It records no guard."""
     return any(identical(dim, 0) for dim in fact.shape)
 
 
 def number_in(term: Term) -> float | None:
-    """The value of a constant that is a single number."""
+    """Gives the value of a constant that is a single number."""
     constant = term.constant
     return float(constant.item()) if constant is not None and constant.size == 1 else None
 
 
-def _as_operand(plan: Builder, term: Term, shape: Shape) -> Term:
-    """What is broadcast is computed first, and so only once. So is an integer, which may saturate when it is stored."""
-    if isinstance(term, (FusedExpression, Producer)) and term.dtype in (FLOAT32, FLOAT16, BOOL) and term.shape == shape:
-        return term
-    return plan.tensor(term)
+def _as_float32(number: float) -> float:
+    """Turns a number that is too large for float32 into an infinity, and leaves any other to be rounded later."""
+    return math.copysign(math.inf, number) if abs(number) >= 2.0**128 - 2.0**103 else number
+
+
+def _can_fuse(term: Term, shape: Shape) -> bool:
+    """What is broadcast is computed first, and so only once. So is an integer that saturates when it is stored."""
+    if not isinstance(term, (FusedExpression, Producer)) or term.ndim != len(shape):
+        return False
+    if isinstance(term, FusedExpression) and term.dtype.kind in "iu" and term.register_type == FLOAT32:
+        return False
+    # Broadcasting has already compared the other sizes. Comparing a symbol with 1 would record a new guard.
+    return all(is_one(dim) if is_one(own) else own == dim for own, dim in zip(term.shape, shape))
 
 
 def _host_of(term: Term) -> Producer | None:
+    """Gives the producer that is still waiting to be emitted, and that the term is or is computed from."""
     if not isinstance(term, (FusedExpression, Producer)) or term.result:
         return None
     if isinstance(term, Producer):
         return term
-    return term.host if term.host in _walk(term)[1] and not term.host.result else None
+    return term.host if term.host and not term.host.result and term.host in _walk(term)[1] else None
 
 
 def _moving_axes(term: Term) -> list[int]:
+    """Gives the axes whose size may differ from 1, outermost first."""
     return [axis for axis in term.order if not is_one(term.shape[axis])]
 
 
 def _is_broadcast(term: Term, shape: Shape) -> bool:
+    """Tells whether the term, which has the shape's rank, repeats its elements to fill the shape."""
     strides = term.strides if isinstance(term, Tensor) else [1] * term.ndim
     return any(
         not is_one(dim) and (is_one(own) or identical(step, 0)) for dim, own, step in zip(shape, term.shape, strides)
     )
 
 
-def _walk(root: Term, known: Sequence[Term] = ()) -> tuple[list[FusedExpression], list[Term]]:
-    """The operations that are still to be done, in order, and what they read."""
+def _walk(root: Term, start: Term | None = None) -> tuple[list[FusedExpression], list[Term]]:
+    """Gives the operations that are still to be done, in order, and the terms that they read, other than `start`."""
     steps: dict[FusedExpression, None] = {}
     leaves: dict[Term, None] = {}
-    _visit(root, known, steps, leaves)
+    _visit(root, start, steps, leaves)
     return list(steps), list(leaves)
 
 
-def _visit(term: Term, known: Sequence[Term], steps: dict[FusedExpression, None], leaves: dict[Term, None]) -> None:
-    if term in known or term in steps:
+def _visit(term: Term, start: Term | None, steps: dict[FusedExpression, None], leaves: dict[Term, None]) -> None:
+    if term is start or term in steps:
         return
     if isinstance(term, FusedExpression) and not term.result:
         for operand in term.operands:
-            _visit(operand, known, steps, leaves)
+            _visit(operand, start, steps, leaves)
         steps[term] = None
     else:
         leaves[term] = None
@@ -198,56 +246,81 @@ def _nodes_of(terms: Sequence[Deferred]) -> list[Node]:
     return list(dict.fromkeys(term.node for term in terms))
 
 
-def _aligned(plan: Builder, leaf: Term, out: Tensor) -> Tensor:
-    """An operand in another layout than the result's is transposed first, which is faster than reading it strided."""
+def _aligned(plan: Builder, leaf: Term, result: Term) -> Tensor:
+    """Broadcasts an operand. One in another layout is transposed first, which is faster than reading it strided."""
     tensor = plan.tensor(leaf)
-    spread = tensor.broadcast_to(out.shape)
-    innermost = _moving_axes(out)[-1:]
-    if spread.is_dense(innermost) or tensor.dtype != FLOAT32 or _is_broadcast(spread, out.shape):
+    spread = tensor.broadcast_to(result.shape)
+    if spread.is_dense(_moving_axes(result)[-1:]) or tensor.dtype != FLOAT32 or _is_broadcast(spread, result.shape):
         return spread
-    return plan.dense(spread, out.order) if any(is_one(step) for step in spread.strides) else spread
+    return plan.dense(spread, result.order) if any(is_one(step) for step in spread.strides) else spread
 
 
-def _instructions(root: FusedExpression, numbers: dict[Term, int]) -> bytes | None:
-    """None if there are too few registers. `numbers` places the values that the expression starts with."""
-    steps, leaves = _walk(root, list(numbers))
-    numbers = numbers | {leaf: index for index, leaf in enumerate(leaves)}
-    uses = Counter(operand for step in steps for operand in step.operands)
-    free = list(range(_RESULT + lib.MAX_REGISTERS, _RESULT, -1))
-    code = b""
+class _Program(NamedTuple):
+    """The instructions for some operations, which read the `leaves` as their operands."""
+
+    steps: list[FusedExpression]
+    leaves: list[Term]
+    instructions: list[Instruction]
+    code: bytes
+
+    def argument(self, plan: Builder, tensors: Sequence[Tensor], strides: Sequence[Any]) -> dict[str, Any]:
+        """Gives the `struct expression`, for a tensor and its strides in place of each leaf."""
+        return {
+            "instructions": plan.constant(np.frombuffer(self.code, INT32)),
+            "instruction_count": len(self.instructions),
+            "operand_count": len(tensors),
+            "is_wide": int(any(step.register_type != FLOAT32 for step in self.instructions)),
+            "operands": [{"data": tensor, "strides": steps} for tensor, steps in zip(tensors, strides)],
+        }
+
+
+def _translated(root: FusedExpression, start: Term | None = None) -> _Program | None:
+    """Turns the pending operations into instructions, or gives None if they need too many operands or registers.
+
+    In an epilogue, `start` is the value that the producer leaves in the result's place.
+    """
+    steps, leaves = _walk(root, start)
+    instructions: list[Instruction] = []
+    values: dict[tuple[Term | None, DType], int] = {(start, FLOAT32): PRODUCED}
+
+    def added(instruction: Instruction) -> int:
+        instructions.append(instruction)
+        return len(instructions) - 1
+
+    def value_of(term: Term, wanted: DType) -> int:
+        """Loads or converts the term, unless an instruction already gives it in this type."""
+        if (term, wanted) not in values:
+            if term in leaves:
+                instruction = Instruction(lib.OP_LOAD, wanted, term.dtype, operand=leaves.index(term))
+            else:
+                own = term.register_type if isinstance(term, FusedExpression) else FLOAT32
+                element_type = UINT64 if term.dtype == UINT64 else own
+                instruction = Instruction(lib.OP_CONVERT, wanted, element_type, (values[term, own],))
+            values[term, wanted] = added(instruction)
+        return values[term, wanted]
+
     for step in steps:
-        if step is not root and not free:
-            return None
-        numbers[step] = _RESULT if step is root else free.pop()
-        sources = [numbers[operand] for operand in step.operands]
-        with np.errstate(over="ignore"):
-            p, q = np.array([step.p, step.q], FLOAT32)
-        code += _INSTRUCTION.pack(step.operation, numbers[step], *(sources * 3)[:3], p, q)
-        uses.subtract(step.operands)
-        free += [numbers[done] for done in dict.fromkeys(step.operands) if not uses[done] and numbers[done] > _RESULT]
-    return code
+        sources = tuple(value_of(operand, step.register_type) for operand in step.operands)
+        element_type = step.operands[0].dtype if step.operation in (lib.OP_LESS, lib.OP_LESS_OR_EQUAL) else step.dtype
+        instruction = Instruction(step.operation, step.register_type, element_type, sources, p=step.p, q=step.q)
+        values[step, step.register_type] = sources[0] if _only_converts(step) else added(instruction)
+    result = values[root, root.register_type]
+    if result == PRODUCED or result != len(instructions) - 1 or instructions[result].operation == lib.OP_LOAD:
+        added(Instruction(lib.OP_COPY, root.register_type, root.dtype, (result,)))
+    code = encoded(instructions) if len(leaves) <= lib.MAX_OPERANDS else None
+    return None if code is None else _Program(steps, leaves, instructions, code)
 
 
-def _expression_argument(
-    plan: Builder, root: FusedExpression, numbers: dict[Term, int], tensors: Sequence[Tensor], strides: Sequence[Any]
-) -> dict[str, Any]:
-    code = _instructions(root, numbers)
-    if code is None:
-        raise AssertionError("a fused expression has too few registers")
-    return {
-        "instructions": plan.constant(np.frombuffer(code, INT32)),
-        "instruction_count": len(code) // _INSTRUCTION.size,
-        "operand_count": len(tensors),
-        "operands": operand_arguments(tensors, strides),
-    }
-
-
-def operand_arguments(tensors: Sequence[Tensor], strides: Sequence[Any]) -> list[dict[str, Any]]:
-    return [{"data": x, "element": _STORED_ELEMENTS[x.dtype], "strides": steps} for x, steps in zip(tensors, strides)]
+def _only_converts(step: FusedExpression) -> bool:
+    """Tells whether the step is a copy that wraps nothing around, so that reading its operand does all its work."""
+    return step.operation == lib.OP_COPY and (
+        step.register_type != INT64 or step.dtype.itemsize == 8 or np.can_cast(step.operands[0].dtype, step.dtype)
+    )
 
 
 def _write_as_epilogue(plan: Builder, root: FusedExpression, host: Producer, out: Tensor) -> bool:
-    steps, leaves = _walk(root, [host])
+    """Emits the producer with the expression as its epilogue, unless it can't walk one of the other operands."""
+    steps, leaves = _walk(root, host)
     placed = {leaf: plan.tensor(leaf) for leaf in leaves}
     if host.result or any(host.strides_of(tensor) is None for tensor in placed.values()):
         return False
@@ -259,11 +332,13 @@ def _write_as_epilogue(plan: Builder, root: FusedExpression, host: Producer, out
         if len(readers) > 1 or not finish.takes(readers[0], others):
             break
         value = readers[0]
+    program = None if value is root else _translated(root, value)
+    if program is None and value is not root:
+        return False
     epilogue = finish.arguments()
-    if value is not root:
-        tensors = [placed[leaf] for leaf in _walk(root, [value])[1]]
-        strides = [host.strides_of(tensor) for tensor in tensors]
-        epilogue["expression"] = _expression_argument(plan, root, {value: _RESULT}, tensors, strides)
+    if program is not None:
+        tensors = [placed[leaf] for leaf in program.leaves]
+        epilogue["expression"] = program.argument(plan, tensors, [host.strides_of(tensor) for tensor in tensors])
     host.write(plan, out, epilogue, _nodes_of([host, *steps]))
     return True
 
@@ -287,7 +362,8 @@ class _Finish:
         self.later: dict[str, Any] = {}
 
     def takes(self, step: FusedExpression, others: list[Tensor | None]) -> bool:
-        if "clamps" in self.later or None in others:
+        """Adopts the next step if the producer can do it. `others` are its other operands, or None for pending ones."""
+        if "clamps" in self.later or None in others or step.register_type != FLOAT32:
             return False
         if step.operation == lib.OP_COPY:
             return True
@@ -297,8 +373,7 @@ class _Finish:
         if self.later:
             return False
         if step.operation == lib.OP_AFFINE:
-            with np.errstate(over="ignore"):
-                scale, bias = (self.plan.constant(np.array(number, FLOAT32)) for number in (step.p, step.q))
+            scale, bias = (self.plan.constant(np.array(number, FLOAT32)) for number in (step.p, step.q))
             return self._takes_stage(None if step.p == 1 else scale, None if is_minus_zero(step.q) else bias)
         other = others[0] if step.operation in (lib.OP_ADD, lib.OP_MUL) else None
         strides = self.host.strides_of(other) if other and other.dtype == FLOAT32 else None
@@ -312,6 +387,7 @@ class _Finish:
         return bool(self.later)
 
     def _takes_stage(self, scale: Tensor | None, bias: Tensor | None) -> bool:
+        """Adds a bias to the last stage if that has none yet, and otherwise starts a stage if there is room."""
         if self.stages and not scale and not self.stages[-1].bias:
             self.stages[-1] = self.stages[-1]._replace(bias=bias)
         elif len(self.stages) < (lib.MAX_STAGES if self.host.adds_and_clamps else 1):
@@ -321,6 +397,7 @@ class _Finish:
         return True
 
     def _by_column(self, row: Tensor | None) -> Tensor | None:
+        """Gives a stage's scale or bias as one contiguous number for each column."""
         if row is None:
             return None
         host = self.host
@@ -332,5 +409,6 @@ class _Finish:
         return self.plan.dense(spread_row.view(shape, spread_row.strides), host.order)
 
     def arguments(self) -> dict[str, Any]:
+        """Gives the `struct epilogue`, without its expression."""
         stages = [{"scale": self._by_column(scale), "bias": self._by_column(bias)} for scale, bias in self.stages]
         return {"stages": stages, "stage_count": len(stages), **self.later}

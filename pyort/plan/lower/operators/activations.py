@@ -1,4 +1,4 @@
-"""Functions of one float32 tensor, as expressions."""
+"""Activations and other functions of one tensor, as fused expressions. The approximated ones take only float32."""
 
 from __future__ import annotations
 
@@ -8,12 +8,24 @@ from typing import Any
 
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL
+from pyort.memory.element_types import BOOL, FLOAT32
 from pyort.plan.ir.terms import Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import apply
-from pyort.plan.lower.operators.arithmetic import add, affine, clamp, multiply, number
-from pyort.plan.select.registry import Declined, lowering, require_float32
+from pyort.plan.lower.operators.arithmetic import (
+    FLOAT_CASES,
+    FLOATS,
+    NUMBER_CASES,
+    add,
+    affine,
+    clamp,
+    combine,
+    elementwise,
+    in_own_type,
+    multiply,
+    number,
+)
+from pyort.plan.select.registry import Declined, require_float32, require_type
 
 _EXACT = {"Ceil": lib.OP_CEIL, "Floor": lib.OP_FLOOR, "Round": lib.OP_ROUND, "Sqrt": lib.OP_SQRT}
 _APPROXIMATED = {
@@ -28,11 +40,11 @@ _APPROXIMATED = {
 }
 
 
-def activation(
-    *op_types: str, domain: str = "", exact: bool = False
-) -> Callable[[Callable[..., Term]], Callable[..., Term]]:
+def activation(*op_types: str, domain: str = "") -> Callable[[Callable[..., Term]], Callable[..., Term]]:
+    """Registers a lowering for float32 whose bits may differ from the definition's."""
+
     def register(build: Callable[..., Term]) -> Callable[..., Term]:
-        @lowering(*op_types, domain=domain, elementwise=True, approximate=not exact)
+        @elementwise(*op_types, cases="float", domain=domain, approximate=True)
         def on_float32(plan: Builder, *operands: Term | None, **attributes: Any) -> Term:
             require_float32(*operands)
             return build(plan, *operands, **attributes)
@@ -43,23 +55,30 @@ def activation(
 
 
 def _if_less(plan: Builder, a: Term, b: Term, then: Term, otherwise: Term) -> Term:
+    """Gives `then` where a < b, and `otherwise` elsewhere."""
     return apply(plan, lib.OP_WHERE, apply(plan, lib.OP_LESS, a, b, dtype=BOOL), then, otherwise)
 
 
-@activation(*_EXACT, exact=True)
+@elementwise(*_EXACT, cases=FLOAT_CASES)
+def exact_function(plan: Builder, x: Term) -> Term:
+    require_type(FLOATS, x)
+    return in_own_type(plan, _EXACT[plan.node.op_type], x)
+
+
 @activation(*_APPROXIMATED)
-def single_operation(plan: Builder, x: Term) -> Term:
-    return apply(plan, (_EXACT | _APPROXIMATED)[plan.node.op_type], x)
+def approximated_function(plan: Builder, x: Term) -> Term:
+    return apply(plan, _APPROXIMATED[plan.node.op_type], x)
 
 
-@activation("Reciprocal", exact=True)
+@elementwise("Reciprocal", cases=FLOAT_CASES)
 def reciprocal(plan: Builder, x: Term) -> Term:
-    return apply(plan, lib.OP_DIV, number(plan, 1), x)
+    require_type(FLOATS, x)
+    return in_own_type(plan, lib.OP_DIV, number(plan, 1, x.dtype), x)
 
 
-@activation("Relu", exact=True)
+@elementwise("Relu", cases=NUMBER_CASES)
 def relu(plan: Builder, x: Term) -> Term:
-    return clamp(plan, x, 0)
+    return clamp(plan, x, 0) if x.dtype == FLOAT32 else combine(plan, lib.OP_MAX, x, number(plan, 0, x.dtype))
 
 
 @activation("LeakyRelu")
@@ -81,7 +100,7 @@ def thresholded_relu(plan: Builder, x: Term, *, alpha: float) -> Term:
 
 @activation("Elu", "Selu")
 def exponential_linear(plan: Builder, x: Term, *, alpha: float, gamma: float = 1.0) -> Term:
-    # e^x - 1 as 2t / (1 - t), with t = tanh(x / 2), keeps its digits near 0.
+    """Computes e^x - 1 as 2t / (1 - t), with t = tanh(x / 2), which keeps its digits near 0."""
     t = apply(plan, lib.OP_TANH, affine(plan, x, 0.5))
     negative = apply(plan, lib.OP_DIV, affine(plan, t, 2 * alpha), affine(plan, t, -1, 1))
     return affine(plan, _if_less(plan, x, number(plan, 0), negative, x), gamma)
@@ -99,11 +118,13 @@ def hard_swish(plan: Builder, x: Term) -> Term:
 
 @activation("Relu6Swish", domain=INTERNAL_DOMAIN)
 def relu6_swish(plan: Builder, x: Term) -> Term:
+    """Gives x * clip(x + 3, 0, 6) / 6, with the roundings of that spelling."""
     return apply(plan, lib.OP_RELU6_SWISH, x)
 
 
 @activation("ErfGelu", domain=INTERNAL_DOMAIN)
 def erf_gelu(plan: Builder, x: Term, *, root: float, divides: int, halved: str) -> Term:
+    """Gives a spelled-out Gelu with its own roundings. `halved` names the factor that is multiplied by 0.5."""
     places = {"input": lib.HALVED_INPUT, "gate": lib.HALVED_GATE, "product": lib.HALVED_PRODUCT}
     operation = lib.OP_ERF_GELU_DIVIDING if divides else lib.OP_ERF_GELU_MULTIPLYING
     return apply(plan, operation, x, p=root, q=places[halved])
@@ -130,7 +151,7 @@ def gelu(plan: Builder, x: Term, *, approximate: str = "none") -> Term:
         return apply(plan, lib.OP_GELU, x)
     if approximate != "tanh":
         raise Declined("its approximation is unknown")
-    twice = 2 * math.sqrt(2 / math.pi)  # (1 + tanh(u)) / 2 is sigmoid(2u)
+    twice = 2 * math.sqrt(2 / math.pi)  # The gate (1 + tanh(u)) / 2 is sigmoid(2u).
     exponent = multiply(plan, x, affine(plan, multiply(plan, x, x), 0.044715 * twice, twice))
     return multiply(plan, x, apply(plan, lib.OP_SIGMOID, exponent))
 

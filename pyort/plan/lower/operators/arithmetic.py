@@ -1,31 +1,61 @@
-"""Elementwise arithmetic, comparisons and casts: expressions for floats, and a kernel of their own for integers."""
+"""Elementwise arithmetic, logic, comparisons and casts, as fused expressions of any plain element type."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT64, UINT8, DType
-from pyort.ops.rules import broadcast_shapes
-from pyort.plan.ir.terms import Tensor, Term, merged_axes
-from pyort.plan.lower.builder import Builder, Deferred, all_axes
-from pyort.plan.lower.fused import ELEMENTS, FusedExpression, apply, is_minus_zero, number_in, operand_arguments
-from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
+from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType, name_of
+from pyort.plan.ir.terms import Tensor, Term
+from pyort.plan.lower.builder import Builder, Deferred
+from pyort.plan.lower.fused import (
+    FusedExpression,
+    apply,
+    exact_register_type,
+    is_minus_zero,
+    number_in,
+    register_type_of,
+)
+from pyort.plan.lower.instructions import ELEMENTS
+from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
 
-NUMBERS = "float, int8, uint8, int32, int64"
-_NUMERIC = (FLOAT32, INT8, UINT8, INT32, INT64)
+FLOATS: tuple[DType, ...] = (FLOAT32, FLOAT64)
+INTEGERS = tuple(dtype for dtype in ELEMENTS if dtype.kind in "iu")
+_NUMBERS = (*FLOATS, *INTEGERS)
+FLOAT_CASES = "float, double"
+_INTEGER_CASES = "integers of 8 to 64 bits"
+NUMBER_CASES = f"{FLOAT_CASES}, {_INTEGER_CASES}"
+
+
+def elementwise(*op_types: str, cases: str, **traits: Any) -> Callable[[Callable[..., Term]], Callable[..., Term]]:
+    """Registers a lowering that gives a fused expression. Its result is empty if any operand is."""
+    return lowering(*op_types, cases=cases, elementwise=True, takes_empty=True, **traits)
 
 
 def number(plan: Builder, value: float, dtype: DType = FLOAT32) -> Tensor:
+    """Gives a constant scalar."""
     return plan.constant(np.array(value, dtype))
 
 
+def in_own_type(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
+    """Records an operation whose result has the type of its last operand."""
+    dtype = operands[-1].dtype
+    register_type = exact_register_type(*operands) if dtype == BOOL else register_type_of(dtype)
+    return apply(plan, operation, *operands, dtype=dtype, register_type=register_type)
+
+
+def _truth(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
+    """Records an operation that gives truth values."""
+    return apply(plan, operation, *operands, dtype=BOOL, register_type=exact_register_type(*operands))
+
+
 def affine(plan: Builder, x: Term, factor: float, term: float = -0.0) -> Term:
-    """x * factor + term, with two roundings."""
+    """Gives x * factor + term in float32, with two roundings."""
     if factor == 1 and is_minus_zero(term):
         return x
     is_product = isinstance(x, FusedExpression) and not x.result and x.operation == lib.OP_AFFINE and is_minus_zero(x.q)
@@ -35,19 +65,23 @@ def affine(plan: Builder, x: Term, factor: float, term: float = -0.0) -> Term:
 
 
 def clamp(plan: Builder, x: Term, lowest: float = -math.inf, highest: float = math.inf) -> Term:
+    """Limits a float32 term to a range. NaN stays NaN."""
     return apply(plan, lib.OP_CLAMP, x, p=lowest, q=highest)
 
 
 def _number_beside(operand: Term, other: Term) -> float | None:
+    """Gives the operand's value if it is one constant, which is not NaN and adds no axis to the other's shape."""
     value = number_in(operand) if operand.ndim <= other.ndim else None
     return None if value is None or math.isnan(value) else value
 
 
 def combine(plan: Builder, operation: int, a: Term, b: Term) -> Term:
-    """An operation whose result has its operands' type."""
-    require_type(_NUMERIC, a, b)
+    """Records an operation on two numbers of one type. A float32 constant goes into the instruction where it can."""
+    require_type(_NUMBERS, a, b)
+    if a.dtype in INTEGERS and operation in (lib.OP_DIV, lib.OP_MOD, lib.OP_REMAINDER):
+        return _divided(plan, operation, a, b)
     if a.dtype != FLOAT32:
-        return on_integers(plan, operation, a.dtype, a, b)
+        return in_own_type(plan, operation, a, b)
     if _number_beside(b, a) is None and operation in (lib.OP_ADD, lib.OP_MUL, lib.OP_MIN, lib.OP_MAX):
         a, b = (b, a) if _number_beside(a, b) is not None else (a, b)
     left, right = _number_beside(a, b), _number_beside(b, a)
@@ -57,7 +91,7 @@ def combine(plan: Builder, operation: int, a: Term, b: Term) -> Term:
         if operation == lib.OP_MUL:
             return affine(plan, a, right)
         if operation == lib.OP_DIV and abs(math.frexp(right)[0]) == 0.5 and 2**-100 < abs(right) < 2**100:
-            return affine(plan, a, 1 / right)  # exact only for a power of two
+            return affine(plan, a, 1 / right)  # The inverse of a power of two is exact.
         if operation == lib.OP_DIV and 2**-30 <= right <= 2**30:
             return apply(plan, lib.OP_DIV_BY_NUMBER, a, p=right)
         if operation in (lib.OP_MIN, lib.OP_MAX):
@@ -67,30 +101,20 @@ def combine(plan: Builder, operation: int, a: Term, b: Term) -> Term:
     return apply(plan, operation, a, b)
 
 
+def _divided(plan: Builder, operation: int, a: Term, b: Term) -> Term:
+    """Divides integers. If a divisor may be 0, the division gets a call of its own, so that a refusal is its node's."""
+    if b.constant is not None and b.constant.all():
+        return in_own_type(plan, operation, a, b)
+    return plan.tensor(in_own_type(plan, operation, plan.tensor(a), plan.tensor(b)))
+
+
 def add(plan: Builder, a: Term, b: Term | None) -> Term:
+    """Gives the sum, or `a` if there is no `b`."""
     return combine(plan, lib.OP_ADD, a, b) if b else a
 
 
 def multiply(plan: Builder, a: Term, b: Term) -> Term:
     return combine(plan, lib.OP_MUL, a, b)
-
-
-def on_integers(plan: Builder, operation: int, dtype: DType, *operands: Term) -> Tensor:
-    require_type((dtype, *ELEMENTS), *operands)
-    out = plan.allocate(dtype, broadcast_shapes(*(operand.shape for operand in operands)))
-    tensors = [plan.tensor(operand).broadcast_to(out.shape) for operand in operands]
-    sizes, strides, *operand_strides = merged_axes(out.shape, out.order, out.strides, *(x.strides for x in tensors))
-    plan.call(
-        "integer_elementwise",
-        out=out,
-        element=ELEMENTS[dtype],
-        operation=operation,
-        operand_count=len(tensors),
-        sizes=all_axes(sizes),
-        result_strides=strides,
-        operands=operand_arguments(tensors, operand_strides),
-    )
-    return out
 
 
 def _require_numpy_broadcasting(attributes: dict[str, Any]) -> None:
@@ -99,50 +123,73 @@ def _require_numpy_broadcasting(attributes: dict[str, Any]) -> None:
 
 
 _ARITHMETIC = {"Add": lib.OP_ADD, "Sub": lib.OP_SUB, "Mul": lib.OP_MUL, "Div": lib.OP_DIV}
-_ARITHMETIC |= {"Min": lib.OP_MIN, "Max": lib.OP_MAX, "Sum": lib.OP_ADD}
-_LONGEST_SUM = 16  # beyond it, the definition's float64 is more accurate
+_ARITHMETIC |= {"Min": lib.OP_MIN, "Max": lib.OP_MAX}
+_LONGEST_SUM = 16  # For more terms, the definition's sum in float64 is more accurate.
 
 
-@lowering(*_ARITHMETIC, "Mean", cases=NUMBERS, elementwise=True)
+@elementwise(*_ARITHMETIC, cases=NUMBER_CASES)
 def arithmetic(plan: Builder, *operands: Term, **attributes: Any) -> Term:
+    """Combines the operands from left to right."""
     _require_numpy_broadcasting(attributes)
-    operation = _ARITHMETIC.get(plan.node.op_type, lib.OP_ADD)
-    if operation == lib.OP_ADD and len(operands) > _LONGEST_SUM:
+    operation = _ARITHMETIC[plan.node.op_type]
+    return reduce(lambda a, b: combine(plan, operation, a, b), operands)
+
+
+@elementwise("Sum", "Mean", cases=FLOAT_CASES)
+def sum_or_mean(plan: Builder, *operands: Term, **_: Any) -> Term:
+    require_type(FLOATS, *operands)
+    if len(operands) > _LONGEST_SUM:
         raise Declined(f"it adds more than {_LONGEST_SUM} tensors")
-    result = reduce(lambda a, b: combine(plan, operation, a, b), operands)
-    if plan.node.op_type == "Mean":
-        require_float32(result)
-        return combine(plan, lib.OP_DIV, result, number(plan, len(operands)))
-    return result
+    total = reduce(lambda a, b: add(plan, a, b), operands)
+    if plan.node.op_type == "Sum":
+        return total
+    return combine(plan, lib.OP_DIV, total, number(plan, len(operands), total.dtype))
 
 
-@lowering("Pow", elementwise=True)
+@elementwise("Mod", cases=_INTEGER_CASES)
+def modulo(plan: Builder, a: Term, b: Term, *, fmod: int) -> Term:
+    """The remainder has the sign of `b`, or with `fmod` that of `a`."""
+    require_type(INTEGERS, a, b)
+    if fmod not in (0, 1):
+        raise Declined("its attribute 'fmod' is neither 0 nor 1")
+    return combine(plan, lib.OP_REMAINDER if fmod else lib.OP_MOD, a, b)
+
+
+@elementwise("Pow", cases="float; squares and cubes of double")
 def power(plan: Builder, x: Term, exponent: Term, **attributes: Any) -> Term:
+    """Squares and cubes are products, as in the definition."""
     _require_numpy_broadcasting(attributes)
-    require_float32(x)
+    require_type(FLOATS, x)
     whole = _number_beside(exponent, x)
     if whole in (1, 2, 3):
-        return reduce(lambda product, _: apply(plan, lib.OP_MUL, product, x), range(int(whole) - 1), x)
-    require_float32(exponent)
+        return reduce(lambda product, _: in_own_type(plan, lib.OP_MUL, product, x), range(int(whole) - 1), x)
+    require_type((FLOAT32,), x, exponent)
     return apply(plan, lib.OP_POW, x, exponent)
 
 
-@lowering("Neg", cases=NUMBERS, elementwise=True)
+@elementwise("Neg", cases=NUMBER_CASES)
 def negate(plan: Builder, x: Term) -> Term:
-    require_type(_NUMERIC, x)
-    return multiply(plan, x, number(plan, -1, x.dtype if x.dtype != UINT8 else INT8))
+    """Floats are multiplied by -1, since subtracting them from 0 would lose the sign of a zero."""
+    require_type(_NUMBERS, x)
+    if x.dtype in FLOATS:
+        return multiply(plan, x, number(plan, -1, x.dtype))
+    return combine(plan, lib.OP_SUB, number(plan, 0, x.dtype), x)
 
 
-@lowering("Abs", cases=NUMBERS, elementwise=True)
+@elementwise("Abs", cases=NUMBER_CASES)
 def absolute(plan: Builder, x: Term) -> Term:
-    require_type(_NUMERIC, x)
-    return apply(plan, lib.OP_ABS, x) if x.dtype == FLOAT32 else on_integers(plan, lib.OP_ABS, x.dtype, x)
+    require_type(_NUMBERS, x)
+    return in_own_type(plan, lib.OP_ABS, x)
 
 
-@lowering("Clip", cases=NUMBERS, elementwise=True)
+@elementwise("Clip", cases=NUMBER_CASES)
 def clip(plan: Builder, x: Term, *bounds: Term | None, **limits: float | None) -> Term:
+    """The bounds are inputs, or before opset 11 the attributes in `limits`."""
     if limits:
-        bounds = tuple(None if limits[name] is None else number(plan, limits[name] or 0) for name in ("min", "max"))
+        require_type(FLOATS, x)
+        bounds = tuple(
+            None if limit is None else number(plan, limit, x.dtype) for limit in map(limits.get, ("min", "max"))
+        )
     numbers = [bound and number_in(bound) for bound in bounds]
     if x.dtype == FLOAT32 and len(bounds) == 2 and all(value is not None and value == value for value in numbers):
         return clamp(plan, x, *numbers)  # type: ignore[arg-type]
@@ -151,63 +198,73 @@ def clip(plan: Builder, x: Term, *bounds: Term | None, **limits: float | None) -
     return x
 
 
-# The operation, and whether it takes its operands the other way round.
-_COMPARISONS = {
-    "Equal": (lib.OP_EQUAL, False),
-    "Less": (lib.OP_LESS, False),
-    "LessOrEqual": (lib.OP_LESS_OR_EQUAL, False),
-    "Greater": (lib.OP_LESS, True),
-    "GreaterOrEqual": (lib.OP_LESS_OR_EQUAL, True),
-    "And": (lib.OP_MUL, False),
-    "Or": (lib.OP_MAX, False),
-    "Xor": (lib.OP_UNEQUAL, False),
-}
+_COMPARISONS = {"Equal": lib.OP_EQUAL, "Less": lib.OP_LESS, "LessOrEqual": lib.OP_LESS_OR_EQUAL}
+_SWAPPED_COMPARISONS = {"Greater": lib.OP_LESS, "GreaterOrEqual": lib.OP_LESS_OR_EQUAL}
+_LOGIC = {"And": lib.OP_AND, "Or": lib.OP_OR, "Xor": lib.OP_XOR}
 
 
-@lowering(*_COMPARISONS, cases=f"bool, {NUMBERS}", elementwise=True)
+@elementwise(*_COMPARISONS, *_SWAPPED_COMPARISONS, cases=f"bool, {NUMBER_CASES}")
 def compare(plan: Builder, a: Term, b: Term, **attributes: Any) -> Term:
     _require_numpy_broadcasting(attributes)
-    require_type(tuple(ELEMENTS), a, b)
-    operation, swaps = _COMPARISONS[plan.node.op_type]
-    operands = (b, a) if swaps else (a, b)
-    if a.dtype in (INT32, INT64):
-        return on_integers(plan, operation, BOOL, *operands)
-    return apply(plan, operation, *operands, dtype=BOOL)
+    require_type((BOOL, *_NUMBERS), a, b)
+    op_type = plan.node.op_type
+    if op_type in _SWAPPED_COMPARISONS:
+        return _truth(plan, _SWAPPED_COMPARISONS[op_type], b, a)
+    return _truth(plan, _COMPARISONS[op_type], a, b)
 
 
-@lowering("Not", cases="bool", elementwise=True)
+@elementwise(*_LOGIC, cases="bool")
+def logic(plan: Builder, a: Term, b: Term, **attributes: Any) -> Term:
+    """And, Or and Xor of truth values."""
+    _require_numpy_broadcasting(attributes)
+    require_type((BOOL,), a, b)
+    return _truth(plan, _LOGIC[plan.node.op_type], a, b)
+
+
+@elementwise(*(f"Bitwise{name}" for name in (*_LOGIC, "Not")), cases=_INTEGER_CASES)
+def bitwise(plan: Builder, a: Term, b: Term | None = None) -> Term:
+    """BitwiseNot is an exclusive or with all bits set."""
+    require_type(INTEGERS, a, b)
+    if b is None:
+        return in_own_type(plan, lib.OP_XOR, a, plan.constant(np.array(-1).astype(a.dtype)))
+    return in_own_type(plan, _LOGIC[plan.node.op_type.removeprefix("Bitwise")], a, b)
+
+
+@elementwise("Not", cases="bool")
 def logical_not(plan: Builder, x: Term) -> Term:
-    return apply(plan, lib.OP_AFFINE, x, p=-1, q=1, dtype=BOOL)
+    return _truth(plan, lib.OP_IS_ZERO, x)
 
 
-@lowering("IsNaN", elementwise=True)
+@elementwise("IsNaN", cases=FLOAT_CASES)
 def is_nan(plan: Builder, x: Term) -> Term:
-    require_float32(x)
-    return apply(plan, lib.OP_UNEQUAL, x, x, dtype=BOOL)
+    require_type(FLOATS, x)
+    return _truth(plan, lib.OP_UNEQUAL, x, x)
 
 
-@lowering("Where", cases=f"bool, {NUMBERS}", elementwise=True)
+@elementwise("Where", cases=f"bool, {NUMBER_CASES}")
 def where(plan: Builder, condition: Term, a: Term, b: Term) -> Term:
-    require_type(tuple(ELEMENTS), a, b)
-    if a.dtype in (FLOAT32, BOOL):
-        return apply(plan, lib.OP_WHERE, condition, a, b, dtype=a.dtype)
-    return on_integers(plan, lib.OP_WHERE, a.dtype, condition, a, b)
+    require_type((BOOL, *_NUMBERS), a, b)
+    return in_own_type(plan, lib.OP_WHERE, condition, a, b)
 
 
-@lowering("Cast", "CastLike", cases=f"between bool, float16, {NUMBERS}", elementwise=True)
+@elementwise("Cast", "CastLike", cases=f"{ANY_NUMBER}; not floats to uint32 or uint64, nor double to float16")
 def cast(plan: Builder, x: Term, like: Term | None = None, **attributes: Any) -> Term:
+    """Converts with one rounding. Integers wrap around, and a float that is out of range does as on x86."""
     dtype = plan.results[0].dtype
     if attributes.get("round_mode", "up") not in ("up", "down", "nearest"):
         raise Declined("its rounding mode is unknown")
     if dtype == x.dtype:
         return x
-    require_type((FLOAT16, *ELEMENTS), x, plan.results[0])
+    require_type(tuple(ELEMENTS), x, plan.results[0])
+    is_float = x.dtype.kind == "f"
+    # Through float32, a double would round twice. What numpy makes of a negative float in 32 unsigned bits varies.
+    if (x.dtype, dtype) == (FLOAT64, FLOAT16) or (is_float and dtype.kind == "u" and dtype.itemsize >= INT32.itemsize):
+        raise Declined(f"its kernel doesn't convert {name_of(x.dtype)} to {name_of(dtype)}")
     if dtype == FLOAT16:
         return apply(plan, lib.OP_ROUND_TO_FLOAT16, x, dtype=FLOAT16)
-    if x.dtype == FLOAT16 and dtype != FLOAT32:
-        x = apply(plan, lib.OP_COPY, x)
     if dtype == BOOL:
-        return apply(plan, lib.OP_UNEQUAL, x, number(plan, 0), dtype=BOOL)
-    if dtype != FLOAT32:
-        return on_integers(plan, lib.OP_COPY, dtype, x)
-    return (x.as_float32(plan) if isinstance(x, Deferred) and not x.result else None) or apply(plan, lib.OP_COPY, x)
+        return _truth(plan, lib.OP_IS_NOT_ZERO, x)
+    if dtype == FLOAT32 and isinstance(x, Deferred) and not x.result and (converted := x.as_float32(plan)):
+        return converted
+    operation = lib.OP_FIT_INT32 if is_float and dtype in INTEGERS and dtype != INT64 else lib.OP_COPY
+    return apply(plan, operation, x, dtype=dtype, register_type=register_type_of(dtype))

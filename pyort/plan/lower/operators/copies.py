@@ -14,7 +14,8 @@ from pyort.ops.rules import integers, resolve_axis
 from pyort.ops.standard.padding import pad_widths
 from pyort.plan.ir.terms import Order, Tensor, Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import ELEMENTS, is_always_empty
+from pyort.plan.lower.fused import is_always_empty
+from pyort.plan.lower.instructions import ELEMENTS
 from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
 
 
