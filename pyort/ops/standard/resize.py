@@ -34,8 +34,9 @@ _TRANSFORMS = (
     "tf_half_pixel_for_nn",
     _CROP,
 )
-_BY_SCALE = ""  # before opset 11 there was no nearest_mode: enlarging rounds down, and shrinking rounds up
-_TIE_WIDTH = 1e-6  # ONNX Runtime takes a coordinate that is this near to a half for a tie
+# Before opset 11 there was no nearest_mode: enlarging rounds down, and shrinking rounds up.
+_BY_SCALE = ""
+_TIE_WIDTH = 1e-6  # ONNX Runtime takes a coordinate that is this near to a half for a tie.
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda coordinates: np.ceil(coordinates - 0.5 - _TIE_WIDTH),
     "round_prefer_ceil": lambda coordinates: np.floor(coordinates + 0.5 + _TIE_WIDTH),
@@ -51,12 +52,13 @@ _SHORT_NEAREST_AXIS = 1 << 22
 class Taps(NamedTuple):
     """How one axis is resampled: output element `i` is the sum over `t` of `weights[i, t] * x[indices[i, t]]`."""
 
-    indices: Array  # always inside the input; the mode nearest has one for each element
-    weights: Array  # float64
-    outside: Array  # the output elements that get the extrapolation value instead
+    indices: Array  # They all lie inside the input. The mode nearest has one for each element.
+    weights: Array  # They are float64.
+    outside: Array  # These output elements get the extrapolation value instead.
 
 
 def _scaled(size: Dim, scale: float | None) -> Dim:
+    """Gives an axis's new size. A symbolic size takes only a scale that is a short binary fraction."""
     if scale is None:
         raise Undecided
     if not 0 < scale < 2**63:
@@ -72,7 +74,8 @@ def _proportional(size: Dim, top: Dim, bottom: Dim) -> Dim:
     """`size * top / bottom`, computed in float32 and rounded to the nearest whole number."""
     doubled = 2 * size * top + bottom
     rest = doubled % (2 * bottom)
-    if rest * 2**22 > doubled and (2 * bottom - rest) * 2**22 > doubled:  # too far from a tie for float32 to matter
+    # Far from a tie, the rounding of float32 doesn't matter.
+    if rest * 2**22 > doubled and (2 * bottom - rest) * 2**22 > doubled:
         return doubled // (2 * bottom)
     return int(float(np.float32(int(top)) / np.float32(int(bottom)) * np.float32(int(size))) + 0.5)
 
@@ -124,7 +127,7 @@ class Resampling:
         self._roi = roi if self.transform == _CROP and roi is not None and roi.size != 0 else None
         if self._roi is not None:
             require_equal(self._roi.size, 2 * len(self._axes), "the length of roi and twice the number of axes")
-        self._scales: dict[int, tuple[Any, Any]] = {}  # as numerator and denominator, which may be symbolic
+        self._scales: dict[int, tuple[Any, Any]] = {}  # Numerators and denominators may be symbolic.
         outputs = self._resized(scales, sizes, keep_aspect_ratio_policy)
         self.outputs: Shape = tuple(outputs.get(axis, size) for axis, size in enumerate(x.shape))
         is_scaled = any(isinstance(top, float) for top, _ in self._scales.values())  # Then 0 stays 0.
@@ -133,6 +136,7 @@ class Resampling:
             raise InvalidArgument(f"can't resize the empty shape {list(self.inputs)} to {list(self.outputs)}")
 
     def _resized(self, scales: Operand | Sequence[float] | None, sizes: Operand | None, policy: str) -> dict[int, Dim]:
+        """Gives the new size of each axis that the node names, and notes its scale."""
         factors = [] if scales is None else integers_or_unknown(scales)
         targets = () if sizes is None else requested_shape(sizes)
         if (factors and targets) or len(factors or targets) != len(self._axes):
@@ -154,6 +158,7 @@ class Resampling:
         return {axis: or_unknown(lambda: _proportional(self.inputs[axis], top, bottom)) for axis in self._axes}
 
     def _common_scale(self, targets: Shape, *, largest: bool) -> tuple[Dim, Dim]:
+        """Gives the smallest or the largest ratio of a target to its axis's size, as numerator and denominator."""
         ratios = [(target, self.inputs[axis]) for axis, target in zip(self._axes, targets) if self.inputs[axis] != 0]
         top, bottom = ratios[0] if ratios else (1, 1)
         for target, size in ratios[1:]:
@@ -184,6 +189,7 @@ class Resampling:
         return _SHORT_NEAREST_AXIS if self.mode == "nearest" else 0 if self._x.dtype == np.float64 else _SHORT_AXIS
 
     def _region(self, axis: int) -> tuple[float, float]:
+        """Gives the start and the end of what is cropped from an axis, as fractions of its length."""
         if self._roi is None:
             return 0, 1
         start, end = np.ravel(self._roi.tolist()).tolist()[self._axes.index(axis) :: len(self._axes)]
@@ -210,7 +216,7 @@ class Resampling:
             coordinates = places
         elif self.transform == "align_corners":
             coordinates = places * (size - 1) / (count - 1)
-        elif self.transform == "half_pixel_symmetric":  # ONNX Runtime adds these terms in float64
+        elif self.transform == "half_pixel_symmetric":  # ONNX Runtime adds these terms in float64.
             offset = size / 2 * (1 - count / (scale * size))
             coordinates = (offset + (places.astype(np.float64) + 0.5) / scale - 0.5).astype(real)
         else:
@@ -218,7 +224,7 @@ class Resampling:
         return coordinates, float(scale)
 
     def taps(self, axis: int) -> Taps:
-        """For an axis that `changes`, and that is not empty."""
+        """Gives the taps of an axis that `changes` and is not empty. The kernel `resize_taps` has the same bits."""
         coordinates, scale = self._coordinates(axis)
         last = int(self.inputs[axis]) - 1
         outside = ~((coordinates >= 0) & (coordinates <= last)) & (self.transform == _CROP)
@@ -236,9 +242,10 @@ class Resampling:
 
 
 def _resample(x: Array, resampling: Resampling, extrapolation_value: float = 0) -> Array:
+    """Applies the taps of each axis that changes, and fills in what lies outside a cropped region."""
     if 0 in resampling.outputs:
         return np.empty(resampling.outputs, x.dtype)
-    np.empty(resampling.outputs, x.dtype)  # a size that can't be had fails here, before its taps are computed
+    np.empty(resampling.outputs, x.dtype)  # A size that can't be had fails here, before its taps are computed.
     is_nearest = resampling.mode == "nearest"
     # Shrinking first keeps what lies between the steps small, and enlarging an outer axis copies whole rows.
     axes = [axis for axis in reversed(range(x.ndim)) if resampling.changes(axis)]
