@@ -6,12 +6,13 @@ add_custom_command(
   OUTPUT ${kernels_generated}/kernel_list.h ${kernels_generated}/kernels_module.c
   COMMAND Python::Interpreter -B -m generator.kernels ${kernels_generated}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
-  DEPENDS ${kernels}/arguments.h ${kernels}/replay.h tools/generator/kernels.py
+  DEPENDS ${kernels}/arguments.h ${kernels}/dispatch.h ${kernels}/replay/opcodes.h tools/generator/kernels.py
   COMMENT "Generating the kernels' bindings"
   VERBATIM)
 
 Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
-  ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/replay.c ${kernels}/thread_pool.c)
+  ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/dispatch.c ${kernels}/thread_pool.c
+  ${kernels}/replay/frame.c ${kernels}/replay/interpreter.c ${kernels}/replay/module.c)
 set_target_properties(kernels PROPERTIES OUTPUT_NAME _native)
 set_source_files_properties(${kernels_generated}/kernels_module.c PROPERTIES COMPILE_OPTIONS -w)
 target_include_directories(kernels PRIVATE ${kernels} ${kernels_generated})

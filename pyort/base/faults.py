@@ -19,6 +19,10 @@ class InternalFault(BaseException):
     """Takes the place of the fallback under `PYORT_STRICT=1`. No `except Exception` can hide it from a test."""
 
 
+def is_strict() -> bool:
+    return os.environ.get(STRICT_VARIABLE) == "1"
+
+
 class Faults:
     """The log of one session's faults. Each line of ours that fails is logged once, however many nodes reach it."""
 
@@ -31,7 +35,7 @@ class Faults:
         pass_on_interrupt(error)
         source = _source_of(error)
         message = f"pyort failed in {doing}, with {type(error).__name__} at {source}: {error}"
-        if os.environ.get(STRICT_VARIABLE) == "1":
+        if is_strict():
             raise InternalFault(message) from error
         if source not in self._logged:
             self._logged.add(source)

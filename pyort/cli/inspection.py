@@ -12,18 +12,22 @@ from pyort.cli.invention import tensor_type_in
 from pyort.cli.model_options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress, print_table
 from pyort.graph.ir import Port
+from pyort.plan.ir.printing import text_of_plan
 from pyort.plan.replay.run_state import Timing
 from pyort.runtime.session import Session
 
 
 def add_parser(subparsers: Any) -> None:
     purpose = "show a model's inputs, outputs and operators, what was fused, and what has no fast path"
-    add_model_parser(subparsers, "inspect", purpose, "pyort inspect model.onnx").set_defaults(handler=_inspect)
+    parser = add_model_parser(subparsers, "inspect", purpose, "pyort inspect model.onnx")
+    parser.add_argument("--plan", action="store_true", help="also print the plans that a trial run makes")
+    parser.set_defaults(handler=_inspect)
 
 
 def _inspect(arguments: argparse.Namespace) -> int:
     """Runs the model once, and then prints its description, its fusions and its fallbacks."""
     session = open_session(arguments)
+    session.provider.target.verifies_plans |= arguments.plan
     inputs = Inputs(session, arguments)
     timings: list[Timing] = []
     failure = None
@@ -38,6 +42,8 @@ def _inspect(arguments: argparse.Namespace) -> int:
         print_table("No fast path: not known, as the trial run failed", [[failure]], "<")
     else:
         _print_fallbacks(timings)
+    for plan in session.program.plans() if arguments.plan else ():
+        print(f"{text_of_plan(plan)}\n")
     return 0
 
 

@@ -13,37 +13,73 @@ The arithmetic is exact. Where it stands for a tensor's elements, `pyort.ops.inf
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
-from typing import Any, TypeAlias
+import operator
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from math import prod
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 
 class Undecided(Exception):
     """The answer depends on something that is not known yet."""
 
 
-# A term's factors are symbols, and quotients that don't simplify, each given as the Python that computes it.
-_Terms: TypeAlias = "dict[tuple[str, ...], int]"  # sorted factors -> coefficient
-_MAYBE_NEGATIVE = "+"  # starts such a factor; to Python it is a harmless unary plus
+class Factor(str):
+    """A symbol, or an operation on two dimensions that is no polynomial. It is equal to another of the same name."""
+
+    operation = ""  # a key of OPERATIONS, or "" for a symbol
+    operands: tuple[Dim, ...] = ()
+    never_negative = True
+    typical = 2
+
+
+OPERATIONS: dict[str, Callable[[int, int], int]] = {"div": operator.floordiv, "min": min, "max": max}
+_Terms: TypeAlias = "dict[tuple[Factor, ...], int]"  # The factors of a term are sorted, and map to its coefficient.
+
+
+class Guard(NamedTuple):
+    """A condition that a plan rests on: how `dim` compares with 0, or that it "fits" in 64 bits."""
+
+    dim: Expr
+    relation: Literal["==", "!=", ">=", "<", "fits"]
+
+    def holds(self, values: Mapping[str, int]) -> bool:
+        """Whether it holds for these values of the symbols. It doesn't if they make a divisor 0."""
+        try:
+            number = evaluate(self.dim, values)
+        except ZeroDivisionError:
+            return False
+        fits = -(2**63) <= number < 2**63
+        return {"==": number == 0, "!=": number != 0, ">=": number >= 0, "<": number < 0, "fits": fits}[self.relation]
 
 
 class Symbols:
     """The symbols of one plan, and the guards that its decisions rest on."""
 
     def __init__(self) -> None:
-        self.guards: dict[str, None] = {}  # Python conditions, in the order in which they must be tested
+        self.guards: dict[Hashable, Guard] = {}  # in the order in which they must be tested
 
     def symbol(self, name: str, example: int | None, *, never_negative: bool = True) -> Expr:
-        return Expr(self, {(name if never_negative else _MAYBE_NEGATIVE + name,): 1}, example)
+        factor = Factor(name)
+        factor.never_negative = never_negative
+        if example is not None and example not in (0, 1):
+            factor.typical = example
+        return Expr(self, {(factor,): 1}, example)
+
+    def require(self, guard: Guard) -> None:
+        self.guards.setdefault((key_of(guard.dim), guard.relation), guard)
 
 
 class Expr:
-    __slots__ = ("example", "symbols", "terms")
-    __hash__ = None  # type: ignore[assignment]  # `==` makes decisions; `source_of` gives a key
+    """A polynomial with at least one symbol. `example` is its value in the run being planned, if that is known."""
+
+    __slots__ = ("example", "key", "symbols", "terms")
+    __hash__ = None  # type: ignore[assignment]  # `==` makes decisions, so `key_of` gives a key instead.
 
     def __init__(self, symbols: Symbols, terms: _Terms, example: int | None) -> None:
         self.symbols = symbols
         self.terms = terms
         self.example = example
+        self.key: Hashable = None
 
     def _result(self, terms: _Terms, example: int | None) -> Dim:
         terms = {factors: coefficient for factors, coefficient in terms.items() if coefficient}
@@ -61,6 +97,8 @@ class Expr:
         return self._result(terms, None if self.example is None or theirs is None else self.example + theirs)
 
     def __mul__(self, other: Dim) -> Dim:
+        if type(other) is int and other == 1:
+            return self
         their_terms, theirs = _parts(other)
         terms: _Terms = {}
         for left, a in self.terms.items():
@@ -106,10 +144,8 @@ class Expr:
         exact = _divide_exactly(terms, divisor_terms)
         if exact is not None:
             return self._result(exact, example)
-        source = f"(({source_of(dividend)}) // ({source_of(divisor)}))"
-        if len(source) > MAX_SOURCE_LENGTH:
-            raise Undecided
-        return self.symbols.symbol(source, example, never_negative=_sign(dividend) == _sign(divisor) == 1)
+        never_negative = _sign(dividend) == _sign(divisor) == 1
+        return _operation(self.symbols, "div", dividend, divisor, never_negative=never_negative)
 
     def __ge__(self, other: Dim) -> bool:
         return _is_never_negative(self - other)
@@ -134,7 +170,7 @@ class Expr:
             return difference == 0
         if difference.terms.get(()) and _sign(difference):
             return False
-        return difference._decide(lambda value: value == 0, "==", "!=")
+        return difference._decide(operator.eq, "==", "!=")
 
     def __bool__(self) -> bool:
         return self != 0
@@ -142,11 +178,11 @@ class Expr:
     def __index__(self) -> int:
         raise Undecided  # a plan for one value only would be a new plan for every run
 
-    def _decide(self, test: Callable[[int], bool], if_true: str, if_false: str) -> bool:
+    def _decide(self, test: Callable[[int, int], bool], if_true: Any, if_false: Any) -> bool:
         if self.example is None:
             raise Undecided
-        outcome = test(self.example)
-        self.symbols.guards[f"{source_of(self)} {if_true if outcome else if_false} 0"] = None
+        outcome = test(self.example, 0)
+        self.symbols.require(Guard(self, if_true if outcome else if_false))
         return outcome
 
     def __repr__(self) -> str:
@@ -158,7 +194,7 @@ Shape: TypeAlias = tuple[Any, ...]  # of Dim; left open because the same code al
 
 # Arithmetic that grows past these is left to run time.
 MAX_TERMS = 64
-MAX_SOURCE_LENGTH = 400
+_LONGEST_NAME = 1000
 _LONGEST_AXIS = 1 << 48
 
 
@@ -192,7 +228,7 @@ def _sign(dim: Dim) -> int:
     """1 if the dimension is never negative, -1 if it is never positive, and 0 if it may be either."""
     if not isinstance(dim, Expr):
         return 1 if dim >= 0 else -1
-    if any(factor[0] == _MAYBE_NEGATIVE for factors in dim.terms for factor in factors):
+    if not all(factor.never_negative for factors in dim.terms for factor in factors):
         return 0
     coefficients = dim.terms.values()
     return 1 if min(coefficients) > 0 else -1 if max(coefficients) < 0 else 0
@@ -204,21 +240,93 @@ def _is_never_negative(dim: Dim) -> bool:
     sign = _sign(dim)
     if sign == 1 or (sign == -1 and () in dim.terms):
         return sign == 1
-    return dim._decide(lambda value: value >= 0, ">=", "<")
+    return dim._decide(operator.ge, ">=", "<")
 
 
-def source_of(dim: Dim) -> str:
-    """Python that computes the dimension from its symbols. Equal polynomials give equal text."""
+def _operation(symbols: Symbols, operation: str, a: Dim, b: Dim, *, never_negative: bool) -> Expr:
+    """A new factor, which stands for an operation that doesn't simplify."""
+    factor, apply = Factor(f"{operation}({text_of(a)}, {text_of(b)})"), OPERATIONS[operation]
+    if len(factor) > _LONGEST_NAME:
+        raise Undecided
+    factor.operation, factor.operands, factor.never_negative = operation, (a, b), never_negative
+    factor.typical = apply(typical_of(a), typical_of(b) or int(operation == "div"))
+    left, right = _parts(a)[1], _parts(b)[1]
+    return Expr(symbols, {(factor,): 1}, None if left is None or right is None else apply(left, right))
+
+
+def minimum(a: Dim, b: Dim) -> Dim:
+    """Like `min`, but each run works it out, so it records no guard."""
+    if sign := _sign(difference := a - b):
+        return b if sign > 0 else a
+    assert isinstance(difference, Expr)
+    return _operation(difference.symbols, "min", a, b, never_negative=_sign(a) == _sign(b) == 1)
+
+
+def maximum(a: Dim, b: Dim) -> Dim:
+    """Like `max`, but each run works it out, so it records no guard."""
+    if sign := _sign(difference := a - b):
+        return a if sign > 0 else b
+    assert isinstance(difference, Expr)
+    return _operation(difference.symbols, "max", a, b, never_negative=1 in (_sign(a), _sign(b)))
+
+
+def key_of(dim: Dim) -> Hashable:
+    """Identical dimensions have equal keys."""
+    if not isinstance(dim, Expr):
+        return dim
+    if dim.key is None:
+        dim.key = frozenset(dim.terms.items())
+    return dim.key
+
+
+def text_of(dim: Dim) -> str:
+    """The dimension as a person would write it. Identical ones have the same text."""
     if not isinstance(dim, Expr):
         return str(int(dim))
-    return " + ".join(
-        "*".join(factors if coefficient == 1 and factors else (str(coefficient), *factors))
-        for factors, coefficient in sorted(dim.terms.items())
-    )
+    text = ""
+    for factors, coefficient in sorted(dim.terms.items(), key=lambda term: (term[1] < 0, not term[0], term[0])):
+        text += " + " if coefficient > 0 else " - "
+        text += "*".join(factors if abs(coefficient) == 1 and factors else (str(abs(coefficient)), *factors))
+    return text.removeprefix(" + ").lstrip()
+
+
+def symbols_in(dim: Dim) -> Iterator[Factor]:
+    """The symbols that the dimension is computed from, perhaps with repeats."""
+    for factors in dim.terms if isinstance(dim, Expr) else ():
+        for factor in factors:
+            if not factor.operation:
+                yield factor
+            for operand in factor.operands:
+                yield from symbols_in(operand)
+
+
+def evaluate(dim: Dim, values: Mapping[str, int]) -> int:
+    """The dimension's value, given those of its symbols."""
+
+    def value_of(factor: Factor) -> int:
+        if not factor.operation:
+            return values[factor]
+        return OPERATIONS[factor.operation](*(evaluate(operand, values) for operand in factor.operands))
+
+    if not isinstance(dim, Expr):
+        return dim
+    return sum(coefficient * prod(map(value_of, factors)) for factors, coefficient in dim.terms.items())
+
+
+def typical_of(dim: Dim) -> int:
+    """The value in a run like the one being planned, but with no size of 0 or 1: for choices that affect only speed."""
+    if not isinstance(dim, Expr):
+        return dim
+    total = 0
+    for factors, value in dim.terms.items():
+        for factor in factors:
+            value *= factor.typical
+        total += value
+    return total
 
 
 def example_of(dim: Dim) -> int:
-    """The dimension's value in the run being planned, with no guard: for choices that affect only speed."""
+    """The dimension's value in the run being planned, with no guard."""
     if not isinstance(dim, Expr):
         return dim
     if dim.example is None:
@@ -233,7 +341,7 @@ def identical(a: Dim, b: Dim) -> bool:
 
 def is_always_below(dim: Expr, limit: int) -> bool:
     """Whether a polynomial of sizes stays below the limit in magnitude, for all sizes that a memory could hold."""
-    return all(factor.isidentifier() for factors in dim.terms for factor in factors) and limit > sum(
+    return all(not x.operation and x.never_negative for factors in dim.terms for x in factors) and limit > sum(
         abs(coefficient) * _LONGEST_AXIS ** len(factors) for factors, coefficient in dim.terms.items()
     )
 

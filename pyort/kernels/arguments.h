@@ -393,8 +393,9 @@ struct heads {
 /* softmax(queries keys' * scale + mask) values. A row of `values` must be readable up to a whole number of vectors.
  * If `is_causal`, query i sees the keys up to i + causal_offset, or the last `window` of them if that is not 0.
  * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size`
- * floats for each thread: for a run of scores and a tile of queries, and if `copies_heads` for one head's keys and
- * values, behind ATTENTION_HEADER floats. With `zeroes_nan`, weights that would be NaN are 0. A key that a query
+ * floats for each thread: for a run of scores and a tile of queries, and unless `head_room` is 0, ATTENTION_HEADER
+ * and that many more, into which a head's keys and values are copied if they fit.
+ * With `zeroes_nan`, weights that would be NaN are 0. A key that a query
  * doesn't see is not read, and with `mask_hides` neither is one whose mask is -inf. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
@@ -402,7 +403,7 @@ struct attention_arguments {
     float *out, *scratch;
     int64_t result_batch_stride, result_head_stride, result_row_stride, mask_key_stride, scratch_size;
     int64_t batches, heads, heads_per_key, query_count, key_count, depth, value_depth;
-    int64_t is_causal, causal_offset, window, zeroes_masked_rows, zeroes_nan, mask_hides, copies_heads, batch_invariant;
+    int64_t is_causal, causal_offset, window, zeroes_masked_rows, zeroes_nan, mask_hides, head_room, batch_invariant;
     double scale;
 };
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyort.base.errors import InvalidArgument
 from pyort.kernels._native import ffi, lib
@@ -35,8 +35,10 @@ class Kernels:
 
     def call(self, kernel: str, pool: Any, **arguments: Any) -> None:
         """Runs a kernel that can't fail, at once. Pointers are given as numbers."""
-        words = argument_words(kernel, arguments)
-        lib.replay([self.address_of(kernel), len(words), 0, *words, 0], 0, ffi.NULL, ffi.NULL, pool, 0, ffi.NULL)
+        words = [0] * (ffi.sizeof(_struct_of(kernel)) // 8)
+        for at, number in by_words(kernel, arguments).items():
+            words[at] = word_of(number)
+        lib.call_kernel(self.address_of(kernel), words, pool)
 
 
 @cache
@@ -63,9 +65,39 @@ def _kernels_named(name: str) -> Kernels:
     return Kernels(name)
 
 
+class Signature(NamedTuple):
+    """The words of a kernel's arguments: the name of each, and which of them point to what the kernel writes."""
+
+    names: tuple[str, ...]
+    results: frozenset[int]
+    scratches: frozenset[int]
+
+
+@cache
+def signature_of(kernel: str) -> Signature:
+    names = tuple(name.lstrip(".") for name in _word_names(_struct_of(kernel)))
+    leaves = list(enumerate(name.rpartition(".")[2] for name in names))
+    results = frozenset(at for at, leaf in leaves if leaf == "out" or leaf.startswith("out_"))
+    return Signature(names, results, frozenset(at for at, leaf in leaves if leaf == "scratch"))
+
+
+def _word_names(ctype: Any) -> list[str]:
+    if ctype.kind == "struct":
+        return [f".{name}{rest}" for name, field in ctype.fields for rest in _word_names(field.type)]
+    if ctype.kind == "array":
+        inner = _word_names(ctype.item)
+        return [f"[{index}]{rest}" for index in range(ctype.length) for rest in inner]
+    return [""]
+
+
+@cache
+def _struct_of(kernel: str) -> Any:
+    return ffi.typeof(f"struct {kernel}_arguments")
+
+
 @cache
 def _members(ctype: Any) -> dict[str, tuple[int, Any, bool]]:
-    """Each one's word and type, and whether its value goes there as it is."""
+    """Each member's word and type, and whether its value goes there as it is."""
     return {name: (field.offset // 8, field.type, _is_one_word(field.type)) for name, field in ctype.fields}
 
 
@@ -73,15 +105,19 @@ def _is_one_word(ctype: Any) -> bool:
     return ctype.kind not in ("struct", "array") and ctype is not _DOUBLE
 
 
-def argument_words(kernel: str, arguments: dict[str, Any]) -> list[Any]:
-    """A dict gives a struct and a list gives an array. What is left out or None is 0; other objects pass through."""
-    ctype = ffi.typeof(f"struct {kernel}_arguments")
-    words: list[Any] = [0] * (ffi.sizeof(ctype) // 8)
-    _place(words, 0, ctype, arguments)
+def by_words(kernel: str, arguments: dict[str, Any]) -> dict[int, Any]:
+    """Numbers a kernel's arguments by their words. A dict gives a struct, a list an array, and None is left out."""
+    words: dict[int, Any] = {}
+    _place(words, 0, _struct_of(kernel), arguments)
     return words
 
 
-def _place(words: list[Any], at: int, ctype: Any, value: Any) -> None:
+def word_of(number: float) -> int:
+    """The bits that a kernel reads for an integer or a double."""
+    return struct.unpack("q", struct.pack("d", number))[0] if isinstance(number, float) else int(number)
+
+
+def _place(words: dict[int, Any], at: int, ctype: Any, value: Any) -> None:
     if value is None:
         return
     if ctype.kind == "struct":
@@ -95,7 +131,11 @@ def _place(words: list[Any], at: int, ctype: Any, value: Any) -> None:
     elif ctype.kind == "array":
         if len(value) > ctype.length:
             raise RuntimeError(f"{len(value)} items don't fit in a kernel's argument of type {ctype.cname}")
-        for index, item in enumerate(value):
-            _place(words, at + index * ffi.sizeof(ctype.item) // 8, ctype.item, item)
+        step = ffi.sizeof(ctype.item) // 8
+        if _is_one_word(ctype.item):
+            words.update((at + index, item) for index, item in enumerate(value) if item is not None)
+        else:
+            for index, item in enumerate(value):
+                _place(words, at + index * step, ctype.item, item)
     else:
-        words[at] = struct.unpack("q", struct.pack("d", value))[0] if ctype is _DOUBLE else value
+        words[at] = float(value)

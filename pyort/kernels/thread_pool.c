@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "replay.h"
+#include "dispatch.h"
 
 enum { CACHE_LINE = 128, SPINS_BETWEEN_CHECKS = 64, SPINS_BEFORE_YIELDING = 4096, STACK_BYTES = 1 << 20 };
 

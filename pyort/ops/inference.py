@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Dim, Expr, Shape, Undecided, identical, is_always_below, unknown_integer
+from pyort.graph.dims import Dim, Expr, Guard, Shape, Undecided, identical, is_always_below, unknown_integer
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.memory.element_types import BOOL, INT32, INT64, Array, DType
@@ -82,7 +82,10 @@ def _held_in(dtype: DType, element: Dim, inputs: Sequence[Fact | None]) -> Dim:
         return element
     if element.example is None:
         return element if is_always_below(element, limit) else unknown_integer()
-    if not -limit <= element < limit:
+    if dtype == INT64 and -limit <= element.example < limit:
+        # A plan's registers can't hold this type's limit, but they notice when they overflow.
+        element.symbols.require(Guard(element, "fits"))
+    elif dtype == INT64 or not -limit <= element < limit:
         raise Undecided
     return element
 

@@ -1,1 +1,1 @@
-"""The CPU's planner: prepacking, lowering to kernel calls, buffer offsets and replay."""
+"""The CPU's engine. Its folders are its stages: select and packing at load, then lower, place and replay in a run."""

@@ -9,7 +9,7 @@ from pyort.optimize.half_precision import compute_in_float32
 from pyort.optimize.matcher import apply_rewrites
 from pyort.optimize.rewrites import REWRITES
 from pyort.optimize.simplify import fold_constants
-from pyort.plan.replay.program import Program
+from pyort.plan.program import Program
 from pyort.plan.select.selection import select_kernels
 from pyort.plan.select.weights import WeightStore
 from pyort.plan.target import Fusion, Target
@@ -45,6 +45,6 @@ class CpuProvider:
         if self._prepack:
             select_kernels(model.graph, target)
         weights.place(model, target)
-        program = Program(model.graph, target, is_main=True)
+        program = Program(model.graph, target)
         model.graph.unlink()
         return program

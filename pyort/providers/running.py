@@ -14,7 +14,7 @@ from pyort.memory.devices import HOST, Device, side_of
 from pyort.memory.streams import SyncStream
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Data, Tensor
-from pyort.plan.replay.program import Program
+from pyort.plan.program import Program
 from pyort.providers.active import ActiveProvider, Place
 from pyort.providers.factories import guarded
 from pyort.providers.steps import CurrentRun, current_run, mark_fresh, moved

@@ -8,8 +8,10 @@ from contextlib import suppress
 
 from pyort.base.errors import InvalidArgument
 from pyort.base.fork import fork_safe_lock
+from pyort.kernels.frames import Frame
 from pyort.memory.allocators import Allocator
-from pyort.plan.replay.workspace import Workspace, Workspaces
+from pyort.memory.element_types import Array
+from pyort.plan.replay.frames import Frames
 
 CAPTURE_KEY, GENERATIONS_KEY = "enableGraphCapture", "sessionBufferPoolGenerations"
 GRAPH_ID_KEY = "gpu_graph_id"
@@ -29,28 +31,28 @@ def graph_id_of(config: Mapping[str, str]) -> int:
     return whole_number(GRAPH_ID_KEY, config.get(GRAPH_ID_KEY) or "0", -(1 << 31))
 
 
-class _CapturedWorkspaces(Workspaces):
+class _CapturedFrames(Frames):
     """The buffers of one graph. It never gives up a large one, since a replay must not allocate."""
 
-    def __init__(self, allocator: Allocator, inherited: list[Workspace], counts: Counter[str]) -> None:
+    keeps_oversized = True
+
+    def __init__(self, allocator: Allocator, inherited: list[Array], counts: Counter[str]) -> None:
         super().__init__(allocator)
         self._inherited = inherited
         self._counts = counts
 
-    def take(self, size: int) -> Workspace:
-        """Returns a large enough buffer: one of this graph's, or else an inherited one, or else a new one."""
-        for source, is_hit in ((self._idle, False), (self._inherited, True)):
-            try:
-                while (workspace := source.pop()).size < size:
-                    pass
-            except IndexError:
-                continue
-            self._counts["Hits"] += is_hit
-            return workspace
+    def grow_workspace(self, frame: Frame, size: int) -> None:
+        """Takes a buffer of the inherited generation if one is large enough, and frees those that are not."""
+        frame.set_workspace(None)
+        with suppress(IndexError):
+            while (workspace := self._inherited.pop()).size < size:
+                pass
+            self._counts["Hits"] += 1
+            return frame.set_workspace(workspace)
         self._counts["Misses"] += 1
-        return Workspace(self._allocator, size)
+        return frame.set_workspace(self.memory(size))
 
-    def generation(self) -> list[Workspace]:
+    def generation(self) -> list[Array]:
         """Takes the graph's idle buffers away, for a later graph to inherit.
 
         A buffer that a run is using at this moment is not in it, and is freed when that run ends.
@@ -58,8 +60,8 @@ class _CapturedWorkspaces(Workspaces):
         taken = []
         with suppress(IndexError):
             while True:
-                taken.append(self._idle.pop())
-        return taken
+                taken.append(self.idle.pop().workspace)
+        return [workspace for workspace in taken if workspace is not None]
 
 
 class Captures:
@@ -72,12 +74,12 @@ class Captures:
             raise InvalidArgument(f"{CAPTURE_KEY} must be 0 or 1, not {options[CAPTURE_KEY]!r}")
         self.enabled = switch in ("1", "true")
         generations = whole_number(GENERATIONS_KEY, options.get(GENERATIONS_KEY, "1"), 0)
-        self._pool: deque[list[Workspace]] = deque(maxlen=generations)
-        self._graphs: dict[int, _CapturedWorkspaces] = {}
+        self._pool: deque[list[Array]] = deque(maxlen=generations)
+        self._graphs: dict[int, _CapturedFrames] = {}
         self._counts: Counter[str] = Counter()
         self._lock = fork_safe_lock()
 
-    def workspaces_for(self, graph_id: int) -> Workspaces | None:
+    def frames_for(self, graph_id: int) -> Frames | None:
         """Returns the buffers of a graph, which its first run captures, or None if the run captures nothing."""
         if not self.enabled or graph_id == NO_CAPTURE:
             return None
@@ -86,7 +88,7 @@ class Captures:
                 self._counts["Replays"] += 1
             else:
                 inherited = self._pool.pop() if self._pool else []
-                self._graphs[graph_id] = _CapturedWorkspaces(self._allocator, inherited, self._counts)
+                self._graphs[graph_id] = _CapturedFrames(self._allocator, inherited, self._counts)
             return self._graphs[graph_id]
 
     def release(self, graph_id: int) -> None:

@@ -12,7 +12,7 @@ from pyort.base.finalizers import when_gone
 from pyort.base.logging import INFO, VERBOSE, Logger
 from pyort.memory.sparse import sparse_of
 from pyort.memory.values import Data, Tensor
-from pyort.plan.replay.program import Program
+from pyort.plan.program import Program
 from pyort.plan.replay.run_state import RunState
 from pyort.runtime.capture import Captures, graph_id_of
 from pyort.runtime.provisioning import SHRINK_KEY, Provisions, arenas_of, arenas_to_shrink
@@ -114,7 +114,7 @@ class Executor:
     ) -> list[Data]:
         """Runs the program as the captured graph that the options name, and then shrinks the arenas that they list."""
         graph_id = graph_id_of(options.config)
-        run.workspaces = self.captures.workspaces_for(graph_id)
+        run.frames = self.captures.frames_for(graph_id)
         shrinking = arenas_to_shrink(self._provisions.allocators, options.config.get(SHRINK_KEY, ""))
         try:
             if self._provider_runs is None:
@@ -127,7 +127,7 @@ class Executor:
         finally:
             if shrinking:
                 self.captures.empty_pool()
-                self._provisions.cpu.target.workspaces.drop_idle()
+                self._program.frames.drop_idle()
             for arena in shrinking:
                 arena.shrink()
 

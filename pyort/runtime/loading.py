@@ -21,7 +21,7 @@ from pyort.memory.element_types import Array
 from pyort.memory.values import Tensor
 from pyort.ops.binding import bind_model
 from pyort.optimize.simplify import fold_dequantizers, separate_dequantizers, simplify
-from pyort.plan.replay.program import Program
+from pyort.plan.program import Program
 from pyort.plan.select.weights import WeightStore
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.runtime.assignment import Assigner, Placement

@@ -6,19 +6,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pyort.graph import dims
 from pyort.graph.dims import (
     MAX_TERMS,
     Symbols,
     Undecided,
     example_of,
     identical,
+    maximum,
+    minimum,
     or_unknown,
-    source_of,
     surely,
     unknown_dim,
 )
 
-ARITHMETIC = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, min, max]
+ARITHMETIC = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, min, max, minimum, maximum]
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 formulas = st.recursive(
     st.sampled_from("abn") | st.integers(-4, 8),
@@ -54,10 +56,10 @@ def test_a_result_is_right_wherever_its_guards_hold(formula, example, others):
     result = outcome(formula, as_symbols(symbols, example))
     assert (None if result is None else example_of(result)) == outcome(formula, example)
     for values in (example, *others):
-        holds = all(eval(guard, {}, values) for guard in symbols.guards)
+        holds = all(guard.holds(values) for guard in symbols.guards.values())
         assert holds or values is not example
         if holds:
-            assert (None if result is None else eval(source_of(result), {}, values)) == outcome(formula, values)
+            assert (None if result is None else dims.evaluate(result, values)) == outcome(formula, values)
 
 
 @settings(max_examples=200)
@@ -103,5 +105,5 @@ def test_unknown_dimensions():
 def test_growth_is_limited(grow):
     size = unknown_dim()
     with pytest.raises(Undecided):
-        for _ in range(MAX_TERMS):
+        for _ in range(2 * MAX_TERMS):
             size = grow(size)

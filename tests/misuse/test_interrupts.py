@@ -156,7 +156,7 @@ def test_a_session_survives(raised, is_warm, arena, stride):
         assert np.geterr() == settings
         assert is_warm or is_free(session.program._lock)
         np.testing.assert_array_equal(run_all(session, feeds)[0], expected[0])
-        session.provider.target.workspaces.drop_idle()
+        session.program.frames.drop_idle()
         assert session.allocator.statistics()["RequestedInUse"] == 64  # the one constant
     assert bytecode > 50 * stride
 
@@ -172,7 +172,7 @@ def test_a_session_with_a_provider_survives(raised):
                 break
             assert current_run.get(None) is None
         np.testing.assert_array_equal(session.run(None, feeds)[0], -np.maximum(feeds["x"], 0))
-        session._session.provider.target.workspaces.drop_idle()
+        session._session.program.frames.drop_idle()
         gc.collect()  # an ExitStack whose callback raises ties the traceback into a cycle
         assert session.get_allocator().statistics()["InUse"] == 0
     assert bytecode > 1000
@@ -200,13 +200,14 @@ def test_a_handler_that_replaces_itself_is_still_told_from_a_fault(monkeypatch):
         run_all(mixed_session(), {"x": np.ones(3, np.float32)})
 
 
-def test_results_that_are_collected_share_blocks_and_never_overlap():
+@pytest.mark.parametrize(("widths", "most_allocations"), [([4], 200), (range(300, 2000, 37), 600)])
+def test_results_that_are_collected_share_blocks_and_never_overlap(widths, most_allocations):
     arena = Arena(CpuAllocator())
-    kept = [arena.result((1, 4), FLOAT32) for _ in range(5000)]
+    kept = [arena.result((1, widths[at % len(widths)]), FLOAT32) for at in range(5000)]
     for mark, array in enumerate(kept):
         array.fill(mark)
     assert all((array == mark).all() and array.ctypes.data % 64 == 0 for mark, array in enumerate(kept))
-    assert arena.statistics()["NumAllocs"] < 200
+    assert arena.statistics()["NumAllocs"] < most_allocations
     del kept, array
     assert_sound(arena)
 

@@ -36,8 +36,7 @@ def test_the_seeds_call_every_kernel_on_every_instruction_set():
     header = (Path(pyort.kernels.__file__).parent / "arguments.h").read_text()
     declared = re.findall(r"^struct (\w+)_arguments \{", header, re.MULTILINE)
     called = set().union(*(cached_verdict_on(seed).kernels for seed in SEEDS))
-    unused = {"count_nonzero", "nonzero"}  # NonZero has no lowering yet.
-    assert called == set(product(supported_instruction_sets(), set(declared) - unused))
+    assert called == set(product(supported_instruction_sets(), declared))
 
 
 @pytest.mark.parametrize("function", ULPS)

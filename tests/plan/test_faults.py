@@ -12,10 +12,11 @@ from pyort.base.errors import InvalidArgument
 from pyort.base.faults import STRICT_VARIABLE, InternalFault
 from pyort.memory.shared_weights import SharedWeights
 from pyort.optimize import matcher, simplify
+from pyort.plan import planner, program
+from pyort.plan.ir.instructions import Call
 from pyort.plan.lower.entry import Entry
 from pyort.plan.packing import layouts as packing
-from pyort.plan.place.assembly import Assembly
-from pyort.plan.replay import program, stretch
+from pyort.plan.place.regions import placed
 from pyort.plan.select import registry as lowering
 from pyort.runtime.options import SessionOptions
 from pyort.runtime.session import Session
@@ -93,24 +94,18 @@ def test_a_lowering_that_gives_the_wrong_shape_is_caught(monkeypatch):
 
 
 def test_a_fault_in_assembling_is_traced_to_its_node(monkeypatch):
-    def assemble(plan, results):
-        if any(node.name == "second" for call in plan.calls for node in call.nodes):
+    def place(plan):
+        if any(node.name == "second" for call in plan.body if type(call) is Call for node in call.nodes):
             raise KeyError("a mistake")
-        return Assembly(plan, results)
+        return placed(plan)
 
-    monkeypatch.setattr(stretch, "Assembly", assemble)
+    monkeypatch.setattr(planner, "placed", place)
     assert left_to_numpy(monkeypatch) == ["Softmax"]
 
 
-def test_a_fault_in_laying_out_a_later_shape(monkeypatch):
-    lay_out = Assembly.lay_out
-    monkeypatch.setattr(Assembly, "lay_out", lambda self, values: (failing() if 5 in values else lay_out)(self, values))
-    assert len(left_to_numpy(monkeypatch)) < 5  # in the last run, which has the first shape again
-
-
 def test_guards_that_never_hold_do_not_plan_for_ever(monkeypatch):
-    require = Entry._require
-    monkeypatch.setattr(Entry, "_require", lambda self, _: require(self, "False"))
+    size = Entry._size
+    monkeypatch.setattr(Entry, "_size", lambda self, value, axis, *rest: size(self, value, axis, *rest) if axis else 7)
     assert len(left_to_numpy(monkeypatch)) == 5
 
 
@@ -120,8 +115,8 @@ def test_guards_that_never_hold_do_not_plan_for_ever(monkeypatch):
         (matcher, "bind"),
         (packing.Panels, "__init__"),
         (packing.Panels, "fill"),
-        (program, "deferrable_values"),
-        (program, "shaping_values"),
+        (planner, "deferrable_values"),
+        (planner, "shaping_values"),
         (program, "updatable_inputs"),
     ],
 )

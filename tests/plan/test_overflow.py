@@ -1,11 +1,9 @@
 """Arithmetic on sizes wraps around as its type does, whether it is folded, planned or computed."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 
-from pyort.plan.replay.program import Program
+from support.engine import counted_plans
 from support.models import assert_same, open_reference, open_session, run_all
 from support.text_models import parsed
 
@@ -46,9 +44,9 @@ def test_a_later_length_may_overflow_without_a_plan_of_its_own(program, bits):
     runs = [{"x": np.empty((0, length), np.float32)} for length in LENGTHS]
     reference, session = open_reference(model), open_session(model)
     expected = [run_all(reference, feeds) for feeds in runs]
-    with mock.patch.object(Program, "_plan", autospec=True, side_effect=Program._plan) as planning:
+    with counted_plans() as plans:
         assert_same([run_all(session, feeds) for feeds in runs], expected)
-    assert planning.call_count < len(LENGTHS) // 2
+    assert len(plans) < len(LENGTHS) // 2
 
 
 @pytest.mark.parametrize("length", ["5", "N"])

@@ -5,7 +5,7 @@
 
 #include "thread_pool.h"
 
-#include "replay.h"
+#include "dispatch.h"
 
 enum { CALLERS = 3, THREADS = 4, JOBS = 1500, MOST_TASKS = 37 };
 

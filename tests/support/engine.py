@@ -2,19 +2,23 @@
 
 import ctypes
 import mmap
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from math import prod
-from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import pytest
 
-from pyort.kernels._native import ffi
+from pyort.graph.ir import Value
 from pyort.kernels.binding import ISA_VARIABLE, supported_instruction_sets
 from pyort.memory.allocators import Allocator
-from pyort.plan.place import assembly
-from pyort.plan.replay.workspace import Workspaces
+from pyort.memory.element_types import UINT8
+from pyort.plan import planner
+from pyort.plan.ir import verifier
+from pyort.plan.ir.instructions import Allocate, Purpose
+from pyort.plan.ir.terms import Tensor
+from pyort.plan.ir.verifier import verify
+from pyort.plan.place.regions import placed
 from support.models import assert_same, make_model, node_model, open_reference, open_session, run_all, tensor_info
 
 _protect = ctypes.CDLL(None).mprotect
@@ -61,16 +65,15 @@ def fenced_copy(array):
 
 @contextmanager
 def fenced_memory():
-    """Each intermediate tensor gets memory of its own, whose address is its offset in a workspace at NULL."""
-    regions, share, allocate = [], assembly._share_regions, Allocator.empty_with_address
+    """Each intermediate tensor is allocated by itself, in place of a region of the workspace."""
+    allocate = Allocator.empty_with_address
 
-    def separate(plan, elsewhere):
-        buffers = list(share(plan, elsewhere)[0])
-        return {buffer: index for index, buffer in enumerate(buffers)}, [[buffer] for buffer in buffers]
-
-    def addresses(sizes):
-        regions.append([fenced((size,), np.uint8) for size in sizes])
-        return [region.ctypes.data for region in regions[-1]] + [0]
+    def separated(plan):
+        buffers = [buffer for region in placed(plan).regions for buffer in region]
+        own = [Allocate(Value(), Tensor(x, UINT8, (x.size,)), Purpose.OTHER_MEMORY) for x in buffers]
+        body = [x._replace(purpose=Purpose.OTHER_MEMORY) if type(x) is Allocate else x for x in plan.body]
+        verify(placed(plan))
+        return plan._replace(body=[*own, *body])
 
     def empty(allocator, shape, dtype):
         if dtype.hasobject:
@@ -78,15 +81,25 @@ def fenced_memory():
         array = fenced(shape, dtype)
         return array, array.ctypes.data
 
-    with ExitStack() as stack:
-        for owner, name, replacement in (
-            (assembly, "_share_regions", separate),
-            (assembly, "_offsets_of", addresses),
-            (Allocator, "empty_with_address", empty),
-            (Workspaces, "take", lambda *_: SimpleNamespace(pointer=ffi.NULL)),
-        ):
-            stack.enter_context(mock.patch.object(owner, name, replacement))
+    with (
+        mock.patch.object(planner, "placed", separated),
+        mock.patch.object(verifier, "verify"),  # The plan has been verified as the planner made it.
+        mock.patch.object(Allocator, "empty_with_address", empty),
+    ):
         yield
+
+
+@contextmanager
+def counted_plans():
+    """Gives a list, to which each site is added whenever a plan is made for it."""
+    sites, variant_for = [], planner.Planner.variant_for
+
+    def counted(self, site, request):
+        sites.append(site)
+        return variant_for(self, site, request)
+
+    with mock.patch.object(planner.Planner, "variant_for", counted):
+        yield sites
 
 
 def profiled(session, feeds):

@@ -9,7 +9,7 @@ from pathlib import Path
 import cffi
 
 KERNELS = Path(__file__).resolve().parents[2] / "pyort" / "kernels"
-HEADERS = ("arguments.h", "replay.h")
+HEADERS = ("arguments.h", "dispatch.h", "replay/opcodes.h")
 
 
 def write(folder: Path) -> None:

@@ -280,7 +280,8 @@ static void attend(const void *arguments, int64_t task, int thread) {
     /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
     UNROLLED(v, TILE_VECS) store(group.largest + v * LANES, splat(-FLT_MAX));
     float *scores = job->scratch + thread * job->scratch_size, *turned = scores + ATTENTION_KEYS * TILE_WIDTH;
-    if (job->copies_heads && groups > 2 && size > 1)
+    const int64_t head_size = job->key_count * (whole_vectors(job->depth) + whole_vectors(job->value_depth));
+    if (job->head_room >= head_size && groups > 2 && size > 1)
         use_copied_head(&group, batch * job->heads + shared, key_count, copied_head_of(job, thread));
     if (size > 1) turn_queries(&group, turned);
     const int64_t keys = larger(smaller(key_count, group.last_key + group.count), 1);
@@ -301,7 +302,7 @@ KERNEL(attention) {
     const struct attention_arguments *job = arguments;
     int64_t tasks = job->batches * job->heads * parts_of(job->query_count, group_size(job));
     double work = (double)(job->batches * job->heads * job->query_count) * (double)(job->key_count * job->depth);
-    for (int thread = 0; job->copies_heads && thread < pool_size(pool); thread++) *copied_head_of(job, thread) = -1;
+    for (int thread = 0; job->head_room && thread < pool_size(pool); thread++) *copied_head_of(job, thread) = -1;
     parallel_for(work >= LEAST_SHARED_WORK ? pool : NULL, tasks, attend, job);
     return true;
 }

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def _without_content(fact: Fact | None, dropped_axis: int | None = None) -> Fact
 
 
 def _loop_inputs(body: Graph, initial: Sequence[Fact | None]) -> list[Fact]:
-    counter_shape, condition_shape = (_scalar_shape(value.declared) for value in body.inputs[:2])
+    counter_shape, condition_shape = (scalar_shape(value.declared) for value in body.inputs[:2])
     return [Fact(INT64, counter_shape), Fact.of(np.ones(condition_shape, BOOL)), *map(_without_content, initial)]
 
 
@@ -209,7 +209,7 @@ def _loop_facts(trip_count: Fact | None, condition: Fact | None, *initial: Fact 
     return carried + [_stacked_fact(value.fact, iterations, 0) for value in body.outputs[1 + len(initial) :]]
 
 
-def _scalar_shape(declared: ValueType | None) -> Shape:
+def scalar_shape(declared: ValueType | None) -> Shape:
     """Some exporters declare the iteration number and the condition as vectors of one element."""
     return (1,) if isinstance(declared, TensorType) and declared.shape else ()
 
@@ -224,7 +224,7 @@ def loop(trip_count: Integer | None, condition: Boolean | None, *initial: Data, 
     if not goes_on or limit < 1:
         axes = [0] * (len(graph.outputs) - 1 - len(initial))
         return (*initial, *_empty_stacks(body, _loop_inputs(graph, [_fact_of(data) for data in initial]), axes))
-    counter_shape, condition_shape = (_scalar_shape(value.declared) for value in graph.inputs[:2])
+    counter_shape, condition_shape = (scalar_shape(value.declared) for value in graph.inputs[:2])
     going, first = np.ones(condition_shape, BOOL), (None, None, *initial)
     carried, rows, iteration = list(initial), [], 0
     while goes_on and iteration < limit:
@@ -252,7 +252,21 @@ def _one_each(values: tuple[int, ...] | None, count: int, name: str) -> tuple[in
     return values or (0,) * count
 
 
-def _scan_length(sequences: Sequence[Any], axes: tuple[int, ...] | None) -> Dim:
+class ScanAxis(NamedTuple):
+    """The axis along which an input is scanned or an output is collected."""
+
+    axis: int
+    is_backward: int
+
+
+def scan_axes(attributes: dict[str, Any], side: str, count: int) -> list[ScanAxis]:
+    """Those of a Scan's inputs or of its outputs, as `side` says."""
+    names = f"scan_{side}_axes", f"scan_{side}_directions"
+    return list(map(ScanAxis, *(_one_each(attributes[name], count, name) for name in names)))
+
+
+def scan_length(sequences: Sequence[Any], axes: tuple[int, ...] | None) -> Dim:
+    """The number of iterations, on which the scanned inputs must agree."""
     named = _one_each(axes, len(sequences), "scan_input_axes")
     length, *others = (x.shape[resolve_axis(axis, x.ndim)] for x, axis in zip(sequences, named, strict=True))
     for other in others:
@@ -264,7 +278,7 @@ def _scan_facts(*inputs: Fact, body: Graph, num_scan_inputs: int, **attributes: 
     states = _state_count(len(inputs), num_scan_inputs)
     _require_arity(len(body.inputs), len(body.outputs), len(inputs), states)
     _require_declared_types(inputs, body)
-    length = or_unknown(lambda: _scan_length(inputs[states:], attributes["scan_input_axes"]))
+    length = or_unknown(lambda: scan_length(inputs[states:], attributes["scan_input_axes"]))
     axes = _one_each(attributes["scan_output_axes"], len(body.outputs) - states, "scan_output_axes")
     carried = [_either(first, later.fact) for first, later in zip(inputs[:states], body.outputs)]
     return carried + [_stacked_fact(value.fact, length, axis) for value, axis in zip(body.outputs[states:], axes)]
@@ -282,7 +296,7 @@ def scan(
 ) -> tuple[Array, ...]:
     states = _state_count(len(inputs), num_scan_inputs)
     _require_arity(len(body.graph.inputs), len(body.graph.outputs), len(inputs), states)
-    length = _scan_length(inputs[states:], scan_input_axes)
+    length = scan_length(inputs[states:], scan_input_axes)
     sequences = [
         np.moveaxis(x, axis, 0)[:: -1 if backward else 1]
         for x, axis, backward in zip(
@@ -336,7 +350,7 @@ def scan_batches(
 ) -> tuple[Array, ...]:
     """Every input has a batch axis in front, and each of its items is scanned on its own."""
     states = _state_count(len(inputs), num_scan_inputs)
-    batch, longest = int(_scan_length(inputs, None)), int(_scan_length(inputs[states:], (1,) * num_scan_inputs))
+    batch, longest = int(scan_length(inputs, None)), int(scan_length(inputs[states:], (1,) * num_scan_inputs))
     lengths = np.full(batch, longest) if sequence_lens is None else checked_lengths(sequence_lens, longest)
     require_shape(lengths, (batch,), "sequence lengths")
     if not batch:

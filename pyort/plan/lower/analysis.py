@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyort.graph.ir import Graph, Node, Value
+from pyort.plan.lower.schedule import Kind, Schedule, Step
 from pyort.plan.select.registry import lowering_of
 
 
@@ -10,46 +11,47 @@ def reads_only_shapes(node: Node) -> bool:
     return not node.domain and node.op_type in ("Shape", "Size")
 
 
-def is_branch(node: Node) -> bool:
-    return not node.domain and node.op_type == "If"
-
-
-def deferrable_values(graph: Graph) -> set[Value]:
+def deferrable_values(schedule: Schedule) -> set[Value]:
     """Those that only one kernel will read: one node, or elementwise nodes that all lead into one result."""
     deferrable = set()
-    result_of: dict[Node, Node] = {}  # for an elementwise node, the last node of its expression
-    outputs = set(graph.outputs)
-    for node in reversed(graph.nodes):
-        last = node
-        if len(node.outputs) == 1 and node.outputs[0] and node.outputs[0] not in outputs:
-            readers = [reader for reader in node.outputs[0].readers if not reads_only_shapes(reader)]
-            results = {result_of.get(reader) for reader in readers}
+    readers: dict[Value, dict[int, None]] = {}  # by position
+    result_of: dict[int, int] = {}  # for an elementwise node, the last node of its fused expression
+    outputs, steps = set(schedule.outputs), schedule.steps
+    for position in reversed(range(len(steps))):
+        kind, node, reads, writes, _ = steps[position]
+        last = position
+        if kind is Kind.NODE and len(node.outputs) == 1 and writes and writes[0] not in outputs:
+            own = list(readers.get(writes[0], ()))
+            results = {result_of.get(reader) for reader in own}
             joins = len(results) == 1 and None not in results
             if joins:
-                last = result_of[readers[0]]
-            if joins or (len(readers) == 1 and not readers[0].subgraphs()):
-                deferrable.add(node.outputs[0])
-        found = lowering_of(node)
-        if found and found.is_elementwise:
-            result_of[node] = last
-        for subgraph in node.subgraphs():
-            deferrable |= deferrable_values(subgraph)
+                last = result_of[own[0]]
+            if joins or (len(own) == 1 and not steps[own[0]].node.subgraphs()):
+                deferrable.add(writes[0])
+        if (found := lowering_of(node)) and found.is_elementwise:
+            result_of[position] = last
+        for value in () if reads_only_shapes(node) else reads:
+            readers.setdefault(value, {})[position] = None
     return deferrable
 
 
-def shaping_values(graph: Graph) -> set[Value]:
-    """Those whose elements decide a shape or a branch. A plan that is given one depends on its elements."""
-    shaping: set[Value | None] = set()
-    for node in reversed(graph.nodes):
-        shaping.update(node.inputs[index] for index in node.operator.shaped_by if index < len(node.inputs))
-        if node.operator.content and not reads_only_shapes(node) and not shaping.isdisjoint(node.writes()):
-            shaping.update(node.inputs)
-        if is_branch(node):
-            shaping.update(node.inputs)
-            for subgraph in node.subgraphs():
-                inside = shaping_values(subgraph)
-                shaping.update(outer for inner, outer in subgraph.captures.items() if inner in inside)
-    return {value for value in shaping if value}
+def shaping_values(schedule: Schedule) -> set[Value]:
+    """Those whose elements decide a shape. A plan that is given one depends on its elements."""
+    shaping: set[Value] = set()
+    for step in reversed(schedule.steps):
+        shaping.update(schedule.resolved(value) for value in _shaping_reads(step, shaping) if value)
+    return shaping
+
+
+def _shaping_reads(step: Step, shaping: set[Value]) -> list[Value | None]:
+    node = step.node
+    if step.kind is Kind.MERGE:
+        return [source for output, source in zip(node.outputs, step.reads) if output in shaping]
+    if step.kind is not Kind.NODE:
+        return []
+    if node.operator.content and not reads_only_shapes(node) and not shaping.isdisjoint(step.writes):
+        return node.inputs
+    return [node.inputs[index] for index in node.operator.shaped_by if index < len(node.inputs)]
 
 
 def updatable_inputs(graph: Graph) -> dict[int, int]:

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Dim, Shape, example_of, identical
+from pyort.graph.dims import Dim, Expr, Shape, example_of, identical
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
-from pyort.kernels.binding import argument_words
+from pyort.kernels.binding import by_words
 from pyort.memory.element_types import Array, DType
+from pyort.ops.inference import dimensions_array
+from pyort.plan.ir.instructions import Call, Condition, Instruction, Read, Store
 from pyort.plan.ir.terms import Fixed, Order, Scratch, Table, Tensor, Term, dense_strides, is_one, merged_axes
 from pyort.plan.select.registry import Declined
 from pyort.plan.target import Target
-
-
-class Call(NamedTuple):
-    kernel: str
-    words: list[Any]  # dimensions, and tensors for their addresses
-    nodes: Sequence[Node]  # those whose work it does
 
 
 class Deferred(Term):
@@ -39,6 +36,7 @@ class Deferred(Term):
         return True
 
     def write(self, plan: Builder, out: Tensor) -> None:
+        """Emits the work, with a result that `accepts` has allowed."""
         raise NotImplementedError
 
     def as_float32(self, plan: Builder) -> Term | None:
@@ -47,28 +45,61 @@ class Deferred(Term):
 
 
 def all_axes(sizes: Sequence[Dim]) -> list[Dim]:
+    """The sizes, filled up with ones to as many axes as a kernel walks."""
     if len(sizes) > lib.MAX_AXES:
         raise Declined(f"it walks more than {lib.MAX_AXES} axes")
     return [*sizes, *[1] * (lib.MAX_AXES - len(sizes))]
 
 
 class Builder:
+    """Collects the instructions of one plan. `new_symbol` makes a symbol whose value no example tells."""
+
     node: Node  # the one being lowered
     results: list[Fact]  # what the operator's rules say of its outputs
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, new_symbol: Callable[..., Expr]) -> None:
         self.target = target
         self.kernels = target.kernels
         self.threads = target.pool.size
-        self.calls: list[Call] = []
+        self.instructions: list[Instruction] = []
+        self._new_symbol = new_symbol
+        self._condition: Condition | None = None
+        self._stored: set[Table] = set()
 
     @property
     def shape(self) -> Shape:
-        """Of the node's first output."""
+        """The shape of the node's first output."""
         return self.results[0].shape
 
     def call(self, kernel: str, nodes: Sequence[Node] = (), /, **arguments: Any) -> None:
-        self.calls.append(Call(kernel, argument_words(kernel, arguments), nodes or [self.node]))
+        """Emits a call for `nodes`, by default the current one. Runs in which a result is empty skip it."""
+        call = Call(kernel, by_words(kernel, arguments), nodes or [self.node], self._condition)
+        if any(type(dim) is int and not dim for result in call.results() for dim in result.shape):
+            return
+        for word in call.words.values():
+            if type(word) is Tensor and type(word.buffer) is Table:
+                self.store(word.buffer)
+        self.instructions.append(call)
+
+    @contextmanager
+    def only_if(self, condition: Condition | None) -> Iterator[None]:
+        """Lets each run decide on the calls that are emitted meanwhile, which spares a guard and a second plan.
+
+        Their operands must be in memory already, since other readers would miss work that was skipped.
+        """
+        self._condition = condition
+        yield
+        self._condition = None
+
+    def read(self, element: Tensor, *, never_negative: bool) -> Dim:
+        """The only element of a tensor, as a dimension. Unless it is known now, nothing can be compared with it."""
+        if element.known_content is not None:
+            return element.item() + 0  # The addition makes a number of a truth value.
+        symbol = self._new_symbol(None, never_negative=never_negative)
+        if type(element.buffer) is Table:
+            self.store(element.buffer)
+        self.instructions.append(Read(symbol, element.element(0)))
+        return symbol
 
     def pinned(self, dim: Dim) -> int:
         """The dimension as a number. A run with another value gets another plan."""
@@ -78,6 +109,7 @@ class Builder:
         return value
 
     def allocate(self, dtype: DType, shape: Shape, order: Order | None = None) -> Tensor:
+        """A contiguous tensor for kernels to write, by default in row-major order."""
         return Tensor(Scratch(prod(shape) * dtype.itemsize), dtype, shape, dense_strides(shape, order))
 
     def constant(self, array: Array) -> Tensor:
@@ -85,10 +117,18 @@ class Builder:
         tensor.known_content = array
         return tensor
 
-    def table(self, dtype: DType, shape: Shape, make: Callable[..., Array], *dims: Dim) -> Tensor:
-        """`make` gets the dimensions as numbers."""
-        table = Table(prod(shape) * dtype.itemsize, lambda *numbers: np.asarray(make(*numbers), dtype, order="C"), dims)
-        return Tensor(table, dtype, shape)
+    def table(self, dtype: DType, shape: tuple[int, ...], elements: Sequence[Dim]) -> Tensor:
+        """A tensor of int32 or int64 whose elements are dimensions, of which at least one is symbolic."""
+        tensor = Tensor(Table(dtype, elements), dtype, shape)
+        tensor.known_content = dimensions_array(elements).reshape(shape)
+        return tensor
+
+    def store(self, table: Table) -> None:
+        """Writes a table's elements to memory, unless that has been done."""
+        if table not in self._stored:
+            self._stored.add(table)
+            whole = Tensor(table, table.dtype, (len(table.elements),))
+            self.instructions += [Store(whole.element(index), dim) for index, dim in enumerate(table.elements)]
 
     def tensor(self, term: Term) -> Tensor:
         """The term in memory, in any layout."""
@@ -126,6 +166,7 @@ class Builder:
         return self.dense_ending_with(term, [axis])[0]
 
     def reshape(self, term: Term, shape: Shape) -> Tensor:
+        """The term in another shape: a view if its layout allows that, and otherwise a copy."""
         view = self.tensor(term).reshaped(shape) or self.dense(term).reshaped(shape)
         if view is None:
             raise AssertionError(f"{list(term.shape)} can't be viewed as {list(shape)}")
@@ -141,6 +182,7 @@ class Builder:
         return out
 
     def copy(self, x: Tensor, out: Tensor, nodes: Sequence[Node] = ()) -> None:
+        """Emits a copy between two views of one shape."""
         sizes, x_strides, strides = merged_axes(out.shape, out.order, x.strides, out.strides)
         # The kernel transposes the two innermost axes, so the source's contiguous one goes second.
         for axis in range(2, len(sizes)):

@@ -1,1 +1,1 @@
-"""Gives buffers their places and sizes their registers, and encodes a plan as the words that C replays."""
+"""Gives a plan's buffers their places in the workspace."""

@@ -1,1 +1,1 @@
-"""Runs plans, and does what the native replay cannot: planning, allocating and operators in Python."""
+"""Runs plans: their encoding for the interpreter, the sites that choose among them, and the state of a run."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -12,16 +12,23 @@ from pyort.base.cancellation import current_flag
 from pyort.base.errors import Fail, as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
 from pyort.graph.ir import Graph, Node, Value
+from pyort.kernels.frames import Frame
 from pyort.memory.element_types import name_of
 from pyort.memory.values import Data, Tensor
 from pyort.plan.packing.layouts import Packed
 from pyort.plan.replay.run_state import RunState, Timing
 
-if TYPE_CHECKING:
-    from pyort.plan.replay.program import Program
+
+class Runnable(Protocol):
+    """A subgraph that has been made ready to run. It takes its inputs, and then the outer values that it reads."""
+
+    graph: Graph
+
+    def run(self, inputs: list[Data], run: RunState) -> list[Data]: ...
 
 
 def describe(data: Data) -> str:
+    """The type and the shape, as errors and profiles show them."""
     if isinstance(data, (np.ndarray, Tensor)):
         return f"{name_of(data.dtype)}{list(data.shape)}"
     return "none" if data is None else "map" if isinstance(data, dict) else "sequence"
@@ -30,7 +37,7 @@ def describe(data: Data) -> str:
 class BoundBody:
     """A subgraph, with the outer values of one run."""
 
-    def __init__(self, program: Program, captured: list[Data], run: RunState) -> None:
+    def __init__(self, program: Runnable, captured: list[Data], run: RunState) -> None:
         self._program = program
         self.captured = captured
         self._run = run
@@ -46,39 +53,57 @@ class BoundBody:
         return self._program.run([*inputs, *self.captured], self._run)
 
 
+_Source: TypeAlias = Any  # a slot's number, a constant, a packed weight, or None for an omitted input
+
+
+def _fetched(frame: Frame, sources: list[_Source]) -> list[Data]:
+    return [frame.get(x) if type(x) is int else x.unpacked() if isinstance(x, Packed) else x for x in sources]
+
+
 class PythonStep:
-    def __init__(self, node: Node, slot_of: Callable[[Value | None], int], build: Callable[[Graph], Program]) -> None:
+    """`resolved` gives the outer value for a body's stand-in, and `build` makes a subgraph ready to run."""
+
+    def __init__(
+        self,
+        node: Node,
+        resolved: Callable[[Value], Value],
+        slot_of: Callable[[Value], int],
+        build: Callable[[Graph], Runnable],
+    ) -> None:
+        def source_of(value: Value | None) -> _Source:
+            if value is None or isinstance(value.fact, Packed):
+                return value and value.fact
+            return slot_of(value) if value.constant is None else value.constant
+
         self.node = node
-        self.inputs = [slot_of(value) for value in node.inputs]
-        self.outputs = [(index, slot_of(value)) for index, value in enumerate(node.outputs) if value is not None]
-        self._has_packed_weights = any(value and isinstance(value.fact, Packed) for value in node.inputs)
-        self.bodies = {
-            name: (build(graph), [slot_of(outer) for outer in graph.captures.values()])
+        self._inputs = [source_of(value and resolved(value)) for value in node.inputs]
+        self._outputs = [(index, slot_of(value)) for index, value in enumerate(node.outputs) if value is not None]
+        self._bodies = {
+            name: (build(graph), [source_of(resolved(outer)) for outer in graph.captures.values()])
             for name, graph in node.attributes.items()
             if isinstance(graph, Graph)
         }
 
-    def run(self, slots: list[Data], run: RunState, fallback: str) -> None:
+    def run(self, frame: Frame, run: RunState, fallback: str) -> None:
+        """Computes the node from the frame's slots into them. `fallback` is the reason that a profile shows."""
         node = self.node
-        inputs = [slots[slot] for slot in self.inputs]
-        if self._has_packed_weights:
-            inputs = [data.unpacked() if isinstance(data, Packed) else data for data in inputs]
+        inputs = _fetched(frame, self._inputs)
         attributes: dict[str, Any] = node.attributes
-        if self.bodies:
+        if self._bodies:
             attributes = attributes | {
-                name: BoundBody(program, [slots[slot] for slot in captured], run)
-                for name, (program, captured) in self.bodies.items()
+                name: BoundBody(program, _fetched(frame, captured), run)
+                for name, (program, captured) in self._bodies.items()
             }
         started = time.perf_counter()
         try:
             results = ignoring_float_errors(self._compute, inputs, attributes, run)
         except Exception as error:
             raise as_ort_error(error).within(f"{node} on ({', '.join(map(describe, inputs))})") from error
-        if self.outputs and self.outputs[-1][0] >= len(results):
+        if self._outputs and self._outputs[-1][0] >= len(results):
             raise Fail(f"{node} lists {len(node.outputs)} outputs, and its operator gives {len(results)}")
-        for index, slot in self.outputs:
-            slots[slot] = results[index]
-        if run.timings is not None and not self.bodies:
+        for index, slot in self._outputs:
+            frame.put(slot, results[index], False)
+        if run.timings is not None and not self._bodies:
             shapes = ", ".join(map(describe, inputs))
             seconds, provider = time.perf_counter() - started, getattr(node.operator.define, "provider_name", "")
             run.timings.append(Timing(node.name, node.op_type, shapes, seconds, fallback, started, provider))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pyort.base.cancellation import CancellationFlag
 from pyort.memory.element_types import Array
-from pyort.plan.replay.workspace import Workspaces
+from pyort.plan.replay.frames import Frames
 
 
 class Timing(NamedTuple):
@@ -22,12 +22,14 @@ class Timing(NamedTuple):
 
 
 class RunState:
-    __slots__ = ("cancellation", "destinations", "fresh", "timings", "workspaces")
+    """What a run's caller asks for, and what the run notes for it. If `timings` is a list, the run is profiled."""
+
+    __slots__ = ("cancellation", "destinations", "frames", "fresh", "timings")
 
     def __init__(self, cancellation: CancellationFlag, timings: list[Timing] | None = None) -> None:
         self.cancellation = cancellation
         self.timings = timings
-        self.workspaces: Workspaces | None = None  # in place of the session's
+        self.frames: Frames | None = None  # in place of the session's
         self.destinations: dict[object, Array] = {}  # by graph value: callers' buffers that kernels may write directly
         self.fresh: dict[int, Array] = {}  # by id: results that kernels wrote into new memory from the allocator
 

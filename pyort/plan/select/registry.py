@@ -128,8 +128,8 @@ def _decline(required: str, /, *_: Any, **__: Any) -> NoReturn:
 def fast_path_of(domain: str, op_type: str) -> str:
     """Gives the cases of an operator that need no numpy, or "" if there are none."""
     _load()
-    if not domain and op_type in ("Shape", "Size", "If"):
-        return "a condition that follows from shapes or small inputs" if op_type == "If" else "always"
+    if not domain and op_type in ("Shape", "Size", "If", "Loop", "Scan"):
+        return "from opset 9" if op_type == "Scan" else "always"
     found = _lowerings.get((domain, op_type))
     return found.cases if found else ""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pyort.graph.dims import Dim, identical
+from pyort.graph.dims import Dim, identical, maximum, minimum
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.kernels._native import lib
 from pyort.memory.element_types import BOOL, FLOAT32
@@ -71,19 +71,18 @@ def attended(
     # Rows that lie far apart share a few sets of the cache, and each tile of queries reads all of them.
     head_size = key_count * (plan.kernels.whole_vectors(depth) + plan.kernels.whole_vectors(value_depth))
     are_apart = any(not identical(arguments[name]["row_stride"], depth) for name in ("keys", "values"))
-    copies_heads = are_apart and head_size <= _MOST_COPIED_FLOATS
-    if copies_heads:
-        scratch_size += lib.ATTENTION_HEADER + head_size
+    head_room = minimum(head_size, _MOST_COPIED_FLOATS) if are_apart else 0
+    scratch_size += (lib.ATTENTION_HEADER + head_room) * are_apart
     plan.call(
         "attention",
-        copies_heads=copies_heads,
+        head_room=head_room,
         batch_invariant=plan.target.batch_invariant,
         out=out,
         scratch=plan.allocate(FLOAT32, (plan.threads, scratch_size)),
         scratch_size=scratch_size,
         batches=batches,
         heads=heads,
-        heads_per_key=heads // key_heads,
+        heads_per_key=heads // maximum(key_heads, 1),
         query_count=query_count,
         key_count=key_count,
         depth=depth,

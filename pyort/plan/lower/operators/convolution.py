@@ -15,6 +15,7 @@ from pyort.memory.element_types import FLOAT32, Array
 from pyort.ops.standard.convolution import conv_window
 from pyort.ops.standard.pooling import pool_window
 from pyort.ops.standard.windows import Window
+from pyort.plan.ir.instructions import Condition
 from pyort.plan.ir.terms import Tensor, Term, channels_last, is_one, merged_axes
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
@@ -22,7 +23,7 @@ from pyort.plan.lower.operators.arithmetic import add
 from pyort.plan.lower.operators.copies import padded
 from pyort.plan.lower.operators.products import as_factor, call_gemm, packed_now, row_arguments
 from pyort.plan.lower.operators.statistics import by_channel
-from pyort.plan.lower.operators.winograd import best_tile_size, by_lines, by_tiles, suits_lines
+from pyort.plan.lower.operators.winograd import best_tile_size, by_lines, by_tiles, margins_for_lines, suits_lines
 from pyort.plan.packing.layouts import Layout, Packed, Panels, Rows
 from pyort.plan.packing.winograd import WinogradPanels, by_filters, by_taps
 from pyort.plan.select.products import product_layout
@@ -62,7 +63,7 @@ def _select_algorithm(
         return choice(by_tiles, Layout(WinogradPanels, by_taps, (size,))) if target.winograd else choice(None, plain)
     layout = product_layout(target, weight.content, plain, may_round=weight.shape[1] % 2 == 0)
     has_lines = group == 1 and issubclass(layout.kind, Panels) and suits_lines(target, weight, strides[-1])
-    return choice(by_lines if has_lines else None, layout)
+    return choice(_by_lines_if_long if has_lines else None, layout)
 
 
 def padded_image(plan: Builder, x: Term, begins: Shape, ends: Shape) -> Tensor:
@@ -134,6 +135,26 @@ def _direct(plan: Builder, x: Term, weight: Term, window: Window, group: int) ->
         call_gemm(plan, nodes, weight, columns=filters, batch_columns=filters, **arguments, **result)
 
     return Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
+
+
+def _by_lines_if_long(plan: Builder, x: Term, weight: Panels, window: Window) -> Producer | None:
+    """Convolves by Winograd's method along rows if the input repays that. Where sizes vary, each run decides."""
+    margins = margins_for_lines(x, window)
+    if any(isinstance(margin, int) and margin < 0 for margin in margins):
+        return None
+    shortcut, varying = by_lines(plan, x, weight, window), tuple(x for x in margins if not isinstance(x, int))
+    if not shortcut or not varying:
+        return shortcut
+    is_long, is_short, image = Condition(varying), Condition(varying, is_negated=True), plan.tensor(x)
+    with plan.only_if(is_short):
+        direct = _direct(plan, image, weight, window, 1)
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        for condition, producer in ((is_short, direct), (is_long, shortcut)):
+            with plan.only_if(condition):
+                producer.emit(nodes, **result)
+
+    return Producer(plan, direct.shape, direct.order, emit)
 
 
 def _convolved(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Dim, example_of, identical
+from pyort.graph.dims import Dim, identical, typical_of
 from pyort.memory.element_types import INT32, INT64
 from pyort.ops.rules import integers, resolve_axis
 from pyort.ops.standard.padding import pad_widths
@@ -23,7 +23,7 @@ from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_t
 def concat(plan: Builder, *parts: Term, axis: int) -> Tensor:
     """Has each part written into its place. The result takes the layout of the largest part."""
     axis = resolve_axis(axis, len(plan.shape))
-    out = plan.allocate(parts[0].dtype, plan.shape, max(parts, key=lambda part: example_of(part.size)).order)
+    out = plan.allocate(parts[0].dtype, plan.shape, max(parts, key=lambda part: typical_of(part.size)).order)
     start: Dim = 0
     for part in parts:
         place = out.sliced(axis, start, part.shape[axis])

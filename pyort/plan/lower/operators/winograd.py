@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
+from pyort.graph.dims import Dim
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
@@ -108,11 +109,14 @@ def by_tiles(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> 
     return _producer(plan, "winograd", x, weight, window, weight.transformed, weight.survey, **arguments)
 
 
+def margins_for_lines(x: Term, window: Window) -> tuple[Dim, Dim]:
+    """An input is long enough to repay `by_lines` if neither of these is negative."""
+    return window.outputs[-1] - 12 * window.dilations[-1], x.shape[0] * prod(window.outputs) - _LEAST_POSITIONS
+
+
 def by_lines(plan: Builder, x: Term, weight: Panels, window: Window) -> Producer | None:
-    """Convolves along rows. Gives None if the input is too short for the method, or if the weights don't suit it."""
-    threes, dilation = Threes(weight), window.dilations[-1]
-    if not (window.outputs[-1] >= 12 * dilation and x.shape[0] * prod(window.outputs) >= _LEAST_POSITIONS):
-        return None
+    """Convolves along rows. Gives None if the weights don't suit the method."""
+    threes = Threes(weight)
     transformed = threes.transformed(weight, plan.target)
     if transformed is None:
         return None

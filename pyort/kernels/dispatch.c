@@ -1,5 +1,5 @@
+/* Finds out what the processor runs, and finds the kernels that were built for it. */
 #include <string.h>
-#include <time.h>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -7,9 +7,7 @@
 
 #include "blocks.h"
 #include "kernel_list.h" /* generated from arguments.h */
-#include "replay.h"
-
-typedef bool kernel(const void *arguments, struct thread_pool *pool);
+#include "dispatch.h"
 
 #define DECLARE(name, set) kernel name##_##set;
 #define ENTRY(name, set) {#name, name##_##set},
@@ -74,36 +72,12 @@ int64_t find_kernel(enum instruction_set set, const char *name) {
     return 0;
 }
 
-static const double SECONDS_BETWEEN_PAUSES = 0.2;
-
-static double seconds_on(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-int64_t replay(const int64_t *calls, int64_t first, void *const *bases, const int64_t *sizes, struct thread_pool *pool,
-               uintptr_t canceled, double *seconds) {
-    for (int64_t index = 0; index < first; index++) calls += 3 + calls[1] + 3 * calls[2];
-    double pause = seconds_on(CLOCK_MONOTONIC_COARSE) + SECONDS_BETWEEN_PAUSES;
-    int64_t outcome = REPLAY_DONE, words[MAX_ARGUMENT_WORDS];
+void call_kernel(int64_t function, const int64_t *words, struct thread_pool *pool) {
     unsigned float_mode = enter_float_mode(pool);
     pool = pool_enter(pool);
-    for (int64_t index = first; *calls && outcome == REPLAY_DONE; index++) {
-        kernel *function = (kernel *)calls[0];
-        int64_t word_count = calls[1], patch_count = calls[2];
-        memcpy(words, calls + 3, (size_t)word_count * sizeof *words);
-        for (calls += 3 + word_count; patch_count--; calls += 3)
-            words[calls[0]] = (int64_t)bases[calls[1]] + sizes[calls[2]];
-        double started = seconds ? seconds_on(CLOCK_MONOTONIC) : 0;
-        if (canceled && __atomic_load_n((const int *)canceled, __ATOMIC_RELAXED)) outcome = REPLAY_CANCELED;
-        else if (!function(words, pool)) outcome = index;
-        else if (*calls && seconds_on(CLOCK_MONOTONIC_COARSE) > pause) outcome = REPLAY_PAUSED - (index + 1);
-        if (seconds) seconds[index] = seconds_on(CLOCK_MONOTONIC) - started;
-    }
+    ((kernel *)function)(words, pool);
     pool_leave(pool);
     leave_float_mode(float_mode);
-    return outcome;
 }
 
 void share_tasks(struct thread_pool *pool, int64_t count, uintptr_t function, const void *context) {

@@ -1,9 +1,12 @@
 /* What Python calls. cffi reads this file too, so it has no include guard. */
 
 enum instruction_set { PORTABLE, AVX2, AVX512 };
-enum { REPLAY_DONE = -1, REPLAY_CANCELED = -2, REPLAY_PAUSED = -3, MAX_ARGUMENT_WORDS = 128 };
+enum { MAX_ARGUMENT_WORDS = 128 };
 
 struct thread_pool;
+
+/* A kernel returns false if it refuses its data. */
+typedef bool kernel(const void *arguments, struct thread_pool *pool);
 
 bool supports(enum instruction_set instruction_set);
 bool supports_vnni(void);
@@ -19,12 +22,8 @@ int64_t panel_width_of(enum instruction_set instruction_set);
 /* The address of a kernel, or 0. */
 int64_t find_kernel(enum instruction_set instruction_set, const char *name);
 
-/* Makes a list of calls. Each is a kernel's address, its number of argument words, its number of patches, the words,
- * and the patches; 0 ends the list. A patch is (word, base, size), and sets that word to bases[base] + sizes[size].
- * Returns the index of a call that failed, or a REPLAY_ value. `canceled` and `seconds` may be NULL.
- * So that Python can handle signals, a long list pauses: REPLAY_PAUSED - n asks for a call with `first` = n. */
-int64_t replay(const int64_t *calls, int64_t first, void *const *bases, const int64_t *sizes, struct thread_pool *pool,
-               uintptr_t canceled, double *seconds);
+/* Runs one kernel that can't fail, outside any plan. */
+void call_kernel(int64_t function, const int64_t *words, struct thread_pool *pool);
 
 enum { MAX_PROCESSORS = 1024 };
 

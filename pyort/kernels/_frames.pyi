@@ -1,0 +1,54 @@
+"""The state of one run, as `replay/module.c` shows it. Events are those of `replay/opcodes.h`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pyort.memory.element_types import Array, DType
+
+class Frame:
+    number: int  # It says more about the last event.
+    jumps: int  # It grows whenever a plan has run to its end.
+    has_overflowed: bool  # The last plan that was tried gave way because its arithmetic overflowed.
+    workspace: Array | None
+    workspace_size: int
+    is_oversized: bool  # The latest runs have needed far less memory than the frame holds.
+
+    def __init__(
+        self,
+        array_type: type,
+        dtypes: tuple[DType | None, ...],
+        new_array: Callable[[tuple[int, ...], DType], Array],
+        /,
+    ) -> None:
+        """`dtypes` go by their numbers in ONNX, and `new_array` makes the copies that Python gets of native values."""
+
+    def start(self, site: int, inputs: list[Any], pool: int, cancellation: int, flags: int, /) -> int:
+        """Puts the inputs into the first slots, and replays from the site until an event. The numbers are addresses."""
+
+    def resume(self) -> int:
+        """Replays until the next event."""
+
+    def jump(self, site: int, /) -> None:
+        """Makes the replay go on at the site with this address."""
+
+    def finish(self, slots: list[int], fresh: dict[int, Array] | None, /) -> list[Any]:
+        """The values of these slots; those that nothing else refers to also go into `fresh`. Empties every slot."""
+
+    def get(self, slot: int, /) -> Any:
+        """The slot's value. If that is in the heap, a copy from `new_array` takes its place."""
+
+    def peek(self, slot: int, /) -> Any:
+        """The same, but it changes nothing and takes no memory of the session's."""
+
+    def put(self, slot: int, value: Any, is_fresh: bool, /) -> None: ...
+    def set_workspace(self, memory: Array | None, /) -> None: ...
+    def add_to_heap(self, memory: Array, /) -> None: ...
+    def register(self, number: int, /) -> int: ...
+    def subject(self) -> Any:
+        """The site or the instruction that the last event is about."""
+
+    def plan(self) -> Any:
+        """The subject of the plan that is being replayed."""
+
+    def requested_shape(self) -> tuple[int, ...]:
+        """The shape of the tensor that `EVENT_ALLOCATE` asks for."""

@@ -1,0 +1,218 @@
+"""Checks that a plan is well formed: every read follows a write, and every view stays inside its buffer.
+
+Sizes are symbols, so the plan is checked with numbers in their place: those of the run that it was made for, and other
+samples that its guards admit. It sees the views that a kernel is given, and not what the kernel does with them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from itertools import pairwise
+from math import prod
+from typing import NamedTuple
+
+from pyort.graph.dims import Dim, Expr, Factor, evaluate, key_of, symbols_in, text_of
+from pyort.graph.ir import Value
+from pyort.plan.ir import instructions as ir
+from pyort.plan.ir.terms import Buffer, Fixed, Incoming, Scratch, Tensor
+
+
+class MalformedPlan(Exception):
+    """A plan would read or write memory that it must not. That is always a mistake of the planner."""
+
+
+class _Span(NamedTuple):
+    """The bytes from `start` up to `end` of a buffer, of which `count` are meant."""
+
+    start: int
+    end: int
+    count: int  # type: ignore[assignment]
+
+
+def verify(plan: ir.Plan) -> None:
+    """Raises `MalformedPlan`, with the first thing that is wrong."""
+    symbols = _defined_symbols(plan)
+    _check_regions(plan)
+    _check_values(plan)
+    for sample in _samples(symbols):
+        if all(guard.holds(sample) for guard in plan.guards):
+            _Walk(plan, sample).check()
+
+
+def _dims_of(tensor: Tensor) -> tuple[Dim, ...]:
+    return *tensor.shape, *tensor.strides, tensor.offset, tensor.buffer.size
+
+
+def _dims_in(instruction: ir.Instruction) -> Iterator[Dim]:
+    """The dimensions that an instruction needs."""
+    for tensor in ir.tensors_in(instruction):
+        yield from _dims_of(tensor)
+    match instruction:
+        case ir.Call(words=words, condition=condition):
+            yield from (word for word in words.values() if isinstance(word, Expr))
+            yield from condition.margins if condition else ()
+        case ir.Store(dim=dim) | ir.Jump(condition=Expr() as dim):
+            yield dim
+        case ir.Allocate(tensor=tensor) | ir.Alias(tensor=tensor) | ir.Constant(tensor=tensor):
+            yield from _dims_of(tensor)
+
+
+def _defined_symbols(plan: ir.Plan) -> dict[Factor, int | None]:
+    """Each symbol with its example. It checks that each is defined before it is used."""
+    symbols: dict[Factor, int | None] = {}
+    checked: set[Hashable] = set()
+
+    def use(dim: Dim) -> None:
+        if isinstance(dim, Expr) and key_of(dim) not in checked:
+            checked.add(key_of(dim))
+            if not all(symbol in symbols for symbol in symbols_in(dim)):
+                raise MalformedPlan(f"{text_of(dim)} is used before its symbols are defined")
+
+    def define(dim: Dim) -> None:
+        if isinstance(dim, Expr) and ir.bare_symbol(dim):
+            symbols.setdefault(next(symbols_in(dim)), dim.example)
+        use(dim)
+
+    for expectation in plan.entry:
+        for dim in expectation.tensor.shape if isinstance(expectation, ir.Match) else [expectation.dim]:
+            define(dim)
+    for dim in [guard.dim for guard in plan.guards] + [buffer.size for region in plan.regions for buffer in region]:
+        use(dim)
+    for instruction in plan.body:
+        for dim in _dims_in(instruction):
+            use(dim)
+        if isinstance(instruction, ir.Read):
+            define(instruction.dim)
+    return symbols
+
+
+def _samples(symbols: dict[Factor, int | None]) -> list[dict[str, int]]:
+    """The examples; larger sizes that all differ; and each size of the examples at 0."""
+    examples: dict[str, int] = {name: name.typical if known is None else known for name, known in symbols.items()}
+    if not symbols:
+        return [examples]
+    larger: dict[str, int] = {name: name.typical * (2 + index % 3) for index, name in enumerate(symbols)}
+    return [examples, larger, dict.fromkeys(symbols, 0)]
+
+
+def _check_regions(plan: ir.Plan) -> None:
+    """Buffers that share a region must never be alive at once."""
+    first: dict[Buffer, int] = {}
+    last: dict[Buffer, int] = {}
+    for time, instruction in enumerate(plan.body):
+        for tensor in ir.tensors_in(instruction):
+            first.setdefault(tensor.buffer, time)
+            last[tensor.buffer] = time
+    for index, region in enumerate(plan.regions):
+        lives = sorted((first[buffer], last[buffer]) for buffer in region if buffer in first)
+        for (_, end), (start, _) in pairwise(lives):
+            if start <= end:
+                raise MalformedPlan(f"two buffers of region {index} are both alive at instruction {start}")
+
+
+def _check_values(plan: ir.Plan) -> None:
+    """No value is read after its release, and the plan ends by going somewhere."""
+    released: set[Value] = set()
+    for time, instruction in enumerate(plan.body):
+        read = [x.buffer.value for x in ir.tensors_in(instruction) if isinstance(x.buffer, Incoming)]
+        match instruction:
+            case ir.Alias(source=source) | ir.Share(source=source) | ir.Append(item=source):
+                read.append(source)
+        if not released.isdisjoint(read):
+            raise MalformedPlan(f"instruction {time} reads a value that has been released")
+        if isinstance(instruction, ir.Release):
+            released.add(instruction.value)
+        elif isinstance(instruction, (ir.Allocate, ir.Alias, ir.Constant, ir.Share)):
+            released.discard(instruction.value)
+    last = plan.body[-1] if plan.body else None
+    if not (isinstance(last, ir.Finish) or (isinstance(last, ir.Jump) and last.condition is None)):
+        raise MalformedPlan("the plan doesn't end with a jump")
+
+
+class _Walk:
+    """Goes through a plan with numbers for its symbols, and notes which bytes of each buffer have been written."""
+
+    def __init__(self, plan: ir.Plan, sample: dict[str, int]) -> None:
+        self._plan = plan
+        self._sample = sample
+        self._numbers: dict[Hashable, int] = {}
+        self._placed: set[Buffer] = {buffer for region in plan.regions for buffer in region}
+        self._placed.update(x.tensor.buffer for x in plan.entry if isinstance(x, ir.Match))
+        self._written: dict[Buffer, _Span] = {}
+        self._place = ""
+
+    def check(self) -> None:
+        for time, instruction in enumerate(self._plan.body):
+            self._place = f"instruction {time}"
+            match instruction:
+                case ir.Call():
+                    self._place += f" ({instruction.kernel})"
+                    self._call(instruction)
+                case ir.Read(element=tensor):
+                    self._read(tensor)
+                case ir.Store(element=tensor):
+                    self._write(tensor)
+                case ir.Allocate(tensor=tensor):
+                    self._placed.add(tensor.buffer)
+                    self._span(tensor)
+                case ir.Alias(tensor=tensor) | ir.Constant(tensor=tensor):
+                    self._span(tensor)
+        for instruction in self._plan.body:
+            if isinstance(instruction, ir.Allocate):
+                self._place = f"the step that takes {instruction.value.name!r}"
+                self._read(instruction.tensor)
+
+    def _number(self, dim: Dim) -> int:
+        if not isinstance(dim, Expr):
+            return dim
+        key = key_of(dim)
+        if key not in self._numbers:
+            self._numbers[key] = evaluate(dim, self._sample)
+        return self._numbers[key]
+
+    def _call(self, call: ir.Call) -> None:
+        condition, results = call.condition, call.results()
+        if condition and all(self._number(margin) >= 0 for margin in condition.margins) == condition.is_negated:
+            return
+        if all(self._number(dim) for tensor in results for dim in tensor.shape):
+            for tensor in ir.tensors_in(call):
+                self._span(tensor)
+            for tensor in call.operands():
+                self._read(tensor)
+            for tensor in results:
+                self._write(tensor)
+
+    def _span(self, tensor: Tensor) -> _Span | None:
+        """The bytes that a view reaches, which must lie inside its buffer. None if it is empty."""
+        buffer, item_size = tensor.buffer, tensor.dtype.itemsize
+        axes = [(self._number(size), self._number(step)) for size, step in zip(tensor.shape, tensor.strides)]
+        if not isinstance(buffer, Fixed) and buffer not in self._placed:
+            raise self._error("uses a buffer that has no memory")
+        if any(size < 0 for size, _ in axes):
+            raise self._error("has a tensor with a negative size")
+        if not all(size for size, _ in axes):
+            return None
+        offset, reaches = self._number(tensor.offset), [(size - 1) * step for size, step in axes]
+        start = (offset + sum(reach for reach in reaches if reach < 0)) * item_size
+        end = (offset + sum(reach for reach in reaches if reach > 0) + 1) * item_size
+        if start < 0 or end > self._number(buffer.size):
+            raise self._error(f"reaches the bytes {start} to {end} of a buffer of {self._number(buffer.size)}")
+        return _Span(start, end, prod(size for size, step in axes if step) * item_size)
+
+    def _read(self, tensor: Tensor) -> None:
+        span = self._span(tensor)
+        if span and isinstance(tensor.buffer, Scratch):
+            written = self._written.get(tensor.buffer)
+            if not written or span.start < written.start or span.end > written.end or span.count > written.count:
+                raise self._error("reads bytes that nothing has written")
+
+    def _write(self, tensor: Tensor) -> None:
+        if not isinstance(tensor.buffer, Scratch):
+            raise self._error("writes to an input or a weight")
+        if span := self._span(tensor):
+            start, end, count = self._written.get(tensor.buffer, _Span(span.start, span.end, 0))
+            self._written[tensor.buffer] = _Span(min(start, span.start), max(end, span.end), count + span.count)
+
+    def _error(self, what: str) -> MalformedPlan:
+        numbers = ", ".join(f"{name} = {number}" for name, number in self._sample.items())
+        return MalformedPlan(f"{self._place} {what}" + (f", where {numbers}" if numbers else ""))

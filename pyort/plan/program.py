@@ -1,0 +1,168 @@
+"""A graph made ready to run. A run is one native call, which returns early only for what needs Python."""
+
+from __future__ import annotations
+
+from pyort.base.addresses import address_of_pointer
+from pyort.base.errors import as_ort_error
+from pyort.base.float_errors import ignoring_float_errors
+from pyort.base.fork import fork_safe_lock
+from pyort.graph.ir import Graph, Node, Value
+from pyort.kernels._native import lib
+from pyort.kernels.frames import Frame
+from pyort.memory.values import Data
+from pyort.plan.ir.instructions import Allocate, Host, Plan, Site
+from pyort.plan.lower.analysis import updatable_inputs
+from pyort.plan.planner import Doubt, Planner, Request, analyzed
+from pyort.plan.replay.encoding import Linker, Variant
+from pyort.plan.replay.frames import Frames
+from pyort.plan.replay.python_step import PythonStep
+from pyort.plan.replay.run_state import RunState
+from pyort.plan.replay.sites import Chain, Sites
+from pyort.plan.replay.timings import timings_of
+from pyort.plan.target import Target
+
+_IS_PROFILED, _HAS_DESTINATIONS = lib.RUN_IS_PROFILED, lib.RUN_HAS_DESTINATIONS
+_FINISHED, _HOST, _ALLOCATE = lib.EVENT_FINISHED, lib.EVENT_HOST, lib.EVENT_ALLOCATE
+
+
+class _Slots(dict[Value, int]):
+    """Numbers the values that pass from plan to plan, as they are first asked for."""
+
+    def __missing__(self, value: Value) -> int:
+        return self.setdefault(value, len(self))
+
+
+class Program:
+    """Plans are made when a run first needs them. Any number of threads may run a program at once.
+
+    The session's program is given no `frames`, and shares its own with those of the subgraphs that definitions run.
+    """
+
+    def __init__(self, graph: Graph, target: Target, frames: Frames | None = None) -> None:
+        self.graph = graph
+        self.frames = frames or Frames(target.allocator)
+        self._is_main = frames is None
+        self._target = target
+        self._pool = address_of_pointer(target.pool.pointer)
+        self._sites, self._slots = Sites(), _Slots()
+        linker = Linker(target.kernels, self._slots.__getitem__, self._sites.address_of)
+        self._planner = Planner(graph, target, linker, is_main=self._is_main)
+        schedule = self._planner.schedule
+        # A value that is listed twice among the inputs takes up two slots, since a run is given both.
+        for value in (*schedule.inputs, *schedule.presets):
+            self._slots[Value() if value in self._slots else value]
+        self._presets: list[Data] = [value.constant for value in schedule.presets]
+        self._outputs = [self._slots[value] for value in graph.outputs]
+        self._start = self._sites.address_of(Site(0))
+        self._python_steps: dict[Node, PythonStep] = {}
+        self._lock = fork_safe_lock()
+        self.updatable = analyzed(target, updatable_inputs, graph, dict[int, int]()) if self._is_main else {}
+
+    def plans(self) -> list[Plan]:
+        """Those that runs have made so far, in the order of the graph."""
+        chains = sorted(self._sites.chains.values(), key=lambda chain: chain.site.position)
+        return [variant.plan for chain in chains for variant in chain.variants]
+
+    def run(self, inputs: list[Data], run: RunState) -> list[Data]:
+        """The graph's outputs. A run that fails drops its frame, and all that is in it."""
+        frames = run.frames or self.frames
+        try:
+            frame = frames.idle.pop()
+        except IndexError:
+            frame = frames.new()
+        _epoch = self._sites.epoch  # It keeps the plans alive that this run may be in.
+        flags = (run.timings is not None and _IS_PROFILED) | (_HAS_DESTINATIONS if run.destinations else 0)
+        event = frame.start(self._start, inputs + self._presets, self._pool, run.cancellation.address, flags)
+        if event != _FINISHED:
+            self._serve(event, frame, run)
+        results = frame.finish(self._outputs, run.fresh if self._is_main else None)
+        if not frame.is_oversized or frames.keeps_oversized:
+            frames.idle.append(frame)
+        return results
+
+    def _serve(self, event: int, frame: Frame, run: RunState) -> None:
+        """Does what the interpreter asks for, until the run has finished."""
+        doubts: list[Doubt] = []
+        newest: tuple[int | None, int] | None = None
+        while event != _FINISHED:
+            if event == _HOST:
+                self._run_in_python(frame.subject(), frame, run)
+            elif event == _ALLOCATE:
+                self._allocate(frame.subject(), frame, run)
+            elif event == lib.EVENT_NO_PLAN:
+                # The newest plan has refused the very run that it was made for if no other has run since.
+                is_misfit = newest == (frame.number, frame.jumps)
+                newest = self._plan(frame.subject(), frame, run, doubts, is_misfit=is_misfit), frame.jumps
+            else:
+                self._provide(event, frame, run)
+            event = frame.resume()
+        for doubt in doubts:
+            self._target.faults.report(*doubt)
+
+    def _provide(self, event: int, frame: Frame, run: RunState) -> None:
+        """Handles the events that a warm run rarely has."""
+        frames = run.frames or self.frames
+        match event:
+            case lib.EVENT_NEEDS_WORKSPACE:
+                frames.grow_workspace(frame, frame.number)
+            case lib.EVENT_NEEDS_HEAP:
+                frame.add_to_heap(frames.memory(frame.number))
+            case lib.EVENT_NEEDS_DENSE:
+                frame.put(frame.number, frame.get(frame.number).copy(), False)
+            case lib.EVENT_REFUSED:
+                site = self._planner.site_after_refusal(frame.plan().plan.site, frame.subject())
+                frame.jump(self._sites.address_of(site))
+            case lib.EVENT_REPORT if run.timings is not None:
+                run.timings += timings_of(frame)
+            case lib.EVENT_OUT_OF_MEMORY:
+                raise as_ort_error(MemoryError())
+        run.obey_cancellation()
+
+    def _allocate(self, instruction: Allocate, frame: Frame, run: RunState) -> None:
+        """Gives a value the caller's own buffer if that fits, and otherwise a new one."""
+        value, shape, dtype = instruction.value, frame.requested_shape(), instruction.tensor.dtype
+        array = run.destinations.get(value)
+        is_new = array is None or array.shape != shape or array.dtype != dtype
+        if is_new:
+            array = self._target.placements.get(value, self._target.allocator).result(shape, dtype)
+        frame.put(self._slots[value], array, is_new)
+
+    def _run_in_python(self, instruction: Host, frame: Frame, run: RunState) -> None:
+        run.obey_cancellation()
+        step = self._python_steps.get(instruction.node) or self._new_python_step(instruction.node)
+        step.run(frame, run, instruction.reason)
+
+    def _new_python_step(self, node: Node) -> PythonStep:
+        def build(body: Graph) -> Program:
+            return Program(body, self._target, self.frames)
+
+        with self._lock:
+            step = PythonStep(node, self._planner.schedule.resolved, self._slots.__getitem__, build)
+            return self._python_steps.setdefault(node, step)
+
+    def _plan(self, chain: Chain, frame: Frame, run: RunState, doubts: list[Doubt], *, is_misfit: bool) -> int | None:
+        """Adds a plan to a site at which none fits the run, and gives its address."""
+        site = chain.site
+        if frame.has_overflowed and (is_misfit or frame.number == chain.overflowing):
+            # No register holds these sizes, so another plan would not help. The definition gives them a meaning.
+            chain.overflowing = frame.number
+            frame.jump(self._sites.address_of(Site(site.position, site.position)))
+            return None
+        with self._lock:
+            if chain.last_address != frame.number:  # Another thread has just added a plan, which may fit.
+                chain.link()
+                return None
+            request = Request(lambda value: frame.peek(self._slots[value]), run.obey_cancellation, doubts)
+            variant = (
+                self._after_misfit(site)
+                if is_misfit
+                else ignoring_float_errors(self._planner.variant_for, site, request)
+            )
+            self._sites.add(chain, variant)
+        return variant.address
+
+    def _after_misfit(self, site: Site) -> Variant:
+        """A plan that doesn't serve the run that it was made for would be made again without end."""
+        error = RuntimeError("a plan's guards refuse the inputs that it was made for")
+        self._target.faults.report(f"guarding {self._planner.schedule.steps[site.position].node}", error)
+        return self._planner.host_variant(site, f"planning it failed: {error}")

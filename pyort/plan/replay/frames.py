@@ -1,0 +1,37 @@
+"""The frames of a session. Each holds the slots, the registers and the memory of one run at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pyort.kernels.frames import Frame
+from pyort.memory.allocators import Allocator
+from pyort.memory.element_types import STRING, UINT8, Array, code_of, dtype_of
+
+_DTYPES = tuple(dtype_of(code) if code and code != code_of(STRING) else None for code in range(14))
+
+
+class Frames:
+    """Holds as many as have been in use at once. It needs no lock, since a list's `pop` and `append` are atomic."""
+
+    keeps_oversized = False  # Otherwise a frame is dropped once its memory has long been far more than runs need.
+
+    def __init__(self, allocator: Allocator) -> None:
+        self.idle: list[Frame] = []
+        self._allocator = allocator
+
+    def new(self) -> Frame:
+        return Frame(np.ndarray, _DTYPES, self._allocator.result)
+
+    def drop_idle(self) -> None:
+        self.idle.clear()
+
+    def grow_workspace(self, frame: Frame, size: int) -> None:
+        """It grows by at least a quarter, so that inputs which keep growing don't get new memory each time."""
+        size = max(size, frame.workspace_size * 5 // 4)
+        frame.set_workspace(None)
+        frame.set_workspace(self.memory(size))
+
+    def memory(self, size: int) -> Array:
+        """At least so many bytes, for a frame's workspace or its heap."""
+        return self._allocator.empty((size,), UINT8)
