@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from math import prod
 from sys import getrefcount
 from typing import Any
@@ -16,9 +17,10 @@ from pyort.memory.regions import UNIT, ArenaConfig, Regions
 
 _LARGEST_RECYCLED = 1 << 20  # From this size on, filling an array costs far more than making it.
 _MOST_RECYCLED = 16
-# Results of up to `_LARGEST_BATCHED` bytes come in batches once the caller holds `_LEAST_COLLECTED` of one kind.
+# Results of up to `_LARGEST_BATCHED` bytes come in batches once the caller holds `_LEAST_COLLECTED` of about one size.
 # After `_BATCHES_IN_A_ROW`, single arrays are tried again, which shows whether they are still being kept.
-_BATCH_BYTES, _LARGEST_BATCHED, _LEAST_COLLECTED, _BATCHES_IN_A_ROW = 4096, 512, 4, 32
+_LARGEST_BATCHED, _LEAST_COLLECTED, _BATCHES_IN_A_ROW = 16 << 10, 4, 32
+_LEAST_BATCH_BYTES, _LEAST_BATCH_COUNT = 4096, 16
 
 _Kind = tuple[tuple[int, ...], DType]
 
@@ -38,6 +40,11 @@ def _references_with_one_view() -> int:
 _ONE_VIEW = _references_with_one_view()
 
 
+def _room_for(size: int) -> int:
+    """The place that a result takes in a batch. Results of many shapes share a power of two."""
+    return 1 << (size - 1).bit_length() if size > KERNEL_ALIGNMENT else KERNEL_ALIGNMENT
+
+
 class Arena(Allocator):
     """Arrays refer to the regions and not to this object, so its end tells that the last user is gone.
 
@@ -50,8 +57,8 @@ class Arena(Allocator):
     def __init__(self, backing: Allocator, config: ArenaConfig | None = None) -> None:
         super().__init__(backing.info)
         self._recycled: dict[_Kind, list[tuple[Array, int]]] = {}
-        self._batches: dict[_Kind, list[Array]] = {}  # These results are not yet handed out.
-        self._batches_due: dict[_Kind, int] = {}
+        self._batches: dict[int, list[tuple[Any, int]]] = {}  # By room, these are the blocks and offsets not yet used.
+        self._batches_due: dict[int, int] = {}
         self._reuses = 0
         self.regions = Regions(backing, config or ArenaConfig())
         if isinstance(backing, CountingAllocator):
@@ -66,23 +73,25 @@ class Arena(Allocator):
             if getrefcount(entry[0]) == _ONE_VIEW:
                 self._reuses += 1
                 return view
-        try:
-            return self._batches[shape, dtype].pop()
-        except (KeyError, IndexError):
-            pass
-        if self._batches_due.get((shape, dtype)):
-            return self._new_batch(shape, dtype)
-        return self._new_array(shape, dtype)[0]
-
-    def _new_batch(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        """Cuts a block into arrays of one shape and type, returns the first, and keeps the others for later."""
         size = prod(shape) * dtype.itemsize
-        room = size + -size % KERNEL_ALIGNMENT
-        memory = self.regions.empty((_BATCH_BYTES,), UINT8).base
-        first, *rest = [np.ndarray(shape, dtype, memory, at) for at in range(0, _BATCH_BYTES - room + 1, room)]
-        self._batches[shape, dtype] = rest
-        self._batches_due[shape, dtype] = max(self._batches_due.get((shape, dtype), 0) - 1, 0)
-        return first
+        room = _room_for(size)
+        if room not in self._batches_due or not size or dtype is STRING:
+            return self._new_array(shape, dtype)[0]
+        try:
+            memory, offset = self._batches[room].pop()
+        except (KeyError, IndexError):
+            if not self._batches_due.get(room):
+                return self._new_array(shape, dtype)[0]
+            memory, offset = self._new_batch(room)
+        return np.ndarray(shape, dtype, memory, offset)
+
+    def _new_batch(self, room: int) -> tuple[Any, int]:
+        """Cuts a block into places of one size, returns the first, and keeps the others for later."""
+        size = max(_LEAST_BATCH_BYTES, _LEAST_BATCH_COUNT * room)
+        memory = self.regions.empty((size,), UINT8).base
+        self._batches[room] = [(memory, offset) for offset in range(room, size, room)]
+        self._batches_due[room] = self._batches_due.get(room, 1) - 1
+        return memory, 0
 
     def empty_with_address(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
         # This repeats the loop of `result`, which can't afford a call.
@@ -126,12 +135,12 @@ class Arena(Allocator):
             self._recycled = kept
 
     def _start_batches(self, held: dict[_Kind, list[tuple[Array, int]]]) -> None:
-        """Has the kinds of results that the caller collects come in batches, and takes them out of `held`."""
-        for kind, entries in list(held.items()):
-            if len(entries) >= _LEAST_COLLECTED and entries[0][0].nbytes <= _LARGEST_BATCHED:
-                if len(self._batches_due) >= _MOST_RECYCLED:
-                    self._end_batches()
-                self._batches_due[kind] = _BATCHES_IN_A_ROW
+        """Has the sizes of results that the caller collects come in batches, and takes them out of `held`."""
+        rooms = {kind: _room_for(entries[0][0].nbytes) for kind, entries in held.items()}
+        counts = Counter(rooms[kind] for kind, entries in held.items() for _ in entries)
+        for kind, room in rooms.items():
+            if counts[room] >= _LEAST_COLLECTED and room <= _LARGEST_BATCHED:
+                self._batches_due[room] = _BATCHES_IN_A_ROW
                 del held[kind]
 
     def _end_batches(self) -> None:
