@@ -86,7 +86,7 @@ def test_results_are_kept_while_calls_are_timed(monkeypatch):
         def __del__(self):
             Result.alive -= 1
 
-    monkeypatch.setattr(worker, "_open", lambda *_: Result)
+    monkeypatch.setattr(worker, "open_session", lambda *_: Result)
     runner = worker.SessionRunner("pyort", BY_NAME["tiny"]._replace(cases=[{}] * 10), 1, {})
     runner.start(times_loading=False)
     assert Result.most_alive <= 3

@@ -16,6 +16,7 @@ from benchmarks.zoo.report import zoo
 PARTS = {
     "zoo": zoo,
     "speed": reports.speed,
+    "plans": reports.plans,
     "threads": reports.threads,
     "scaling": reports.scaling,
     "bfloat16": reports.bfloat16,
@@ -67,8 +68,10 @@ def read_settings(arguments: list[str]) -> argparse.Namespace:
         parser.error(f"nothing in {', '.join(asked)} matches {settings.only}")
     if settings.chart and ("zoo" not in settings.parts or not settings.chart.parent.is_dir()):
         parser.error("--chart needs the part `zoo`, and a file in a folder that exists")
-    if settings.config and (settings.language_models or {"start", "calls", "memory"} & set(settings.parts)):
-        parser.error("--config reaches neither the language models nor the parts `start`, `calls` and `memory`")
+    if settings.config and (settings.language_models or {"plans", "start", "calls", "memory"} & set(settings.parts)):
+        parser.error(
+            "--config reaches neither the language models nor the parts `plans`, `start`, `calls` and `memory`"
+        )
     return settings
 
 

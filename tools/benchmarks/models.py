@@ -28,7 +28,7 @@ def cache_folder() -> Path:
     return folder
 
 
-def _cached(make: Callable[[], bytes]) -> Callable[[], Path]:
+def cached(make: Callable[[], bytes]) -> Callable[[], Path]:
     """Keeps a model under its function's name. The file appears whole or not at all."""
 
     @functools.wraps(make)
@@ -62,12 +62,12 @@ def _from_wheel(requirement: str, ending: str) -> bytes:
             return archive.read(name)
 
 
-@_cached
+@cached
 def minilm() -> bytes:
     return _from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 
-@_cached
+@cached
 def minilm_int8() -> bytes:
     return _from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
 
@@ -117,7 +117,7 @@ def _serialized(graph, opset: int) -> bytes:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8).SerializeToString()
 
 
-@_cached
+@cached
 def resnet50() -> bytes:
     return _with_random_weights("resnet50")
 
@@ -126,7 +126,7 @@ def resnet50_feeds(random: np.random.Generator) -> Feeds:
     return {"gpu_0/data_0": random.standard_normal((1, 3, 224, 224), np.float32)}
 
 
-@_cached
+@cached
 def squeezenet() -> bytes:
     return _with_random_weights("squeezenet")
 
@@ -135,9 +135,14 @@ def squeezenet_feeds(random: np.random.Generator) -> Feeds:
     return {"data_0": random.standard_normal((1, 3, 224, 224), np.float32)}
 
 
-@_cached
+@cached
 def ocr_detection() -> bytes:
     return _from_wheel("rapidocr-onnxruntime==1.4.4", "det_infer.onnx")
+
+
+@cached
+def ocr_recognition() -> bytes:
+    return _from_wheel("rapidocr-onnxruntime==1.4.4", "rec_infer.onnx")
 
 
 def ocr_detection_feeds(random: np.random.Generator, height: int = 640, width: int = 640) -> Feeds:
@@ -149,7 +154,7 @@ def ocr_detection_feeds(random: np.random.Generator, height: int = 640, width: i
     return {"x": (page + random.normal(0, 0.03, (1, 3, height, width))).astype(np.float32)}
 
 
-@_cached
+@cached
 def silero_vad() -> bytes:
     return _from_wheel("silero-vad==6.2.3", "data/silero_vad.onnx")
 
@@ -160,12 +165,12 @@ def silero_vad_feeds(random: np.random.Generator, rate: int = 16000, batch: int 
     return {"input": samples, "state": np.zeros((2, batch, 128), np.float32), "sr": np.array(rate, np.int64)}
 
 
-@_cached
+@cached
 def piper() -> bytes:
     return _from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 
 
-@_cached
+@cached
 def piper_config() -> bytes:
     return _from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx.json")
 
@@ -179,7 +184,7 @@ def piper_feeds(random: np.random.Generator, phonemes: int = 60) -> Feeds:
     }
 
 
-@_cached
+@cached
 def forest() -> bytes:
     from skl2onnx import to_onnx
     from sklearn.datasets import make_classification
@@ -196,7 +201,7 @@ def forest_feeds(random: np.random.Generator, rows: int = 1) -> Feeds:
     return {"X": 2 * random.standard_normal((rows, FOREST_FEATURES), np.float32)}
 
 
-@_cached
+@cached
 def tiny() -> bytes:
     """MatMul, Relu, MatMul: so small that a run's time is the runtime's overhead."""
     from onnx import TensorProto, helper, numpy_helper

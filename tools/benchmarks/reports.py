@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks import arithmetic, c_programs, tables
+from benchmarks import arithmetic, c_programs, planning, tables
 from benchmarks import memory as footprints
 from benchmarks.installs import python_packages, run_client
 from benchmarks.racing import THREADS, Contender, Figures, Pace, RaceError, pair, race
 from benchmarks.voice_activity import SHERPA
-from benchmarks.workloads import SCALED, Workload
+from benchmarks.workloads import CONTROL_FLOW_WORKLOADS, SCALED, Workload
 from pyort.kernels.binding import chosen_kernels
 
 _ROUNDS = 3
@@ -59,6 +59,22 @@ def speed(settings: Namespace) -> None:
     tables.heading("group", "geometric mean", "slowest")
     for group, own in ratios.items():
         tables.row(group, f"{geometric_mean(own.values()):.2f}x", f"{min(own.values()):.2f}x")
+
+
+def plans(settings: Namespace) -> None:
+    """control flow, shapes that change or depend on data, and the cost of planning"""
+    tables.heading("workload", "ONNX Runtime", "pyort", "speed", "error")
+    for workload in CONTROL_FLOW_WORKLOADS:
+        theirs, ours = _race(workload, pair(settings.config), settings)
+        times = (tables.duration(figures["run"]) for figures in (theirs, ours))
+        tables.row(workload.name, *times, f"**{theirs['run'] / ours['run']:.2f}x**", tables.error(ours["error"]))
+    print()
+    tables.heading("", "ONNX Runtime", "pyort")
+    for title in planning.MEASURES:
+        figures = (
+            planning.measured(runtime, title, settings.rounds or _ROUNDS) for runtime in ("onnxruntime", "pyort")
+        )
+        tables.row(title, *figures)
 
 
 def threads(settings: Namespace) -> None:

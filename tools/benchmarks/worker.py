@@ -36,7 +36,7 @@ class Runner(Protocol):
         """Pickles outputs of the latest calls."""
 
 
-def _open(runtime: Any, path: str, threads: int, config: dict[str, str]) -> Run:
+def open_session(runtime: Any, path: str | bytes, threads: int, config: dict[str, str]) -> Run:
     if runtime.__name__ == "openvino":
         settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
         request = runtime.Core().compile_model(path, "CPU", settings).create_infer_request()
@@ -49,7 +49,7 @@ def _open(runtime: Any, path: str, threads: int, config: dict[str, str]) -> Run:
     return runtime.InferenceSession(path, options).run
 
 
-def _megabytes(figure: str) -> float:
+def megabytes(figure: str) -> float:
     (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(figure))
     return int(line.split()[1]) / 1024
 
@@ -69,19 +69,19 @@ class SessionRunner:
     def start(self, times_loading: bool) -> dict[str, float]:
         path, started = str(self._workload.model()), perf_counter()
         runtime = importlib.import_module(self._runtime)
-        figures = {"idle_mb": _megabytes("VmRSS")}
-        self._run = _open(runtime, path, self._threads, self._config)
+        figures = {"idle_mb": megabytes("VmRSS")}
+        self._run = open_session(runtime, path, self._threads, self._config)
         for inputs, kept in zip(self._sizes, self._kept):
             for feeds in inputs:
                 # Only the first and the last result stay, so that the peak memory is the runtime's.
                 kept[1:] = [self._run(None, feeds)]
                 figures.setdefault("cold_start", perf_counter() - started)
-        figures["peak_mb"] = _megabytes("VmHWM")
+        figures["peak_mb"] = megabytes("VmHWM")
         if times_loading:
             # pyort imports its modules when a model needs them, so only a later load is free of that.
             del self._run
             started = perf_counter()
-            self._run = _open(runtime, path, self._threads, self._config)
+            self._run = open_session(runtime, path, self._threads, self._config)
             figures["load"] = perf_counter() - started
             self._passes(self._sizes, 0, [[] for _ in self._sizes])
         return figures
@@ -138,7 +138,7 @@ class ClientRunner:
         self._teller = Storyteller(str(self._workload.model()), self._threads)
         _, self._logits, seconds = self._teller.tell()
         load = self._teller.load_seconds
-        return {"load": load, "cold_start": load + seconds["prompt"], "peak_mb": _megabytes("VmHWM")}
+        return {"load": load, "cold_start": load + seconds["prompt"], "peak_mb": megabytes("VmHWM")}
 
     def warm_up(self) -> list[tuple[float, int]]:
         return [(*self.burst(0, [1], 1), 1)]

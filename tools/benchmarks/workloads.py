@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import language_models, models, outputs
+from benchmarks import control_flow, language_models, models, outputs
 from benchmarks.zoo import catalog
 
 
@@ -83,6 +83,8 @@ LANGUAGE_WORKLOADS = [
     for phase in ("prompt", "decode")
 ]
 
+CONTROL_FLOW_WORKLOADS = [Workload("control flow", *case) for case in control_flow.CASES]
+
 # Pairs of which the second has ten times the batch or the length.
 SCALED = [
     (_text("MiniLM 1x48", [{"tokens": 48}] * 2), _text("MiniLM 1x480", [{"tokens": 480}] * 2)),
@@ -113,5 +115,6 @@ _ZOO = [_from_zoo(model) for model in catalog.MODELS]
 
 BY_NAME = {
     workload.name: workload
-    for workload in (*WORKLOADS, *LANGUAGE_WORKLOADS, *_ZOO, *(one for pair in SCALED for one in pair))
+    for group in (WORKLOADS, LANGUAGE_WORKLOADS, CONTROL_FLOW_WORKLOADS, _ZOO, *SCALED)
+    for workload in group
 }
