@@ -8,7 +8,8 @@ import numpy as np
 
 from benchmarks.models import Feeds, cached
 
-_STEP = "p = MatMul(h, w)  next = Tanh(p)"
+# Adding the input keeps the state from decaying into denormals, whose cost would hide that of the loop.
+_STEP = "p = MatMul(h, w)  q = Add(p, x)  next = Tanh(q)"
 _LISTS = range(8)
 
 
