@@ -107,9 +107,10 @@ class Planner:
     def _longest_segment(self, site: Site, request: Request) -> Variant:
         """A step that declines leaves half its work and its guards behind, so the segment is then lowered again."""
         steps = self.schedule.steps
-        stop = len(steps) if site.barrier is None else site.barrier
+        stop = end = len(steps) if site.barrier is None else site.barrier
+        guesses = True
         while True:
-            entry = Entry(self._context.history, self._site_histories[site])
+            entry = Entry(self._context.history, self._site_histories[site], guesses=guesses)
             segment, is_followed = Segment(self._context, site, entry, request.data_of), False
             try:
                 segment.follow(stop, request.checkpoint)
@@ -124,7 +125,9 @@ class Planner:
                 reason = self._blame(doing, error, request.doubts)
                 # Assembling is done for all the steps together, so halving the segment is what finds the one at fault.
                 stop = (site.position + min(segment.position, stop)) // 2 if is_followed else segment.position
-                if stop == site.position:
+                if stop == site.position and entry.has_guessed:
+                    stop, guesses = end, False
+                elif stop == site.position:
                     return self._by_definition(site, reason, request, entry)
 
     def _by_definition(self, site: Site, reason: str, request: Request, entry: Entry | None = None) -> Variant:
@@ -141,7 +144,7 @@ class Planner:
         """Notes which sizes of a node's results will change, so that the next segment's first plan has symbols."""
         step, history = self.schedule.steps[site.position], self._context.history
         if step.kind is Kind.NODE and self._target.native:
-            trace = Trace(self._context, Entry(history, SiteHistory()), request.data_of)
+            trace = Trace(self._context, Entry(history, SiteHistory(), guesses=True), request.data_of)
             try:
                 facts = trace.inferred(step.node)
             except (Declined, Undecided, *MODEL_ERRORS) as error:  # The definition gives the error, if there is one.

@@ -139,3 +139,12 @@ def test_a_site_drops_its_oldest_plans_while_other_threads_run_them(monkeypatch,
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(check, list(range(11)) * 10))
     assert sum(plan.site.position == 0 for plan in session.program.plans()) == kept
+
+
+def test_a_length_that_is_fed_is_a_symbol_at_once_and_an_axis_is_not():
+    model = parsed(
+        "g (float[4, 9] x, int64[1] end, int64[1] axes) => (y) <int64[1] zero = {0}, int64[1] one = {1}> {"
+        "part = Slice(x, zero, end, one)  y = ReduceSum(part, axes) }"
+    )
+    runs = [{"x": normal(4, 9), "end": int64(end), "axes": int64(1)} for end in (3, 5, 8, 2)]
+    assert plan_count(model, runs) == 2

@@ -73,9 +73,15 @@ class SiteHistory:
 
 
 class Entry:
-    """Collects what one plan expects of the values that earlier plans, or the caller, have given."""
+    """Collects what one plan expects of the values that earlier plans, or the caller, have given.
 
-    def __init__(self, history: History, site: SiteHistory) -> None:
+    A lone integer that decides a shape is usually a length or a position. So an entry that `guesses` takes it to change
+    before it is seen to. That is wrong for an axis, which a lowering needs as a number.
+    """
+
+    def __init__(self, history: History, site: SiteHistory, *, guesses: bool = False) -> None:
+        self.has_guessed = False
+        self._guesses = guesses
         self.symbols = Symbols()
         self.expectations: list[Match | Read] = []
         self._history = history
@@ -138,6 +144,8 @@ class Entry:
             for index, number in enumerate(array.reshape(-1).tolist()):
                 part = "element", index
                 varies = self._history.varies(value, part, number)
+                if not varies and self._guesses and array.size == 1:
+                    varies = self.has_guessed = True
                 dim = self._symbol_for(value, part, number, elements) if varies else number
                 if isinstance(dim, Expr) and number >= 0:
                     self.symbols.require(Guard(dim, ">="))
