@@ -4,15 +4,19 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import onnx
-from onnx import defs
+from onnx import defs, parser
 
 from pyort.abi._declarations import SLOTS
 from pyort.abi.slots.refusals import UNIMPLEMENTED, is_vendors
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.ops.binding import signature_of
 from pyort.ops.registry import DOMAINS, Operator, all_operators
+from pyort.plan.ir.printing import text_of_plan
 from pyort.plan.select.registry import fast_path_of
+from pyort.runtime.options import SessionOptions
+from pyort.runtime.session import Session
 from support.node_suite import KNOWN_FAILURES, is_random, load_cases
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -92,7 +96,17 @@ def refused_slots() -> str:
     return _table(["slots", "status", "reason"], rows)
 
 
+def example_plans() -> str:
+    """What `pyort inspect --plan` ends with, for the model that the page shows and for each of its branches."""
+    (text,) = re.findall(r"```onnx\n(.*?)```", (DOCS / "plans.md").read_text("utf-8"), re.DOTALL)
+    session = Session(parser.parse_model(text).SerializeToString(), SessionOptions())
+    for sharpens in (True, False):
+        session.run({"x": np.ones((3, 64), np.float32), "sharpens": np.array(sharpens)}, ["y"])
+    return "```text\n" + "\n\n".join(map(text_of_plan, session.program.plans())) + "\n```\n"
+
+
 PARTS = {
+    "plans.md": {"plans": example_plans},
     "operators.md": {"node suite": node_suite_result, "operators": operator_tables},
     "c-api.md": {"refused slots": refused_slots},
 }

@@ -57,7 +57,7 @@ def _is_half(value: Value | None) -> bool:
     return dtype is not None and dtype.itemsize == 2 and is_floating(dtype)
 
 
-def _halves(values: Sequence[Value | None]) -> list[Value]:
+def _in_half_precision(values: Sequence[Value | None]) -> list[Value]:
     """Gives those of the values that are half precision."""
     return [value for value in values if value and _is_half(value)]
 
@@ -117,7 +117,7 @@ def _decided_branch(node: Node) -> Graph | None:
         return None
     branch: Graph = node.attributes["then_branch" if condition.constant.item() else "else_branch"]
     is_sound = not branch.inputs and len(branch.outputs) >= len(node.outputs)
-    return branch if is_sound and _halves([*node.reads(), *node.outputs]) else None
+    return branch if is_sound and _in_half_precision([*node.reads(), *node.outputs]) else None
 
 
 def _cast_back(graph: Graph) -> set[Value]:
@@ -132,14 +132,14 @@ def _cast_back(graph: Graph) -> set[Value]:
             if origin is not None and result.fact.dtype in (FLOAT32, origin):
                 computed[result] = origin
         elif not _needs_own_types(node) and not (_only_moves(node) and computed.keys().isdisjoint(node.inputs)):
-            computed.update({value: value.fact.dtype for value in _halves(node.outputs)})
+            computed.update({value: value.fact.dtype for value in _in_half_precision(node.outputs)})
     found: set[Value] = set()
     for node in reversed(graph.nodes):
         if _only_moves(node):
             if not found.isdisjoint(node.outputs):
-                found.update(_halves(node.inputs))
+                found.update(_in_half_precision(node.inputs))
         elif _is_cast(node):
-            found.update(value for value in _halves([node.input("x")]) if value not in computed)
+            found.update(value for value in _in_half_precision([node.input("x")]) if value not in computed)
     return found
 
 
@@ -207,7 +207,7 @@ class _Widening:
 
     def _moves_narrow(self, node: Node) -> bool:
         """Tells whether a node that only moves elements should move the narrow ones: widening them first would cost."""
-        moved = _halves(node.inputs)
+        moved = _in_half_precision(node.inputs)
         if any(value in self._sources for value in moved):
             return False
         return any(value.constant is None or value.constant.nbytes > _SMALL_TABLE_BYTES for value in moved)

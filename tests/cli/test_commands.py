@@ -145,6 +145,14 @@ def test_inspect_describes_the_model(pyort):
     assert "float[3, 4], float[4, 4]" in slow[0][2]
 
 
+def test_inspect_prints_the_plan_on_request(pyort):
+    output = pyort("inspect", "affine.onnx", "--dim", "batch=3", "--plan").out
+    assert re.search(
+        r"plan at step 0\n +match +%x: float\[n0, 4\]\n.*gemm for MatMul .*, Add .*finish", output, re.DOTALL
+    )
+    assert "plan at" not in pyort("inspect", "affine.onnx").out
+
+
 def test_inspect_describes_a_model_that_it_cannot_run(pyort, model):
     outcome = pyort("inspect", model("g(int64[1] x) => (float[1] y) <float[1] t = {5}> { y = Gather(t, x) }"))
     assert outcome.status == 0

@@ -130,7 +130,7 @@ def test_the_end_of_a_session_and_of_its_results_gives_everything_back(raised):
 
 
 def mixed_session(*, arena=True):
-    """Two stretches with a workspace, and a node between them that numpy computes."""
+    """Two plans with a workspace, and a node between them that numpy computes."""
     nodes = [
         helper.make_node("Relu", ["x"], ["a"]),
         helper.make_node("Softmax", ["a"], ["b"]),

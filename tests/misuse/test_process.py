@@ -20,7 +20,7 @@ SMALL, LARGE = ({"x": np.eye(size, dtype=np.float32)} for size in (4, 2048))
 
 @pytest.fixture(scope="module")
 def chain():
-    """One native stretch that takes minutes on LARGE: a test that failed to stop it would be ended by the alarm."""
+    """One plan that takes minutes on LARGE: a test that failed to stop it would be ended by the alarm."""
     nodes = [helper.make_node("MatMul", [f"v{at}" if at else "x", "x"], [f"v{at + 1}"]) for at in range(2000)]
     model = make_model(nodes, [tensor_info("x", np.float32, ["n", "n"])], ["v2000"])
     return pyort.InferenceSession(model.SerializeToString())

@@ -7,6 +7,7 @@ from generated_docs import DOCS, PARTS, current_page
 from support.native import run_command
 
 README = DOCS.parent / "README.md"
+PAGES = [README, README.with_name("CONTRIBUTING.md"), *sorted(DOCS.glob("*.md"))]
 
 
 @pytest.mark.parametrize("name", PARTS)
@@ -14,9 +15,9 @@ def test_a_generated_page_is_current(name):
     assert (DOCS / name).read_text("utf-8") == current_page(name), "run tools/doc_tables"
 
 
-@pytest.mark.parametrize("page", [README, *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert page == README or f"docs/{page.name}" in README.read_text()
+    assert page == README or str(page.relative_to(README.parent)) in README.read_text()
     for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from itertools import dropwhile, starmap
 from typing import Any, assert_never
 
-from pyort.graph.dims import Expr, Guard, identical, text_of
+from pyort.graph.dims import Guard, identical, text_of
 from pyort.graph.ir import Node, Value
 from pyort.kernels.binding import signature_of
 from pyort.memory.element_types import name_of
 from pyort.plan.ir import instructions as ir
 from pyort.plan.ir.terms import Buffer, Fixed, Incoming, Tensor
 
+_ARRAY_INDEX = re.compile(r"\[\d+\]$")
 _WIDTH = 110
 _INDENT = " " * 11
 
@@ -100,14 +103,15 @@ class _Printer:
         return f"{_value_text(value)} = {self.place(tensor)}: {_type_text(tensor)}"
 
     def _call_text(self, call: ir.Call) -> str:
-        """Arguments that are 0 are left out."""
+        """The kernel and its nodes, and on a second line its arguments."""
         text = f"{call.kernel} for {', '.join(map(_node_text, call.nodes))}"
         if call.condition:
             margins = " and ".join(f"{text_of(margin)} >= 0" for margin in call.condition.margins)
             text += f" {'unless' if call.condition.is_negated else 'if'} {margins}"
-        names = signature_of(call.kernel).names
-        words = ((names[at], word) for at, word in sorted(call.words.items()) if not _is_zero(word))
-        return f"{text}\n{_joined(f'{name}={self._word_text(word)}' for name, word in words)}"
+        arguments: dict[str, list[str]] = {}
+        for at, name in enumerate(signature_of(call.kernel).names):
+            arguments.setdefault(_ARRAY_INDEX.sub("[]", name), []).append(self._word_text(call.words.get(at, 0)))
+        return f"{text}\n{_joined(filter(None, starmap(_argument_text, arguments.items())))}"
 
     def _word_text(self, word: Any) -> str:
         if isinstance(word, Tensor):
@@ -115,8 +119,13 @@ class _Printer:
         return f"{word:g}" if isinstance(word, float) else text_of(word)
 
 
-def _is_zero(word: Any) -> bool:
-    return not isinstance(word, (Tensor, Expr)) and word == 0
+def _argument_text(name: str, words: list[str]) -> str:
+    """Nothing for an argument that is 0. An array ends before its unused axes, which have size 1 and stride 0."""
+    if not name.endswith("[]"):
+        return "" if words == ["0"] else f"{name}={words[0]}"
+    unused = ("0", "1") if name.endswith(("sizes[]", "counts[]")) else ("0",)
+    used = list(dropwhile(unused.__contains__, reversed(words)))[::-1]
+    return f"{name[:-2]}=[{', '.join(used)}]" if used else ""
 
 
 def _unbroken(text: str) -> str:
