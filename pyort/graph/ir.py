@@ -153,6 +153,14 @@ class Graph:
             if value.producer is node:
                 value.producer = None
 
+    def replace(self, old: Value, new: Value) -> None:
+        """Makes everything that reads `old` read `new`. A pass that replaces many values uses a `Substitution`."""
+        substitution = Substitution()
+        substitution.add(old, new)
+        for node in list(old.readers):
+            substitution.apply(node)
+        substitution.apply_to_outputs(self)
+
     def is_needed(self, value: Value) -> bool:
         """Tells whether a node reads the value, or the graph gives it as an output."""
         return bool(value.readers) or value in self.outputs
@@ -206,7 +214,8 @@ class Substitution:
 
     def add(self, old: Value, new: Value) -> None:
         """Records that `new` takes the place of `old`. Something else may take the place of `new` in turn."""
-        self._successors[old] = new
+        if old is not new:
+            self._successors[old] = new
 
     def _final(self, value: Any) -> Any:
         while value in self._successors:
