@@ -137,6 +137,7 @@ class Expr:
         return self if self >= 0 else -self
 
     def _quotient(self, dividend: Dim, divisor: Dim) -> Dim:
+        """Floor division. It is a polynomial if the division is exact, and otherwise a new factor."""
         if surely(lambda: divisor == 0):
             raise ZeroDivisionError("a dimension is divided by zero")
         (terms, top), (divisor_terms, bottom) = _parts(dividend), _parts(divisor)
@@ -206,6 +207,7 @@ def _parts(dim: Dim) -> tuple[_Terms, int | None]:
 
 
 def _divide_exactly(terms: _Terms, divisor_terms: _Terms) -> _Terms | None:
+    """The quotient of two polynomials if the divisor is the dividend, or one term that divides each of its terms."""
     if terms == divisor_terms:
         return {(): 1}
     if len(divisor_terms) != 1:
@@ -235,6 +237,7 @@ def _sign(dim: Dim) -> int:
 
 
 def _is_never_negative(dim: Dim) -> bool:
+    """Decides by the polynomial's sign if it has one, and otherwise by the example, under a guard."""
     if not isinstance(dim, Expr):
         return dim >= 0
     sign = _sign(dim)

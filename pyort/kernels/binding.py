@@ -82,6 +82,7 @@ def signature_of(kernel: str) -> Signature:
 
 
 def _word_names(ctype: Any) -> list[str]:
+    """For each word of a C type, the path that leads to it, such as `.sizes[2]`."""
     if ctype.kind == "struct":
         return [f".{name}{rest}" for name, field in ctype.fields for rest in _word_names(field.type)]
     if ctype.kind == "array":
@@ -118,6 +119,7 @@ def word_of(number: float) -> int:
 
 
 def _place(words: dict[int, Any], at: int, ctype: Any, value: Any) -> None:
+    """Puts a value of a C type into the words from `at` on."""
     if value is None:
         return
     if ctype.kind == "struct":

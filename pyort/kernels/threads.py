@@ -60,6 +60,7 @@ def _end_pool(destroy: Callable[[], object], _processors: object) -> None:
 
 
 def processor_masks(affinities: str) -> list[bytes]:
+    """Turns affinities such as '1,2;3-4' into a bit mask of processors for each thread."""
     masks, most = [], lib.MAX_PROCESSORS
     for group in affinities.split(";"):
         mask = 0

@@ -155,6 +155,7 @@ class Planner:
                     history.learn(value, fact)
 
     def _encoded(self, plan: Plan) -> Variant:
+        """Verifies the plan if that is asked for, and makes it ready to run."""
         if self._target.verifies_plans:
             from pyort.plan.ir.verifier import verify
 

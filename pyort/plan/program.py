@@ -133,6 +133,8 @@ class Program:
         step.run(frame, run, instruction.reason)
 
     def _new_python_step(self, node: Node) -> PythonStep:
+        """A node's subgraphs get programs of their own only now, since most never run by a definition."""
+
         def build(body: Graph) -> Program:
             return Program(body, self._target, self.frames)
 

@@ -51,6 +51,7 @@ class _Printer:
         self._counts: Counter[str] = Counter()
 
     def name(self, buffer: Buffer) -> str:
+        """An input goes by its value's name, and any other buffer gets a name when it is first seen."""
         if isinstance(buffer, Incoming):
             return _value_text(buffer.value)
         if buffer not in self._names:

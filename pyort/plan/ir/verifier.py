@@ -142,6 +142,7 @@ class _Walk:
         self._place = ""
 
     def check(self) -> None:
+        """Walks the body, and then requires each buffer that is handed on to have been written whole."""
         for time, instruction in enumerate(self._plan.body):
             self._place = f"instruction {time}"
             match instruction:
@@ -171,6 +172,7 @@ class _Walk:
         return self._numbers[key]
 
     def _call(self, call: ir.Call) -> None:
+        """Checks a call's tensors, unless these sizes skip it."""
         condition, results = call.condition, call.results()
         if condition and all(self._number(margin) >= 0 for margin in condition.margins) == condition.is_negated:
             return

@@ -44,6 +44,7 @@ def shaping_values(schedule: Schedule) -> set[Value]:
 
 
 def _shaping_reads(step: Step, shaping: set[Value]) -> list[Value | None]:
+    """The values whose elements the step needs, given the `shaping` ones that later steps need."""
     node = step.node
     if step.kind is Kind.MERGE:
         return [source for output, source in zip(node.outputs, step.reads) if output in shaping]

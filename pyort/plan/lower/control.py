@@ -65,6 +65,7 @@ def _fork(trace: Trace, step: Step, position: int) -> int | Ending:
 
 
 def _merge(trace: Trace, step: Step, position: int) -> int:
+    """The node's outputs stand for the branch's, without a copy."""
     for output, source in zip(step.node.outputs, step.reads):
         if output:
             trace.forward(output, source)
@@ -119,6 +120,7 @@ def _enter(trace: Trace, step: Step, position: int) -> Ending:
 
 
 def _take(trace: Trace, step: Step, position: int) -> int:
+    """The iteration's number is a symbol, and each part of a scanned input is a view."""
     block: LoopBlock = step.block
     plan, iteration = trace.plan, trace.counter(block.counter)
     if block.number and block.going:
@@ -135,6 +137,7 @@ def _take(trace: Trace, step: Step, position: int) -> int:
 
 
 def _repeat(trace: Trace, step: Step, position: int) -> Ending:
+    """Collects the rows, carries the states over, counts the iteration, and jumps back or on."""
     block: LoopBlock = step.block
     plan, done = trace.plan, trace.counter(block.counter) + 1
 
@@ -152,6 +155,7 @@ def _repeat(trace: Trace, step: Step, position: int) -> Ending:
 
 
 def _leave(trace: Trace, step: Step, position: int) -> int:
+    """A stack is a result as it is, unless a Scan wants it reversed or along another axis."""
     block: LoopBlock = step.block
     outputs = step.node.outputs
     for output, state in zip(outputs, block.carried):

@@ -120,6 +120,7 @@ class Entry:
         return tensor
 
     def _size(self, value: Value, axis: int, size: int, earlier: list[Dim]) -> Dim:
+        """The number or the symbol for one size of a tensor, whose `earlier` sizes have theirs."""
         tells_ones_apart = self._site.plan_count < _PLANS_THAT_TELL_ONES_APART
         if not self._history.varies(value, axis, size) or (size == 1 and tells_ones_apart):
             return size

@@ -102,6 +102,7 @@ class Schedule:
         return len(self.steps) - 1
 
     def _add_nodes(self, graph: Graph) -> None:
+        """Adds a step for each node, or a block of steps for one whose bodies can be laid out in line."""
         for node in graph.nodes:
             define = node.operator.define if self._inlines and node.subgraphs() else None
             if define is control_flow.choose_branch and _has_sound_branches(node):
@@ -127,6 +128,7 @@ class Schedule:
         return sources
 
     def _add_branches(self, node: Node) -> None:
+        """Adds the steps of an If."""
         block, reads = Block(), self._all_resolved(node.reads())
         block.start = self._add(Kind.FORK, node, reads[:1], (), block)
         for name in ("then_branch", "else_branch"):
@@ -161,6 +163,7 @@ class Schedule:
         return block if block.sequences else None
 
     def _add_loop(self, node: Node, block: LoopBlock) -> None:
+        """Adds the steps of a Loop or a Scan, and completes its block."""
         reads, state = self._all_resolved(node.reads()), (*block.carried, block.counter)
         block.stacks = [Value(f"{row.name}.stack") for row in node.attributes["body"].outputs[::-1]]
         block.stacks = block.stacks[: len(block.output_axes)][::-1]

@@ -106,6 +106,7 @@ class Trace:
         return infer(node, inputs)
 
     def _lower(self, node: Node) -> Sequence[Term | None]:
+        """A term for each output: by shape arithmetic, by folding, or else by the node's lowering."""
         plan, found = self.plan, lowering_of(node)
         plan.node, plan.results = node, self.inferred(node)
         inputs = self.operands[node]
@@ -158,6 +159,7 @@ class Trace:
 
 
 def _is_foldable(node: Node, found: Lowering | None, inputs: list[Term | None], wanted: list[Fact]) -> bool:
+    """Whether numpy may compute the node now, because its inputs are constants and its results are small."""
     return (
         all(term is None or term.constant is not None for term in inputs)
         and node.operator.pure

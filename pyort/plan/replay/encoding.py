@@ -75,6 +75,7 @@ class _Encoder:
         self._bases: dict[Buffer, tuple[int, int]] = {}  # Each starts at the sum of an operand and a number.
 
     def encode(self, plan: ir.Plan) -> None:
+        """Fills the three runs of words. A profiled run reports its times after the last call."""
         for expectation in plan.entry:
             if isinstance(expectation, ir.Match):
                 self._match(expectation)
@@ -100,6 +101,7 @@ class _Encoder:
         return slot
 
     def _constant(self, number: int) -> int:
+        """The operand for a number. One that no word holds makes every run overflow."""
         if number not in self.constants:
             if not -(2**63) <= number < 2**63:
                 self.checks.append(lib.DO_OVERFLOW)
@@ -120,6 +122,7 @@ class _Encoder:
         return self._computed[key]
 
     def _operand(self, dim: Dim) -> int:
+        """The operand that holds a dimension. Its arithmetic is emitted the first time."""
         if not isinstance(dim, Expr):
             return self._constant(int(dim))
         key = key_of(dim)
@@ -165,6 +168,7 @@ class _Encoder:
             self._bind(dim, register)
 
     def _guard(self, guard: Guard) -> None:
+        """Emits a guard. A dimension fits in 64 bits if computing it doesn't overflow."""
         if guard.relation == "fits":
             self._operand(guard.dim)
             return
@@ -268,6 +272,7 @@ class _Encoder:
         self.work += words
 
     def _call(self, call: ir.Call) -> list[int]:
+        """The words of a call. Numbers stand in its arguments, and what varies is patched in each run."""
         words, patches, zero = [0] * len(signature_of(call.kernel).names), [], self._constant(0)
         for at, word in call.words.items():
             kind = type(word)

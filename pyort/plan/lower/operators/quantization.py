@@ -194,6 +194,7 @@ def quantized_matmul(
     y_scale: Term,
     y_zero: Term,
 ) -> Term:
+    """The integer product's epilogue rescales, rounds and saturates it."""
     scales = [scale.constant for scale in (a_scale, b_scale, y_scale)]
     require_float32(a_scale, b_scale, y_scale)
     if any(scale is None for scale in scales) or a_scale.size * y_scale.size * y_zero.size != 1 or b_scale.ndim > 1:

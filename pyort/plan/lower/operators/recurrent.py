@@ -69,6 +69,7 @@ def recurrent(
     peepholes: Term | None = None,
     **attributes: Any,
 ) -> list[Any]:
+    """One product gives the input's share of every step's gates, and one kernel then runs the steps."""
     initial = initial_hidden, initial_cell
     optional = bias, lengths, *initial, peepholes
     cell, gate_count, usual = _CELLS[plan.node.op_type]

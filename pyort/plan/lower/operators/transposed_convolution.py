@@ -137,6 +137,7 @@ def _product(plan: Builder, image: Tensor, positions: Shape, block: tuple[Phases
     requires="prepacked finite weights of one group, without dilation",
 )
 def conv_transpose(plan: Builder, x: Term, weight: PhasePanels, bias: Term | None = None, **attributes: Any) -> Term:
+    """Writes each block of phases into its places in the result, and then crops the padding off."""
     window = conv_transpose_window(x, weight, bias, **attributes)
     if any(begin < 0 for begin in window.begins):
         raise Declined("its output starts before the first tap")

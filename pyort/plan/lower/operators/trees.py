@@ -46,6 +46,7 @@ def _nodes_of(forest: Any) -> Array:
     cases="float; sums and averages; integer labels; no sets of values",
 )
 def tree_ensemble(plan: Builder, x: Term, *, model: Any) -> Any:
+    """One kernel walks all the trees and sums their votes. A transform of the scores follows it."""
     forest, labels = model.forest, getattr(model, "labels", None)
     require_float32(x, plan.results[-1] if labels is None else None)
     if forest.thresholds.dtype != FLOAT32 or forest.members.size or forest.aggregate not in ("SUM", "AVERAGE"):
