@@ -49,7 +49,7 @@ def quick_gelu(x: Floating, *, alpha: float = 1.7020000219345093) -> Array:
 
 
 # The function, and the names of its parameters in the order in which FusedConv lists them.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
+ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
     "": (np.asarray, ()),
     "Clip": (activations.clip_by_optional_attributes, ("min", "max")),
     "Elu": (activations.elu, ("alpha",)),
@@ -69,9 +69,9 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
 
 
 def _activation(name: str) -> tuple[Callable[..., Array], tuple[str, ...]]:
-    if name not in _ACTIVATIONS:
-        raise InvalidArgument(f"expected one of {', '.join(filter(None, _ACTIVATIONS))} as activation, got {name!r}")
-    return _ACTIVATIONS[name]
+    if name not in ACTIVATIONS:
+        raise InvalidArgument(f"expected one of {', '.join(filter(None, ACTIVATIONS))} as activation, got {name!r}")
+    return ACTIVATIONS[name]
 
 
 def fused_conv_shape(

@@ -44,7 +44,7 @@ def _by_channels(weight: Array) -> Array:
     return weight.reshape(len(weight), -1).T[None]
 
 
-def _select_algorithm(
+def select_algorithm(
     target: Target, x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any
 ) -> Choice | None:
     """Chooses among the depthwise kernel, Winograd's method on tiles or along lines, and the direct product."""
@@ -172,7 +172,7 @@ def _convolved(
     "Conv",
     cases="float; with three spatial axes, one group and no dilation",
     approximate=True,
-    select=_select_algorithm,
+    select=select_algorithm,
 )
 def conv(plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any) -> Term:
     """Lowers a Conv whose weight was not packed, and whose shape may have been unknown while the model loaded."""

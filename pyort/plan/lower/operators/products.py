@@ -30,7 +30,7 @@ def as_matrix(weight: Array, is_transposed: bool = False) -> Array:
     return (weight.T if is_transposed else weight)[None]
 
 
-def _select_product(
+def select_product(
     target: Target, a: Fact, b: Fact, c: Fact | None = None, *, transB: int = 0, **_: Any
 ) -> Choice | None:
     """Packs the second factor, if it is a float32 matrix."""
@@ -146,12 +146,12 @@ def transposed(plan: Builder, x: Term) -> Term:
     return plan.tensor(x).permuted([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
 
 
-@lowering("MatMul", approximate=True, select=_select_product)
+@lowering("MatMul", approximate=True, select=select_product)
 def matmul(plan: Builder, a: Term, b: Term) -> Term:
     return multiplied(plan, a, b)
 
 
-@lowering("Gemm", approximate=True, select=_select_product)
+@lowering("Gemm", approximate=True, select=select_product)
 def gemm(
     plan: Builder,
     a: Term,
