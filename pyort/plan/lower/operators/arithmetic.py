@@ -49,7 +49,7 @@ def in_own_type(plan: Builder, operation: int, *operands: Term) -> FusedExpressi
     return apply(plan, operation, *operands, dtype=dtype, register_type=register_type)
 
 
-def _truth(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
+def truth(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
     """Records an operation that gives truth values."""
     return apply(plan, operation, *operands, dtype=BOOL, register_type=exact_register_type(*operands))
 
@@ -209,8 +209,8 @@ def compare(plan: Builder, a: Term, b: Term, **attributes: Any) -> Term:
     require_type((BOOL, *_NUMBERS), a, b)
     op_type = plan.node.op_type
     if op_type in _SWAPPED_COMPARISONS:
-        return _truth(plan, _SWAPPED_COMPARISONS[op_type], b, a)
-    return _truth(plan, _COMPARISONS[op_type], a, b)
+        return truth(plan, _SWAPPED_COMPARISONS[op_type], b, a)
+    return truth(plan, _COMPARISONS[op_type], a, b)
 
 
 @elementwise(*_LOGIC, cases="bool")
@@ -218,7 +218,7 @@ def logic(plan: Builder, a: Term, b: Term, **attributes: Any) -> Term:
     """And, Or and Xor of truth values."""
     _require_numpy_broadcasting(attributes)
     require_type((BOOL,), a, b)
-    return _truth(plan, _LOGIC[plan.node.op_type], a, b)
+    return truth(plan, _LOGIC[plan.node.op_type], a, b)
 
 
 @elementwise(*(f"Bitwise{name}" for name in (*_LOGIC, "Not")), cases=_INTEGER_CASES)
@@ -232,13 +232,13 @@ def bitwise(plan: Builder, a: Term, b: Term | None = None) -> Term:
 
 @elementwise("Not", cases="bool")
 def logical_not(plan: Builder, x: Term) -> Term:
-    return _truth(plan, lib.OP_IS_ZERO, x)
+    return truth(plan, lib.OP_IS_ZERO, x)
 
 
 @elementwise("IsNaN", cases=FLOAT_CASES)
 def is_nan(plan: Builder, x: Term) -> Term:
     require_type(FLOATS, x)
-    return _truth(plan, lib.OP_UNEQUAL, x, x)
+    return truth(plan, lib.OP_UNEQUAL, x, x)
 
 
 @elementwise("Where", cases=f"bool, {NUMBER_CASES}")
@@ -263,7 +263,7 @@ def cast(plan: Builder, x: Term, like: Term | None = None, **attributes: Any) ->
     if dtype == FLOAT16:
         return apply(plan, lib.OP_ROUND_TO_FLOAT16, x, dtype=FLOAT16)
     if dtype == BOOL:
-        return _truth(plan, lib.OP_IS_NOT_ZERO, x)
+        return truth(plan, lib.OP_IS_NOT_ZERO, x)
     if dtype == FLOAT32 and isinstance(x, Deferred) and not x.result and (converted := x.as_float32(plan)):
         return converted
     operation = lib.OP_FIT_INT32 if is_float and dtype in INTEGERS and dtype != INT64 else lib.OP_COPY

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyort.graph.dims import Dim, identical, typical_of
-from pyort.memory.element_types import INT32, INT64
+from pyort.memory.element_types import INT32, INT64, DType
 from pyort.ops.rules import integers, resolve_axis
 from pyort.ops.standard.padding import pad_widths
 from pyort.plan.ir.terms import Order, Tensor, Term
@@ -147,10 +147,14 @@ def gather(plan: Builder, x: Term, indices: Term, *, axis: int) -> Tensor:
     return plan.reshape(plan.tensor(x).sliced(axis, index + size if index < 0 else index, 1), plan.shape)
 
 
+def counted(plan: Builder, dtype: DType, count: Dim, start: Dim = 0, step: Dim = 1) -> Tensor:
+    """Has a kernel count from `start` in each run, in int32 or int64."""
+    out = plan.allocate(dtype, (count,))
+    plan.call("range", out=out, item_size=dtype.itemsize, start=start, step=step, count=count)
+    return out
+
+
 @lowering("Range", cases="integers that follow from shapes", takes_empty=True)
 def progression(plan: Builder, start: Term, limit: Term, delta: Term, **_: Any) -> Tensor:
-    """Has a kernel count from `start` in each run."""
     require_type((INT32, INT64), start)
-    out = plan.allocate(start.dtype, plan.shape)
-    plan.call("range", out=out, item_size=out.dtype.itemsize, start=start.item(), step=delta.item(), count=out.size)
-    return out
+    return counted(plan, start.dtype, plan.shape[0], start.item(), delta.item())
