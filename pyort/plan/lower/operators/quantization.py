@@ -134,7 +134,7 @@ def _unsigned(plan: Builder, x: Term) -> Term:
     return apply(plan, lib.OP_AFFINE, x, p=1, q=128, dtype=UINT8)
 
 
-def _select_integers(target: Target, a: Fact, b: Fact, *_: Fact | None) -> Choice | None:
+def select_integers(target: Target, a: Fact, b: Fact, *_: Fact | None) -> Choice | None:
     """Packs the second factor, if it is a matrix of 8 bits."""
     return Choice({"b": Layout(IntegerPanels, as_matrix)}) if b.dtype in _BYTES and b.ndim == 2 else None
 
@@ -145,14 +145,14 @@ _CONSTANT_WEIGHTS: dict[str, Any] = {
 }
 
 
-@lowering("MatMulInteger", select=_select_integers, **_CONSTANT_WEIGHTS)
+@lowering("MatMulInteger", select=select_integers, **_CONSTANT_WEIGHTS)
 def matmul_integer(
     plan: Builder, a: Term, b: IntegerPanels, a_zero: Term | None = None, b_zero: Term | None = None
 ) -> Term:
     return IntegerProduct(plan, a, b, a_zero, b_zero)
 
 
-@lowering("MatMulIntegerToFloat", domain="com.microsoft", select=_select_integers, **_CONSTANT_WEIGHTS)
+@lowering("MatMulIntegerToFloat", domain="com.microsoft", select=select_integers, **_CONSTANT_WEIGHTS)
 def matmul_integer_to_float(
     plan: Builder,
     a: Term,
@@ -170,7 +170,7 @@ def matmul_integer_to_float(
     return add(plan, multiply(plan, IntegerProduct(plan, a, b, a_zero, b_zero).as_float32(plan), scale), bias)
 
 
-@lowering("DynamicQuantizeMatMul", domain="com.microsoft", select=_select_integers, **_CONSTANT_WEIGHTS)
+@lowering("DynamicQuantizeMatMul", domain="com.microsoft", select=select_integers, **_CONSTANT_WEIGHTS)
 def dynamic_quantize_matmul(
     plan: Builder, a: Term, b: IntegerPanels, b_scale: Term, b_zero: Term | None = None, bias: Term | None = None
 ) -> Term:
@@ -180,7 +180,7 @@ def dynamic_quantize_matmul(
 
 @lowering(
     "QLinearMatMul",
-    select=lambda target, a, a_scale, a_zero, b, *_: _select_integers(target, a, b),
+    select=lambda target, a, a_scale, a_zero, b, *_: select_integers(target, a, b),
     **_CONSTANT_WEIGHTS,
 )
 def quantized_matmul(
