@@ -156,6 +156,13 @@ def test_the_products_before_it_add_the_bias():
     assert len(assert_native(dynamic_model(nodes, runs[0], ["y"], weights), *runs)) == 4
 
 
+def test_a_product_that_serves_as_query_key_and_value_runs_once():
+    attention = make_node("MultiHeadAttention", [*"pppb"], ["y"], num_heads=2, **MICROSOFT)
+    nodes, feeds = [make_node("MatMul", ["x", "w"], ["p"]), attention], {"x": normal(2, 5, 9)}
+    calls = assert_native(dynamic_model(nodes, feeds, ["y"], {"w": normal(9, 12) / 3, "b": normal(36)}), feeds)
+    assert sum("MatMul" in call for call in calls) == 1
+
+
 @pytest.mark.parametrize("special", [1e30, np.inf, np.nan])
 def test_a_special_value_reaches_only_the_queries_that_read_it(special):
     feeds = multi_head_feeds("rows", 2, 9, 9)

@@ -231,6 +231,8 @@ def multi_head_attention(
         query, key, value = _unpacked(plan, query)
     elif not value:
         key, value = _unpacked(plan, key)
+    if query in (key, value) or key is value:  # Each bias would otherwise make the shared producer run again.
+        query, key, value = map(plan.tensor, (query, key, value))
     queries = by_heads(plan, _with_bias(plan, query, bias, 0), num_heads)
     width = num_heads * queries.shape[3]
     keys = by_heads(plan, _with_bias(plan, key, key_bias, width), num_heads)
