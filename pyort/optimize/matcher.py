@@ -1,4 +1,4 @@
-"""Finds subgraphs that look like a pattern, and replaces each with one node.
+"""Finds subgraphs that look like a pattern, and replaces each with one node or a few.
 
 A pattern is written as the expression that the subgraph computes, from `Op`, `Input`, `Number` and `|`. A rule has one
 pattern for each result. The matcher tries both orders of commutative operands, and refuses a match whose inner values
@@ -16,6 +16,7 @@ from pyort.graph.ir import Graph, Node, Value
 from pyort.memory.element_types import DType, is_floating, is_integer
 from pyort.ops.binding import bind
 from pyort.ops.external import OpaqueOperator
+from pyort.ops.inference import infer
 
 # A name stands for a value, for a number, or for the node of a named `Op`. Matched nodes are keys too.
 Bindings = dict[Any, Any]
@@ -205,7 +206,8 @@ def rewrite(*patterns: Pattern, dtype: DType | None = None) -> Callable[[Callabl
 
     Each pattern after the first must share an `Input` with an earlier one. With `dtype`, the first result must have
     that type. The function gives `Unsuited`, or a new node. If that lists no outputs, they become the results, in the
-    order of the patterns. To leave gaps between them, it lists the outputs of the named nodes itself.
+    order of the patterns. To leave gaps between them, it lists the outputs of the named nodes itself. The node
+    may read the results of further new nodes, which `computed` gives.
     """
     shared: set[str] = set()
     for index, pattern in enumerate(patterns):
@@ -213,6 +215,14 @@ def rewrite(*patterns: Pattern, dtype: DType | None = None) -> Callable[[Callabl
             raise ValueError(f"pattern {index} must be an Op, and share an Input with any that come before it")
         shared |= pattern.input_names()
     return lambda replace: Rewrite(patterns, dtype, replace)
+
+
+def computed(node: Node) -> Value:
+    """Gives the one result of a new node, for another new node of the same rule to read."""
+    result = Value(node.name or node.reads()[0].name)
+    node.outputs, result.producer = [result], node
+    (result.fact,) = infer(bind(node), [value.fact if value else None for value in node.inputs])
+    return result
 
 
 def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite], faults: Faults) -> list[tuple[str, str, str]]:
@@ -262,9 +272,9 @@ def _downstream(value: Value, depth: int) -> Iterator[Value]:
 
 
 class _Replacement(NamedTuple):
-    """A bound node, the nodes that it stands for, and its position among the others."""
+    """Bound nodes in their order, the nodes that they stand for, and their position among the others."""
 
-    node: Node
+    nodes: list[Node]
     replaced: list[Node]
     position: float
 
@@ -292,7 +302,8 @@ class _Rewriter:
             return found and found.reason
         for node in found.replaced:
             self._graph.remove(node)
-        self._positions[self._graph.add(found.node)] = found.position
+        for node in found.nodes:
+            self._positions[self._graph.add(node)] = found.position
         return ""
 
     def restore_order(self) -> None:
@@ -316,21 +327,31 @@ class _Rewriter:
         node = rule.replace(**{key: item for key, item in bound.items() if isinstance(key, str)})
         if isinstance(node, Unsuited):
             return node
-        node.name, node.outputs = root.name, node.outputs or [*results]
+        node.name, node.outputs = node.name or root.name, node.outputs or [*results]
         if set(node.writes()) != set(results):
             raise RuntimeError(f"the outputs of {node} are not the results of its patterns")
         replaced = [key for key in bound if isinstance(key, Node)]
+        nodes = list(dict.fromkeys(self._with_new_producers(node)))
+        reads = [value for new in nodes for value in new.reads() if value.producer not in nodes]
         for value in (value for old in replaced for value in old.writes()):
             is_lost = value not in results and (value in self._outputs or not value.readers.keys() <= bound.keys())
-            if is_lost or value in node.inputs:
+            if is_lost or value in reads:
                 return Unsuited("a value inside the pattern is needed elsewhere")
-        position = self._position_for(node, replaced)
+        position = self._position_for(node, reads, replaced)
         if position is None:
             return Unsuited("one of its results is read before all of its inputs are computed")
-        return _Replacement(bind(node), replaced, position)
+        bind(node)
+        return _Replacement(nodes, replaced, position)
 
-    def _position_for(self, node: Node, replaced: list[Node]) -> float | None:
-        """Finds a position after the producers of the node's inputs and before the readers of its results.
+    def _with_new_producers(self, node: Node) -> Iterator[Node]:
+        """Yields the nodes that a rule has made for this one to read, and then the node itself."""
+        for value in node.reads():
+            if value.producer and value.producer not in self._positions:
+                yield from self._with_new_producers(value.producer)
+        yield node
+
+    def _position_for(self, node: Node, reads: list[Value], replaced: list[Node]) -> float | None:
+        """Finds a position after the producers of `reads` and before the readers of the node's results.
 
         There is none if an input depends on a result, so no rule makes a cycle. With one result, the root's will do.
         """
@@ -340,6 +361,6 @@ class _Rewriter:
             return last
         readers = (reader for value in node.writes() for reader in value.readers if reader not in replaced)
         needed = min((positions[reader] for reader in readers), default=last + 1)
-        ready = max((positions[value.producer] for value in node.reads() if value.producer), default=-1)
+        ready = max((positions[value.producer] for value in reads if value.producer), default=-1)
         position = last if last < needed else (ready + needed) / 2
         return position if ready < position < needed else None

@@ -120,7 +120,7 @@ class _Folder:
         if self._passes_through(node) and (x := node.input("x")) and node.outputs and node.outputs[0]:
             self._substitution.add(node.outputs[0], x)
         elif any(value.constant is None for value in node.writes()):
-            results = _evaluate(node)
+            results = evaluate(node)
             if results is None:
                 return False
             for value, result in zip(node.outputs, results, strict=False):
@@ -154,7 +154,7 @@ class _Folder:
                     self._substitution.add(old, new)
 
 
-def _evaluate(node: Node) -> list[Array] | None:
+def evaluate(node: Node) -> list[Array] | None:
     """Computes a node of constants by its definition. Gives None if it must be left to each run."""
     if not node.operator.pure or node.subgraphs() or any(value.constant is None for value in node.reads()):
         return None

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from pyort.graph.ir import Model
+from pyort.graph.ir import Graph, Model
 from pyort.kernels.threads import ThreadPool
 from pyort.memory.allocators import Allocator
 from pyort.optimize.half_precision import compute_in_float32
 from pyort.optimize.matcher import apply_rewrites
 from pyort.optimize.rewrites import REWRITES
-from pyort.optimize.simplify import fold_constants
+from pyort.optimize.simplify import fold_constants, separate_dequantizers
 from pyort.plan.program import Program
 from pyort.plan.select.selection import select_kernels
 from pyort.plan.select.weights import WeightStore
 from pyort.plan.target import Fusion, Target
 
 CPU_PROVIDER = "CPUExecutionProvider"
+_QUANTIZED = frozenset(("QuantizeLinear", "DequantizeLinear", "QLinearConv", "QLinearMatMul", "QGemm"))
 
 
 class CpuProvider:
@@ -33,6 +34,17 @@ class CpuProvider:
         """This lists the fusions of the rewrites, and those of the plans made so far."""
         return list(self.target.fusions)
 
+    def rewrite_quantized(self, graph: Graph, *, merges_pairs: bool) -> None:
+        """Makes integer operators of a quantized graph, whose weights must not have been dequantized yet.
+
+        Their kernels need packed weights, so without those the graph keeps its float operators.
+        """
+        if _is_quantized(graph):
+            from pyort.optimize.quantized.passes import rewrite_quantized  # Other models load without it.
+
+            settings = {"merges_pairs": merges_pairs, "uses_integers": self.target.fuse and self._prepack}
+            self.target.fusions.update(dict.fromkeys(rewrite_quantized(graph, self.target.faults, **settings)))
+
     def compile(self, model: Model, weights: WeightStore) -> Program:
         """Rewrites the graph, moves its weights into `weights`, and returns the program that runs it."""
         target = self.target
@@ -42,9 +54,15 @@ class CpuProvider:
                 fold_constants(graph)
             for graph in model.graph.with_subgraphs():
                 target.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES, target.faults)))
+            if _is_quantized(model.graph):
+                separate_dequantizers(model.graph)  # Each then fuses into its reader, and no float tensor is stored.
         if self._prepack:
             select_kernels(model.graph, target)
         weights.place(model, target)
         program = Program(model.graph, target)
         model.graph.unlink()
         return program
+
+
+def _is_quantized(graph: Graph) -> bool:
+    return any(node.op_type in _QUANTIZED for each in graph.with_subgraphs() for node in each.nodes)

@@ -170,12 +170,15 @@ class _Loader:
 
     def _compile_for_cpu(self, model: Model, provisions: Provisions, lent: dict[int, Tensor]) -> tuple[Program, Origin]:
         """Compiles the graph that the providers have left, and moves its weights out of the files."""
-        files, origins = self._files, []
-        if self._options.graph_optimization_level >= ENABLE_BASIC:
+        options, files, origins = self._options, self._files, []
+        if options.graph_optimization_level >= ENABLE_BASIC:
+            if not options.is_on("session.disable_quant_qdq"):
+                merges_pairs = not options.is_on("session.disable_double_qdq_remover")
+                provisions.cpu.rewrite_quantized(model.graph, merges_pairs=merges_pairs)
             fold_dequantizers(model.graph)
         weights = WeightStore(
             provisions.allocators.for_weights(HOST),
-            self._options.shared_weights,
+            options.shared_weights,
             lent,
             checkpoint=self._obey_cancellation,
             remember=lambda stored: origins.append(Origin(files, stored)),

@@ -14,9 +14,11 @@ from pyort.graph.reader import read_model
 from pyort.ops.binding import bind_model
 from pyort.optimize.half_precision import compute_in_float32
 from pyort.optimize.matcher import apply_rewrites
+from pyort.optimize.quantized.passes import rewrite_quantized
 from pyort.optimize.rewrites import REWRITES
 from pyort.optimize.simplify import fold_constants, simplify
 from support.models import make_model, tensor_info
+from support.quantized import Net
 
 HALF = [tensor_info("h0", np.float16, [8])]
 
@@ -59,11 +61,21 @@ def decided_branches(count):
     return make_model(nodes, HALF, [f"h{last}"], {"c": np.array(True)})
 
 
+def quantized_layers(count):
+    net = Net(np.int8)
+    layers = [net.pair(net.input(1, 4))]
+    for _ in range(count // 20):
+        product = net.op("MatMul", net.op("Flatten", layers[-1]), net.weight(4, 4))
+        layers.append(net.pair(net.op("Transpose", net.op("Relu", product), perm=[0, 1]), 0.1, -128))
+    return net.model(net.pair(net.op("Concat", *layers, axis=0)))
+
+
 def seconds_in_passes(source):
     model, faults = read_model(ModelFiles(source)), Faults(default_logger)
     bind_model(model, default_logger)
     start = time.process_time()
     simplify(model.graph, faults, fold=True)
+    rewrite_quantized(model.graph, faults, merges_pairs=True, uses_integers=True)
     compute_in_float32(model.graph)
     fold_constants(model.graph)
     apply_rewrites(model.graph, REWRITES, faults)
@@ -71,7 +83,9 @@ def seconds_in_passes(source):
 
 
 @pytest.mark.parametrize(
-    "build", [chain, concat_of_identities, concat_of_casts, concat_of_varying_lengths, many_outputs, decided_branches]
+    "build",
+    [chain, concat_of_identities, concat_of_casts, concat_of_varying_lengths, many_outputs, decided_branches]
+    + [quantized_layers],
 )
 def test_ten_times_the_nodes_take_nothing_like_a_hundred_times_as_long(build):
     sources = [build(count).SerializeToString() for count in (500, 5000)]

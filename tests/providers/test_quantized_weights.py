@@ -80,9 +80,10 @@ def test_a_setting_dequantizes_them_first(tmp_path):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_the_cpu_folds_them_for_itself(program):
+def test_the_cpu_folds_or_packs_them_for_itself(program):
     graph = open_session(model_of(program)).program.graph
-    assert {node.op_type for each in graph.with_subgraphs() for node in each.nodes} <= {"MatMul", "Add", "If"}
+    operators = {node.op_type for each in graph.with_subgraphs() for node in each.nodes}
+    assert operators <= {"MatMul", "MatMulNBits", "Add", "If"}
 
 
 def run_with(factory, program):

@@ -1,0 +1,1 @@
+"""Turns a graph with QuantizeLinear and DequantizeLinear into one that computes on integers. See `passes`."""

@@ -1,0 +1,132 @@
+"""Keeps quantized weights small where the activations are real: in matrix products and in tables of embeddings."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyort.graph.ir import Node, Value
+from pyort.memory.element_types import FLOAT32, INT64, UINT8, Array, bits_of, code_of
+from pyort.ops.microsoft import MICROSOFT
+from pyort.optimize.matcher import Input, Op, Rewrite, Unsuited, computed, rewrite
+from pyort.optimize.quantized.forms import OPSET, Dequantized, Quantized, in_bytes, is_signed
+from pyort.optimize.quantized.products import plus_bias_of, times
+
+_STANDARD: dict[str, Any] = {"domain": "", "version": OPSET}
+# The kernels of MatMulNBits take the powers of two between these sizes.
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 16, 256
+_COLUMNS_AT_ONCE = 128  # So many columns are transposed together, which keeps them in the cache.
+
+
+class _Blocks(NamedTuple):
+    """A matrix as MatMulNBits takes it."""
+
+    codes: Array
+    scales: Array
+    zeros: Array | None
+    attributes: dict[str, int]
+
+
+def weight_only_rewrites() -> tuple[Rewrite, ...]:
+    """Makes the rules for one model. They remember what they have packed, so a shared weight stays one array."""
+    packed: dict[Any, tuple[Quantized, _Blocks | None]] = {}
+
+    def product_of(op_type: str) -> Op:
+        return Op(op_type, Input("x"), Dequantized("weight"), name="product")
+
+    @rewrite(product_of("MatMul") | product_of("Gemm"))
+    def product_with_quantized_weight(x: Value, weight: Quantized, product: Node) -> Node | Unsuited:
+        steps, attributes = weight.steps.constant, product.attributes
+        if steps is None or steps.ndim != 2 or not steps.size or bits_of(steps.dtype) > 8:
+            return Unsuited("its weight is not a constant matrix of at most 8 bits")
+        if attributes.get("transA") or product.writes()[0].fact.known_dtype is None:
+            return Unsuited("its first factor is transposed, or of no known type")
+        depth_axis = 1 if attributes.get("transB") else 0
+        arrays = steps, weight.scale, weight.zero
+        key = *map(_identity_of, arrays), weight.axis, weight.block_size, depth_axis
+        if key not in packed:
+            packed[key] = weight, _in_blocks(weight, steps, depth_axis)  # The form keeps the addresses from reuse.
+        blocks = packed[key][1]
+        if blocks is None:
+            return Unsuited("its weight has a scale neither for each column nor for each block of 16 rows or more")
+        inputs = [x, *(None if array is None else Value(weight.steps.name, array) for array in blocks[:3])]
+        node = Node("MatMulNBits", inputs, [], dict(blocks.attributes), domain=MICROSOFT, name=product.name)
+        alpha = attributes.get("alpha", 1)
+        return plus_bias_of(product, node if alpha == 1 else times(computed(node), alpha))
+
+    return product_with_quantized_weight, quantized_embedding
+
+
+def _identity_of(array: Array) -> Any:
+    """Gives a key that is equal for views of the same elements, and for equal scalars."""
+    return (array.dtype, array.shape, array.strides, array.ctypes.data) if array.ndim else (array.dtype, array.item())
+
+
+def _in_blocks(weight: Quantized, steps: Array, depth_axis: int) -> _Blocks | None:
+    """Packs a matrix column by column. A scale that serves more than the largest block is repeated."""
+    depth, columns, bits = steps.shape[depth_axis], steps.shape[1 - depth_axis], bits_of(steps.dtype)
+    if weight.scale.ndim and (weight.axis == depth_axis) != bool(weight.block_size):
+        return None
+    span = min(weight.block_size or depth, depth) if weight.scale.ndim else depth
+    size = min(span & -span, _LARGEST_BLOCK)
+    if span == depth:  # With one scale for each column, the last block may be partial.
+        size = max(size, 2 * _SMALLEST_BLOCK)
+    if size < _SMALLEST_BLOCK:
+        return None
+    count = -(-depth // size)
+
+    def by_block(parameter: Array) -> Array:
+        """Gives a scale or a zero point for each block and column."""
+        rows = parameter.reshape(1, -1) if parameter.ndim < 2 else parameter.T if depth_axis else parameter
+        return np.broadcast_to(rows[np.minimum(np.arange(count) * size // span, len(rows) - 1)], (count, columns))
+
+    is_centered = (weight.zero.astype(np.int16) == (0 if is_signed(steps) else 1 << bits - 1)).all()
+    codes = _packed_columns(steps.T if depth_axis else steps, count * size * bits // 8).reshape(columns, count, -1)
+    zeros = None if is_centered else _packed_columns(by_block(weight.zero), -(-count * bits // 8))
+    attributes = {"K": depth, "N": columns, "bits": bits, "block_size": size}
+    return _Blocks(codes, np.ascontiguousarray(by_block(weight.scale).T), zeros, attributes)
+
+
+def _packed_columns(matrix: Array, width: int) -> Array:
+    """Gives each column as a row of `width` bytes of unsigned fields, lowest bits first."""
+    bits = bits_of(matrix.dtype)
+    each, sign = 8 // bits, (1 << bits - 1) * is_signed(matrix)
+    packed = np.zeros((matrix.shape[1], width), UINT8)
+    for start in range(0, len(packed), _COLUMNS_AT_ONCE):
+        fields = (matrix[:, start : start + _COLUMNS_AT_ONCE].view(UINT8) ^ sign) & ((1 << bits) - 1)
+        joined = fields[::each]
+        for index in range(1, each):
+            later = fields[index::each]
+            joined[: len(later)] |= later * (1 << index * bits)
+        packed[start : start + _COLUMNS_AT_ONCE, : len(joined)] = joined.T
+    return packed
+
+
+@rewrite(Op("Gather", Dequantized("table"), Input("indices"), name="gather"), dtype=FLOAT32)
+def quantized_embedding(table: Quantized, indices: Value, gather: Node) -> Node | Unsuited:
+    """Gathers the steps and the parameters of rows, and dequantizes only those."""
+    steps, size = table.steps.constant, table.block_size
+    if steps is None or steps.ndim != 2 or bits_of(steps.dtype) > 8 or gather.attributes["axis"] not in (0, -2):
+        return Unsuited("it doesn't take rows of a constant matrix of at most 8 bits")
+    if size and (table.axis == 0 or steps.shape[1] % size or indices.fact.known_shape is None):
+        return Unsuited("its rows are not whole blocks, or its indices have no known rank")
+    table = in_bytes(table)
+
+    def real_rows(array: Array) -> Value:
+        """Gives what the steps, the scales or the zero points hold for the gathered rows."""
+        if not array.ndim or (array.ndim == 1 and table.axis == 1):
+            return Value(table.steps.name, array.astype(FLOAT32))
+        shape = (len(steps), steps.shape[1] // size, -1) if size else (len(steps), -1)
+        source = Value(table.steps.name, array if array.shape == steps.shape and not size else array.reshape(shape))
+        rows = computed(Node("Gather", [source, indices], [], name=gather.name, **_STANDARD))
+        return computed(Node("Cast", [rows], [], {"to": code_of(FLOAT32)}, **_STANDARD))
+
+    rows = real_rows(table.steps.fact.content)
+    if table.zero.any():
+        rows = computed(Node("Sub", [rows, real_rows(table.zero)], [], **_STANDARD))
+    scaled = Node("Mul", [rows, real_rows(table.scale)], [], **_STANDARD)
+    if not size:
+        return scaled
+    shape = Value("shape", np.array([0] * indices.fact.ndim + [steps.shape[1]], INT64))
+    return Node("Reshape", [computed(scaled), shape], [], **_STANDARD)
