@@ -1,16 +1,21 @@
 """The benchmark's own logic: its checks of outputs, its choice of models and its summary. No time is checked."""
 
 import ast
+import dataclasses
+import re
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from benchmarks import conditions, racing, worker
+from benchmarks import conditions, peaks, racing, worker
 from benchmarks.__main__ import read_settings
 from benchmarks.installs import cached_folder
 from benchmarks.outputs import Mismatch, by_largest_value, by_norm, largest_error
+from benchmarks.products import operators
+from benchmarks.products import report as products_report
+from benchmarks.products.catalog import PRODUCTS, STREAMED_BYTES
 from benchmarks.workloads import BY_NAME, LANGUAGE_WORKLOADS, WORKLOADS
 from benchmarks.zoo import catalog, report
 
@@ -100,7 +105,7 @@ def test_each_model_has_a_recipe_and_a_name_of_its_own():
         module = ast.parse((folder / f"{family}.py").read_text())
         recipes = [node.name for node in module.body if isinstance(node, ast.FunctionDef) and node.name[0] != "_"]
         assert sorted(recipes) == sorted(model.recipe_name for model in catalog.MODELS if model.family == family)
-    names = [one.name for one in (*catalog.MODELS, *WORKLOADS, *LANGUAGE_WORKLOADS)]
+    names = [one.name for one in (*catalog.MODELS, *PRODUCTS, *WORKLOADS, *LANGUAGE_WORKLOADS)]
     assert len(set(names)) == len(names)
 
 
@@ -177,3 +182,23 @@ def test_a_wrong_or_failing_model_loses_no_other_result(monkeypatch, capsys, tmp
     assert "failed" not in rows["svc"]
     assert "1 of 5" in rows["classical"]
     assert "svc" in (tmp_path / "speed.svg").read_text()
+
+
+@pytest.mark.parametrize("product", [one for one in PRODUCTS if one.limit == "memory"], ids=lambda one: one.name)
+def test_a_product_of_one_row_counts_the_bytes_of_its_weights(product):
+    assert product.work == pytest.approx(STREAMED_BYTES, rel=0.02)
+    small = dataclasses.replace(product.operator, depth=128, columns=8)
+    tensors = onnx.load_from_string(small.model(np.random.default_rng(0))).graph.initializer
+    assert sum(len(tensor.raw_data) for tensor in tensors if tensor.dims) == small.weight_bytes
+
+
+def test_a_convolution_counts_only_the_channels_of_a_group():
+    assert operators.QLinearConv(8, 4, side=5, kernel=3, groups=2).multiply_adds == 5 * 5 * 4 * (4 * 3 * 3)
+
+
+def test_a_product_is_held_against_its_own_limit(monkeypatch, capsys):
+    monkeypatch.setattr(products_report, "_PACE", products_report._PACE._replace(bursts=1, burst_seconds=0))
+    products_report.products(read_settings(["products", "--only", "QLinearConv 1x1"]))
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[2].startswith(f"| int8 ({peaks.measured('int8', racing.THREADS).instructions}) |")
+    assert re.fullmatch(r"\| QLinearConv 1x1 \|.* GOP/s \| \d+% \| int8 \| \S+ \|", lines[-1])

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pyort
 from benchmarks import conditions, reports
+from benchmarks.products.catalog import PRODUCTS
+from benchmarks.products.report import products
 from benchmarks.racing import RaceError
 from benchmarks.workloads import LANGUAGE_WORKLOADS, WORKLOADS
 from benchmarks.zoo.catalog import MODELS
@@ -16,6 +18,7 @@ from benchmarks.zoo.report import zoo
 PARTS = {
     "zoo": zoo,
     "speed": reports.speed,
+    "products": products,
     "plans": reports.plans,
     "threads": reports.threads,
     "scaling": reports.scaling,
@@ -35,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="by default, all of them")
     add("--only", metavar="TEXT", action="append", help="models whose name, family or group has this text")
-    add("--rounds", type=int, help="processes for each runtime and model (default 2 for the zoo, otherwise 3)")
+    add("--rounds", type=int, help="processes for each runtime and model (default: zoo 2, products 1, others 3)")
     add("--language-models", action="store_true", help="also SmolLM2; building it installs torch")
     add("--openvino", action="store_true", help="also time OpenVINO's CPU runtime, in the part `speed`")
     add("--config", metavar="KEY=VALUE", action="append", default=[], help="a config entry for pyort's sessions")
@@ -44,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def read_settings(arguments: list[str]) -> argparse.Namespace:
-    """Besides the options, the result has the zoo's chosen `models` and the other parts' chosen `workloads`."""
+    """Besides the options, the result has what was chosen: the zoo's `models`, `products` and `workloads`."""
     parser = _parser()
     settings = parser.parse_args(arguments)
 
@@ -62,8 +65,9 @@ def read_settings(arguments: list[str]) -> argparse.Namespace:
     settings.models = [model for model in MODELS if is_chosen(model.family, model.name)]
     offered = WORKLOADS + LANGUAGE_WORKLOADS * settings.language_models
     settings.workloads = [workload for workload in offered if is_chosen(workload.group, workload.name)]
-    asked = settings.parts or PARTS
-    settings.parts = [name for name in asked if (settings.models if name == "zoo" else settings.workloads)]
+    settings.products = [product for product in PRODUCTS if is_chosen(product.group, product.name)]
+    asked, chosen = settings.parts or PARTS, {"zoo": settings.models, "products": settings.products}
+    settings.parts = [name for name in asked if chosen.get(name, settings.workloads)]
     if not settings.parts:
         parser.error(f"nothing in {', '.join(asked)} matches {settings.only}")
     if settings.chart and ("zoo" not in settings.parts or not settings.chart.parent.is_dir()):

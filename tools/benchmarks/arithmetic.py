@@ -1,33 +1,11 @@
-"""How much arithmetic a workload needs, and how much the processor can do."""
+"""How much arithmetic a workload needs."""
 
-import re
-import subprocess
-import tempfile
 from functools import cache
 from math import prod
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from benchmarks.workloads import BY_NAME
-
-_VECTORS = {"avx512": (64, ["-mavx512f"]), "avx2": (32, ["-mavx2", "-mfma"]), "portable": (16, [])}
-
-
-def processor() -> str:
-    fields = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    return f"{fields.get('model name')} (family {fields.get('cpu family')}, model {fields.get('model')})"
-
-
-@cache
-def peak_flops(instruction_set: str) -> float:
-    """Of one core, in float32."""
-    size, flags = _VECTORS[instruction_set.removesuffix("vnni")]
-    with tempfile.TemporaryDirectory() as folder:
-        source, program = Path(__file__).with_name("peak.c"), Path(folder, "peak")
-        options = ["-O3", "-ffp-contract=fast", "-Wall", "-Werror", f"-DBYTES={size}", *flags]
-        subprocess.run(["cc", *options, source, "-o", program], check=True)
-        return float(subprocess.check_output([program])) * 1e9
 
 
 def _multiply_adds(op_type: str, inputs: list[Any], outputs: list[Any]) -> int:

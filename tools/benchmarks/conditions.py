@@ -7,7 +7,7 @@ from importlib.metadata import version
 import onnx
 
 import pyort
-from benchmarks import arithmetic
+from benchmarks import processor
 from benchmarks.racing import THREADS
 from pyort.kernels.binding import chosen_kernels
 
@@ -33,7 +33,7 @@ def describe(config: Mapping[str, str]) -> str:
     states = ", ".join(f"{name} {'on' if is_on else 'off'}" for name, is_on in shortcuts(config).items())
     entries = ", ".join(f"`{key}={value}`" for key, value in config.items()) or "default settings"
     return textwrap.fill(
-        f"Measured against ONNX Runtime {version('onnxruntime')} on {THREADS} threads of {arithmetic.processor()}, "
+        f"Measured against ONNX Runtime {version('onnxruntime')} on {THREADS} threads of {processor.name()}, "
         f"with the `{chosen_kernels().name}` kernels and {entries}: {states}.",
         width=120,
         break_on_hyphens=False,

@@ -6,20 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.models import Feeds, cached
+from benchmarks.models import Feeds, cached, from_text
 
 # Adding the input keeps the state from decaying into denormals, whose cost would hide that of the loop.
 _STEP = "p = MatMul(h, w)  q = Add(p, x)  next = Tanh(q)"
 _LISTS = range(8)
-
-
-def from_text(text: str, **weights: Any) -> bytes:
-    """A model from the ONNX text of `(inputs) => (outputs) { nodes }`, with initializers by name."""
-    from onnx import numpy_helper, parser
-
-    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> graph {text}')
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(x), name) for name, x in weights.items())
-    return model.SerializeToString()
 
 
 def _normal(random: np.random.Generator, *shape: int) -> np.ndarray:

@@ -13,6 +13,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,16 @@ def cached(make: Callable[[], bytes]) -> Callable[[], Path]:
         return path
 
     return path_of_model
+
+
+def from_text(text: str, **weights: Any) -> bytes:
+    """A model from the ONNX text of `(inputs) => (outputs) { nodes }`, with initializers by name."""
+    from onnx import numpy_helper, parser
+
+    opsets = '"": 21' + ', "com.microsoft": 1' * ("com.microsoft" in text)
+    model = parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> graph {text}")
+    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(x), name) for name, x in weights.items())
+    return model.SerializeToString()
 
 
 def _from_hub(repository: str, file: str) -> bytes:

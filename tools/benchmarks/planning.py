@@ -56,7 +56,7 @@ def _sentence(phonemes: int) -> models.Feeds:
 
 def _growth_over_lengths(runtime: Any) -> float:
     text = '(float[1,2,N] x) => (float[1,2,?] y) { y = Resize<mode = "linear">(x, , scales) }'
-    run = open_session(runtime, control_flow.from_text(text, scales=np.float32([1, 1, 3])), THREADS, {})
+    run = open_session(runtime, models.from_text(text, scales=np.float32([1, 1, 3])), THREADS, {})
     run(None, {"x": np.ones((1, 2, 60_000), np.float32)})
     before = megabytes("VmRSS")
     for length in range(50_000, 50_500):
@@ -65,7 +65,7 @@ def _growth_over_lengths(runtime: Any) -> float:
 
 
 def _first_result(runtime: Any, text: str, feeds: models.Feeds) -> float:
-    model, started = control_flow.from_text(text), perf_counter()
+    model, started = models.from_text(text), perf_counter()
     open_session(runtime, model, THREADS, {})(None, feeds)
     return perf_counter() - started
 

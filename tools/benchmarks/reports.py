@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks import arithmetic, c_programs, planning, tables
+from benchmarks import arithmetic, c_programs, peaks, planning, tables
 from benchmarks import memory as footprints
 from benchmarks.installs import python_packages, run_client
 from benchmarks.racing import THREADS, Contender, Figures, Pace, RaceError, pair, race
@@ -33,7 +33,7 @@ def _openvino() -> Contender:
 
 def speed(settings: Namespace) -> None:
     """a warm run, the load, the cold start and the peak memory of each workload"""
-    peak = arithmetic.peak_flops(chosen_kernels().name)
+    peak = peaks.measured("float32", 1).rate
     print(f"A core's float32 peak is {peak / 1e9:.0f} GFLOP/s.\n")
     peers = [_openvino()] if settings.openvino else []
     titles = ["ONNX Runtime", "pyort", "speed", *["OpenVINO's speed"] * len(peers), "share of peak", "error"]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import control_flow, language_models, models, outputs
+from benchmarks.products.catalog import PRODUCTS, Product
 from benchmarks.zoo import catalog
 
 
@@ -97,6 +98,9 @@ SCALED = [
 ]
 
 
+_WITHOUT_SATURATION = {"session.x64quantprecision": "1"}
+
+
 def _from_zoo(model: catalog.Model) -> Workload:
     return Workload(
         model.family,
@@ -107,14 +111,33 @@ def _from_zoo(model: catalog.Model) -> Workload:
         error=model.tolerance,
         measure=outputs.by_norm,
         sizes=model.feeds,
-        reference_config={"session.x64quantprecision": "1"} if model.saturates else {},
+        reference_config=_WITHOUT_SATURATION if model.saturates else {},
+    )
+
+
+def _with_rounded_as_floats(results: list[np.ndarray]) -> list[np.ndarray]:
+    """Requantized outputs may be a step apart, while integer sums must be equal."""
+    return [result.astype(np.float32) if result.dtype == np.uint8 else result for result in results]
+
+
+def _from_product(product: Product) -> Workload:
+    return Workload(
+        product.group,
+        product.name,
+        product.path,
+        product.feeds,
+        cases=[{}],
+        error=product.operator.tolerance,
+        comparable=_with_rounded_as_floats,
+        reference_config=_WITHOUT_SATURATION if product.operator.saturates else {},
     )
 
 
 _ZOO = [_from_zoo(model) for model in catalog.MODELS]
+_PRODUCTS = [_from_product(product) for product in PRODUCTS]
 
 BY_NAME = {
     workload.name: workload
-    for group in (WORKLOADS, LANGUAGE_WORKLOADS, CONTROL_FLOW_WORKLOADS, _ZOO, *SCALED)
+    for group in (WORKLOADS, LANGUAGE_WORKLOADS, CONTROL_FLOW_WORKLOADS, _ZOO, _PRODUCTS, *SCALED)
     for workload in group
 }

@@ -22,11 +22,6 @@ class Result(NamedTuple):
     speed: float
 
 
-def _times(speed: float) -> str:
-    """Rounding never shows a model that is slower than ONNX Runtime as its equal, nor a very slow one as zero."""
-    return f"{speed:.3f}x" if speed < 0.0995 else f"{min(speed, 0.99) if speed < 1 else speed:.2f}x"
-
-
 def _race(model: Model, settings: Namespace) -> Result:
     """Prints the model's row."""
     if not model.is_built():
@@ -41,8 +36,8 @@ def _race(model: Model, settings: Namespace) -> Result:
         model.sizes,
         tables.duration(theirs["run"]),
         tables.duration(ours["run"]),
-        f"**{_times(result.speed)}**",
-        ", ".join(map(_times, by_feed)),
+        f"**{tables.speed(result.speed)}**",
+        ", ".join(map(tables.speed, by_feed)),
         tables.error(ours["error"]),
         *(f"{ours[figure] / theirs[figure]:.2f}x" for figure in ("cold_start", "peak_mb")),
     )
@@ -58,7 +53,7 @@ def _summary(models: Sequence[Model], results: Sequence[Result]) -> list[str]:
     slowest = min(timed, key=lambda result: result.speed)
     mean = geometric_mean(result.speed for result in timed)
     losses = sum(result.speed < 1 for result in timed)
-    return [count, _times(mean), f"{slowest.model.name}, {_times(slowest.speed)}", f"{losses}"]
+    return [count, tables.speed(mean), f"{slowest.model.name}, {tables.speed(slowest.speed)}", f"{losses}"]
 
 
 def print_summary(models: Sequence[Model], results: Sequence[Result]) -> None:
