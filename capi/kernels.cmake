@@ -1,14 +1,17 @@
 # pyort.kernels._native: the thread pool, replay, and the kernels once for each instruction set.
 set(kernels ${PROJECT_SOURCE_DIR}/pyort/kernels)
 set(kernels_generated ${PROJECT_BINARY_DIR}/kernels)
+file(GLOB micro_kernels CONFIGURE_DEPENDS ${kernels}/matrix/micro/*.c)
 
 add_custom_command(
   OUTPUT ${kernels_generated}/kernel_list.h ${kernels_generated}/kernels_module.c
   COMMAND Python::Interpreter -B -m generator.kernels ${kernels_generated}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
   DEPENDS ${kernels}/arguments.h ${kernels}/dispatch.h ${kernels}/replay/opcodes.h tools/generator/kernels.py
+    ${micro_kernels}
   COMMENT "Generating the kernels' bindings"
   VERBATIM)
+add_custom_target(kernel_lists DEPENDS ${kernels_generated}/kernel_list.h)
 
 Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
   ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/dispatch.c ${kernels}/thread_pool.c
@@ -22,13 +25,15 @@ target_link_libraries(kernels PRIVATE m Threads::Threads)
 set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)
-  set(avx2_flags -mavx2 -mfma)
+  set(avx2_flags -mavx2 -mfma -mf16c)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()
 
-file(GLOB simd_sources CONFIGURE_DEPENDS ${kernels}/simd/*.c)
+file(GLOB simd_sources CONFIGURE_DEPENDS ${kernels}/simd/*.c ${kernels}/matrix/*.c)
 foreach(set ${instruction_sets})
-  add_library(simd_${set} OBJECT ${simd_sources})
+  add_library(simd_${set} OBJECT ${simd_sources} ${micro_kernels})
+  add_dependencies(simd_${set} kernel_lists)
+  target_include_directories(simd_${set} PRIVATE ${kernels_generated})
   set_target_properties(simd_${set} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_definitions(simd_${set} PRIVATE INSTRUCTION_SET=${set})
   # Loops are unrolled by hand, which leaves -O3 little but a longer build. Arguments arrive as words, hence the aliasing.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from pyort.graph.dims import Dim, Shape, Undecided
-from pyort.memory.element_types import Array, DType
+from pyort.memory.element_types import FLOAT32, Array, DType
 
 
 class Fact:
@@ -55,8 +55,28 @@ class Fact:
         content = self.known_content
         return content if content is not None and content.dtype == self.known_dtype else None
 
+    @property
+    def stored(self) -> Array | None:
+        """A constant's elements as they are held, which may be in a narrower type than its own."""
+        return self.constant
+
     def tolist(self) -> list:
         return self.content.tolist()
 
     def item(self) -> Dim:
         return self.content.item()
+
+
+class NarrowWeight(Fact):
+    """A float32 weight that stays in half precision until it is packed, so that no float32 copy of it need exist.
+
+    Nothing can be folded with it. The weight store widens it for a kernel that doesn't pack it.
+    """
+
+    def __init__(self, narrow: Array) -> None:
+        super().__init__(FLOAT32, narrow.shape)
+        self._narrow = narrow
+
+    @property
+    def stored(self) -> Array:
+        return self._narrow

@@ -11,7 +11,7 @@ enum { MAX_AXES = 6, MAX_OPERANDS = 8, MAX_REGISTERS = 17, ROW_AXES = 4, ATTENTI
 enum element {
     ELEMENT_FLOAT32, ELEMENT_FLOAT64, ELEMENT_FLOAT16, ELEMENT_BOOL,
     ELEMENT_INT8, ELEMENT_INT16, ELEMENT_INT32, ELEMENT_INT64,
-    ELEMENT_UINT8, ELEMENT_UINT16, ELEMENT_UINT32, ELEMENT_UINT64
+    ELEMENT_UINT8, ELEMENT_UINT16, ELEMENT_UINT32, ELEMENT_UINT64, ELEMENT_BFLOAT16
 };
 
 /* What an instruction computes from the registers a, b and c and the numbers p and q. Truth values are 0 and 1 in every
@@ -32,6 +32,7 @@ enum operation {
     OP_SIGMOID, OP_SOFTPLUS, OP_GELU, OP_LEAKY /* a < 0 ? a * p : a */, OP_SWISH /* a * sigmoid(a * p) */,
     OP_HARD_SWISH /* a * clamp(a * p + q, 0, 1) */, OP_RELU6_SWISH /* a * clamp(a + 3, 0, 6) / 6 */,
     OP_DIV_BY_NUMBER /* a / p, for a p from 2^-30 to 2^30 */, OP_ROUND_TO_FLOAT16,
+    OP_QUANTIZE /* round(a) + q, from p to p + 255, and p for NaN */, OP_DEQUANTIZE /* (a - q) * p */,
     OP_ERF_GELU_DIVIDING /* a * (erf(a / p) + 1), and a factor of 0.5 where q says */,
     OP_ERF_GELU_MULTIPLYING /* the same with a * p */
 };
@@ -70,12 +71,13 @@ enum { MAX_STAGES = 3 };
 
 /* Finishes a matrix while it is in registers: by each stage in turn, and then clamp(value + residual), where `residual`
  * may be NULL. Then the fused expression, if it has instructions, rewrites the result while that is in the nearest
- * cache. */
+ * cache. The result is float32, except that some products store another `element`. To 8 bits they round it, add
+ * `zero_point` and saturate. */
 struct epilogue {
     struct stage stages[MAX_STAGES];
     int64_t stage_count;
     const float *residual;
-    int64_t residual_stride, clamps;
+    int64_t residual_stride, clamps, element, zero_point;
     double lowest, highest;
     struct expression expression;
 };
@@ -145,12 +147,31 @@ struct resize_taps_arguments {
 };
 
 /* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be.
- * With `is_bfloat16`, the elements are exact in bfloat16 and the columns fill pairs of vectors: a word then holds a
- * lane of both. With `is_int4`, every four words of depth are 32 weights, and are regrouped for `int4_gemm`. */
+ * `x` holds floats of the type `x_element`, and the panels get them as `element`, which must hold them exactly. Any other
+ * words of 32 bits pass as float32. In bfloat16 the columns fill pairs of vectors, and a word holds a lane of both. */
 struct pack_arguments {
+    const void *x;
+    void *out;
+    int64_t x_element, element, batches, depth, columns, batch_stride, depth_stride, column_stride;
+};
+
+/* Lays out matrices of bytes [runs * depth, columns] for `gemm`, each XORed with `flips` to make it signed, and sums
+ * their columns. Each run is filled up with zeros to whole steps, and a step keeps `step_depth` bytes of a column
+ * together. That is 4 or 8.
+ * With `out_schedules`, each run of each panel gets 3 + steps numbers: where three lists end, and then the lists of
+ * steps. In the first, the products of a step and the next fit 16 bits together. In the second, those of a step do. */
+struct integer_pack_arguments {
+    const uint8_t *x;
+    int8_t *out;
+    int32_t *out_sums, *out_schedules;
+    int64_t batches, runs, depth, columns, batch_stride, depth_stride, column_stride, flips, step_depth;
+};
+
+/* Writes a word in which the bits ELEMENT_FLOAT16 and ELEMENT_BFLOAT16 tell whether that type holds all the floats. */
+struct exact_halves_arguments {
     const float *x;
-    float *out;
-    int64_t batches, depth, columns, batch_stride, depth_stride, column_stride, is_bfloat16, is_int4;
+    int64_t *out;
+    int64_t count;
 };
 
 /* Rounds floats to bfloat16, to the nearest and then to even. */
@@ -160,41 +181,74 @@ struct narrow_arguments {
     int64_t count;
 };
 
-/* Beyond ARITHMETIC_FLOAT32, each element of both factors is two steps of depth in bfloat16. */
-enum arithmetic { ARITHMETIC_FLOAT32, ARITHMETIC_BFLOAT16, ARITHMETIC_EMULATED_BFLOAT16 };
+/* What a product of bytes takes. It is the exact product of (a - a_zero) and (weights - weight_zeros), plus `bias`.
+ * `a` is unsigned, and may be read to the end of each run's last step. Any but `column_sums` may be NULL. */
+struct integer_factors {
+    const uint8_t *a_zero;
+    const int32_t *column_sums, *schedules, *weight_zeros, *bias;
+};
 
-/* A matrix product, or a convolution: a row of `a` is a run of `depth` elements at each of its taps.
- * Batch b has its own panels, and gives the rows from b * batch_rows and the columns from b * batch_columns.
+enum { LEAST_BLOCK_DEPTH = 16 };
+
+/* Weights that are (codes - zeros) * scales, where each block of `depth` has a row of both, in whole panels. A word of
+ * a column holds codes of 2, 4 or 8 `bits`, the lowest first. Without `zeros`, they are half of the codes' range.
+ * With a `code_book`, a weight is its entry times the scale, and the high half of a byte comes first. */
+struct weight_blocks {
+    const float *scales, *zeros, *code_book;
+    int64_t depth, bits;
+};
+
+/* What a paired product takes. `direct` is the micro-kernel for the panels, which computes what doesn't suit. Each
+ * thread has `scratch_size` floats: PAIRED_HEADER, and then `block_rows` + 4 rows of `a`, each rounded up to 16 floats.
+ * Rows are cut into blocks for `threads`, however many take part. */
+struct pairing {
+    const float *survey;
+    float *scratch;
+    int64_t direct, block_rows, scratch_size, threads;
+};
+
+enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, PAIRED_HEADER = 1024, MOST_INTEGER_TAPS = 1024 };
+
+/* A matrix product, or a convolution: a row of `a` is a run of `depth` elements at each of its taps. The number of the
+ * `micro_kernel` decides the types and the panels' layout, and 0 stands for float32.
+ * Batch b gives the rows from b * batch_rows and the columns from b * batch_columns. It has the b-th matrix from
+ * `first_matrix` on, or if `matrices` is not 0, matrix b / matrix_repeats % matrices.
  * If it `goes_backwards`, each thread starts with the panels that it would otherwise use last. */
 struct gemm_arguments {
-    const float *a, *panels;
-    float *out;
-    int64_t rows, columns, depth, result_stride;
+    const void *a, *panels;
+    void *out;
+    int64_t micro_kernel, rows, columns, depth, result_stride;
     int64_t row_sizes[ROW_AXES], row_strides[ROW_AXES], tap_counts[2], tap_strides[2];
-    int64_t batches, a_batch_stride, batch_rows, batch_columns;
-    int64_t is_bfloat16, goes_backwards, arithmetic, batch_invariant;
+    int64_t batches, a_batch_stride, batch_rows, batch_columns, first_matrix, matrices, matrix_repeats;
+    int64_t goes_backwards, batch_invariant;
+    struct integer_factors integers;
+    struct weight_blocks blocks;
+    struct pairing pairing;
     struct epilogue epilogue;
 };
 
-/* What `paired_gemm` must know of packed panels: the columns' units and then their extra terms, each in whole panels,
+/* A block's `sum` is that of its steps, and `start` takes half of the codes' range off their products. */
+struct rounded_block {
+    int32_t start;
+    float scale, sum;
+};
+
+/* Rounds each block of each row to 127 steps either side of 0, for a product with codes of so many `bits`. A row of
+ * `out` has `depth` bytes, and then a `rounded_block` for each block. Within the depth that a word of codes covers, the
+ * steps go by their codes' place in a byte, and then by byte. */
+struct round_blocks_arguments {
+    const float *x;
+    int8_t *out;
+    int64_t rows, depth, block_depth, bits;
+};
+
+/* What a paired product must know of packed panels: the columns' units and then their extra terms, each in whole panels,
  * then the size of most weights, and last the least ratio of a row's 1-norm to its 2-norm that suits them. A column of
  * zeros has the unit 0, and an unsuited panel starts with NaN. */
 struct survey_arguments {
     const float *panels;
     float *out;
-    int64_t depth, columns, is_bfloat16;
-};
-
-enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, PAIRED_HEADER = 1024 };
-
-/* A `gemm` of one batch that gives some of the multipliers' work to the adders. Each thread has `scratch_size` floats:
- * PAIRED_HEADER, and then `block_rows` + 4 rows of `a`, each rounded up to 16 floats. Rows are cut into blocks for
- * `threads`, however many take part. */
-struct paired_gemm_arguments {
-    struct gemm_arguments product;
-    const float *survey;
-    float *scratch;
-    int64_t block_rows, scratch_size, threads;
+    int64_t depth, columns, element;
 };
 
 enum { WINOGRAD_SHARED_TILES = 96, WINOGRAD_GAP = 16 };
@@ -213,16 +267,16 @@ struct winograd_pack_arguments {
 struct winograd_survey_arguments {
     const float *panels;
     float *out;
-    int64_t taps, channels, columns, is_bfloat16;
+    int64_t taps, channels, columns, element;
 };
 
 /* What both kernels of Winograd's method take. Pairs are (x, y). A tile whose pixels don't suit the method, as judged
- * with the `gains` from `winograd_survey`, is computed with the `direct` panels. */
+ * with the `gains` from `winograd_survey`, is computed with the `direct` panels and their `micro_kernel`. */
 struct tiled_convolution {
     const float *x, *weights, *direct, *gains;
     float *out;
     int64_t batches, channels, columns, result_stride, x_strides[3], inputs[2], positions[2], begins[2];
-    int64_t taps[2], dilations[2], is_bfloat16;
+    int64_t taps[2], dilations[2], micro_kernel;
     struct epilogue epilogue;
 };
 
@@ -247,28 +301,6 @@ struct line_winograd_arguments {
     int64_t y_stride, threes, last_start, depths[6], block_tiles, scratch_size;
 };
 
-enum { INT4_DEPTH = 32 };
-
-/* INT4_DEPTH activations in 8 bits. `start` takes a zero point of 8 off the sums of their products. */
-struct rounded_run {
-    int8_t steps[INT4_DEPTH];
-    int32_t start;
-    float scale, sum;
-};
-
-/* The product with (weights - zeros) * scales, where the weights have 4 bits, and each `block` of depth has its own
- * row of scales and zero points, in panels. Without `zeros` they are 8.
- * In a panel, a lane's word holds four steps of depth in the low halves of its bytes, and the four that lie 16 further
- * in the high ones. If there is a `scratch`, each block of `a` is rounded to 8 bits there first. */
-struct int4_gemm_arguments {
-    const float *a, *scales, *zeros;
-    const uint8_t *panels;
-    float *out;
-    struct rounded_run *scratch;
-    int64_t rows, columns, depth, block, result_stride, has_vnni, batch_invariant;
-    struct epilogue epilogue;
-};
-
 /* Sends each token to the `count` experts with its highest logits, the first of equal ones. The choices are sorted by
  * expert: `out_starts` has where each expert's begin, and then their number, and `out_tokens` has their tokens.
  * `out_places` [tokens, count] has where each went. `out_shares` are their `shares`, which may be scaled to a sum of 1.
@@ -280,7 +312,7 @@ struct route_arguments {
     int64_t tokens, experts, count, normalizes;
 };
 
-/* These repeat a product for each expert: with its rows, from starts[e] up to starts[e + 1], and with the weights and
+/* Repeats a product for each expert: with its rows, from starts[e] up to starts[e + 1], and with the weights and
  * the bias that follow those of the one before. */
 struct experts_gemm_arguments {
     struct gemm_arguments product;
@@ -288,24 +320,23 @@ struct experts_gemm_arguments {
     int64_t experts;
 };
 
-struct experts_int4_gemm_arguments {
-    struct int4_gemm_arguments product;
-    const int64_t *starts;
-    int64_t experts;
-};
-
 enum cell { CELL_RNN, CELL_GRU, CELL_GRU_RESETTING_FIRST, CELL_LSTM };
 
 /* A recurrent layer with its usual activations. `gates` [directions, steps, batch, gates * hidden] is the input's
- * share, without its bias.
+ * share, without its bias. Its `gate_strides` are those of the batch, which the steps continue, and of the directions.
  * `out_hidden` and `out_memory` [directions, batch, hidden] come with the initial states. `out` is [steps, directions,
- * batch, hidden], and `scratch` [directions, batch, (gates + 2) * hidden]. Fails on a length that is out of range. */
+ * batch, hidden], and `scratch` [directions, batch, (gates + 2) * hidden]. Fails on a length that is out of range.
+ * With `scales` [directions, gates * hidden], an LSTM's weights have 8 bits, and each step quantizes the hidden states
+ * of the sequences that have not ended. There is then no `bias`, and `scratch` has RECURRENT_SLACK more floats. */
 struct recurrent_arguments {
-    const float *gates, *panels, *input_bias, *bias;
+    const float *gates, *panels, *input_bias, *bias, *scales;
     const int32_t *lengths;
     float *out, *out_hidden, *out_memory, *scratch;
-    int64_t cell, steps, batch, hidden, directions, is_reversed, is_bfloat16, batch_invariant;
+    int64_t cell, steps, batch, hidden, directions, is_reversed, micro_kernel, batch_invariant, gate_strides[2];
+    struct integer_factors integers;
 };
+
+enum { RECURRENT_SLACK = 2 };
 
 /* A leaf leads to itself. `test` is the feature's index times 32, plus the outcomes that are true (see
  * ops/ml/forest.py). */
@@ -331,28 +362,6 @@ struct forest_arguments {
     double *scratch;
     int64_t rows, features, trees, branches, targets, columns, only_less_or_equal;
     double share, origin;
-};
-
-/* Lays out a matrix of bytes [depth, columns] for `integer_gemm`, each XORed with `flips`, and sums its columns. Panels
- * hold a word of four steps of depth to a lane.
- * Each panel also gets a schedule of 3 + words numbers: where three lists end, and then the lists of words. In the
- * first, the products of a word and the next fit 16 bits together. In the second, those of a word alone do. */
-struct integer_pack_arguments {
-    const uint8_t *x;
-    int8_t *out;
-    int32_t *out_sums, *out_schedules;
-    int64_t depth, columns, flips;
-};
-
-/* The exact product of (a - a_zero) and (weights - weight_zeros).
- * The result is int32, or else it is converted to float32 and finished by the epilogue. */
-struct integer_gemm_arguments {
-    const uint8_t *a, *a_zero;
-    const int8_t *panels;
-    const int32_t *column_sums, *schedules, *weight_zeros;
-    void *out;
-    int64_t rows, columns, depth, a_stride, result_stride, gives_float, has_vnni;
-    struct epilogue epilogue;
 };
 
 struct dynamic_quantize_arguments {
@@ -416,6 +425,24 @@ struct extend_cache_arguments {
     const int32_t *last_keys;
     float *out, *out_keys, *out_values;
     int64_t batches, heads, key_heads, length, depth, total, past_capacity, capacity, angle_rows, pairs, is_interleaved;
+};
+
+/* A word of weights holds those of four taps in 8 bits, which takes VNNI, or those of two taps in 16 bits. */
+enum byte_window_kind { BYTES_BY_FOURS, BYTES_BY_TWOS, BYTES_MAXIMUM };
+enum { MOST_BYTE_WINDOW_TAPS = 1024 };
+
+/* A depthwise convolution of unsigned bytes, or a max pool of bytes of the type `element`. Channels are contiguous, pairs
+ * are (x, y), and `padding` is the pixel that lies beside the image. Sums begin with `starts`. Unless `element` is int32,
+ * they are multiplied by `scales`, and quantized.
+ * Channels come in groups of four vectors, in which lane 4 i + j of vector v is channel 16 i + 4 v + j. `starts` and
+ * `scales` have whole groups, and `weights` has for each group all its words. */
+struct byte_window_arguments {
+    const uint8_t *x, *padding;
+    const int32_t *weights, *starts;
+    const float *scales;
+    void *out;
+    int64_t kind, element, zero_point, batches, channels, x_strides[3];
+    int64_t inputs[2], positions[2], kernel[2], strides[2], dilations[2], begins[2];
 };
 
 enum window_kind { WINDOW_WEIGHTED, WINDOW_MAXIMUM, WINDOW_AVERAGE };

@@ -5,15 +5,55 @@ from __future__ import annotations
 import os
 import struct
 from functools import cache
+from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from pyort.base.errors import InvalidArgument
 from pyort.kernels._native import ffi, lib
 
 ISA_VARIABLE = "PYORT_ISA"
-# Best first. The build for AVX-512 serves processors with and without VNNI.
-_BUILDS = {"avx512vnni": lib.AVX512, "avx512": lib.AVX512, "avx2": lib.AVX2, "portable": lib.PORTABLE}
 _DOUBLE = ffi.typeof("double")
+
+
+class _InstructionSet(NamedTuple):
+    """A build of the kernels, the features that it must have, and those that it uses where they are there."""
+
+    build: int
+    required: int = 0
+    optional: int = 0
+
+
+_INSTRUCTION_SETS = {  # The best comes first.
+    "avx512vnni": _InstructionSet(lib.AVX512, lib.FEATURE_AVX512_VNNI, lib.FEATURE_AVX512_BF16),
+    "avx512": _InstructionSet(lib.AVX512),
+    "avxvnni": _InstructionSet(lib.AVX2, lib.FEATURE_AVX_VNNI),
+    "avx2": _InstructionSet(lib.AVX2),
+    "portable": _InstructionSet(lib.PORTABLE),
+}
+
+
+class MicroKernel(NamedTuple):
+    """A micro-kernel's number, and what its `struct micro_kernel_descriptor` says of the packed weights."""
+
+    number: int
+    panel_width: int
+    column_step: int
+    step_depth: int
+    has_schedules: bool
+
+    def padded(self, columns: Any) -> Any:
+        """Gives the columns that the panels of a matrix have."""
+        return (columns + self.column_step - 1) // self.column_step * self.column_step
+
+
+def _best_micro_kernels(build: int, features: int) -> dict[str, MicroKernel]:
+    """Gives, for each format, the fastest micro-kernel that needs no other features."""
+    descriptors = enumerate(takewhile(bool, (lib.describe_micro_kernel(build, number) for number in count())))
+    usable = [(number, x) for number, x in descriptors if x.format and not x.features & ~features]
+    return {
+        ffi.string(x.format).decode(): MicroKernel(number, x.panel_width, x.column_step, x.step_depth, x.has_schedules)
+        for number, x in sorted(usable, key=lambda pair: pair[1].features)
+    }
 
 
 class Kernels:
@@ -21,11 +61,13 @@ class Kernels:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.has_vnni = name == "avx512vnni"
-        self.has_bfloat16: bool = self.has_vnni and lib.supports_bfloat16()
+        build, required, optional = _INSTRUCTION_SETS[name]
+        self.features: int = required | optional & lib.processor_features()
+        self.micro_kernels = _best_micro_kernels(build, self.features)
+        self.has_bfloat16 = bool(self.features & lib.FEATURE_AVX512_BF16)
         self.has_spare_adders = name != "portable" and lib.has_spare_adders()
-        self.lanes: int = lib.lanes_of(_BUILDS[name])
-        self.panel_width: int = lib.panel_width_of(_BUILDS[name])
+        self.lanes: int = lib.lanes_of(build)
+        self.panel_width: int = lib.panel_width_of(build)
 
     def address_of(self, kernel: str) -> int:
         return _address_of(self.name, kernel)
@@ -43,13 +85,12 @@ class Kernels:
 
 @cache
 def _address_of(instruction_set: str, kernel: str) -> int:
-    return lib.find_kernel(_BUILDS[instruction_set], kernel.encode())
+    return lib.find_kernel(_INSTRUCTION_SETS[instruction_set].build, kernel.encode())
 
 
 def supported_instruction_sets() -> list[str]:
-    return [
-        name for name, build in _BUILDS.items() if lib.supports(build) and (name != "avx512vnni" or lib.supports_vnni())
-    ]
+    features = lib.processor_features()
+    return [name for name, x in _INSTRUCTION_SETS.items() if lib.supports(x.build) and not x.required & ~features]
 
 
 def chosen_kernels() -> Kernels:

@@ -12,8 +12,11 @@
 #define DECLARE(name, set) kernel name##_##set;
 #define ENTRY(name, set) {#name, name##_##set},
 #define FITS(name, set) _Static_assert(sizeof(struct name##_arguments) <= MAX_ARGUMENT_WORDS * 8, #name);
-#define BUILD(set) {&vector_lanes_##set, &panel_width_##set, {EACH_KERNEL(ENTRY, set)}}
-#define DECLARE_BUILD(set) EACH_KERNEL(DECLARE, set) extern const int64_t vector_lanes_##set, panel_width_##set;
+#define BUILD(set) {&vector_lanes_##set, &panel_width_##set, descriptors_##set, {EACH_KERNEL(ENTRY, set)}}
+#define DECLARE_BUILD(set)                                      \
+    EACH_KERNEL(DECLARE, set)                                   \
+    extern const int64_t vector_lanes_##set, panel_width_##set; \
+    extern const struct micro_kernel_descriptor *const descriptors_##set[];
 
 EACH_KERNEL(FITS, )
 DECLARE_BUILD(portable)
@@ -24,6 +27,7 @@ DECLARE_BUILD(avx512)
 
 static const struct {
     const int64_t *lanes, *panel_width;
+    const struct micro_kernel_descriptor *const *descriptors;
     struct {
         const char *name;
         kernel *function;
@@ -44,12 +48,13 @@ static const struct {
 
 bool supports(enum instruction_set set) {
     if (set == AVX512) return supports(AVX2) && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
-    return set == AVX2 ? HAS("avx2") && HAS("fma") : set == PORTABLE;
+    return set == AVX2 ? HAS("avx2") && HAS("fma") && HAS("f16c") : set == PORTABLE;
 }
 
-bool supports_vnni(void) { return HAS("avx512vnni"); }
-
-bool supports_bfloat16(void) { return HAS("avx512bf16"); }
+int64_t processor_features(void) {
+    return (HAS("avxvnni") ? FEATURE_AVX_VNNI : 0) | (HAS("avx512vnni") ? FEATURE_AVX512_VNNI : 0) |
+           (HAS("avx512bf16") ? FEATURE_AVX512_BF16 : 0);
+}
 
 /* No feature flag tells this. It holds from AMD's Zen 3 on. */
 bool has_spare_adders(void) {
@@ -70,6 +75,10 @@ int64_t find_kernel(enum instruction_set set, const char *name) {
     for (int index = 0; supports(set) && index < KERNEL_COUNT; index++)
         if (!strcmp(builds[set].kernels[index].name, name)) return (int64_t)builds[set].kernels[index].function;
     return 0;
+}
+
+const struct micro_kernel_descriptor *describe_micro_kernel(enum instruction_set set, int64_t number) {
+    return number < MICRO_KERNEL_COUNT ? builds[set].descriptors[number] : NULL;
 }
 
 void call_kernel(int64_t function, const int64_t *words, struct thread_pool *pool) {

@@ -9,8 +9,11 @@ struct thread_pool;
 typedef bool kernel(const void *arguments, struct thread_pool *pool);
 
 bool supports(enum instruction_set instruction_set);
-bool supports_vnni(void);
-bool supports_bfloat16(void);
+
+/* What a processor may have beyond its instruction set. Of two micro-kernels, that with the higher features is faster. */
+enum feature { FEATURE_AVX_VNNI = 1, FEATURE_AVX512_VNNI = 2, FEATURE_AVX512_BF16 = 4 };
+
+int64_t processor_features(void);
 
 /* Whether vector additions run beside multiply-adds at full rate. */
 bool has_spare_adders(void);
@@ -21,6 +24,18 @@ int64_t panel_width_of(enum instruction_set instruction_set);
 
 /* The address of a kernel, or 0. */
 int64_t find_kernel(enum instruction_set instruction_set, const char *name);
+
+/* What the planner must know of a micro-kernel. Its `format` names the types of the factors, and is NULL in a build
+ * that lacks it. A panel has `panel_width` columns, and the last is padded to a multiple of `column_step`. Each run of
+ * depth is padded to a multiple of `step_depth`. `weight_bits` is 0 where each product gives it. */
+struct micro_kernel_descriptor {
+    const char *format;
+    int64_t features, tile_rows, panel_width, column_step, step_depth, weight_bits, weight_element;
+    bool has_schedules;
+};
+
+/* The descriptor of the micro-kernel with this number, or NULL after the last. */
+const struct micro_kernel_descriptor *describe_micro_kernel(enum instruction_set instruction_set, int64_t number);
 
 /* Runs one kernel that can't fail, outside any plan. */
 void call_kernel(int64_t function, const int64_t *words, struct thread_pool *pool);

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyort.base.errors import OrtError
-from pyort.graph.facts import Fact
+from pyort.graph.facts import Fact, NarrowWeight
 from pyort.graph.ir import Graph, Node, Substitution, Value
 from pyort.memory.element_types import FLOAT32, STRING, Array, DType, code_of, is_floating
 from pyort.ops.binding import bind
@@ -30,6 +30,12 @@ _TYPE_DEPENDENT = frozenset(
 )
 # A larger constant that is only gathered stays narrow, and each run widens the rows that it takes.
 _SMALL_TABLE_BYTES = 1 << 20
+# A product's weight of more bytes is left for the matrix engine, which reads half precision.
+_SMALL_WEIGHT_BYTES = 1 << 14
+_PRODUCTS = frozenset(
+    ("MatMul", "Gemm", "Conv", "ConvTranspose", "RNN", "GRU", "LSTM")
+    + ("FusedMatMul", "FusedGemm", "FusedConv", "Attention", "MoE", "MatMulNBits", "QMoE")
+)
 _OPSET = 21
 
 
@@ -236,12 +242,21 @@ class _Widening:
         if dtypes is None:
             node.attributes = attributes
             return False
-        node.inputs = [self._wide(value) if value and _is_half(value) else value for value in node.inputs]
+        node.inputs = [self._wide_input(node, value) if value and _is_half(value) else value for value in node.inputs]
         for index, (value, dtype) in enumerate(zip(node.outputs, dtypes, strict=True)):
             if value is not None and dtype != value.fact.dtype:
                 node.outputs[index] = self._sources[value] = self._wide_forms[value] = _wide_twin(value)
         self._graph.add(node)
         return True
+
+    def _wide_input(self, node: Node, value: Value) -> Value:
+        """Gives the wide form that a node reads. That of a product's large weight is only a promise to widen it."""
+        constant, is_product = value.constant, node.op_type in _PRODUCTS and node.reads()[0].constant is None
+        if constant is None or constant.nbytes <= _SMALL_WEIGHT_BYTES or not is_product:
+            return self._wide(value)
+        weight = Value(value.name)
+        weight.fact = NarrowWeight(constant)
+        return weight
 
     def _wide(self, value: Value) -> Value:
         """Gives a value's wide form, which is made when it is first asked for."""

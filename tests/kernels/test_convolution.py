@@ -2,31 +2,9 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from support.convolutions import CONVOLUTIONS
 from support.engine import assert_native, assert_native_node, dynamic_model, int64, normal
 from support.models import assert_same, make_model, open_reference, open_session, run_all
-
-CONVOLUTIONS = [
-    ((1, 3, 17, 19), (20, 3, 3, 3), {"pads": [1, 1, 1, 1], "strides": [2, 2]}),
-    ((2, 70, 5, 7), (9, 70, 1, 1), {}),
-    ((1, 8, 9, 9), (5, 8, 1, 1), {"strides": [2, 2]}),
-    ((1, 6, 11, 8), (70, 6, 2, 3), {"pads": [0, 2, 1, 0], "dilations": [2, 1]}),
-    ((2, 12, 7, 7), (9, 4, 3, 3), {"group": 3, "auto_pad": "SAME_LOWER"}),
-    ((1, 4, 7, 7), (8, 1, 3, 3), {"group": 4}),
-    ((2, 21, 13, 12), (21, 1, 3, 3), {"group": 21, "pads": [1, 1, 1, 1]}),
-    ((1, 70, 13, 30), (70, 1, 5, 5), {"group": 70, "pads": [2, 1, 2, 3], "strides": [2, 2], "dilations": [1, 2]}),
-    ((1, 19, 50), (19, 1, 3), {"group": 19, "pads": [3, 3], "dilations": [3]}),
-    ((2, 33, 41), (1, 33, 7), {"pads": [3, 3]}),
-    ((1, 1, 700), (10, 1, 256), {"strides": [128]}),
-    ((1, 40, 90), (35, 40, 5), {"pads": [6, 6], "dilations": [3]}),
-    ((1, 2, 4, 5, 6), (3, 2, 2, 3, 2), {"pads": [1, 0, 1, 0, 1, 1]}),
-    ((1, 2, 1, 1), (3, 2, 5, 5), {"pads": [4, 4, 4, 4]}),
-    ((1, 24, 13, 11), (24, 8, 3, 3), {"group": 3, "pads": [1, 1, 1, 1]}),
-    ((2, 10, 9, 11), (150, 5, 1, 1), {"group": 2}),
-    ((1, 16, 4, 130), (16, 1, 3, 3), {"group": 16, "pads": [4, 9, 4, 9]}),
-    ((2, 35, 9, 17), (35, 1, 7, 7), {"group": 35, "pads": [3, 3, 3, 3]}),
-    ((1, 35, 9, 47), (35, 1, 2, 5), {"group": 35, "pads": [1, 2, 0, 2], "strides": [3, 2], "dilations": [2, 1]}),
-    ((1, 17, 61), (17, 1, 7), {"group": 17, "pads": [6, 0], "strides": [2]}),
-]
 
 
 @pytest.mark.parametrize("constant", [(), (1, 2)])

@@ -23,9 +23,9 @@ def weights(columns, depth):
     return normal(EXPERTS, columns, depth, scale=depth**-0.5)
 
 
-def quantized(columns, depth, blocks):
+def quantized(columns, depth, blocks, bits=4):
     scales = np.abs(normal(EXPERTS, columns, *[blocks] * (blocks > 1), scale=0.02))
-    return whole(np.uint8, EXPERTS, columns, depth // 2), scales, normal(EXPERTS, columns)
+    return whole(np.uint8, EXPERTS, columns, depth * bits // 8), scales, normal(EXPERTS, columns)
 
 
 @pytest.mark.parametrize("tokens", [(1,), (2, 60)])
@@ -62,3 +62,12 @@ def test_experts_of_four_bits(block, has_zeros, accuracy, has_shares):
     settings = GATED | {"swiglu_fusion": 1, "k": 2, "block_size": block, "accuracy_level": accuracy}
     inputs = normal(11, 192), normal(11, EXPERTS), *layers, *zeros, None, shares
     assert_native_mixture("QMoE", *inputs, atol=5e-3 if accuracy else 2e-5, **settings)
+
+
+@pytest.mark.parametrize("block", [0, 16, 64])
+@pytest.mark.parametrize("bits", [2, 8])
+def test_experts_of_other_widths(bits, block):
+    layers = *quantized(128, 192, 192 // (block or 192), bits), *quantized(192, 64, 64 // (block or 64), bits)
+    settings = GATED | {"swiglu_fusion": 1, "k": 2, "block_size": block, "expert_weight_bits": bits}
+    x = normal(11, 192, scale=0.5 ** (bits - 2))
+    assert_native_mixture("QMoE", x, normal(11, EXPERTS), *layers, atol=2e-4, **settings)

@@ -10,45 +10,6 @@ from support.models import assert_same, node_model, open_reference, open_session
 MICROSOFT = {"domain": "com.microsoft"}
 
 
-@pytest.mark.parametrize("accuracy", [0, 4])
-@pytest.mark.parametrize(("rows", "depth", "columns", "block"), [(1, 64, 70, 32), (11, 384, 130, 128), (4, 32, 1, 32)])
-def test_products_with_four_bits(rows, depth, columns, block, accuracy):
-    blocks, sizes = depth // block, {"K": depth, "N": columns, "block_size": block, "accuracy_level": accuracy}
-    a, weights = (
-        normal(2, rows, depth),
-        (whole(np.uint8, columns, blocks, block // 2), normal(columns * blocks, scale=0.1)),
-    )
-    a[0, 0, :block], a[1, 0, :32] = 0, 1
-    assert_native_node("MatMulNBits", a, *weights, constant=[1, 2], atol=1e-4, **sizes, **MICROSOFT)
-    a[1, 0, 0] = np.nan
-    for zeros in (whole(np.uint8, columns * -(-blocks // 2)), normal(columns, blocks) + 8):
-        operands = a, *weights, zeros, None, normal(columns)
-        assert_native_node("MatMulNBits", *operands, constant=[1, 2, 3], atol=1e-4, **sizes, **MICROSOFT)
-
-
-def test_packed_weights_give_their_originals_back():
-    exact = (normal(300, 256).view(np.uint32) & 0xFFFF0000).view(np.float32)
-    is_int4 = [normal(1, 64), whole(np.uint8, 70, 2, 16), normal(140)]
-    for model, _ in (
-        node_model("MatMul", [normal(1, 300), exact], constant=[1]),
-        node_model("MatMulNBits", is_int4, constant=[1, 2], K=64, N=70, block_size=32, **MICROSOFT),
-    ):
-        assert open_session(model).origin.read()[0] == model.SerializeToString()
-
-
-@pytest.mark.parametrize("rows", [1, 2, 20, 200])
-def test_weights_that_are_exact_in_bfloat16_take_half_the_memory(rows):
-    weight = (normal(700, 160).view(np.uint32) & 0xFFFF0000).view(np.float32)
-    nearly = weight.copy()
-    nearly[-1, -1] = 1.001
-    sizes = []
-    for b in (weight, nearly):
-        assert_native_node("Gemm", normal(rows, 700), b.T.copy(), transB=1, constant=[1], atol=1e-4)
-        session = open_session(node_model("MatMul", [normal(rows, 700), b], constant=[1])[0])
-        sizes.append(session.allocator.statistics()["InUse"])
-    assert sizes[0] < 0.55 * sizes[1]
-
-
 @pytest.mark.parametrize("op_type", ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"])
 def test_a_skip_joins_the_product_before_it(op_type):
     nodes = [

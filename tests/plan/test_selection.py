@@ -5,7 +5,7 @@ import pytest
 from onnx.helper import make_node
 
 from pyort.ops.registry import versions_of
-from pyort.plan.packing import layouts
+from pyort.plan.packing import blocks, layouts
 from pyort.plan.select import registry
 from pyort.plan.select.registry import lowering_of
 from support.engine import assert_native, normal, profiled, whole
@@ -59,13 +59,14 @@ def test_one_constant_serves_two_choices():
 
 @pytest.mark.parametrize("lack", ["a constant", "prepacking", "a packed weight"])
 def test_a_kernel_that_requires_its_choice_declines_without_it(monkeypatch, lack):
-    operands = [whole(np.uint8, 3, 8), whole(np.int8, 8, 5)]
-    model, feeds = node_model("MatMulInteger", operands, constant=[] if lack == "a constant" else [1])
+    operands = [normal(3, 32), whole(np.uint8, 5, 1, 16), normal(5)]
+    sizes = {"K": 32, "N": 5, "block_size": 32, "domain": "com.microsoft"}
+    model, feeds = node_model("MatMulNBits", operands, constant=[2] if lack == "a constant" else [1, 2], **sizes)
     if lack == "a packed weight":
         monkeypatch.delenv("PYORT_STRICT")
-        monkeypatch.setattr(layouts.IntegerPanels, "fill", lambda *_: 1 / 0)
+        monkeypatch.setattr(blocks.CodePanels, "fill", lambda *_: 1 / 0)
     session = open_session(model, config={"session.disable_prepacking": str(int(lack == "prepacking"))})
-    assert packed_kinds(session) == [{}]
+    assert [node.lowering.layouts for node in session.program.graph.nodes if node.lowering] in ([], [{}])
     results, timings = profiled(session, feeds)
     assert_same(results, run_all(open_reference(model), feeds))
     assert "prepacked" in timings[0].fallback

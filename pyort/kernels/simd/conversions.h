@@ -1,6 +1,7 @@
 /* Converts elements of any type to the three types in which a fused expression computes. */
 #pragma once
 
+#include "bytes.h"
 #include "float16.h"
 #include "registers.h"
 #include "wide.h"
@@ -50,12 +51,37 @@ INLINE int64_t truncated(double x) { return fabs(x) < 0x1p63 ? (int64_t)x : INT6
     case ELEMENT_UINT16: CONVERT(uint16_t, to, vector, x);                            \
     case ELEMENT_UINT32: CONVERT(uint32_t, to, vector, x);                            \
     case ELEMENT_UINT64: CONVERT(uint64_t, to, vector, x);                            \
+    case ELEMENT_BFLOAT16: break;                                                     \
     }
+
+/* The elements of 8 and 16 bits that fast models hold, a vector at a time. A register has room for whole vectors. */
+INLINE void widen_rows(enum element element, struct source source, struct value target, int64_t width, int64_t rows) {
+    const int64_t size = element == ELEMENT_FLOAT16 ? 2 : 1;
+    for (int64_t row = 0; row < rows; row++) {
+        const char *x = (const char *)source.data + (source.offset + row * source.stride) * size;
+        for (int64_t i = 0; i < width; i += LANES) {
+            const int64_t count = smaller(width - i, LANES);
+            vec wide;
+            if (element == ELEMENT_FLOAT16) {
+                const uvec part = count < LANES ? load_bytes(x + 2 * i, 2 * count) : (uvec){0};
+                wide = count < LANES ? load_float16(&part) : load_float16(x + 2 * i);
+            } else {
+                const ivec bytes = (ivec)bytes_as_lanes(x + i, count);
+                wide = __builtin_convertvector(element == ELEMENT_INT8 ? (bytes ^ 128) - 128 : bytes, vec);
+            }
+            store(target.data + row * target.stride + i, wide);
+        }
+    }
+}
 
 /* Fills a register of this `type`. One whose step is 0 gets one vector for each row. */
 INLINE void convert(enum element element, struct source source, enum element type, struct value target, int64_t width,
                     int64_t rows) {
-    if (type == ELEMENT_FLOAT32) CONVERT_ANY(float, vec, )
+    const bool is_dense = type == ELEMENT_FLOAT32 && source.step == 1 && target.step;
+    if (is_dense && element == ELEMENT_UINT8) widen_rows(ELEMENT_UINT8, source, target, width, rows);
+    else if (is_dense && element == ELEMENT_INT8) widen_rows(ELEMENT_INT8, source, target, width, rows);
+    else if (is_dense && element == ELEMENT_FLOAT16) widen_rows(ELEMENT_FLOAT16, source, target, width, rows);
+    else if (type == ELEMENT_FLOAT32) CONVERT_ANY(float, vec, )
     else if (type == ELEMENT_FLOAT64) CONVERT_ANY(double, dvec, )
     else CONVERT_ANY(int64_t, lvec, truncated)
 }

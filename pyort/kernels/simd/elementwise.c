@@ -1,4 +1,5 @@
 /* The kernel that runs a fused expression by itself, and stores its result in any element type. */
+#include "bytes.h"
 #include "expression.h"
 #include "float16.h"
 
@@ -6,16 +7,10 @@ const int64_t IN_THIS_BUILD(vector_lanes) = LANES;
 
 /* Stores a row of float32 as float16, or saturated to 8 bits. */
 INLINE void store_floats(enum element element, void *out, int64_t offset, const float *results, int64_t width) {
-    const vec lowest = splat(element == ELEMENT_INT8 ? -128 : 0);
+    if (element != ELEMENT_FLOAT16) return quantize_row((uint8_t *)out + offset, results, width, element, 0);
     for (int64_t i = 0; i < width; i += LANES) {
         const int64_t count = smaller(width - i, LANES);
-        const vec x = load_part(results + i, count);
-        if (element == ELEMENT_FLOAT16) {
-            store_float16((uint16_t *)out + offset + i, x, count);
-        } else {
-            const vec saturated = at_most(at_least(lowest, x), lowest + 255);
-            store_bytes((uint8_t *)out + offset + i, __builtin_convertvector(saturated, ivec), count);
-        }
+        store_float16((uint16_t *)out + offset + i, load_part(results + i, count), count);
     }
 }
 

@@ -86,6 +86,8 @@ INLINE void execute(const struct instruction *instruction, const struct value *v
     case OP_SWISH: EACH(a * sigmoid(rounded_product(a, p)));
     case OP_HARD_SWISH: EACH(a * clamped(rounded_product(a, p) + q, 0, 1));
     case OP_RELU6_SWISH: EACH(quotient(a * clamped(a + 3, 0, 6), splat(6), splat(1.0f / 6)));
+    case OP_QUANTIZE: EACH(at_most(at_least(p, rounded(a) + q), p + 255));
+    case OP_DEQUANTIZE: EACH((a - q) * p);
     case OP_DIV_BY_NUMBER: {
         const vec inverse = splat(1 / instruction->p);
         EACH(quotient(a, p, inverse));

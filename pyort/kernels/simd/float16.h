@@ -1,4 +1,4 @@
-/* Conversions between float32 and float16, which need no feature of the processor. */
+/* Conversions between float32 and float16. */
 #pragma once
 
 #include "vector.h"
@@ -16,6 +16,23 @@ INLINE float from_float16(uint16_t half) {
     return wide.number;
 }
 
+/* A vector of floats, from as many in float16. */
+INLINE vec load_float16(const void *source) {
+#if defined(__AVX512F__)
+    return _mm512_cvtph_ps(_mm256_loadu_si256(source));
+#elif defined(__F16C__)
+    return _mm256_cvtph_ps(_mm_loadu_si128(source));
+#else
+    uint16_t __attribute__((vector_size(LANES * 2))) halves;
+    memcpy(&halves, source, sizeof halves);
+    const uvec bits = __builtin_convertvector(halves, uvec);
+    const ivec size = (ivec)bits & 0x7FFF, moved = size << MANTISSA_GAP;
+    const vec normal = (vec)((moved + (EXPONENT_GAP << 23)) | ((size >= FLOAT16_INFINITY) & FLOAT32_INFINITY));
+    const vec wide = choose(size < 0x400, __builtin_convertvector(size, vec) * 0x1p-24f, normal);
+    return with_sign_of(wide, (vec)(bits << 16));
+#endif
+}
+
 /* To the nearest, and then to even. Beside the shifter, float32 has the spacing that float16 has at x. */
 INLINE vec rounded_to_float16(vec x) {
     const vec size = absolute(x), power = (vec)((ivec)size & FLOAT32_INFINITY);
@@ -26,6 +43,11 @@ INLINE vec rounded_to_float16(vec x) {
 /* The first `count` lanes, which float16 holds exactly. */
 INLINE void store_float16(uint16_t *target, vec x, int64_t count) {
     typedef uint16_t halves __attribute__((vector_size(LANES * 2)));
+#if defined(__AVX512F__)
+    const halves narrow = (halves)_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
+#elif defined(__F16C__)
+    const halves narrow = (halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
+#else
     const vec size = absolute(x);
     const ivec is_subnormal = size < 0x1p-14f, is_finite = size < INFINITY;
     const ivec subnormal = __builtin_convertvector(choose(is_subnormal, size, splat(0)) * 0x1p24f, ivec);
@@ -33,5 +55,6 @@ INLINE void store_float16(uint16_t *target, vec x, int64_t count) {
     const ivec special = FLOAT16_INFINITY | ((x != x) & 0x200);
     const ivec bits = subnormal | (normal & is_finite & ~is_subnormal) | (special & ~is_finite);
     const halves narrow = __builtin_convertvector(bits | ((ivec)x >> 16 & 0x8000), halves);
+#endif
     count == LANES ? memcpy(target, &narrow, sizeof narrow) : memcpy(target, &narrow, (size_t)count * sizeof *target);
 }

@@ -5,7 +5,7 @@
  * norm, which takes many terms of like size. So holes, silence, impulses, outliers and NaN are computed directly. */
 #pragma once
 
-#include "gemm.h"
+#include "../matrix/driver.h"
 
 enum { X, Y };
 
@@ -87,9 +87,10 @@ __attribute__((unused)) static void gather_patch(const struct tiled_convolution 
 __attribute__((unused)) static void multiply_patches(const struct tiled_convolution *job, const int64_t results[2],
                                                      const float *patches, int64_t count, int64_t column, float *sums) {
     const int64_t line = patch_side(job, results, X) * job->channels, depth = job->taps[X] * job->channels;
+    const int64_t weight_bits = micro_kernels[job->micro_kernel]->descriptor.weight_bits;
     const struct gemm_arguments product = {
         .a = patches,
-        .panels = job->direct + (column >> job->is_bfloat16) * job->taps[Y] * depth,
+        .panels = (const char *)job->direct + column * job->taps[Y] * depth * weight_bits / 8,
         .out = sums,
         .rows = count * results[Y] * results[X],
         .columns = smaller(job->columns - column, TILE_WIDTH),
@@ -100,7 +101,7 @@ __attribute__((unused)) static void multiply_patches(const struct tiled_convolut
         .tap_counts = {job->taps[Y], 1},
         .tap_strides = {line},
         .batches = 1,
-        .is_bfloat16 = job->is_bfloat16,
+        .micro_kernel = job->micro_kernel,
     };
     multiply_strip(&product, 0, 0, product.rows, 0);
 }

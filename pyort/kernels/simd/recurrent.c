@@ -1,22 +1,44 @@
 /* LSTM, GRU and RNN layers: at each step a product with the recurrent weights, and then the cell. */
+#include "../matrix/driver.h"
 #include "functions.h"
-#include "gemm.h"
 
 enum { LEAST_SHARED_FLOATS = 2048, LEAST_SHARED_WORK = 1 << 18 };
 
+KERNEL(dynamic_quantize);
+
+/* A turn takes the same number of elements from the start of each sequence, or from its end. */
 struct step {
     const struct recurrent_arguments *job;
-    const float *gates, *bias;
-    float *recalled, *reset, *update, *hidden, *next_hidden, *memory, *out;
-    int64_t time, width;
+    const float *bias;
+    float *recalled, *reset, *update, *hidden, *next_hidden, *memory;
+    int64_t direction, turn, width;
+    float scale; /* that of the quantized states, or 1 */
+    uint8_t zero_point;
     const struct gemm_arguments *product;
     struct thread_pool *pool;
 };
 
+INLINE int64_t length_of(const struct recurrent_arguments *job, int64_t row) {
+    return job->lengths ? job->lengths[row] : job->steps;
+}
+
+INLINE int64_t time_of(const struct step *step, int64_t row) {
+    const int64_t left = length_of(step->job, row) - 1 - step->turn;
+    return (step->direction || step->job->is_reversed) && left >= 0 ? left : step->turn;
+}
+
+INLINE const float *gates_of(const struct step *step, int64_t row) {
+    const struct recurrent_arguments *job = step->job;
+    return job->gates + (time_of(step, row) * job->batch + row) * job->gate_strides[0] +
+           step->direction * job->gate_strides[1];
+}
+
 static struct gemm_arguments recalling(const struct step *step, int64_t direction) {
     const struct recurrent_arguments *job = step->job;
-    return (struct gemm_arguments){
-        .panels = job->panels + (direction * whole_vectors(step->width) >> job->is_bfloat16) * job->hidden,
+    const int64_t first = direction * step->width;
+    struct gemm_arguments product = {
+        .panels = job->panels,
+        .first_matrix = direction,
         .out = step->recalled,
         .rows = job->batch,
         .columns = step->width,
@@ -26,16 +48,33 @@ static struct gemm_arguments recalling(const struct step *step, int64_t directio
         .row_strides = {job->hidden},
         .tap_counts = {1, 1},
         .batches = 1,
-        .is_bfloat16 = job->is_bfloat16,
+        .micro_kernel = job->micro_kernel,
         .batch_invariant = job->batch_invariant,
-        .epilogue = {.stages[0].bias = job->bias ? job->bias + direction * step->width : NULL, .stage_count = 1},
+        .integers = job->integers,
+        .epilogue = {.stages = {{job->scales ? job->scales + first : NULL, job->bias ? job->bias + first : NULL}},
+                     .stage_count = 1},
     };
+    product.integers.a_zero = &step->zero_point;
+    if (product.integers.weight_zeros) product.integers.weight_zeros += first;
+    return product;
 }
 
-#define GIVEN(gate)                                                           \
-    (load_part(step->gates + row * step->width + (gate) * size + i, count) + \
-     (step->bias ? load_part(step->bias + (gate) * size + i, count) : splat(0)))
-#define RECALLED(gate) load_part(step->recalled + row * step->width + (gate) * size + i, count)
+/* Gives the hidden states as bytes. Those of sequences that have ended count as 0, which every range includes. */
+static const void *quantized_states(struct step *step) {
+    const struct recurrent_arguments *job = step->job;
+    const float *states = job->lengths ? step->recalled : step->hidden;
+    for (int64_t row = 0, at = 0; job->lengths && row < job->batch; row++)
+        for (const bool goes_on = step->turn < job->lengths[row]; at < (row + 1) * job->hidden; at++)
+            step->recalled[at] = goes_on ? step->hidden[at] : 0;
+    IN_THIS_BUILD(dynamic_quantize)(&(struct dynamic_quantize_arguments){
+        .x = states, .out = (uint8_t *)step->update, .out_zero = &step->zero_point, .out_scale = &step->scale,
+        .count = job->batch * job->hidden}, NULL);
+    return step->update;
+}
+
+#define GIVEN(gate) \
+    (load_part(gates + (gate) * size + i, count) + (step->bias ? load_part(step->bias + (gate) * size + i, count) : splat(0)))
+#define RECALLED(gate) (load_part(step->recalled + row * step->width + (gate) * size + i, count) * step->scale)
 #define EACH_VECTOR(first, end) \
     for (int64_t i = first, count, at; at = row * size + i, count = smaller(end - i, LANES), i < end; i += LANES)
 
@@ -43,6 +82,7 @@ static void open_gates(const void *context, int64_t row, int thread) {
     (void)thread;
     const struct step *step = context;
     const int64_t size = step->job->hidden;
+    const float *gates = gates_of(step, row);
     EACH_VECTOR(0, size) {
         store_part(step->update + at, sigmoid(GIVEN(0) + RECALLED(0)), count);
         store_part(step->reset + at, sigmoid(GIVEN(1) + RECALLED(1)) * load_part(step->hidden + at, count), count);
@@ -50,11 +90,14 @@ static void open_gates(const void *context, int64_t row, int thread) {
 }
 
 static void advance_cells(const struct step *step, int64_t row, int64_t first, int64_t end) {
-    const int64_t size = step->job->hidden, cell = step->job->cell;
-    if (step->job->lengths && step->time >= step->job->lengths[row]) {
+    const struct recurrent_arguments *job = step->job;
+    const int64_t size = job->hidden, cell = job->cell;
+    const float *gates = gates_of(step, row);
+    float *out = job->out + (time_of(step, row) * job->directions + step->direction) * job->batch * size;
+    if (step->turn >= length_of(job, row)) {
         EACH_VECTOR(first, end) {
             store_part(step->next_hidden + at, load_part(step->hidden + at, count), count);
-            store_part(step->out + at, splat(0), count);
+            store_part(out + at, splat(0), count);
         }
         return;
     }
@@ -74,7 +117,7 @@ static void advance_cells(const struct step *step, int64_t row, int64_t first, i
                 (1 - update) * hyperbolic_tangent(GIVEN(2) + recalled) + update * load_part(step->hidden + at, count);
         }
         store_part(step->next_hidden + at, hidden, count);
-        store_part(step->out + at, hidden, count);
+        store_part(out + at, hidden, count);
     }
 }
 
@@ -104,6 +147,8 @@ static void run_direction(const struct recurrent_arguments *job, int64_t directi
                         .reset = scratch + gates * states,
                         .update = scratch + (gates + 1) * states,
                         .hidden = job->out_hidden + direction * states,
+                        .direction = direction,
+                        .scale = 1,
                         .width = gates * job->hidden};
     step.bias = job->input_bias ? job->input_bias + direction * step.width : NULL;
     step.memory = job->out_memory ? job->out_memory + direction * states : NULL;
@@ -115,12 +160,9 @@ static void run_direction(const struct recurrent_arguments *job, int64_t directi
                                 (job->batch + 3) * step.width * job->hidden >= LEAST_SHARED_WORK;
     float *last_hidden = step.hidden;
     step.product = &product, step.pool = pool, step.next_hidden = goes_by_panels ? step.reset : step.hidden;
-    for (int64_t turn = 0; turn < job->steps; turn++) {
-        step.time = direction || job->is_reversed ? job->steps - 1 - turn : turn;
-        step.gates = job->gates + (direction * job->steps + step.time) * gates * states;
-        step.out = job->out + (step.time * job->directions + direction) * states;
-        product.a = step.hidden;
-        product.goes_backwards = turn % 2; /* the weights that the last step ended with are still cached */
+    for (; step.turn < job->steps; step.turn++) {
+        product.a = job->scales ? quantized_states(&step) : step.hidden;
+        product.goes_backwards = step.turn % 2; /* the weights that the last step ended with are still cached */
         if (goes_by_panels) {
             parallel_for(pool, panels, advance_panel, &step);
             float *spare = step.hidden;
@@ -152,7 +194,8 @@ KERNEL(recurrent) {
     for (int64_t row = 0; job->lengths && row < job->batch; row++)
         if (job->lengths[row] < 0 || job->lengths[row] > job->steps) return false;
     /* With a direction each, two threads never wait for one another. That is slower if it doubles their weights. */
-    if (pool_size(pool) == job->directions && job->hidden <= 128) parallel_for(pool, job->directions, run_alone, job);
+    if (pool_size(pool) == job->directions && job->hidden <= (job->scales ? 256 : 128))
+        parallel_for(pool, job->directions, run_alone, job);
     else for (int64_t direction = 0; direction < job->directions; direction++) run_direction(job, direction, pool);
     return true;
 }

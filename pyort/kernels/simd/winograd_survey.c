@@ -2,7 +2,7 @@
  *
  * Trained weights are about as large as their filter's size times their channel's gain. The kernels weigh each channel
  * of a tile by that gain, so what remains to be checked here is how far the weights stray from it. */
-#include "tile.h"
+#include "../matrix/float_panels.h"
 
 /* A filter's use of a channel may be this many times above or below the gain before that changes the gain. */
 static const float LEEWAY = 8;
@@ -29,12 +29,12 @@ struct channel {
 
 static struct filters filters_at(const struct winograd_survey_arguments *job, int64_t column) {
     const int64_t first = column - column % TILE_WIDTH, width = smaller(job->columns - first, TILE_WIDTH);
-    return (struct filters){job, job->panels + (first >> job->is_bfloat16) * job->taps * job->channels,
-                            whole_vectors(width) >> job->is_bfloat16, (int)(column - first) / LANES};
+    return (struct filters){job, job->panels + (first >> is_narrow(job->element)) * job->taps * job->channels,
+                            whole_vectors(width) >> is_narrow(job->element), (int)(column - first) / LANES};
 }
 
 INLINE vec weight_at(const struct filters *filters, int64_t k) {
-    return weights_in(filters->panel + k * filters->step, filters->v, filters->job->is_bfloat16);
+    return weights_in(filters->panel + k * filters->step, filters->v, filters->job->element);
 }
 
 /* Gives each filter's mean magnitude, or NaN if it is extreme or looks hand-made. Filters of nearly one sign or of

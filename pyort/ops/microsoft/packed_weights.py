@@ -166,7 +166,7 @@ def matmul_nbits(
 
 # The values of the 16 codes of bitsandbytes, by quant_type: FP4, then NF4.
 _FP4_TWELFTHS = (0, 1 / 16, 8, 12, 4, 6, 2, 3)
-_CODE_BOOKS = (
+CODE_BOOKS = (
     [sign * twelfths / 12 for sign in (1, -1) for twelfths in _FP4_TWELFTHS],
     [
         *(-1.0, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0.0),
@@ -201,7 +201,7 @@ def matmul_bnb4(
     if quant_type not in (0, 1):
         raise InvalidArgument(f"expected quant_type 0 (FP4) or 1 (NF4), got {quant_type}")
     codes = unpack_fields(b.reshape(-1, 1), 4)[:, ::-1].reshape(-1)[: N * K]  # here the high half comes first
-    weights = np.array(_CODE_BOOKS[quant_type], a.dtype)[codes] * absmax.reshape(-1)[np.arange(N * K) // block_size]
+    weights = np.array(CODE_BOOKS[quant_type], a.dtype)[codes] * absmax.reshape(-1)[np.arange(N * K) // block_size]
     return matmul(a, weights.reshape(N, K).T if transB else weights.reshape(N, K))
 
 

@@ -62,6 +62,7 @@ class Builder:
         self.kernels = target.kernels
         self.threads = target.pool.size
         self.instructions: list[Instruction] = []
+        self.shared: dict[Any, Any] = {}  # Lowerings keep here the work that several nodes of this plan may need.
         self._new_symbol = new_symbol
         self._condition: Condition | None = None
         self._stored: set[Table] = set()
@@ -108,9 +109,9 @@ class Builder:
             raise AssertionError("a dimension differs from its own example")
         return value
 
-    def allocate(self, dtype: DType, shape: Shape, order: Order | None = None) -> Tensor:
-        """A contiguous tensor for kernels to write, by default in row-major order."""
-        return Tensor(Scratch(prod(shape) * dtype.itemsize), dtype, shape, dense_strides(shape, order))
+    def allocate(self, dtype: DType, shape: Shape, order: Order | None = None, slack: int = 0) -> Tensor:
+        """A contiguous tensor for kernels to write, by default in row-major order. `slack` more bytes may be read."""
+        return Tensor(Scratch(prod(shape) * dtype.itemsize + slack), dtype, shape, dense_strides(shape, order))
 
     def constant(self, array: Array) -> Tensor:
         tensor = Tensor(Fixed(np.asarray(array, order="C")), array.dtype, array.shape)

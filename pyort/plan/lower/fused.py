@@ -21,7 +21,7 @@ from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, INT64, UINT64, D
 from pyort.ops.rules import broadcast_shapes
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
-from pyort.plan.lower.instructions import ELEMENTS, PRODUCED, Instruction, encoded
+from pyort.plan.lower.expression_code import ELEMENTS, PRODUCED, Instruction, encoded
 
 # This bounds every walk over an expression, in length and in depth, so fusing takes time linear in the graph's size.
 MAX_OPERATIONS = 40
@@ -31,7 +31,8 @@ class Producer(Deferred):
     """A kernel that computes a matrix and takes an epilogue. The last axes of `order` are the matrix's columns.
 
     `emit` gets the nodes that the call stands for, and the arguments `out`, `result_stride` and `epilogue`.
-    Without `adds_and_clamps`, its epilogue has only one stage and a fused expression.
+    Without `adds_and_clamps`, its epilogue has only one stage and a fused expression. If it `quantizes`, it can
+    store the epilogue's result in 8 bits.
     """
 
     def __init__(
@@ -43,11 +44,13 @@ class Producer(Deferred):
         *,
         column_axes: int = 1,
         adds_and_clamps: bool = True,
+        quantizes: bool = False,
     ) -> None:
         super().__init__(FLOAT32, shape, order, plan.node)
         self.rows, self.columns = order[: len(order) - column_axes], order[len(order) - column_axes :]
         self.emit = emit
         self.adds_and_clamps = adds_and_clamps
+        self.quantizes = quantizes
 
     def strides_of(self, tensor: Tensor) -> tuple[Dim, Dim] | None:
         """Gives a tensor's steps from column to column and from row to row, if two steps walk it as this matrix."""
@@ -90,10 +93,14 @@ class FusedExpression(Deferred):
         whole = (x for x in (self.host, *operands) if x and x.ndim == len(shape) and not _is_broadcast(x, shape))
         super().__init__(dtype, shape, next((x.order for x in whole), tuple(range(len(shape)))), plan.node)
 
+    def _storing_host(self) -> Producer | None:
+        """Gives the pending producer, if it can store a result of this type."""
+        host = _host_of(self)
+        return host if host and (self.dtype == FLOAT32 or (host.quantizes and _quantizes(self))) else None
+
     def accepts(self, out: Tensor) -> bool:
         """The result must have the expression's own layout, or one that its producer can write."""
-        host = _host_of(self)
-        if host and self.dtype == FLOAT32:
+        if host := self._storing_host():
             return host.accepts(out)
         return _moving_axes(out) == _moving_axes(self) and out.is_dense(_moving_axes(out)[-1:])
 
@@ -106,8 +113,8 @@ class FusedExpression(Deferred):
             self.operands = [plan.tensor(operand) for operand in self.operands]
             self.write(plan, out)
             return
-        host = _host_of(self)
-        if host and self.dtype == FLOAT32 and host.accepts(out) and _write_as_epilogue(plan, self, host, out):
+        host = self._storing_host()
+        if host and host.accepts(out) and _write_as_epilogue(plan, self, host, out):
             return
         # A producer of one column accepts a place with gaps, which `elementwise` can't write.
         has_gaps = not out.is_dense(_moving_axes(self)[-1:])
@@ -138,7 +145,7 @@ def apply(
 ) -> FusedExpression:
     """Records an operation that converts its operands to `register_type`, and whose result has the type `dtype`.
 
-    An 8-bit integer that is computed in float32 saturates. One that is computed in int64 wraps around.
+    An integer that is computed in int64 wraps around. In float32, only OP_QUANTIZE gives one.
     """
     shape = broadcast_shapes(*(operand.shape for operand in operands))
     terms = [term if _can_fuse(term, shape) else plan.tensor(term) for term in operands]
@@ -192,13 +199,15 @@ def _as_float32(number: float) -> float:
 
 
 def _can_fuse(term: Term, shape: Shape) -> bool:
-    """What is broadcast is computed first, and so only once. So is an integer that saturates when it is stored."""
+    """What is broadcast is computed first, and so only once."""
     if not isinstance(term, (FusedExpression, Producer)) or term.ndim != len(shape):
-        return False
-    if isinstance(term, FusedExpression) and term.dtype.kind in "iu" and term.register_type == FLOAT32:
         return False
     # Broadcasting has already compared the other sizes. Comparing a symbol with 1 would record a new guard.
     return all(is_one(dim) if is_one(own) else own == dim for own, dim in zip(term.shape, shape))
+
+
+def _quantizes(step: FusedExpression) -> bool:
+    return step.operation == lib.OP_QUANTIZE
 
 
 def _host_of(term: Term) -> Producer | None:
@@ -325,17 +334,21 @@ def _write_as_epilogue(plan: Builder, root: FusedExpression, host: Producer, out
     if host.result or any(host.strides_of(tensor) is None for tensor in placed.values()):
         return False
     finish = _Finish(plan, host)
+    # The producer itself does a last step that quantizes.
+    last: Any = root.operands[0] if _quantizes(root) else root
     value: Term = host
-    while value is not root:
+    while value is not last:
         readers = [step for step in steps for operand in step.operands if operand is value]
         others = [placed.get(operand) for operand in readers[0].operands if operand is not value]
         if len(readers) > 1 or not finish.takes(readers[0], others):
             break
         value = readers[0]
-    program = None if value is root else _translated(root, value)
-    if program is None and value is not root:
+    program = None if value is last else _translated(last, value)
+    if program is None and value is not last:
         return False
     epilogue = finish.arguments()
+    if last is not root:
+        epilogue |= {"element": ELEMENTS[root.dtype], "zero_point": int(root.q)}
     if program is not None:
         tensors = [placed[leaf] for leaf in program.leaves]
         epilogue["expression"] = program.argument(plan, tensors, [host.strides_of(tensor) for tensor in tensors])

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from pyort.base.addresses import address_of
-from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, Array
 from pyort.plan.packing.layouts import Packed, pack_floats
 
@@ -18,6 +17,7 @@ from pyort.plan.packing.layouts import Packed, pack_floats
 class RoundedPanels(Packed):
     """Panels of weights that were rounded to bfloat16. The depth's innermost run must be even."""
 
+    format = "rounded bfloat16"
     is_exact = False
 
     @property
@@ -25,16 +25,11 @@ class RoundedPanels(Packed):
         return self.depth * self.kernels.whole_vectors(self.columns) * 2
 
     def fill(self, weight: Array, pool: Any) -> None:
-        columns = np.ascontiguousarray(self.layout.matrices_of(weight)[0].T)
+        columns = np.ascontiguousarray(self.layout.matrices_of(weight)[0].T, FLOAT32)
         words = np.empty((self.columns, self.depth // 2), FLOAT32)
         self.kernels.call("narrow", pool, x=address_of(columns), out=address_of(words), count=columns.size)
         pack_floats(self.kernels, pool, words.T[None], self.storage)
 
     def matrices(self) -> Array:
-        panels = self._panels(self.storage.view(np.uint32), self.depth // 2)
-        words = np.concatenate([panel for _, panel in panels], 2)[..., : self.columns]
+        words = self._unpanelled(self.storage.view(np.uint32), self.depth // 2)
         return np.stack([words << 16, words & 0xFFFF0000], 2).reshape(1, self.depth, -1).view(FLOAT32)
-
-    def panel_arguments(self) -> dict[str, Any]:
-        arithmetic = lib.ARITHMETIC_BFLOAT16 if self.kernels.has_bfloat16 else lib.ARITHMETIC_EMULATED_BFLOAT16
-        return {"panels": self.tensor(), "arithmetic": arithmetic}

@@ -13,7 +13,7 @@ from pyort.graph.facts import Fact
 from pyort.kernels._native import ffi
 from pyort.kernels.binding import Kernels
 from pyort.memory.element_types import FLOAT32, Array
-from pyort.plan.packing.layouts import Bfloat16Panels, Layout, Panels, pack_floats
+from pyort.plan.packing.layouts import Layout, Panels, pack_floats
 from pyort.plan.target import Target
 
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}  # They must agree with kernels/simd/winograd.c.
@@ -58,9 +58,7 @@ class Survey(NamedTuple):
         """Fills the survey from the direct product's panels."""
         sizes = {"taps": direct.depth // channels, "channels": channels, "columns": direct.columns}
         addresses = {"panels": address_of(direct.storage), "out": address_of(self.rows)}
-        direct.kernels.call(
-            "winograd_survey", ffi.NULL, is_bfloat16=isinstance(direct, Bfloat16Panels), **addresses, **sizes
-        )
+        direct.kernels.call("winograd_survey", ffi.NULL, element=direct.element, **addresses, **sizes)
 
 
 class WinogradPanels(Panels):
@@ -93,7 +91,7 @@ class WinogradPanels(Panels):
         return self.storage[self._transformed_offset :].view(FLOAT32)
 
     def fill(self, weight: Array, pool: Any) -> None:
-        weight, evaluation = np.ascontiguousarray(weight), _line_evaluation(self.tile_size).astype(FLOAT32)
+        weight, evaluation = np.ascontiguousarray(weight, FLOAT32), _line_evaluation(self.tile_size).astype(FLOAT32)
         arrays = {"x": weight, "evaluation": evaluation, "out": self.transformed, "out_direct": self.storage}
         sizes = {"points": len(evaluation), "channels": self.channels, "columns": self.columns}
         self.kernels.call("winograd_pack", pool, **{name: address_of(x) for name, x in arrays.items()}, **sizes)

@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from pyort.memory.element_types import Array
+from pyort.graph.facts import Fact
+from pyort.kernels._native import lib
+from pyort.memory.element_types import FLOAT16, FLOAT32, INT64, Array
 from pyort.plan.packing.bfloat16 import RoundedPanels
-from pyort.plan.packing.layouts import Bfloat16Panels, Layout, repays_pairing
+from pyort.plan.packing.layouts import Bfloat16Panels, Float16Panels, Layout, pointer_to, repays_pairing
 from pyort.plan.target import Target
 
 _LEAST_ROUNDED_SIDE = 32  # With less depth or fewer columns, rounding the input costs what the product saves.
 _LEAST_NARROWED_SIZE = 1 << 16  # Weights with fewer elements stay in the cache, where widening them would only cost.
+_BITS_THAT_HALVES_LACK = (1 << 13) - 1
 
 
-def product_layout(target: Target, weight: Array, plain: Layout, *, may_round: bool) -> Layout:
+def product_layout(target: Target, weight: Fact, plain: Layout, *, may_round: bool) -> Layout:
     """Chooses among the rounded, the paired and the plain product, and gives `plain` adapted to the choice.
 
     `may_round` tells whether the innermost run of the depth is even, so that two steps of it can share a word.
@@ -29,14 +32,25 @@ def product_layout(target: Target, weight: Array, plain: Layout, *, may_round: b
     return narrowed_if_exact(target, weight, plain._replace(is_surveyed=is_paired))
 
 
-def narrowed_if_exact(target: Target, weight: Array, layout: Layout) -> Layout:
-    """Gives the layout in bfloat16 if that loses no bit of the weight, and otherwise as it is.
+def narrowed_if_exact(target: Target, weight: Fact, layout: Layout) -> Layout:
+    """Gives the layout in bfloat16 or float16 if that loses no bit of the weight, and otherwise as it is.
 
-    A model that was trained in bfloat16 then takes half the bytes, and decoding is bound by those.
+    A model that was trained in half precision then takes half the bytes, and decoding is bound by those.
     """
-    if weight.size < _LEAST_NARROWED_SIZE or weight.flat[:16].view(np.uint16)[::2].any():
+    if weight.stored is None or weight.size < _LEAST_NARROWED_SIZE:
         return layout
-    *_, columns = layout.shape_of(weight.shape)
-    if columns % (2 * target.kernels.lanes) or np.bitwise_or.reduce(weight.view(np.uint32), None) & 0xFFFF:
-        return layout
-    return layout._replace(kind=Bfloat16Panels)
+    exact, columns = _exact_halves(target, weight.stored), layout.shape_of(weight.shape)[2]
+    if exact >> lib.ELEMENT_BFLOAT16 & 1 and target.kernels.micro_kernels["bfloat16"].padded(columns) == columns:
+        return layout._replace(kind=Bfloat16Panels)
+    return layout._replace(kind=Float16Panels) if exact >> lib.ELEMENT_FLOAT16 & 1 else layout
+
+
+def _exact_halves(target: Target, weight: Array) -> int:
+    """Gives a bit for each `enum element` of 16 bits that holds the weight exactly."""
+    if weight.dtype != FLOAT32:
+        return 1 << (lib.ELEMENT_FLOAT16 if weight.dtype == FLOAT16 else lib.ELEMENT_BFLOAT16)
+    if (weight.flat[:16].view(np.uint32) & _BITS_THAT_HALVES_LACK).any():
+        return 0
+    flat, exact = weight.ravel("K"), np.zeros(1, INT64)
+    target.kernels.call("exact_halves", target.pool.pointer, x=pointer_to(flat), out=pointer_to(exact), count=flat.size)
+    return exact.item()

@@ -7,7 +7,7 @@ calls its `lower`, so the two can't disagree.
 from __future__ import annotations
 
 from pyort.base.errors import OrtError
-from pyort.graph.dims import Undecided
+from pyort.graph.dims import Undecided, identical
 from pyort.graph.ir import Graph, Node, Value
 from pyort.plan.select.registry import Choice, Lowering, registered_lowering
 from pyort.plan.target import Target
@@ -27,7 +27,7 @@ def _choose(node: Node, found: Lowering, target: Target) -> Choice | None:
     # A node in a branch may not have passed its operator's rules, and then its outputs have no type.
     if not found.select or any(value.fact.known_dtype is None for value in node.writes()):
         return None
-    if any(value.constant is not None and not value.constant.size for value in node.reads()):
+    if any(identical(dim, 0) for value in node.reads() for dim in value.fact.known_shape or ()):
         return None
     try:
         choice = found.select(target, *(value and value.fact for value in node.inputs), **node.attributes)
@@ -43,4 +43,4 @@ def _choose(node: Node, found: Lowering, target: Target) -> Choice | None:
 
 def _is_weight(value: Value | None) -> bool:
     """Tells whether the value is a constant that no node computes, so that the weight store will hold it."""
-    return value is not None and value.constant is not None and value.producer is None
+    return value is not None and value.fact.stored is not None and value.producer is None

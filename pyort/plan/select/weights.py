@@ -12,7 +12,7 @@ from pyort.base.errors import OrtError
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Model, Node, Value
 from pyort.memory.allocators import KERNEL_ALIGNMENT, Allocator
-from pyort.memory.element_types import UINT8, Array
+from pyort.memory.element_types import UINT8, Array, DType
 from pyort.memory.shared_weights import SharedWeights, process_weights
 from pyort.plan.packing.layouts import Layout, Packed
 from pyort.plan.target import Target
@@ -37,7 +37,7 @@ class _Weight:
     def __init__(self, original: Array, fact: Fact) -> None:
         self.original = original
         self.fact = fact
-        self.size = fact.size_in_bytes if isinstance(fact, Packed) else original.nbytes
+        self.size = fact.size_in_bytes if isinstance(fact, Packed) else original.size * fact.dtype.itemsize
         self.values: list[Value] = []  # These stand for it in the graph.
         self.choosers: list[Node] = []  # The kernels that were selected for these need its layout.
 
@@ -84,7 +84,7 @@ class WeightStore:
         self._checkpoint = checkpoint
         self._remember = remember
         self._discard = discard or (lambda low, high: None)
-        self._weights: dict[tuple[int, Layout | None], _Weight] = {}
+        self._weights: dict[tuple[int, DType, Layout | None], _Weight] = {}
 
     def place(self, model: Model, target: Target) -> None:
         """Stores every constant, in the layouts of the kernels that were selected.
@@ -100,16 +100,17 @@ class WeightStore:
             graph.outputs = [self._stored(value) for value in graph.outputs]
         model.defaults = {name: self._stored(value) for name, value in model.defaults.items()}
         own, shared = [], []
-        for (identity, layout), weight in self._weights.items():
+        for (identity, dtype, layout), weight in self._weights.items():
             flags = weight.original.flags
-            if identity in self._lent and not layout and flags.c_contiguous and flags.aligned:
+            is_as_given = not layout and dtype == weight.original.dtype
+            if identity in self._lent and is_as_given and flags.c_contiguous and flags.aligned:
                 weight.settle_in(_read_only(weight.original.view()))
             elif self._container or identity in self._lent:
                 shared.append(weight)
             else:
                 own.append(weight)
         exact = (w for w in self._weights.values() if not isinstance(w.fact, Packed) or w.fact.is_exact)
-        self._remember([(weight.original, weight.values[0]) for weight in exact])
+        self._remember([(w.original, w.values[0]) for w in exact if w.fact.dtype == w.original.dtype])
         _find_extents(self._weights.values())
         self._weights.clear()
         self._fill(own, self._allocator, target)
@@ -131,19 +132,21 @@ class WeightStore:
             return {}
         stored = {}
         for position, (value, fact) in wanted.items():
-            weight = self._weights.setdefault((id(value.constant), fact.layout), _Weight(value.constant, fact))
+            array = value.fact.stored
+            weight = self._weights.setdefault((id(array), fact.dtype, fact.layout), _Weight(array, fact))
             weight.choosers.append(node)
             stored[position] = weight.new_value(value)
         return stored
 
     def _stored(self, value: Any) -> Any:
         """Gives a constant's value in its own layout, or any other value as it is."""
-        array = value and value.constant
+        array = value and value.fact.stored
         if array is None or array.dtype.hasobject or value.producer:
             return value
-        if (id(array), None) not in self._weights:
-            self._weights[id(array), None] = _Weight(array, Fact.of(array))
-        return self._weights[id(array), None].new_value(value)
+        key = id(array), value.fact.dtype, None
+        if key not in self._weights:
+            self._weights[key] = _Weight(array, Fact(value.fact.dtype, array.shape, array))
+        return self._weights[key].new_value(value)
 
     def _share(self, weights: list[_Weight], container: SharedWeights, target: Target) -> None:
         """Takes the weights from a container that sessions share, after adding those that it lacks."""
@@ -169,7 +172,7 @@ class WeightStore:
         for piece in _pieces(np.ascontiguousarray(array)):
             digest.update(piece.view(UINT8).data)
         packing = (weight.fact.layout, target.kernels.name) if isinstance(weight.fact, Packed) else None
-        return digest.digest(), array.dtype, array.shape, packing
+        return digest.digest(), array.dtype, weight.fact.dtype, array.shape, packing
 
     def _fill(self, weights: list[_Weight], allocator: Allocator, target: Target) -> list[Array | None]:
         """Moves the weights into one new block. Gives each one's storage, or None if it could not be packed."""
@@ -189,7 +192,7 @@ class WeightStore:
         """Copies or packs one weight into `storage`. Gives its storage, or None if packing failed."""
         array = weight.original
         if not isinstance(weight.fact, Packed):
-            storage = self._copied(weight, storage.view(array.dtype).reshape(array.shape))
+            storage = self._copied(weight, storage.view(weight.fact.dtype).reshape(array.shape))
             weight.settle_in(storage)
             return storage
         weight.settle_in(storage)
@@ -205,7 +208,7 @@ class WeightStore:
 
     def _leave_unpacked(self, weight: _Weight) -> None:
         """Keeps a plain copy of a weight that could not be packed, and withdraws the choices that needed it packed."""
-        fact = Fact.of(_read_only(self._allocator.copy_of(weight.original)))
+        fact = Fact.of(_read_only(self._allocator.copy_of(weight.original.astype(weight.fact.dtype, copy=False))))
         for value in weight.values:
             value.fact = fact
         for node in weight.choosers:
@@ -214,7 +217,8 @@ class WeightStore:
     def _copied(self, weight: _Weight, copy: Array) -> Array:
         """Fills `copy`. A large original that no other weight reads is given back piece by piece."""
         array = weight.original
-        if array.nbytes < _COPIED_AT_ONCE or not array.flags.c_contiguous or weight.extent.readers > 1:
+        is_plain = array.flags.c_contiguous and array.dtype == copy.dtype
+        if array.nbytes < _COPIED_AT_ONCE or not is_plain or weight.extent.readers > 1:
             copy[...] = array
         else:
             for source, target in zip(_pieces(array), _pieces(copy)):

@@ -257,6 +257,11 @@ def matmul_integer(a, b, a_zero, b_zero):
     return ((a.astype(np.float64) - a_zero) @ (b.astype(np.float64) - b_zero)).astype(np.int32)
 
 
+def conv_integer(x, weight, x_zero, weight_zero, **attributes):
+    centered = x.astype(np.float64) - x_zero, weight.astype(np.float64) - weight_zero
+    return conv(*centered, **attributes).value.astype(np.int32)
+
+
 def quantized_matmul(a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero):
     steps = matmul_integer(a, b, a_zero, b_zero) * (np.float64(a_scale) * b_scale / y_scale)
     limits = np.iinfo(y_zero.dtype)

@@ -330,6 +330,19 @@ def integer_product(case):
     return case.add("Mul", [case.add("Cast", [y], oracle=lambda x, to: x.astype(np.float32), to=1), scale])
 
 
+def integer_convolution(case):
+    (channels, group), kernel = case.pick((3, 1), (20, 1), (12, 3), (40, 40), (7, 7)), case.pick((1, 1), (3, 3), (5,))
+    filters, stride, pads = channels if group > 1 else 24, case.pick(1, 2), _pads(case, kernel)
+    own, other = case.pick(np.uint8, np.int8), case.pick(np.uint8, np.int8)
+    x = _bytes(case, own, case.batch(1, 2), channels, *(case.size(7, 12) for _ in kernel), is_fed=True)
+    inputs = [x, _bytes(case, other, filters, channels // group, *kernel), _bytes(case, own), _bytes(case, other)]
+    spans = zip(x.shape[2:], pads, pads[len(kernel) :], kernel)
+    shape = x.shape[0], filters, *((size + begin + end - extent) // stride + 1 for size, begin, end, extent in spans)
+    steps = {"strides": [stride] * len(kernel), "dilations": [1] * len(kernel)}
+    y = case.add("ConvInteger", inputs, shape, oracle.conv_integer, pads=pads, group=group, **steps)
+    return case.add("Cast", [y], oracle=lambda x, to: x.astype(np.float32), to=1)
+
+
 def _routed(case, width):
     tokens = case.batch(1, 3, 20)
     attributes = {"k": case.pick(1, 2), "activation_type": case.pick("relu", "silu", "identity"), "domain": MICROSOFT}
@@ -413,7 +426,7 @@ def indices(case):
 
 PRODUCERS = (
     *(product, one_column_product, deep_product, shallow_product, batched_product, product_with_bfloat16_weights),
-    *(rounded_product, paired_product, four_bit_product, integer_product),
+    *(rounded_product, paired_product, four_bit_product, integer_product, integer_convolution),
     *(direct_convolution, grouped_convolution, depthwise_convolution, transposed_convolution),
     *(winograd_in_twos, winograd_in_fours, winograd_along_lines),
     *(pool, reduction, softmax, normalization, spelled_normalization),

@@ -13,6 +13,7 @@ from pyort.kernels._native import lib
 from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType, name_of
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder, Deferred
+from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import (
     FusedExpression,
     apply,
@@ -21,7 +22,6 @@ from pyort.plan.lower.fused import (
     number_in,
     register_type_of,
 )
-from pyort.plan.lower.instructions import ELEMENTS
 from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
 
 FLOATS: tuple[DType, ...] = (FLOAT32, FLOAT64)

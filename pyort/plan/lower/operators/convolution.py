@@ -20,8 +20,10 @@ from pyort.plan.ir.terms import Tensor, Term, channels_last, is_one, merged_axes
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import add
+from pyort.plan.lower.operators.byte_windows import max_pool_of_bytes, window_arguments
 from pyort.plan.lower.operators.copies import padded
 from pyort.plan.lower.operators.products import as_factor, call_gemm, packed_now, row_arguments
+from pyort.plan.lower.operators.quantization import BYTES
 from pyort.plan.lower.operators.statistics import by_channel
 from pyort.plan.lower.operators.winograd import best_tile_size, by_lines, by_tiles, margins_for_lines, suits_lines
 from pyort.plan.packing.layouts import Layout, Packed, Panels, Rows
@@ -34,7 +36,7 @@ from pyort.plan.target import Target
 Algorithm = Callable[[Builder, Term, Any, Window], Producer | None]
 
 
-def _is_depthwise(weight: Fact, group: int) -> bool:
+def is_depthwise(weight: Fact, group: int) -> bool:
     """Tells whether each channel has one filter of its own, in at most the two spatial axes that `window` takes."""
     return group > 1 and weight.ndim <= 4 and weight.shape[:2] == (group, 1)
 
@@ -54,33 +56,39 @@ def select_algorithm(
 
     if weight.dtype != FLOAT32 or weight.ndim < 3 or group < 1 or weight.shape[0] % group:
         return None
-    if _is_depthwise(weight, group):
+    if is_depthwise(weight, group):
         return choice(_depthwise, Layout(Rows, _by_channels))
     strides, plain = steps["strides"] or (1,), Layout(Panels, by_filters, (group,))
     is_dense = {group, *strides, *(steps["dilations"] or ())} == {1}
     if is_dense and weight.shape[2:] == (3, 3) and (size := best_tile_size(x, weight)):
         # Without the method, the bits are those of the tiles that it computes directly.
         return choice(by_tiles, Layout(WinogradPanels, by_taps, (size,))) if target.winograd else choice(None, plain)
-    layout = product_layout(target, weight.content, plain, may_round=weight.shape[1] % 2 == 0)
+    layout = product_layout(target, weight, plain, may_round=weight.shape[1] % 2 == 0)
     has_lines = group == 1 and issubclass(layout.kind, Panels) and suits_lines(target, weight, strides[-1])
     return choice(_by_lines_if_long if has_lines else None, layout)
 
 
-def padded_image(plan: Builder, x: Term, begins: Shape, ends: Shape) -> Tensor:
-    """Gives the image with its channels innermost, and with zeros around its spatial axes."""
+def padded_image(plan: Builder, x: Term, begins: Shape, ends: Shape, fill: Term | None = None) -> Tensor:
+    """Gives the image with its channels innermost, and with `fill`, by default zeros, around its spatial axes."""
     if all(identical(width, 0) for width in (*begins, *ends)):
         return plan.with_dense_axis(x, 1)
-    return padded(plan, x, [(0, 0), (0, 0), *zip(begins, ends)], channels_last(x.ndim))
+    return padded(plan, x, [(0, 0), (0, 0), *zip(begins, ends)], channels_last(x.ndim), fill=fill)
 
 
-def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) -> dict[str, Any]:
-    """Gives the arguments of a direct product. Each position is a row, which is read straight from the padded image."""
+def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int, run: Dim = 0) -> dict[str, Any]:
+    """Gives the arguments of a direct product. Each position is a row, which is read straight from the padded image.
+
+    A row has runs of contiguous elements, which are as long as they can be, unless the weights were packed for a `run`.
+    """
     channels, steps = image.shape[1] // group, image.strides[2:]
     tap_strides = (*(step * dilation for step, dilation in zip(steps, window.dilations)), 1)
-    counts, strides = merged_axes((*window.kernel, channels), range(len(tap_strides)), tap_strides)
-    depth: Dim = 1
-    if counts and is_one(strides[0]):
-        depth, _ = counts.pop(0), strides.pop(0)
+    outer_axes = len(tap_strides) if identical(run, 0) else len(steps) - (run != channels)
+    counts, strides = merged_axes((*window.kernel, channels), range(outer_axes), tap_strides)
+    depth = run
+    if identical(run, 0):
+        depth = 1
+        if counts and is_one(strides[0]):
+            depth, _ = counts.pop(0), strides.pop(0)
     row_strides = (image.strides[0], *(step * stride for step, stride in zip(steps, window.strides)))
     rows = merged_axes((image.shape[0], *positions), range(len(row_strides)), row_strides)
     if len(counts) > 2 or len(rows[0]) > lib.ROW_AXES:
@@ -99,15 +107,10 @@ def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int) 
 
 def _windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: Any) -> Producer:
     """Slides a window over each channel on its own. `kind` says how the kernel `window` combines what is under it."""
-    if x.ndim > 4:
-        raise Declined("its kernel takes one or two spatial axes")
-    image = plan.with_dense_axis(x, 1)
-    pairs = {name: getattr(window, name) for name in ("inputs", "kernel", "strides", "dilations")}
-    arguments |= {name: [*reversed(values), 1][:2] for name, values in (pairs | {"positions": window.outputs}).items()}
-    arguments |= {"begins": window.begins[::-1], "x_strides": [*[*image.strides[:1:-1], 0][:2], image.strides[0]]}
+    arguments |= window_arguments(plan.with_dense_axis(x, 1), window)
 
     def emit(nodes: Sequence[Node], **result: Any) -> None:
-        plan.call("window", nodes, x=image, kind=kind, batches=x.shape[0], channels=x.shape[1], **arguments, **result)
+        plan.call("window", nodes, kind=kind, **arguments, **result)
 
     return Producer(plan, (*x.shape[:2], *window.outputs), channels_last(x.ndim), emit)
 
@@ -127,7 +130,7 @@ def _direct(plan: Builder, x: Term, weight: Term, window: Window, group: int) ->
         arguments |= weight.panel_arguments()
     else:
         by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
-        arguments["panels"] = packed_now(
+        arguments |= packed_now(
             plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1))
         )
 
@@ -176,12 +179,14 @@ def _convolved(
 )
 def conv(plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any) -> Term:
     """Lowers a Conv whose weight was not packed, and whose shape may have been unknown while the model loaded."""
-    algorithm = _depthwise if _is_depthwise(weight, attributes["group"]) else None
+    algorithm = _depthwise if is_depthwise(weight, attributes["group"]) else None
     return _convolved(algorithm, plan, x, weight, bias, **attributes)
 
 
-@lowering("MaxPool", cases="float, one or two spatial axes, without indices")
+@lowering("MaxPool", cases="float and 8 bits, one or two spatial axes, without indices")
 def max_pool(plan: Builder, x: Term, **attributes: Any) -> Term:
+    if x.dtype in BYTES:
+        return max_pool_of_bytes(plan, x, pool_window(x, **attributes))
     require_float32(x)
     return _windowed(plan, x, pool_window(x, **attributes), lib.WINDOW_MAXIMUM)
 

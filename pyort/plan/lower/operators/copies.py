@@ -14,8 +14,8 @@ from pyort.ops.rules import integers, resolve_axis
 from pyort.ops.standard.padding import pad_widths
 from pyort.plan.ir.terms import Order, Tensor, Term
 from pyort.plan.lower.builder import Builder
+from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import is_always_empty
-from pyort.plan.lower.instructions import ELEMENTS
 from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
 
 
@@ -41,9 +41,10 @@ def padded(
     order: Order,
     mode: str = "constant",
     fill: Term | None = None,
+    slack: int = 0,
 ) -> Tensor:
     """Gives `x` in the layout `order`, with (before, after) more elements on each axis. No width may be negative."""
-    out = plan.allocate(x.dtype, tuple(size + sum(pair) for size, pair in zip(x.shape, widths)), order)
+    out = plan.allocate(x.dtype, tuple(size + sum(pair) for size, pair in zip(x.shape, widths)), order, slack)
     fill = plan.reshape(fill, ()) if fill else plan.constant(np.zeros((), x.dtype))
 
     def region(grown: Sequence[int]) -> Tensor:

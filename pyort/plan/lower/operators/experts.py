@@ -8,25 +8,27 @@ from functools import partial
 from typing import Any
 
 from pyort.graph.facts import Fact
-from pyort.kernels._native import ffi, lib
+from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT64, UINT8, Array
+from pyort.ops.microsoft import MICROSOFT
+from pyort.ops.microsoft.packed_weights import INT8_ACCURACY
 from pyort.ops.registry import find_operator
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import apply
 from pyort.plan.lower.operators.activations import gelu, relu, swish
 from pyort.plan.lower.operators.arithmetic import affine, clamp, multiply
+from pyort.plan.lower.operators.block_products import BITS, block_arguments
 from pyort.plan.lower.operators.copies import taken
-from pyort.plan.lower.operators.language import INT8_ACCURACY, MICROSOFT, by_columns, zero_points_of
 from pyort.plan.lower.operators.products import row_arguments
 from pyort.plan.lower.operators.statistics import reduced, softmax_along
-from pyort.plan.packing.layouts import Int4Panels, Layout, Panels
+from pyort.plan.packing.blocks import CodePanels, ScalePanels, by_columns
+from pyort.plan.packing.layouts import Layout, Packed, Panels
 from pyort.plan.select.products import narrowed_if_exact
 from pyort.plan.select.registry import Choice, Declined, lowering, require_float32
 from pyort.plan.target import Target
 
 Layer = Callable[[Tensor, Tensor], Tensor]  # It takes the sorted rows, and where each expert's rows start.
-_WIDEST_PANEL = 64
 _LAYERS = ("up", "down", "linear")  # The name of each of a layer's inputs starts so. The last layer is optional.
 
 
@@ -111,28 +113,29 @@ def _mixed(
 
 
 def _call_layer(
-    plan: Builder, kernel: str, rows: Tensor, starts: Tensor, weights: Term, bias: Term | None, **product: Any
+    plan: Builder, rows: Tensor, starts: Tensor, weights: Packed, bias: Term | None, product: dict[str, Any]
 ) -> Tensor:
-    """Multiplies each expert's rows by its weights and adds its bias. `product` has the kernel's other arguments."""
-    experts, columns = weights.shape[0], product["columns"]
+    """Multiplies each expert's rows by its weights and adds its bias. `product` has the other arguments of `gemm`."""
+    experts, columns = weights.shape[0], weights.columns
     require_float32(bias)
     if rows.shape[1] != product["depth"] or starts.size != experts + 1 or (bias and bias.shape != (experts, columns)):
         raise Declined("its layers don't fit together")
     out = plan.allocate(FLOAT32, (rows.shape[0], columns))
-    product |= {"a": rows, "out": out, "result_stride": columns, "batch_invariant": plan.target.batch_invariant}
+    product |= {"out": out, "result_stride": columns, "batch_invariant": plan.target.batch_invariant}
     product["epilogue"] = {"stages": [{"bias": bias and plan.dense(bias)}], "stage_count": 1}
-    plan.call(kernel, product=product, starts=starts, experts=experts)
+    plan.call("experts_gemm", product=product, starts=starts, experts=experts)
     return out
 
 
-def _depth_of(x: Fact, up: Fact, weights: Fact, is_down: bool, per_element: int = 1) -> int:
-    """Gives the depth of a layer's product, or 0 if the shapes don't fit. An element holds `per_element` weights.
+def _depth_of(x: Fact, up: Fact, weights: Fact, is_down: bool, bits: tuple[int, int] = (8, 8)) -> int:
+    """Gives the depth of a layer's product, or 0 if the shapes don't fit.
 
+    `bits` says how much of a byte a weight takes in `up` and in `weights`, if they are packed.
     Older models give the last two dimensions in the other order, so the input's size tells more than they do.
     """
     hidden = (x.known_shape or (None,))[-1]
-    hidden = hidden if isinstance(hidden, int) else int(up.shape[-1]) * per_element
-    size = int(math.prod(weights.shape[1:])) * per_element
+    hidden = hidden if isinstance(hidden, int) else int(up.shape[-1]) * 8 // bits[0]
+    size = int(math.prod(weights.shape[1:])) * 8 // bits[1]
     if weights.ndim != 3 or not weights.size or not hidden or size % hidden:
         return 0
     return size // hidden if is_down else hidden
@@ -151,7 +154,7 @@ def _select_floats(target: Target, *inputs: Fact | None, **_: Any) -> Choice | N
             depth = _depth_of(given["x"], given["up_weights"], weights, layer == "down")
             if weights.dtype != FLOAT32 or not depth:
                 return None
-            layouts[name] = narrowed_if_exact(target, weights.content, Layout(Panels, _by_experts, (depth,)))
+            layouts[name] = narrowed_if_exact(target, weights, Layout(Panels, _by_experts, (depth,)))
     return Choice(layouts)
 
 
@@ -160,9 +163,9 @@ def mixture(plan: Builder, *inputs: Term | None, **settings: Any) -> Term:
     """Lowers a mixture whose experts have float32 weights."""
 
     def layer(weights: Panels, bias: Term | None, rows: Tensor, starts: Tensor) -> Tensor:
-        product = {"columns": weights.columns, "depth": weights.depth, "tap_counts": (1, 1), "batches": 1}
+        product = {"a": rows, "columns": weights.columns, "depth": weights.depth, "tap_counts": (1, 1), "batches": 1}
         product |= weights.panel_arguments() | row_arguments(rows.shape[:1], [weights.depth])
-        return _call_layer(plan, "experts_gemm", rows, starts, weights, bias, **product)
+        return _call_layer(plan, rows, starts, weights, bias, product)
 
     given = _named("MoE", inputs)
     x, logits = given["x"], given["logits"]
@@ -174,62 +177,59 @@ def mixture(plan: Builder, *inputs: Term | None, **settings: Any) -> Term:
     return _mixed(plan, x, logits, shares, settings["normalize_routing_weights"], layers, settings)
 
 
-def _select_int4(target: Target, *inputs: Fact | None, **settings: Any) -> Choice | None:
-    """Packs all of a layer's experts as one matrix, in which each has whole panels."""
+def _bits_of(layer: str, settings: dict[str, Any]) -> int:
+    return settings[f"fc{_LAYERS.index(layer) + 1}_expert_weight_bits"] or settings["expert_weight_bits"]
+
+
+def _select_blocks(target: Target, *inputs: Fact | None, **settings: Any) -> Choice | None:
+    """Packs each layer's codes and scales as one matrix for each expert."""
     given, layouts = _named("QMoE", inputs), {}
-    for number, layer in enumerate(_LAYERS, 1):
+    for layer in _LAYERS:
         weights, scales, zeros = _inputs_of(layer, given, "weights", "scales", "zeros")
         if not weights:
             continue
-        bits = settings[f"fc{number}_expert_weight_bits"] or settings["expert_weight_bits"]
-        if bits != 4 or not scales or weights.dtype != UINT8 or scales.dtype != FLOAT32:
+        bits = _bits_of(layer, settings)
+        if bits not in BITS or not scales or weights.dtype != UINT8 or scales.dtype != FLOAT32:
             return None
-        depth = _depth_of(given["x"], given["up_weights"], weights, layer == "down", 2)
-        blocks = (*scales.shape, 1, 1, 1)[2]
-        if not depth or not blocks or depth % (blocks * lib.INT4_DEPTH) or scales.ndim > 3:
+        depth = _depth_of(given["x"], given["up_weights"], weights, layer == "down", (_bits_of("up", settings), bits))
+        experts, blocks = weights.shape[0], (*scales.shape, 1, 1, 1)[2]
+        if not depth or not blocks or depth % (blocks * lib.LEAST_BLOCK_DEPTH) or scales.ndim > 3:
             return None
-        columns = 2 * weights.size // depth
-        if columns % (weights.shape[0] * _WIDEST_PANEL) or scales.size != columns * blocks:
+        columns = weights.size * 8 // (bits * depth * experts)
+        if scales.size != experts * columns * blocks:
             return None
-        zero_shape = (weights.shape[0], columns // weights.shape[0], (blocks + 1) // 2)
+        zero_shape = (experts, columns, -(-blocks * bits // 8))
         if zeros and (zeros.constant is None or (zeros.shape, zeros.dtype) != (zero_shape, UINT8)):
             return None
-        layouts[f"{layer}_weights"] = Layout(Int4Panels, by_columns, (columns,))
-        layouts[f"{layer}_scales"] = Layout(Panels, by_columns, (columns,))
+        layouts[f"{layer}_weights"] = Layout(CodePanels, by_columns, (experts, columns))
+        layouts[f"{layer}_scales"] = Layout(ScalePanels, by_columns, (experts, columns))
     return Choice(layouts)
 
 
 @lowering(
     "QMoE",
     domain=MICROSOFT,
-    cases="float, 4 bits, sizes that 64 divides, blocks of 32 or more",
-    select=_select_int4,
-    requires="prepacked weights of 4 bits, in sizes that 64 divides and blocks of 32 or more",
+    cases="float; 2, 4 or 8 bits, in whole blocks that 16 divides",
+    select=_select_blocks,
+    requires="prepacked weights of 2, 4 or 8 bits, in whole blocks that 16 divides",
 )
 def quantized_mixture(plan: Builder, *inputs: Any, **settings: Any) -> Term:
-    """Lowers a mixture whose experts have int4 weights."""
+    """Lowers a mixture whose experts have weights that are quantized in blocks."""
+    rounds = settings["block_size"] > 0 and settings["accuracy_level"] == INT8_ACCURACY
 
-    def layer(weights: Any, scales: Any, bias: Term | None, zeros: Term | None, rows: Tensor, starts: Tensor) -> Tensor:
-        depth, rounds = 2 * weights.depth, settings["block_size"] > 0 and settings["accuracy_level"] == INT8_ACCURACY
-        runs = rows.shape[0] * (depth // lib.INT4_DEPTH), ffi.sizeof("struct rounded_run")
-        product = {
-            "panels": weights.tensor(),
-            "scales": scales.tensor(),
-            "zeros": zeros and zero_points_of(plan, scales, zeros.content),
-            "scratch": plan.allocate(UINT8, runs) if rounds else None,
-            "columns": weights.columns // weights.shape[0],
-            "depth": depth,
-            "block": depth // scales.depth,
-            "has_vnni": plan.kernels.has_vnni,
-        }
-        return _call_layer(plan, "experts_int4_gemm", rows, starts, weights, bias, **product)
+    def layer(name: str, rows: Tensor, starts: Tensor) -> Tensor:
+        weights, scales, bias, zeros = _inputs_of(name, given, "weights", "scales", "bias", "zeros")
+        bits = _bits_of(name, settings)
+        if rows.shape[1] != weights.depth * 8 // bits:
+            raise Declined("its layers don't fit together")
+        product = block_arguments(plan, rows, weights, scales, zeros, bits, rounds=rounds)
+        return _call_layer(plan, rows, starts, weights, bias, product)
 
     given = _named("QMoE", inputs)
     x, logits, shares = given["x"], given["logits"], given["shares"]
     require_float32(x, logits, shares)
     if shares and shares.shape != logits.shape:
         raise Declined("its router's weights don't have the shape of its logits")
-    kinds = "weights", "scales", "bias", "zeros"
-    layers = [given[f"{name}_weights"] and partial(layer, *_inputs_of(name, given, *kinds)) for name in _LAYERS]
+    layers = [given[f"{name}_weights"] and partial(layer, name) for name in _LAYERS]
     normalizes = settings["normalize_routing_weights"] if shares else 1
     return _mixed(plan, x, logits, shares or softmax_along(plan, logits, [1]), normalizes, layers, settings)

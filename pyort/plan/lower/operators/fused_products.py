@@ -19,7 +19,7 @@ from pyort.plan.lower.fused import apply
 from pyort.plan.lower.operators import activations
 from pyort.plan.lower.operators.arithmetic import add, affine, clip
 from pyort.plan.lower.operators.convolution import conv, select_algorithm
-from pyort.plan.lower.operators.products import gemm, multiplied, select_product
+from pyort.plan.lower.operators.products import gemm, multiplied, scaled_by, select_product
 from pyort.plan.packing.layouts import Packed
 from pyort.plan.select.registry import Choice, Declined, lowering
 from pyort.plan.target import Target
@@ -73,13 +73,18 @@ def _permuted_factor(plan: Builder, x: Term, is_transposed: int, has_rows_first:
     return plan.tensor(x).permuted(factor_axes(x.ndim, is_transposed, has_rows_first))
 
 
-@lowering("FusedMatMul", "TransposeMatMul", domain=MICROSOFT, approximate=True, select=select_product)
+def _select_unless_turned(target: Target, a: Fact, b: Fact, *, transBatchB: int, **attributes: Any) -> Choice | None:
+    """Packs the second factor, unless its batch and its rows trade places."""
+    return None if transBatchB else select_product(target, a, b, **attributes)
+
+
+@lowering("FusedMatMul", "TransposeMatMul", domain=MICROSOFT, approximate=True, select=_select_unless_turned)
 def fused_matmul(
     plan: Builder, a: Term, b: Term, *, alpha: float, transA: int, transB: int, transBatchA: int, transBatchB: int
 ) -> Term:
     """Multiplies views of the factors, and scales by `alpha` in the epilogue."""
     left, right = _permuted_factor(plan, a, transA, transBatchA), _permuted_factor(plan, b, transB, transBatchB)
-    return affine(plan, multiplied(plan, left, right), alpha)
+    return scaled_by(plan, multiplied(plan, left, right), alpha)
 
 
 @lowering("FusedGemm", domain=MICROSOFT, approximate=True, select=select_product)

@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import prod
 from typing import Any
 
-import numpy as np
-
 from pyort.graph.dims import Dim
-from pyort.graph.facts import Fact
-from pyort.graph.ir import Node
-from pyort.kernels._native import ffi, lib
-from pyort.memory.element_types import FLOAT32, INT32, UINT8, Array
-from pyort.plan.ir.terms import Tensor, Term
+from pyort.memory.element_types import FLOAT32, INT32
+from pyort.plan.ir.terms import Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import add, multiply
 from pyort.plan.lower.operators.attention import HEADS_INSIDE, attended, by_heads, heads_argument
 from pyort.plan.lower.operators.statistics import standardized
-from pyort.plan.packing.layouts import Int4Panels, Layout, Panels
-from pyort.plan.select.registry import Choice, Declined, lowering, require_float32, require_type
-from pyort.plan.target import Target
+from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 MICROSOFT = "com.microsoft"
-INT8_ACCURACY = 4
 
 
 @lowering("SkipLayerNormalization", domain=MICROSOFT, cases="float, without statistics")
@@ -51,93 +40,6 @@ def skip_simplified_normalization(
     plan: Builder, x: Term, skip: Term, gamma: Term, bias: Term | None = None, *, epsilon: float
 ) -> list[Any]:
     return skip_normalization(plan, x, skip, gamma, None, bias, epsilon=epsilon, centers=False)
-
-
-def by_columns(weight: Array, columns: int) -> Array:
-    """Arranges a weight that lies column after column as one matrix."""
-    return weight.reshape(columns, -1).T[None]
-
-
-def _select_int4(
-    target: Target,
-    a: Fact,
-    b: Fact,
-    scales: Fact,
-    zeros: Fact | None = None,
-    groups: Fact | None = None,
-    bias: Fact | None = None,
-    *,
-    K: int,
-    N: int,
-    bits: int,
-    block_size: int,
-    **_: Any,
-) -> Choice | None:
-    """Packs the weights and their scales, if they are 4 bits wide and come in whole blocks."""
-    is_regular = bits == 4 and block_size % lib.INT4_DEPTH == 0 and K % block_size == 0 and b.dtype == UINT8
-    if not is_regular or groups or scales.dtype != FLOAT32:
-        return None
-    if zeros and (zeros.constant is None or zeros.dtype not in (UINT8, FLOAT32)):
-        return None
-    if 2 * b.content.size != N * K or scales.content.size * block_size != N * K:  # The operator's rule will say so.
-        return None
-    return Choice({"b": Layout(Int4Panels, by_columns, (N,)), "scales": Layout(Panels, by_columns, (N,))})
-
-
-def zero_points_of(plan: Builder, scales: Panels, zeros: Array) -> Tensor:
-    """Gives the zero points as floats, laid out like the scales. They are made once for all the plans of a session."""
-    made = scales.derived
-    if id(zeros) not in made:
-        points = zeros.reshape(scales.columns, -1)
-        if zeros.dtype == UINT8:
-            points = np.stack([points & 15, points >> 4], 2).reshape(scales.columns, -1)[:, : scales.depth]
-        packed = Panels(scales, scales.layout, plan.kernels)
-        packed.storage = np.empty(packed.size_in_bytes, UINT8)
-        packed.fill(np.ascontiguousarray(points, FLOAT32), ffi.NULL)
-        made[id(zeros)] = packed
-    return made[id(zeros)].tensor()
-
-
-@lowering(
-    "MatMulNBits",
-    domain=MICROSOFT,
-    cases="float, 4 bits, whole blocks of 32 or more",
-    select=_select_int4,
-    requires="prepacked weights of 4 bits, in whole blocks of 32 or more",
-)
-def matmul_nbits(
-    plan: Builder,
-    a: Term,
-    b: Int4Panels,
-    scales: Panels,
-    zeros: Term | None = None,
-    groups: None = None,
-    bias: Term | None = None,
-    *,
-    K: int,
-    N: int,
-    **attributes: Any,
-) -> Term:
-    """Multiplies by int4 weights. With `accuracy_level` 4, the kernel first rounds the input to 8 bits."""
-    require_float32(a, bias)
-    rows = prod(a.shape[:-1])
-    rounds = attributes["accuracy_level"] == INT8_ACCURACY and (zeros is None or zeros.dtype == UINT8)
-    runs = rows * (K // lib.INT4_DEPTH), ffi.sizeof("struct rounded_run")
-    arguments = {
-        "a": plan.dense(a),
-        "panels": b.tensor(),
-        "scales": scales.tensor(),
-        "zeros": zeros and zero_points_of(plan, scales, zeros.content),
-        "scratch": plan.allocate(UINT8, runs) if rounds else None,
-        "block": attributes["block_size"],
-        "has_vnni": plan.kernels.has_vnni,
-        "batch_invariant": plan.target.batch_invariant,
-    }
-
-    def emit(nodes: Sequence[Node], **result: Any) -> None:
-        plan.call("int4_gemm", nodes, rows=rows, columns=N, depth=K, **arguments, **result)
-
-    return add(plan, Producer(plan, plan.shape, tuple(range(a.ndim)), emit), bias and plan.reshape(bias, (N,)))
 
 
 _PLAIN_ATTENTION = {"softcap": 0, "causal": 1, "sliding_window_cache": 0, "qk_output": 0, "kv_cache_bit_width": 0}

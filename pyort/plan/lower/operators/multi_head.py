@@ -18,10 +18,10 @@ from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import is_always_empty
 from pyort.plan.lower.operators.arithmetic import add
 from pyort.plan.lower.operators.attention import HEADS_INSIDE, attended, by_heads
+from pyort.plan.lower.operators.integer_products import matmul_integer_to_float, select_integers
 from pyort.plan.lower.operators.padding_masks import penalties
 from pyort.plan.lower.operators.products import multiplied, select_product
-from pyort.plan.lower.operators.quantization import matmul_integer_to_float, select_integers
-from pyort.plan.packing.layouts import IntegerPanels
+from pyort.plan.packing.integers import IntegerPanels
 from pyort.plan.select.registry import Choice, Declined, lowering, require_float32
 from pyort.plan.target import Target
 

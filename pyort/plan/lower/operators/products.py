@@ -1,4 +1,4 @@
-"""Matrix products in float32, and the calls of `gemm` that the convolutions share with them."""
+"""Matrix products of floats, and the calls of `gemm` that the convolutions share with them."""
 
 from __future__ import annotations
 
@@ -6,57 +6,68 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from pyort.graph.dims import Dim
+from pyort.graph.dims import Dim, Shape
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, Array
+from pyort.memory.element_types import FLOAT32, FLOAT64, Array
 from pyort.ops.standard.products import product_shape
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder
+from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import Producer
-from pyort.plan.lower.operators.arithmetic import add, affine
+from pyort.plan.lower.operators.arithmetic import FLOAT_CASES, FLOATS, add, multiply, number
 from pyort.plan.packing.bfloat16 import RoundedPanels
-from pyort.plan.packing.layouts import Layout, Packed, Panels
+from pyort.plan.packing.layouts import Float64Panels, Layout, Packed, Panels
 from pyort.plan.select.products import product_layout
-from pyort.plan.select.registry import Choice, lowering, require_float32
+from pyort.plan.select.registry import Choice, lowering, require_type
 from pyort.plan.target import Target
 
 _PAIRED_BLOCK_FLOATS, _LEAST_BLOCK_ROWS = 32 << 10, 96  # A block stays in the second-level cache.
 
 
-def as_matrix(weight: Array, is_transposed: bool = False) -> Array:
-    """Arranges a weight as a batch of one matrix."""
-    return (weight.T if is_transposed else weight)[None]
+def as_matrices(weight: Array, is_transposed: bool = False) -> Array:
+    """Arranges a weight with one axis of batches."""
+    matrices = weight.reshape(-1, *weight.shape[-2:])
+    return matrices.swapaxes(1, 2) if is_transposed else matrices
+
+
+def has_regular_batch(b: Fact) -> bool:
+    """Tells whether a weight holds matrices, and has no axis that could be broadcast between two that can't."""
+    moving = [axis for axis, dim in enumerate(b.shape[:-2]) if dim != 1]
+    return b.ndim >= 2 and (not moving or moving[-1] - moving[0] < len(moving))
 
 
 def select_product(
     target: Target, a: Fact, b: Fact, c: Fact | None = None, *, transB: int = 0, **_: Any
 ) -> Choice | None:
-    """Packs the second factor, if it is a float32 matrix."""
-    if b.dtype != FLOAT32 or b.ndim != 2:
+    """Packs the second factor, if it holds matrices of float32 or float64."""
+    if b.dtype not in FLOATS or not has_regular_batch(b):
         return None
-    return Choice({"b": product_layout(target, b.content, Layout(Panels, as_matrix, (bool(transB),)), may_round=True)})
+    plain = Layout(Float64Panels if b.dtype == FLOAT64 else Panels, as_matrices, (bool(transB),))
+    return Choice({"b": plain if b.dtype == FLOAT64 else product_layout(target, b, plain, may_round=True)})
 
 
-def packed_now(plan: Builder, matrices: Tensor) -> Tensor:
-    """Packs [*batch, depth, columns] in each run."""
-    *batch, depth, columns = matrices.shape
-    if matrices.step_along(range(len(batch))) is None:
-        matrices = plan.dense(matrices)
-    panels = plan.allocate(FLOAT32, (prod(batch), depth, plan.kernels.whole_vectors(columns)))
-    plan.call(
-        "pack",
-        x=matrices,
-        out=panels,
-        batches=prod(batch),
-        depth=depth,
-        columns=columns,
-        batch_stride=matrices.step_along(range(len(batch))),
-        depth_stride=matrices.strides[-2],
-        column_stride=matrices.strides[-1],
-    )
-    return panels
+def _has_one_matrix(b: Term) -> bool:
+    return all(is_one(dim) for dim in b.shape[:-2])
+
+
+def matrices_of(plan: Builder, b: Term, batch: Shape) -> Tensor:
+    """Gives a second factor as [batches, depth, columns]: one matrix, or else one for each index of the `batch`."""
+    if _has_one_matrix(b):
+        return plan.reshape(b, (1, *b.shape[-2:]) if b.ndim > 1 else (1, b.shape[0], 1))
+    return plan.reshape(plan.tensor(b).broadcast_to((*batch, *b.shape[-2:])), (prod(batch), *b.shape[-2:]))
+
+
+def packed_now(plan: Builder, matrices: Tensor) -> dict[str, Any]:
+    """Packs [batches, depth, columns] in each run, and gives the arguments by which `gemm` finds the panels."""
+    batches, depth, columns = matrices.shape
+    micro_kernel, element = plan.kernels.micro_kernels[matrices.dtype.name], ELEMENTS[matrices.dtype]
+    panels = plan.allocate(matrices.dtype, (batches, depth, micro_kernel.padded(columns)))
+    strides = dict(zip(("batch_stride", "depth_stride", "column_stride"), matrices.strides))
+    sizes = {"batches": batches, "depth": depth, "columns": columns}
+    plan.call("pack", x=matrices, out=panels, x_element=element, element=element, **sizes, **strides)
+    return {"panels": panels, "micro_kernel": micro_kernel.number}
 
 
 def as_factor(plan: Builder, x: Tensor, weight: Term, order: Order) -> Tensor:
@@ -87,56 +98,57 @@ def call_gemm(plan: Builder, nodes: Sequence[Node], weight: Term, **arguments: A
     row_size = weight.depth + -weight.depth % 16
     block_rows = min(max(_PAIRED_BLOCK_FLOATS // row_size, _LEAST_BLOCK_ROWS), lib.PAIRED_MOST_ROWS) // 4 * 4
     scratch_size = lib.PAIRED_HEADER + (block_rows + 4) * row_size
-    plan.call(
-        "paired_gemm",
-        nodes,
-        product=arguments,
-        survey=weight.tensor().sliced(0, weight.survey_offset, 1),
-        scratch=plan.allocate(FLOAT32, (plan.threads, scratch_size)),
-        block_rows=block_rows,
-        scratch_size=scratch_size,
-        threads=plan.threads,
-    )
+    pairing = {
+        "survey": weight.tensor().sliced(0, weight.survey_offset, 1),
+        "scratch": plan.allocate(FLOAT32, (plan.threads, scratch_size)),
+        "direct": arguments.pop("micro_kernel"),
+        "block_rows": block_rows,
+        "scratch_size": scratch_size,
+        "threads": plan.threads,
+    }
+    plan.call("gemm", nodes, micro_kernel=plan.kernels.micro_kernels["paired"].number, pairing=pairing, **arguments)
 
 
-def multiplied(plan: Builder, a: Term, b: Term) -> Producer:
-    """Gives numpy's matmul of the two. A packed `b` counts as the matrix that was packed."""
-    require_float32(a, b)
-    shape = product_shape(a, Fact(None, (b.depth, b.columns)) if isinstance(b, Packed) else b)
-    column_axes = int(b.ndim > 1)
-    rows = as_factor(plan, plan.with_dense_axis(a, -1), b, tuple(range(a.ndim)))
-    batches: Dim = 1
-    if isinstance(b, Packed):
-        panels = b.panel_arguments()
-    elif all(is_one(dim) for dim in b.shape[:-2]):
-        panels = {"panels": packed_now(plan, plan.reshape(b, b.shape[-2:] if column_axes else (b.shape[0], 1)))}
-    else:
-        batch = shape[: -2 if a.ndim > 1 else -1]
-        batches = prod(batch)
-        panels = {"panels": packed_now(plan, plan.tensor(b).broadcast_to((*batch, *b.shape[-2:])))}
-        rows = rows.broadcast_to((*batch, *a.shape[-2:]))
+def matrix_arguments(plan: Builder, rows: Tensor, b: Term, shape: Shape, slack: int = 0) -> dict[str, Any]:
+    """Gives the sizes and strides of a product with this result. A copy of `rows` would get `slack` bytes after it."""
+    count, arguments = prod(rows.shape[:-1]), {"batches": 1}
+    if not _has_one_matrix(b):
+        batch, count = shape[: -2 if rows.ndim > 1 else -1], prod(rows.shape[-2:-1])
+        rows, arguments = rows.broadcast_to((*batch, *rows.shape[-2:])), {"batches": prod(batch)}
+        if isinstance(b, Packed):
+            # Only leading and trailing axes of its batch can be broadcast.
+            trailing = next(place for place, dim in enumerate(reversed(b.shape[:-2])) if dim != 1)
+            arguments |= {"matrices": b.batches, "matrix_repeats": prod(batch[len(batch) - trailing :])}
     if len(merged_axes(rows.shape, range(rows.ndim - 1), rows.strides)[0]) > lib.ROW_AXES:
-        rows = plan.dense(rows)
-    count = prod(rows.shape[:-1]) if is_one(batches) else prod(a.shape[-2:-1])
+        rows = plan.write(rows, plan.allocate(rows.dtype, rows.shape, slack=slack))
+    return arguments | {
+        "a": rows,
+        "rows": count,
+        "batch_rows": count,
+        "columns": shape[-1] if b.ndim > 1 else 1,
+        "depth": rows.shape[-1],
+        "tap_counts": (1, 1),
+        **row_arguments(*merged_axes(rows.shape, range(rows.ndim - 1), rows.strides)),
+    }
+
+
+def multiplied(plan: Builder, a: Term, b: Term) -> Term:
+    """Gives numpy's matmul of the two. A packed `b` counts as the matrices that were packed."""
+    require_type(FLOATS, a, b)
+    shape, column_axes = product_shape(a, b.as_factor() if isinstance(b, Packed) else b), int(b.ndim > 1)
+    rows = as_factor(plan, plan.with_dense_axis(a, -1), b, tuple(range(a.ndim)))
+    batch = shape[: -2 if a.ndim > 1 else -1]
+    arguments = b.panel_arguments() if isinstance(b, Packed) else packed_now(plan, matrices_of(plan, b, batch))
+    arguments |= matrix_arguments(plan, rows, b, shape)
 
     def emit(nodes: Sequence[Node], **result: Any) -> None:
-        call_gemm(
-            plan,
-            nodes,
-            b,
-            a=rows,
-            **panels,
-            rows=count,
-            columns=shape[-1] if column_axes else 1,
-            depth=rows.shape[-1],
-            tap_counts=(1, 1),
-            batches=batches,
-            batch_rows=count,
-            **row_arguments(*merged_axes(rows.shape, range(rows.ndim - 1), rows.strides)),
-            **result,
-        )
+        call_gemm(plan, nodes, b, **arguments, **result)
 
-    return Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=column_axes)
+    if a.dtype == FLOAT32:
+        return Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=column_axes)
+    out = plan.allocate(FLOAT64, shape)
+    emit([plan.node], out=out, result_stride=arguments["columns"], epilogue={"element": lib.ELEMENT_FLOAT64})
+    return out
 
 
 def transposed(plan: Builder, x: Term) -> Term:
@@ -146,12 +158,12 @@ def transposed(plan: Builder, x: Term) -> Term:
     return plan.tensor(x).permuted([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
 
 
-@lowering("MatMul", approximate=True, select=select_product)
+@lowering("MatMul", cases=FLOAT_CASES, approximate=True, select=select_product)
 def matmul(plan: Builder, a: Term, b: Term) -> Term:
     return multiplied(plan, a, b)
 
 
-@lowering("Gemm", approximate=True, select=select_product)
+@lowering("Gemm", cases=FLOAT_CASES, approximate=True, select=select_product)
 def gemm(
     plan: Builder,
     a: Term,
@@ -165,4 +177,9 @@ def gemm(
     **_: Any,
 ) -> Term:
     product = multiplied(plan, transposed(plan, a) if transA else a, transposed(plan, b) if transB else b)
-    return add(plan, affine(plan, product, alpha), affine(plan, c, beta) if c and beta != 0 else None)
+    return add(plan, scaled_by(plan, product, alpha), scaled_by(plan, c, beta) if c and beta != 0 else None)
+
+
+def scaled_by(plan: Builder, x: Term, factor: float) -> Term:
+    """Multiplies floats of either type by a number."""
+    return x if factor == 1 else multiply(plan, x, number(plan, factor, x.dtype))

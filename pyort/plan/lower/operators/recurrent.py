@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from pyort.graph.dims import Dim
 from pyort.graph.facts import Fact
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, INT32, Array
+from pyort.memory.element_types import FLOAT32, INT32, UINT8, Array
+from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.standard.recurrent import recurrent_sizes
 from pyort.plan.ir.terms import Tensor, Term, merged_axes
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.operators.products import packed_now, row_arguments
+from pyort.plan.lower.operators.arithmetic import add, multiply
+from pyort.plan.lower.operators.integer_products import factor_arguments, for_each_column, slack_after
+from pyort.plan.lower.operators.products import as_matrices, packed_now, row_arguments
+from pyort.plan.lower.operators.quantization import BYTES, dynamic_quantize
+from pyort.plan.packing.integers import IntegerPanels
 from pyort.plan.packing.layouts import Layout, Packed, Panels
 from pyort.plan.select.products import narrowed_if_exact
 from pyort.plan.select.registry import Choice, Declined, lowering, require_float32, require_type
@@ -24,6 +31,7 @@ _CELLS = {
     "GRU": (lib.CELL_GRU, 3, ("sigmoid", "tanh")),
     "LSTM": (lib.CELL_LSTM, 4, ("sigmoid", "tanh", "tanh")),
 }
+_USUAL = "with the usual activations, and without clipping or peepholes"
 
 
 def _by_inputs(weight: Array) -> Array:
@@ -34,9 +42,9 @@ def _by_inputs(weight: Array) -> Array:
 def _select_layouts(target: Target, x: Fact, weight: Fact, recurrence: Fact, *_: Fact | None, **__: Any) -> Choice:
     """Packs whichever of the two weights is a float32 constant."""
     layouts = {
-        name: narrowed_if_exact(target, fact.constant, Layout(Panels, _by_inputs))
+        name: narrowed_if_exact(target, fact, Layout(Panels, _by_inputs))
         for name, fact in (("weight", weight), ("recurrence", recurrence))
-        if fact.constant is not None and fact.dtype == FLOAT32 and fact.ndim == 3
+        if fact.stored is not None and fact.dtype == FLOAT32 and fact.ndim == 3
     }
     return Choice(layouts)
 
@@ -45,7 +53,7 @@ def _panels(plan: Builder, weight: Term) -> dict[str, Any]:
     """Gives the arguments for a weight's panels, which each run packs unless the load did."""
     if isinstance(weight, Packed):
         return weight.panel_arguments()
-    return {"panels": packed_now(plan, plan.tensor(weight).permuted((0, 2, 1)))}
+    return packed_now(plan, plan.tensor(weight).permuted((0, 2, 1)))
 
 
 def _half_of_bias(plan: Builder, bias: Term, half: int) -> Tensor:
@@ -56,7 +64,49 @@ def _half_of_bias(plan: Builder, bias: Term, half: int) -> Tensor:
     return plan.dense(plan.tensor(bias).sliced(1, half * width, width))
 
 
-@lowering(*_CELLS, cases="float, with the usual activations, and without clipping or peepholes", select=_select_layouts)
+def _checked_sizes(op_type: str, operands: Sequence[Any], attributes: dict[str, Any]) -> tuple[Dim, ...]:
+    """Gives the steps, the batch, the directions and the hidden size, if the kernel has this kind of cell."""
+    _, gate_count, usual = _CELLS[op_type]
+    x, _, _, bias, lengths, *initial, peepholes = operands
+    sizes = recurrent_sizes(gate_count, *operands, **attributes)
+    named = tuple(name.lower() for name in attributes.get("activations") or usual * sizes[2])
+    if named not in (usual * sizes[2], usual * 2) or attributes.get("clip") is not None:
+        raise Declined("its kernel has only the usual activations, and doesn't clip")
+    if peepholes or attributes.get("input_forget"):
+        raise Declined("its kernel has no peepholes, and doesn't couple gates")
+    require_float32(x, bias, *initial)
+    require_type((INT32,), lengths)
+    return tuple(sizes)
+
+
+def _run_steps(
+    plan: Builder, gates: Tensor, hidden: Dim, initial: Sequence[Term | None], **arguments: Any
+) -> list[Tensor]:
+    """Calls the kernel. It gives the output and then the states, of which `initial` has the first values."""
+    directions, steps, batch, width = gates.shape
+    states = [plan.allocate(FLOAT32, (directions, batch, hidden)) for _ in initial]
+    for state, start in zip(states, initial):
+        plan.write(start or plan.constant(np.zeros((), FLOAT32)), state)
+    y = plan.allocate(FLOAT32, (steps, directions, batch, hidden))
+    plan.call(
+        "recurrent",
+        gates=gates,
+        gate_strides=(gates.strides[2], gates.strides[0]),
+        out=y,
+        out_hidden=states[0],
+        out_memory=states[1] if len(states) > 1 else None,
+        scratch=plan.allocate(FLOAT32, (directions * batch * (width + 2 * hidden) + lib.RECURRENT_SLACK,)),
+        steps=steps,
+        batch=batch,
+        hidden=hidden,
+        directions=directions,
+        batch_invariant=plan.target.batch_invariant,
+        **arguments,
+    )
+    return [y, *states]
+
+
+@lowering(*_CELLS, cases=f"float, {_USUAL}", select=_select_layouts)
 def recurrent(
     plan: Builder,
     x: Term,
@@ -69,22 +119,13 @@ def recurrent(
     peepholes: Term | None = None,
     **attributes: Any,
 ) -> list[Any]:
-    """One product gives the input's share of every step's gates, and one kernel then runs the steps."""
-    initial = initial_hidden, initial_cell
-    optional = bias, lengths, *initial, peepholes
-    cell, gate_count, usual = _CELLS[plan.node.op_type]
-    steps, batch, directions, hidden = recurrent_sizes(gate_count, x, weight, recurrence, *optional, **attributes)
-    named = tuple(name.lower() for name in attributes["activations"] or usual * directions)
-    if named not in (usual * directions, usual * 2) or attributes["clip"] is not None:
-        raise Declined("its kernel has only the usual activations, and doesn't clip")
-    if peepholes or attributes.get("input_forget"):
-        raise Declined("its kernel has no peepholes, and doesn't couple gates")
-    require_float32(x, weight, recurrence, bias, *initial)
-    require_type((INT32,), lengths)
+    operands = x, weight, recurrence, bias, lengths, initial_hidden, initial_cell, peepholes
+    cell, gate_count, _ = _CELLS[plan.node.op_type]
+    steps, batch, directions, hidden = _checked_sizes(plan.node.op_type, operands, attributes)
+    require_float32(weight, recurrence)
     in_time = (1, 0, 2) if attributes["layout"] else (0, 1, 2)
     rows, width = plan.with_dense_axis(x, 2).permuted(in_time), gate_count * hidden
     gates = plan.allocate(FLOAT32, (directions, steps, batch, width))
-    halves = [_half_of_bias(plan, bias, half) for half in (0, 1)] if bias else [None, None]
     sizes, strides = merged_axes((steps, batch, directions), (2, 0, 1), (*rows.strides[:2], 0))
     plan.call(
         "gemm",
@@ -101,27 +142,100 @@ def recurrent(
         **row_arguments(sizes, strides),
         **_panels(plan, weight),
     )
-    states = [plan.allocate(FLOAT32, (directions, batch, hidden)) for _ in range(1 + (cell == lib.CELL_LSTM))]
-    for state, start in zip(states, initial):
-        plan.write(plan.tensor(start).permuted(in_time) if start else plan.constant(np.zeros((), FLOAT32)), state)
-    y = plan.allocate(FLOAT32, (steps, directions, batch, hidden))
-    plan.call(
-        "recurrent",
-        gates=gates,
-        input_bias=halves[0],
-        bias=halves[1],
+    initial = (initial_hidden, initial_cell)[: 1 + (cell == lib.CELL_LSTM)]
+    y, *states = _run_steps(
+        plan,
+        gates,
+        hidden,
+        [start and plan.tensor(start).permuted(in_time) for start in initial],
+        input_bias=bias and _half_of_bias(plan, bias, 0),
+        bias=bias and _half_of_bias(plan, bias, 1),
         lengths=lengths and plan.dense(lengths),
-        out=y,
-        out_hidden=states[0],
-        out_memory=states[1] if len(states) > 1 else None,
-        scratch=plan.allocate(FLOAT32, (directions, batch, width + 2 * hidden)),
         cell=cell if attributes.get("linear_before_reset", 1) else lib.CELL_GRU_RESETTING_FIRST,
-        steps=steps,
-        batch=batch,
-        hidden=hidden,
-        directions=directions,
-        batch_invariant=plan.target.batch_invariant,
         is_reversed=attributes["direction"] == "reverse",
         **_panels(plan, recurrence),
     )
     return [y.permuted((2, 0, 1, 3)) if attributes["layout"] else y, *(state.permuted(in_time) for state in states)]
+
+
+def _select_integers(target: Target, x: Fact, weight: Fact, recurrence: Fact, *_: Any, **__: Any) -> Choice | None:
+    if weight.dtype not in BYTES or recurrence.dtype not in BYTES or not weight.ndim == recurrence.ndim == 3:
+        return None
+    return Choice(dict.fromkeys(("weight", "recurrence"), Layout(IntegerPanels, as_matrices)))
+
+
+def _for_each_gate(plan: Builder, parameter: Term, weight: IntegerPanels) -> Array:
+    """Gives a weight's scales or zero points as [directions, gates * hidden]."""
+    if parameter.constant is None:
+        raise Declined("its kernel takes constant scales and zero points")
+    return np.broadcast_to(parameter.constant.reshape(weight.batches, -1), (weight.batches, weight.columns))
+
+
+def _integer_panels(plan: Builder, weight: IntegerPanels, zeros: Term, a_zero: Tensor | None) -> dict[str, Any]:
+    """Gives the arguments for a weight of 8 bits, with the zero points of each direction after those of the last."""
+    flat = _for_each_gate(plan, zeros, weight).reshape(-1)
+    weight_zeros = for_each_column(plan, plan.constant(flat), flat.size, -weight.parts.flips)
+    return factor_arguments(plan, weight.parts, weight.tensor(), a_zero, weight_zeros, None)
+
+
+@lowering(
+    "DynamicQuantizeLSTM",
+    domain=MICROSOFT,
+    cases=f"constant weights, {_USUAL}",
+    select=_select_integers,
+    requires="prepacked weights",
+)
+def dynamic_quantize_lstm(
+    plan: Builder,
+    x: Term,
+    weight: IntegerPanels,
+    recurrence: IntegerPanels,
+    bias: Term | None,
+    lengths: Term | None,
+    initial_hidden: Term | None,
+    initial_cell: Term | None,
+    peepholes: Term | None,
+    weight_scale: Term,
+    weight_zero: Term,
+    recurrence_scale: Term,
+    recurrence_zero: Term,
+    **attributes: Any,
+) -> list[Tensor]:
+    """The directions' gates lie side by side, so that one product has each one's zero points and scales."""
+    turned = [Fact(FLOAT32, (each.batches, each.columns, each.depth)) for each in (weight, recurrence)]
+    operands = x, *turned, bias, lengths, initial_hidden, initial_cell, peepholes
+    steps, batch, directions, hidden = _checked_sizes("LSTM", operands, attributes | {"layout": 0})
+    require_float32(weight_scale, recurrence_scale)
+    quantized, scale, zero = dynamic_quantize(plan, plan.dense(x))
+    slack, width = slack_after(weight.parts), weight.columns
+    rows = plan.write(quantized, plan.allocate(UINT8, x.shape, slack=slack)) if slack else quantized
+    scales = multiply(plan, plan.constant(_for_each_gate(plan, weight_scale, weight)), scale)
+    halves = [_half_of_bias(plan, bias, half) for half in (0, 1)] if bias else None
+    stage = {"scale": plan.dense(scales), "bias": halves and plan.dense(add(plan, *halves))}
+    gates = plan.allocate(FLOAT32, (directions, steps, batch, width), (1, 2, 0, 3))
+    plan.call(
+        "gemm",
+        a=rows,
+        out=gates,
+        rows=steps * batch,
+        columns=width,
+        depth=weight.depth,
+        result_stride=directions * width,
+        tap_counts=(1, 1),
+        batches=directions,
+        batch_columns=width,
+        epilogue={"stages": [stage], "stage_count": 1},
+        **row_arguments([steps * batch], [weight.depth]),
+        **_integer_panels(plan, weight, weight_zero, zero),
+    )
+    return _run_steps(
+        plan,
+        gates,
+        hidden,
+        [initial_hidden, initial_cell],
+        scales=plan.constant(_for_each_gate(plan, recurrence_scale, recurrence)),
+        lengths=lengths and plan.dense(lengths),
+        cell=lib.CELL_LSTM,
+        is_reversed=attributes["direction"] == "reverse",
+        **_integer_panels(plan, recurrence, recurrence_zero, None),
+    )

@@ -18,7 +18,7 @@ from pyort.ops.standard.windows import Window
 from pyort.plan.ir.terms import Term, channels_last
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
-from pyort.plan.packing.layouts import Bfloat16Panels, Panels
+from pyort.plan.packing.layouts import Panels
 from pyort.plan.packing.winograd import Survey, Threes, WinogradPanels
 from pyort.plan.target import Target
 
@@ -73,7 +73,7 @@ def _producer(
         "x": image,
         "weights": plan.constant(panels),
         "direct": weight.tensor(),
-        "is_bfloat16": isinstance(weight, Bfloat16Panels),
+        "micro_kernel": weight.micro_kernel.number,
         "gains": plan.constant(survey.rows),
         "x_strides": [*[*image.strides[:1:-1], 0][:2], image.strides[0]],
         "begins": window.begins[::-1],

@@ -8,7 +8,7 @@
  * power of two, its unit, that brings it near the size of most weights. The error is then relative to the norms of the
  * two. That is small beside a result's own terms if neither has its weight in a few elements, so other rows and columns
  * are computed directly. */
-#include "pairs.h"
+#include "../pairs.h"
 
 enum { ROWS = 4, LEAST_OWN_ROWS = 64 };
 enum { PASS_DEPTH = LANES == 16 ? 128 : 256, LINE_BYTES = 64, FETCHED_LINES = LANES == 16 ? 2 : 1 };
@@ -19,7 +19,7 @@ enum { ROWS_PER_UNSUITED = 16 };
 /* A thread's copy of some rows of `a`, by pass, tile, group and row. A tile's rows come first, for gathering taps.
  * A row that doesn't suit has the unit NaN. */
 struct block {
-    int64_t index;
+    int64_t first;
     bool is_usable;
     float units[PAIRED_MOST_ROWS], extras[PAIRED_MOST_ROWS];
 };
@@ -27,8 +27,8 @@ struct block {
 _Static_assert(sizeof(struct block) <= PAIRED_HEADER * sizeof(float), "the rows follow the header");
 
 struct work {
-    const struct paired_gemm_arguments *job;
-    int64_t depth, padded_depth, pass_depth, block_rows, panels;
+    const struct gemm_arguments *job, *direct;
+    int64_t depth, padded_depth, pass_depth;
     float size, least_spread;
 };
 
@@ -46,7 +46,7 @@ INLINE vec signs_of_pairs(int v) {
 
 /* One row, contiguous and in whole groups. */
 static const float *gathered(const struct work *work, const float *row, float *line) {
-    const struct gemm_arguments *product = &work->job->product;
+    const struct gemm_arguments *product = work->job;
     if (product->depth == work->padded_depth) return row;
     float *next = line;
     for (int64_t y = 0; y < product->tap_counts[1]; y++)
@@ -76,11 +76,11 @@ INLINE float unit_of_row(const struct work *work, const float *row) {
 
 /* A last tile is filled up with copies of its first row. */
 static bool copy_rows(const struct work *work, struct block *block, int64_t first, int64_t count) {
-    const struct gemm_arguments *product = &work->job->product;
+    const struct gemm_arguments *product = work->job;
     const int64_t padded_rows = parts_of(count, ROWS) * ROWS, padded_depth = work->padded_depth;
     float *lines = (float *)block + PAIRED_HEADER, *copy = lines + ROWS * padded_depth;
     UNROLLED(r, ROWS) UNROLLED(v, GROUP / LANES) store(lines + (r + 1) * padded_depth - (v + 1) * LANES, splat(0));
-    struct cursor cursor = cursor_at(product, product->a, first);
+    struct cursor cursor = cursor_at(product, product->a, sizeof(float), first);
     bool has_numbers = false;
     int64_t unsuited = 0;
     for (int64_t top = 0; top < count; top += ROWS) {
@@ -88,7 +88,7 @@ static bool copy_rows(const struct work *work, struct block *block, int64_t firs
         vec units = splat(0), extras[ROWS][GROUP / LANES] = {0};
         UNROLLED(r, ROWS) {
             const bool is_there = !r || top + r < count;
-            rows[r] = is_there ? gathered(work, take_row(product, &cursor), lines + r * padded_depth) : rows[0];
+            rows[r] = is_there ? gathered(work, (const float *)take_row(product, &cursor), lines + r * padded_depth) : rows[0];
             units[r] = block->units[top + r] = unit_of_row(work, rows[r]);
             unsuited += is_there && isnan(units[r]);
         }
@@ -114,19 +114,19 @@ static bool copy_rows(const struct work *work, struct block *block, int64_t firs
     return has_numbers;
 }
 
-struct pass {
+struct paired_pass {
     const float *weights;
     int64_t depth, ahead_step;
     const char *ahead; /* the next pass's weights, fetched bit by bit during this one */
 };
 
-INLINE void copy_weights(bool is_bfloat16, int64_t vecs, float *out, const float *panel, int64_t depth,
+INLINE void copy_weights(enum element element, int64_t vecs, float *out, const float *panel, int64_t depth,
                          const float *units) {
     vec factors[TILE_VECS];
     UNROLLED(v, TILE_VECS) factors[v] = inverses_of(load(units + v * LANES));
-    for (int64_t k = 0; k < depth; k++, out += TILE_WIDTH, panel += vecs * LANES >> is_bfloat16)
+    for (int64_t k = 0; k < depth; k++, out += TILE_WIDTH, panel += vecs * LANES >> is_narrow(element))
         UNROLLED(v, TILE_VECS)
-            store(out + v * LANES, v < vecs ? weights_in(panel, v, is_bfloat16) * factors[v] : splat(0));
+            store(out + v * LANES, v < vecs ? weights_in(panel, v, element) * factors[v] : splat(0));
     memset(out, 0, (size_t)(-depth & (GROUP - 1)) * TILE_WIDTH * sizeof(float));
 }
 
@@ -148,7 +148,7 @@ INLINE void add_single(tile sums, const float *a, const float *b) {
 }
 
 /* Adds a pass to each row of `totals`. */
-__attribute__((noinline)) static void run_pass(const struct pass *pass, const float *a, int64_t rows,
+__attribute__((noinline)) static void run_pass(const struct paired_pass *pass, const float *a, int64_t rows,
                                                vec totals[][TILE_VECS]) {
     const char *ahead = pass->ahead;
     const int64_t ahead_step = pass->ahead_step;
@@ -177,12 +177,13 @@ INLINE void finish_rows(int rows, int vecs, vec totals[][TILE_VECS], const float
 
 static void multiply_in_pairs(const struct work *work, const struct block *block, int64_t first, int64_t rows,
                               int64_t column) {
-    const struct gemm_arguments *product = &work->job->product;
+    const struct gemm_arguments *product = work->job;
     const int64_t width = smaller(product->columns - column, TILE_WIDTH), vecs = parts_of(width, LANES);
-    const int64_t padded_rows = parts_of(rows, ROWS) * ROWS, step = vecs * LANES >> product->is_bfloat16;
-    const float *units = work->job->survey + column, *extras = units + whole_panels(product->columns);
+    const enum element element = micro_kernels[product->pairing.direct]->descriptor.weight_element;
+    const int64_t padded_rows = parts_of(rows, ROWS) * ROWS, step = vecs * LANES >> is_narrow(element);
+    const float *units = product->pairing.survey + column, *extras = units + whole_panels(product->columns);
     const float *a = (const float *)block + PAIRED_HEADER + ROWS * work->padded_depth;
-    const float *panel = product->panels + (column >> product->is_bfloat16) * work->depth;
+    const float *panel = (const float *)product->panels + (column >> is_narrow(element)) * work->depth;
     _Alignas(64) float copy[PASS_DEPTH * TILE_WIDTH];
     vec totals[PAIRED_MOST_ROWS][TILE_VECS];
     bool is_scaled = false;
@@ -191,22 +192,22 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
         is_scaled |= any_lane((unit != 1) & (unit != 0));
         for (int64_t r = 0; r < padded_rows; r++) totals[r][v] = start - block->extras[r];
     }
-    struct pass pass;
+    struct paired_pass pass;
     pass.ahead_step = smaller(parts_of(4 * step * 4, padded_rows / ROWS), FETCHED_LINES * LINE_BYTES);
     for (int64_t start = 0; start < work->padded_depth; start += work->pass_depth) {
         pass.depth = smaller(work->padded_depth - start, work->pass_depth);
         const int64_t count = smaller(work->depth - start, pass.depth);
         pass.weights = copy;
         const float *part = panel + start * step;
-        if (vecs < TILE_VECS) copy_weights(product->is_bfloat16, vecs, copy, part, count, units);
-        else if (product->is_bfloat16) copy_weights(true, TILE_VECS, copy, part, count, units);
-        else if (is_scaled || count < pass.depth) copy_weights(false, TILE_VECS, copy, part, count, units);
+        if (vecs < TILE_VECS) copy_weights(element, vecs, copy, part, count, units);
+        else if (element == ELEMENT_BFLOAT16) copy_weights(ELEMENT_BFLOAT16, TILE_VECS, copy, part, count, units);
+        else if (element == ELEMENT_FLOAT16) copy_weights(ELEMENT_FLOAT16, TILE_VECS, copy, part, count, units);
+        else if (is_scaled || count < pass.depth) copy_weights(ELEMENT_FLOAT32, TILE_VECS, copy, part, count, units);
         else pass.weights = part;
         pass.ahead = (const char *)(panel + (start + count) * step);
         run_pass(&pass, a + start * padded_rows, rows, totals);
     }
-    struct place place = {product->out + first * product->result_stride + column, product->result_stride, first, column,
-                          width};
+    struct place place = place_of(product, 0, first, column, width);
     for (int64_t r = 0, waiting = 0, count; r < rows; r += count) {
         count = rows - r >= ROWS ? ROWS : 1;
         const float *own = block->units + r;
@@ -217,41 +218,40 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
         pass_tile(&place, count, &product->epilogue.expression, &waiting, r + count == rows);
     }
     for (int64_t r = 0; r < rows; r++)
-        if (isnan(block->units[r])) multiply_strip(product, 0, first + r, 1, column);
+        if (isnan(block->units[r])) multiply_strip(work->direct, 0, first + r, 1, column);
 }
 
-static struct block *block_of(const struct paired_gemm_arguments *job, int thread) {
-    return (struct block *)(job->scratch + thread * job->scratch_size);
+static struct block *block_of(const struct gemm_arguments *job, int thread) {
+    return (struct block *)(job->pairing.scratch + thread * job->pairing.scratch_size);
 }
 
-static void multiply_block(const void *context, int64_t task, int thread) {
-    const struct work *work = context;
-    const struct gemm_arguments *product = &work->job->product;
-    const int64_t index = task / work->panels, column = task % work->panels * TILE_WIDTH;
-    const int64_t first = index * work->block_rows, rows = smaller(product->rows - first, work->block_rows);
-    if (!isnan(work->job->survey[column])) {
-        struct block *block = block_of(work->job, thread);
-        if (block->index != index) block->index = index, block->is_usable = copy_rows(work, block, first, rows);
-        if (block->is_usable) return multiply_in_pairs(work, block, first, rows, column);
+static void multiply_paired_strip(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t first,
+                                  int64_t rows, int64_t column, int thread) {
+    const int64_t depth = job->depth * job->tap_counts[0] * job->tap_counts[1], groups = parts_of(depth, GROUP);
+    const float *last = job->pairing.survey + 2 * whole_panels(job->columns);
+    const struct work work = {job,     direct, depth, groups * GROUP, even_part(groups, PASS_DEPTH / GROUP) * GROUP,
+                              last[0], last[1]};
+    if (!isnan(job->pairing.survey[column])) {
+        struct block *block = block_of(job, thread);
+        if (block->first != first) block->first = first, block->is_usable = copy_rows(&work, block, first, rows);
+        if (block->is_usable) return multiply_in_pairs(&work, block, first, rows, column);
     }
-    multiply_strip(product, 0, first, rows, column);
+    multiply_strip(direct, 0, first, rows, column);
 }
 
-KERNEL(paired_gemm) {
-    const struct paired_gemm_arguments *job = arguments;
-    const struct gemm_arguments *product = &job->product;
-    if (product->rows < PAIRED_LEAST_ROWS) return IN_THIS_BUILD(gemm)(product, pool);
-    const int64_t depth = product->depth * product->tap_counts[0] * product->tap_counts[1];
-    const int64_t groups = parts_of(depth, GROUP), threads = job->threads;
-    int64_t blocks = parts_of(product->rows, job->block_rows);
+static int64_t start_blocks(const struct gemm_arguments *job) {
+    if (job->rows < PAIRED_LEAST_ROWS) return 0;
+    const int64_t threads = job->pairing.threads;
+    int64_t blocks = parts_of(job->rows, job->pairing.block_rows);
     /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
-    if (product->rows >= threads * smaller(LEAST_OWN_ROWS, product->columns / threads))
+    if (job->rows >= threads * smaller(LEAST_OWN_ROWS, job->columns / threads))
         blocks = parts_of(blocks, threads) * threads;
-    const float *last = job->survey + 2 * whole_panels(product->columns);
-    const struct work work = {job, depth, groups * GROUP, even_part(groups, PASS_DEPTH / GROUP) * GROUP,
-                              parts_of(parts_of(product->rows, blocks), ROWS) * ROWS,
-                              parts_of(product->columns, TILE_WIDTH), last[0], last[1]};
-    for (int thread = 0; thread < threads; thread++) block_of(job, thread)->index = -1;
-    parallel_for(pool, parts_of(product->rows, work.block_rows) * work.panels, multiply_block, &work);
-    return true;
+    for (int thread = 0; thread < threads; thread++) block_of(job, thread)->first = -1;
+    return parts_of(parts_of(job->rows, blocks), ROWS) * ROWS;
 }
+
+MICRO_KERNEL(paired) = {
+    .descriptor = {.format = "paired", .tile_rows = ROWS, .panel_width = TILE_WIDTH},
+    .a_size = sizeof(float),
+    .shortcut = &(const struct shortcut){start_blocks, multiply_paired_strip},
+};

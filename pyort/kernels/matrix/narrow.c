@@ -1,5 +1,5 @@
 /* Rounds float32 to bfloat16. */
-#include "vector.h"
+#include "../simd/vector.h"
 
 enum { BLOCK = 4096 };
 

@@ -1,7 +1,8 @@
-/* What `paired_gemm` and its `survey` of the weights share. */
+/* What the paired product and the `survey` of its weights share. */
 #pragma once
 
-#include "gemm.h"
+#include "driver.h"
+#include "float_panels.h"
 
 /* Of each four steps of depth, the first two are a pair. A group has whole vectors, and as many pairs of each sign. */
 enum { GROUP = LANES < 8 ? 8 : LANES };

@@ -1,7 +1,5 @@
 /* Mixtures of experts: the routing of tokens, and a product for each expert that got some. */
-#include "gemm.h"
-
-KERNEL(int4_gemm);
+#include "driver.h"
 
 static bool choose_experts(const struct route_arguments *job, int64_t token, int64_t *chosen) {
     const float *logits = job->logits + token * job->experts;
@@ -41,26 +39,11 @@ KERNEL(experts_gemm) {
         if (!rows) continue;
         struct gemm_arguments own = job->product;
         own.rows = own.row_sizes[0] = rows;
-        own.a += first * own.depth, own.out += first * own.result_stride;
-        own.panels += (expert * whole_vectors(own.columns) >> own.is_bfloat16) * own.depth;
+        own.a = (const char *)own.a + first * own.row_strides[0] * micro_kernels[own.micro_kernel]->a_size;
+        own.out = (float *)own.out + first * own.result_stride;
+        own.first_matrix = expert;
         if (own.epilogue.stages[0].bias) own.epilogue.stages[0].bias += expert * own.columns;
         IN_THIS_BUILD(gemm)(&own, pool);
-    }
-    return true;
-}
-
-KERNEL(experts_int4_gemm) {
-    const struct experts_int4_gemm_arguments *job = arguments;
-    for (int64_t expert = 0; expert < job->experts; expert++) {
-        const int64_t first = job->starts[expert], rows = job->starts[expert + 1] - first;
-        if (!rows) continue;
-        struct int4_gemm_arguments own = job->product;
-        const int64_t weights = expert * own.columns * own.depth;
-        own.rows = rows, own.a += first * own.depth, own.out += first * own.result_stride;
-        own.panels += weights / 2, own.scales += weights / own.block;
-        if (own.zeros) own.zeros += weights / own.block;
-        if (own.epilogue.stages[0].bias) own.epilogue.stages[0].bias += expert * own.columns;
-        IN_THIS_BUILD(int4_gemm)(&own, pool);
     }
     return true;
 }

@@ -1,4 +1,4 @@
-/* Measures packed weights for `paired_gemm`, once. */
+/* Measures packed weights for paired products, once. */
 #include "pairs.h"
 
 /* Keeps the squares of very small weights, which the dead channels of trained networks have, above 0. */
@@ -13,7 +13,7 @@ static const float SMALL = 0x1p-8f;
 static ivec count_small(const struct survey_arguments *job, const float *panel, int64_t step, int v, vec sizes) {
     ivec count = {0};
     for (int64_t k = 0; k < job->depth; k++)
-        count -= absolute(weights_in(panel + k * step, v, job->is_bfloat16)) < sizes * SMALL;
+        count -= absolute(weights_in(panel + k * step, v, job->element)) < sizes * SMALL;
     return count;
 }
 
@@ -23,8 +23,8 @@ static ivec count_small(const struct survey_arguments *job, const float *panel, 
 static bool measure_panel(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t one) {
     (void)one;
     const struct survey_arguments *job = arguments;
-    const int64_t step = whole_vectors(width) >> job->is_bfloat16, depth = job->depth;
-    const float *panel = job->panels + (position[0] >> job->is_bfloat16) * depth;
+    const int64_t step = whole_vectors(width) >> is_narrow(job->element), depth = job->depth;
+    const float *panel = job->panels + (position[0] >> is_narrow(job->element)) * depth;
     float *sizes = job->out + position[0], *extras = sizes + whole_panels(job->columns);
     bool suits = true;
     int32_t most_small = 0;
@@ -35,7 +35,7 @@ static bool measure_panel(const void *arguments, const int64_t position[MAX_AXES
             vec lifted[GROUP], own_squares = splat(0), own_extra = splat(0);
             UNROLLED(k, GROUP) {
                 const bool is_there = start + k < depth && v * LANES < width;
-                const vec x = is_there ? weights_in(panel + (start + k) * step, v, job->is_bfloat16) : splat(0);
+                const vec x = is_there ? weights_in(panel + (start + k) * step, v, job->element) : splat(0);
                 lifted[k] = x * LIFT, own_squares += lifted[k] * lifted[k];
                 has_number |= x != 0, has_fraction |= x != rounded(x);
             }

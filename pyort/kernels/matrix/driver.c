@@ -1,0 +1,279 @@
+/* The matrix product, which is also the convolution: blocking, threads, the walk over rows and taps, and the epilogue.
+ *
+ * Weights are packed in panels, which are strips of columns. A task is a block of rows times one panel, and goes through
+ * the depth in passes, and through each pass in tiles. Only a tile's arithmetic is left to the micro-kernel. */
+#include "driver.h"
+
+#include "../simd/bytes.h"
+#include "kernel_list.h" /* generated from the files in micro/ */
+
+#define DECLARE(name) extern MICRO_KERNEL(name);
+#define ADDRESS(name) &IN_THIS_BUILD(micro_kernel_##name),
+#define DESCRIPTOR(name) &IN_THIS_BUILD(micro_kernel_##name).descriptor,
+
+EACH_MICRO_KERNEL(DECLARE)
+const struct micro_kernel *const micro_kernels[] = {EACH_MICRO_KERNEL(ADDRESS)};
+const struct micro_kernel_descriptor *const IN_THIS_BUILD(descriptors)[] = {EACH_MICRO_KERNEL(DESCRIPTOR)};
+
+enum { PASS_TAPS = 64 };
+
+INLINE int64_t round_up(int64_t count, int64_t power_of_two) { return (count + power_of_two - 1) & -power_of_two; }
+
+INLINE int64_t tap_count_of(const struct gemm_arguments *job) { return job->tap_counts[0] * job->tap_counts[1]; }
+
+/* The bytes that one column has in so much of one run. */
+INLINE int64_t packed_bytes(const struct gemm_arguments *job, const struct micro_kernel *kernel, int64_t depth) {
+    const int64_t bits = kernel->descriptor.weight_bits ? kernel->descriptor.weight_bits : job->blocks.bits;
+    return round_up(depth, kernel->descriptor.step_depth) * bits >> 3;
+}
+
+INLINE int64_t first_channel(const struct gemm_arguments *job, const struct micro_kernel *kernel, int64_t batch) {
+    const int64_t matrix = job->matrices ? batch / job->matrix_repeats % job->matrices : job->first_matrix + batch;
+    return matrix * round_up(job->columns, kernel->descriptor.column_step);
+}
+
+/* Floats that an expression must still rewrite can't be stored in 8 bits, so they wait in a buffer. */
+INLINE bool is_staged(const struct epilogue *epilogue) {
+    return epilogue->expression.instruction_count && epilogue->element != ELEMENT_FLOAT32;
+}
+
+/* The choice follows the whole product, so that bits don't depend on where it is cut. */
+INLINE bool widens(const struct gemm_arguments *job, const struct micro_kernel *kernel) {
+    return kernel->widen && (job->rows > kernel->most_narrow_rows || job->batch_invariant);
+}
+
+INLINE void list_taps(struct pass *pass, int64_t a_size, int64_t first_tap) {
+    const struct gemm_arguments *job = pass->job;
+    int64_t x = 0, y = 0;
+    if (first_tap) x = first_tap % job->tap_counts[0], y = first_tap / job->tap_counts[0];
+    for (int64_t index = 0; index < pass->tap_count; index++) {
+        pass->taps[index] = (pass->first + x * job->tap_strides[0] + y * job->tap_strides[1]) * a_size;
+        if (++x == job->tap_counts[0]) x = 0, y++;
+    }
+}
+
+INLINE void take_rows(const struct gemm_arguments *job, struct cursor *cursor, int64_t count, const char *rows[]) {
+    if (cursor->index[0] + count < job->row_sizes[0]) {
+        const int64_t stride = job->row_strides[0] * cursor->size;
+        UNROLLED(r, TILE_ROWS) if (r < count) rows[r] = cursor->address + r * stride;
+        cursor->address += count * stride, cursor->index[0] += count;
+    } else {
+        for (int64_t r = 0; r < count; r++) rows[r] = take_row(job, cursor);
+    }
+}
+
+void end_whole_tile(int64_t rows, tile sums, const struct pass *pass, const struct place *place) {
+    struct place line = *place;
+    for (int64_t r = 0; r < rows; r++, line.row++, line.out += line.stride)
+        WITH_CONSTANT_VECS(end_float_tile, 1, parts_of(line.width, LANES), sums + r, pass, &line);
+}
+
+/* Runs the expression on staged rows, and stores them in 8 bits. */
+static void finish_staged(const struct epilogue *epilogue, float *staged, struct place place, int64_t rows) {
+    const int64_t pitch = whole_vectors(place.width);
+    finish_by_expression(&epilogue->expression, place.row, place.column, staged, pitch, place.width, rows);
+    if (pitch == place.stride && pitch == place.width) place.width *= rows, rows = 1;
+    for (int64_t r = 0; r < rows; r++)
+        quantize_row((uint8_t *)place.out + r * place.stride, staged + r * pitch, place.width, epilogue->element,
+                     epilogue->zero_point);
+}
+
+INLINE void move_down(struct place *place, int64_t rows, enum element element) {
+    place->row += rows;
+    place->out = (float *)((char *)place->out + rows * place->stride * size_of_result(element));
+}
+
+/* Goes down the rows tile by tile. Narrow tiles wait until the expression has a block's worth of them. */
+static void run_pass(const struct micro_kernel *kernel, struct pass *pass, struct cursor cursor, struct place place,
+                     int64_t rows) {
+    const struct epilogue *epilogue = &pass->job->epilogue;
+    const bool has_expression = pass->is_last && epilogue->expression.instruction_count, stages = is_staged(epilogue);
+    const int64_t pitch = whole_vectors(place.width);
+    _Alignas(64) float staged[BLOCK_FLOATS];
+    pass->element = stages ? ELEMENT_FLOAT32 : epilogue->element;
+    while (rows) {
+        struct place next = place;
+        if (stages) next.out = staged, next.stride = pitch;
+        int64_t done = 0;
+        do {
+            const char *starts[TILE_ROWS];
+            const int64_t count = next_rows(rows - done, kernel->descriptor.tile_rows);
+            take_rows(pass->job, &cursor, count, starts);
+            kernel->multiply(pass, starts, count, &next);
+            move_down(&next, count, pass->element);
+            done += count;
+        } while (done < rows && (!has_expression || (done + kernel->descriptor.tile_rows) * pitch <= BLOCK_FLOATS));
+        if (stages) finish_staged(epilogue, staged, place, done);
+        else if (has_expression)
+            finish_by_expression(&epilogue->expression, place.row, place.column, place.out, place.stride, place.width,
+                                 done);
+        move_down(&place, done, epilogue->element);
+        rows -= done;
+    }
+}
+
+__attribute__((noinline)) static void run_widened_pass(const struct micro_kernel *kernel, struct pass *pass,
+                                                       struct cursor cursor, struct place place, int64_t rows) {
+    _Alignas(64) float widened[WIDENED_FLOATS];
+    kernel->widen(pass, parts_of(place.width, LANES), widened);
+    pass->panel = (const char *)widened;
+    run_pass(micro_kernels[0], pass, cursor, place, rows);
+}
+
+/* A pass's part of a panel stays cached, and passes give long float sums two levels, which keeps them accurate. */
+void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column) {
+    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
+    const struct micro_kernel_descriptor *shape = &kernel->descriptor;
+    const int64_t taps = tap_count_of(job), most = kernel->pass_depth;
+    const int64_t pass_depth =
+        !most || job->depth <= most ? job->depth : round_up(even_part(job->depth, most), shape->step_depth);
+    const int64_t pass_taps =
+        !most || taps == 1 ? taps : even_part(taps, smaller(larger(most / job->depth, 1), PASS_TAPS));
+    const struct place place = place_of(job, batch, row, column, smaller(job->columns - column, shape->panel_width));
+    const char *a = (const char *)job->a + batch * job->a_batch_stride * kernel->a_size;
+    const struct cursor cursor = cursor_at(job, a, kernel->a_size, place.row);
+    const int64_t padded_width = round_up(place.width, shape->column_step);
+    const bool is_widened = widens(job, kernel);
+    const int64_t step_bytes = packed_bytes(job, kernel, shape->step_depth) * padded_width;
+    struct pass pass;
+    pass.job = job, pass.channel = first_channel(job, kernel, batch) + column;
+    pass.panel = (const char *)job->panels + pass.channel * taps * packed_bytes(job, kernel, job->depth);
+    pass.ahead_step = is_widened ? parts_of(step_bytes, shape->step_depth) : step_bytes;
+    if (rows > TILE_ROWS) pass.ahead_step = parts_of(pass.ahead_step, parts_of(rows, TILE_ROWS));
+    pass.ahead_step = smaller(pass.ahead_step, 128);
+    for (int64_t tap = 0; tap < taps; tap += pass_taps)
+        for (pass.first = 0; pass.first < job->depth; pass.first += pass_depth) {
+            pass.tap_count = smaller(taps - tap, pass_taps);
+            pass.depth = smaller(job->depth - pass.first, pass_depth);
+            list_taps(&pass, kernel->a_size, tap);
+            pass.is_first = tap == 0 && pass.first == 0;
+            pass.is_last = tap + pass.tap_count == taps && pass.first + pass.depth == job->depth;
+            const char *next = pass.panel + pass.tap_count * packed_bytes(job, kernel, pass.depth) * padded_width;
+            /* One tile uses each weight once, so it fetches what it will itself need soon. */
+            pass.ahead = rows <= TILE_ROWS && !is_widened ? pass.panel + STREAMING_BYTES : next;
+            (is_widened ? run_widened_pass : run_pass)(kernel, &pass, cursor, place, rows);
+            pass.panel = next;
+        }
+}
+
+/* In a product of many rows with few weights, as in the narrow and the grouped layers of convolutional networks, a tile
+ * of rows meets every panel before the next one starts. The weights stay cached, and the result is written in order,
+ * which matters when there is little arithmetic for each element of it. The bits are the same either way. */
+static bool goes_by_rows(const struct gemm_arguments *job, const struct micro_kernel *kernel, int threads) {
+    enum { MOST_WEIGHT_BYTES = 160 << 10, LEAST_ROWS = 8 * TILE_ROWS };
+    if (job->rows < LEAST_ROWS || kernel->widen || is_staged(&job->epilogue)) return false;
+    if (job->batches > 1 && job->batch_rows) return false;
+    /* With too few rows to share, threads had better share the panels. */
+    if (job->rows < LEAST_ROWS / 2 * threads && job->columns > LANES) return false;
+    const int64_t taps = tap_count_of(job), columns = round_up(job->columns, kernel->descriptor.column_step);
+    if (kernel->pass_depth && (taps > PASS_TAPS || taps * job->depth > kernel->pass_depth)) return false;
+    return job->batches * columns * taps * packed_bytes(job, kernel, job->depth) <= MOST_WEIGHT_BYTES;
+}
+
+static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
+    (void)one;
+    const struct gemm_arguments *job = arguments;
+    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
+    const struct expression *expression = &job->epilogue.expression;
+    const int64_t panel_width = kernel->descriptor.panel_width, end = position[0] + rows;
+    const int64_t column_bytes = tap_count_of(job) * packed_bytes(job, kernel, job->depth);
+    const int64_t width = job->batches * job->columns;
+    struct cursor cursor = cursor_at(job, job->a, kernel->a_size, position[0]);
+    struct pass pass;
+    pass.job = job, pass.first = 0, pass.depth = job->depth, pass.tap_count = tap_count_of(job);
+    pass.is_first = pass.is_last = true, pass.element = job->epilogue.element;
+    pass.ahead = job->panels, pass.ahead_step = 0;
+    list_taps(&pass, kernel->a_size, 0);
+    for (int64_t row = position[0], finished = row; row < end;) {
+        const char *starts[TILE_ROWS] = {0};
+        const int64_t count = next_rows(end - row, kernel->descriptor.tile_rows);
+        take_rows(job, &cursor, count, starts);
+        for (int64_t batch = 0; batch < job->batches; batch++) {
+            if (batch) UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
+            pass.channel = first_channel(job, kernel, batch);
+            for (int64_t column = 0; column < job->columns; column += panel_width, pass.channel += panel_width) {
+                const struct place place = place_of(job, batch, row, column, smaller(job->columns - column, panel_width));
+                pass.panel = (const char *)job->panels + pass.channel * column_bytes;
+                kernel->multiply(&pass, starts, count, &place);
+            }
+        }
+        row += count;
+        if (expression->instruction_count && (row == end || (row - finished) * width >= BLOCK_FLOATS)) {
+            finish_by_expression(expression, finished, 0, (float *)job->out + finished * job->result_stride,
+                                 job->result_stride, width, row - finished);
+            finished = row;
+        }
+    }
+    return true;
+}
+
+/* How a product is shared among threads. */
+struct division {
+    const struct gemm_arguments *job, *direct;
+    struct thread_pool *pool;
+    int64_t block_rows, blocks, panels, tasks;
+};
+
+/* A block of `a` stays in the second-level cache while the panels pass by. If the panels fit there too, smaller
+ * blocks cost nothing, and keep `a` and the result closer still. */
+static struct division divide(const struct gemm_arguments *job, const struct micro_kernel *kernel,
+                              struct thread_pool *pool) {
+    enum { BLOCK_BYTES = 400 << 10, RESIDENT_BYTES = 300 << 10, SMALL_BLOCK_ROWS = 96, LEAST_SHARED_WORK = 1 << 20 };
+    const int64_t rows = job->rows, columns = job->columns, run_bytes = job->depth * kernel->a_size;
+    const int64_t tile_rows = widens(job, kernel) ? TILE_ROWS : kernel->descriptor.tile_rows;
+    const int64_t panel_width = kernel->descriptor.panel_width, panels = parts_of(columns, panel_width);
+    const bool is_resident = columns * tap_count_of(job) * packed_bytes(job, kernel, job->depth) <= RESIDENT_BYTES;
+    const int64_t most_rows =
+        is_resident && !kernel->widen ? SMALL_BLOCK_ROWS : larger(BLOCK_BYTES / run_bytes, 2 * SMALL_BLOCK_ROWS);
+    /* Reading a panel takes about as long as using it for three rows. */
+    const double work = (double)job->batches * (double)(rows + 3) * (double)whole_vectors(columns) *
+                        (double)(run_bytes * tap_count_of(job));
+    if (work < LEAST_SHARED_WORK) pool = NULL;
+    int64_t blocks = parts_of(rows, most_rows);
+    for (const int threads = pool_size(pool); threads > 1 && rows >= (blocks + 1) * TILE_ROWS; blocks++) {
+        const int64_t tasks = job->batches * blocks * panels;
+        const bool is_even = blocks * job->batches % threads == 0 || (tasks % threads == 0 && columns % panel_width == 0);
+        if (is_even || tasks >= 8 * threads) break;
+    }
+    const int64_t block_rows = blocks == 1 ? rows : parts_of(parts_of(rows, blocks), tile_rows) * tile_rows;
+    return (struct division){job, NULL, pool, .block_rows = block_rows};
+}
+
+static void multiply_block(const void *context, int64_t task, int thread) {
+    const struct division *division = context;
+    const struct gemm_arguments *job = division->job;
+    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
+    if (job->goes_backwards) task = mirrored_task(division->pool, division->tasks, task);
+    const int64_t block = task / division->panels, row = block % division->blocks * division->block_rows;
+    const int64_t rows = smaller(job->rows - row, division->block_rows);
+    const int64_t column = task % division->panels * kernel->descriptor.panel_width;
+    if (kernel->shortcut) kernel->shortcut->multiply(job, division->direct, row, rows, column, thread);
+    else multiply_strip(job, block / division->blocks, row, rows, column);
+}
+
+static bool multiply_blocks(struct division division) {
+    const struct gemm_arguments *job = division.job;
+    division.blocks = parts_of(job->rows, division.block_rows);
+    division.panels = parts_of(job->columns, micro_kernels[job->micro_kernel]->descriptor.panel_width);
+    division.tasks = job->batches * division.blocks * division.panels;
+    parallel_for(division.pool, division.tasks, multiply_block, &division);
+    return true;
+}
+
+KERNEL(gemm) {
+    const struct gemm_arguments *job = arguments;
+    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
+    if (kernel->shortcut) {
+        struct gemm_arguments direct = *job;
+        direct.micro_kernel = job->pairing.direct;
+        const int64_t block_rows = kernel->shortcut->start(job);
+        return block_rows ? multiply_blocks((struct division){job, &direct, pool, .block_rows = block_rows})
+                          : IN_THIS_BUILD(gemm)(&direct, pool);
+    }
+    if (!goes_by_rows(job, kernel, pool_size(pool))) return multiply_blocks(divide(job, kernel, pool));
+    const int64_t sizes[MAX_AXES] = {job->rows, 1, 1, 1, 1, 1}, tile_rows = kernel->descriptor.tile_rows;
+    const int64_t row_bytes = tap_count_of(job) * job->depth * kernel->a_size;
+    const int64_t cost = job->batches * whole_vectors(job->columns) * (row_bytes + 48) / 48;
+    const int64_t tiles = larger(parts_of(1 << 14, cost * tile_rows), 2);
+    return for_each_block(pool, sizes, tiles * tile_rows, 1, cost, multiply_rows, job);
+}

@@ -1,0 +1,55 @@
+/* What other kernels use of the matrix engine's driver. */
+#pragma once
+
+#include "micro_kernel.h"
+
+#define micro_kernels IN_THIS_BUILD(micro_kernels)
+#define multiply_strip IN_THIS_BUILD(multiply_strip)
+#define end_whole_tile IN_THIS_BUILD(end_whole_tile)
+
+extern const struct micro_kernel *const micro_kernels[];
+
+KERNEL(gemm);
+
+/* Computes some rows of one panel's columns. `row` and `column` count within the batch. */
+void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column);
+
+/* `end_float_tile` as a call, for micro-kernels whose sums are in memory anyway. */
+void end_whole_tile(int64_t rows, tile sums, const struct pass *pass, const struct place *place);
+
+INLINE int64_t size_of_result(enum element element) {
+    return element == ELEMENT_INT8 || element == ELEMENT_UINT8 ? 1 : element == ELEMENT_FLOAT64 ? 8 : 4;
+}
+
+INLINE struct place place_of(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t column,
+                             int64_t width) {
+    row += batch * job->batch_rows, column += batch * job->batch_columns;
+    char *out = (char *)job->out + (row * job->result_stride + column) * size_of_result(job->epilogue.element);
+    return (struct place){(float *)out, job->result_stride, row, column, width};
+}
+
+/* Walks the rows of `a` without dividing. */
+struct cursor {
+    const char *address;
+    int64_t size, index[ROW_AXES];
+};
+
+INLINE struct cursor cursor_at(const struct gemm_arguments *job, const void *a, int64_t size, int64_t row) {
+    struct cursor cursor = {a, size, {0}};
+    for (int axis = 0; row; row /= job->row_sizes[axis++]) {
+        cursor.index[axis] = row % job->row_sizes[axis];
+        cursor.address += cursor.index[axis] * job->row_strides[axis] * size;
+    }
+    return cursor;
+}
+
+INLINE const char *take_row(const struct gemm_arguments *job, struct cursor *cursor) {
+    const char *row = cursor->address;
+    UNROLLED(axis, ROW_AXES) {
+        cursor->address += job->row_strides[axis] * cursor->size;
+        if (++cursor->index[axis] < job->row_sizes[axis]) break;
+        cursor->address -= job->row_sizes[axis] * job->row_strides[axis] * cursor->size;
+        cursor->index[axis] = 0;
+    }
+    return row;
+}

@@ -1,0 +1,95 @@
+/* Lays out the second factor of an 8-bit product, and finds how cheaply each part can be multiplied exactly. */
+#include "../simd/bytes.h"
+#include "../simd/expression.h"
+
+/* Unsigned bytes times weights of one sign fit 16 bits as long as the weights sum to no more than this. */
+enum { MOST_WEIGHT = 128, LISTS = 3 };
+
+/* Whether each half of a lane fits, over `count` words of `vecs` vectors. */
+static bool fit(const int8_t *words, int64_t count, int64_t vecs) {
+    pairs is_over = {0};
+    for (int64_t v = 0; v < vecs; v++) {
+        pairs above = {0}, below = {0};
+        for (int64_t word = 0; word < count; word++) {
+            const uvec bytes = (uvec)load(words + (word * vecs + v) * sizeof(vec));
+            const pairs first = (pairs)(bytes << 8) >> 8, second = (pairs)bytes >> 8;
+            above += (first & (first > 0)) + (second & (second > 0));
+            below -= (first & (first < 0)) + (second & (second < 0));
+        }
+        is_over |= (above > MOST_WEIGHT) | (below > MOST_WEIGHT);
+    }
+    return !any_lane((ivec)is_over != 0);
+}
+
+static void write_schedule(int32_t *ends, const int8_t *panel, int64_t words, int64_t vecs) {
+    const int64_t word_bytes = vecs * (int64_t)sizeof(vec);
+    int32_t *list = ends + LISTS, count = 0;
+    for (int32_t word = 0; word < words - 1; word++)
+        if (fit(panel + word * word_bytes, 2, vecs)) list[count++] = word++;
+    ends[0] = count;
+    for (int kind = 1; kind < LISTS; ends[kind++] = count)
+        for (int32_t word = 0, taken = 0; word < words; word++)
+            if (taken < ends[0] && list[taken] == word) taken++, word++;
+            else if (fit(panel + word * word_bytes, 1, vecs) == (kind == 1)) list[count++] = word;
+}
+
+/* Gives each of `count` columns a lane with up to four steps of depth, made signed. */
+INLINE uvec words_at(const struct integer_pack_arguments *job, const uint8_t *x, int64_t count, int64_t depth) {
+    uvec words = {0};
+    if (depth <= 0) return words;
+    if (job->column_stride == 1) {
+        UNROLLED(k, 4) if (k < depth) words |= bytes_as_lanes(x + k * job->depth_stride, count) << 8 * k;
+    } else {
+        uint8_t bytes[LANES][4] = {0};
+        for (int64_t lane = 0; lane < count; lane++, x += job->column_stride)
+            if (job->depth_stride == 1 && depth >= 4) memcpy(bytes[lane], x, 4);
+            else UNROLLED(k, 4) if (k < depth) bytes[lane][k] = x[k * job->depth_stride];
+        words = (uvec)load(bytes);
+    }
+    const uint32_t flips = (uint32_t)job->flips * (0x01010101u >> 8 * (4 - smaller(depth, 4)));
+    return words ^ (flips & (uvec)(lane_numbers() < (int32_t)count));
+}
+
+INLINE uvec sums_of_signed_bytes(uvec words) {
+    uvec sums = {0};
+    UNROLLED(k, 4) sums += (uvec)((ivec)(words << 8 * k) >> 24);
+    return sums;
+}
+
+static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t one) {
+    (void)one;
+    const struct integer_pack_arguments *job = arguments;
+    const int64_t steps = parts_of(job->depth, job->step_depth), vecs = parts_of(width, LANES);
+    const int64_t channel = position[1] * whole_vectors(job->columns) + position[0];
+    const uint8_t *matrix = job->x + position[1] * job->batch_stride + position[0] * job->column_stride;
+    float *out = (float *)(job->out + channel * job->runs * steps * job->step_depth);
+    uvec sums[TILE_VECS] = {0};
+    for (int64_t run = 0; run < job->runs; run++) {
+        const int8_t *packed_run = (const int8_t *)out;
+        for (int64_t k = 0; k < job->depth; k += job->step_depth)
+            for (int64_t v = 0; v < vecs; v++) {
+                const uint8_t *x = matrix + (run * job->depth + k) * job->depth_stride + v * LANES * job->column_stride;
+                const int64_t count = smaller(width - v * LANES, LANES);
+                const uvec first = words_at(job, x, count, job->depth - k);
+                sums[v] += sums_of_signed_bytes(first);
+                if (job->step_depth == 4) {
+                    store(out, (vec)first), out += LANES;
+                    continue;
+                }
+                const uvec second = words_at(job, x + 4 * job->depth_stride, count, job->depth - k - 4);
+                sums[v] += sums_of_signed_bytes(second);
+                UNROLLED(half, 2) store(out, interleaved((vec)first, (vec)second, half)), out += LANES;
+            }
+        if (job->out_schedules)
+            write_schedule(job->out_schedules + (channel / LANES * job->runs + run) * (LISTS + steps), packed_run, steps,
+                           vecs);
+    }
+    for (int64_t v = 0; v < vecs; v++) store((float *)job->out_sums + channel + v * LANES, (vec)sums[v]);
+    return true;
+}
+
+KERNEL(integer_pack) {
+    const struct integer_pack_arguments *job = arguments;
+    const int64_t sizes[MAX_AXES] = {job->columns, job->batches, 1, 1, 1, 1};
+    return for_each_block(pool, sizes, TILE_WIDTH, 1, job->runs * job->depth, pack_panel, job);
+}
