@@ -36,8 +36,14 @@ class FeedArranger:
     """
 
     def __init__(
-        self, model: Model, required: list[str], provisions: Provisions, provider_runs: ProviderRuns | None
+        self,
+        model: Model,
+        required: list[str],
+        provisions: Provisions,
+        provider_runs: ProviderRuns | None,
+        frozen: frozenset[str],
     ) -> None:
+        self.frozen = frozen  # These overridable initializers are constants here, so another session must take them.
         inputs = model.graph.inputs
         self._provisions = provisions
         self._required = required
@@ -97,7 +103,7 @@ class FeedArranger:
 
     def require_input(self, name: str) -> None:
         """Raises unless the model has an input or an overridable initializer of this name."""
-        if name not in self._inputs:
+        if name not in self._inputs and name not in self.frozen:
             known = ", ".join(self._listed_names)
             raise InvalidArgument(f"Invalid input name: {name} (the model's inputs are: {known})")
 

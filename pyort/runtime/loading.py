@@ -20,6 +20,7 @@ from pyort.memory.devices import HOST
 from pyort.memory.element_types import Array
 from pyort.memory.values import Tensor
 from pyort.ops.binding import bind_model
+from pyort.optimize.defaults import freeze_defaults
 from pyort.optimize.simplify import fold_dequantizers, separate_dequantizers, simplify
 from pyort.plan.program import Program
 from pyort.plan.select.weights import WeightStore
@@ -112,11 +113,12 @@ class _Loader:
         survey = survey_graph(model.graph)
         self._standardize(model, provisions)
         description, required = describe_model(model), required_inputs(model)
+        frozen = self._freeze_defaults(model, provisions, lent)
         with ExitStack() as ending:
             placement = self._assign(model, provisions, lent, ending).splice()
             program, origin = self._compile_for_cpu(model, provisions, lent)
         self._obey_cancellation()
-        feeds = FeedArranger(model, required, provisions, placement.provider_runs)
+        feeds = FeedArranger(model, required, provisions, placement.provider_runs, frozen)
         executor = Executor(program, provisions, placement.provider_runs, captures, description.sparse_outputs())
         self._logger.info(f"pyort loaded the graph {description.metadata.graph_name!r}")
         return SessionParts(self._path, description, survey, origin, provisions, placement, program, feeds, executor)
@@ -152,6 +154,16 @@ class _Loader:
             from pyort.runtime.saving import save_optimized
 
             save_optimized(model, options)
+
+    def _freeze_defaults(self, model: Model, provisions: Provisions, lent: dict[int, Tensor]) -> frozenset[str]:
+        """Returns the overridable initializers that have become constants. Providers get the graph as written."""
+        options = self._options
+        if provisions.providers or options.keeps_defaults or options.graph_optimization_level < ENABLE_BASIC:
+            return frozenset()
+        frozen = freeze_defaults(model, lent)
+        if frozen:
+            simplify(model.graph, provisions.cpu.target.faults, fold=True)
+        return frozen
 
     def _assign(
         self,

@@ -114,6 +114,7 @@ class SessionOptions:
         self.custom_domains: tuple[Any, ...] = ()  # Each has `resolve`, a `Resolver`, and the path of its `library`.
         self.thread_hooks = ThreadHooks()
         self.extra_outputs: tuple[str, ...] = ()  # These inner values become outputs.
+        self.keeps_defaults = False  # No overridable initializer becomes a constant.
         self.weightless_source: tuple[int, int] = (0, 0)  # Providers read this address and size of a model.
         # Each of these two is a C function with its state, for providers.
         self.context_reader: tuple[Any, int] | None = None

@@ -8,7 +8,7 @@ and `results` or `delivery` hands them to the caller.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from pyort.base.cancellation import CancellationFlag
@@ -53,6 +53,7 @@ class Session:
         self.allocators = parts.provisions.allocators
         self._output_indices = {port.name: index for index, port in enumerate(self.outputs)}
         self._probe: Session | None = None  # It has the inner values that runs have asked for as further outputs.
+        self._overridable: Session | None = None  # It serves the runs that feed what is frozen here.
 
     def run(
         self,
@@ -62,6 +63,8 @@ class Session:
         timings: list[Timing] | None = None,
     ) -> list[Data]:
         """Runs on plain data, or a `Tensor` for device memory. Each node's time is appended to `timings`."""
+        if self.feeds.frozen and (other := self._taking(feeds, options)):
+            return other.run(feeds, output_names, options, timings)
         if options is None:
             run = RunState(_NEVER_RAISED, timings)
         else:
@@ -87,6 +90,8 @@ class Session:
 
         One that the result doesn't fit is an error, unless `homes` has an allocator for a new one in its place.
         """
+        if self.feeds.frozen and (other := self._taking(feeds, options)):
+            return other.run_values(feeds, output_names, options, supplied, homes)
         try:
             indices = [self._output_indices[name] for name in output_names] or _none_requested()
         except KeyError:
@@ -104,6 +109,17 @@ class Session:
         run.destinations.update(delivery.destinations())
         results = self.executor.execute(inputs, run, options, delivery.targets())
         return delivery.complete(results, run.fresh, options.stream if options else None)
+
+    def _taking(self, feeds: Iterable[str], options: RunOptions | None) -> Session | None:
+        """Returns a second session of the same model, if the run overrides a weight that this one has folded in."""
+        adapted = [adapter.parameters for adapter in options.adapters] if options else []
+        if all(map(self.feeds.frozen.isdisjoint, [feeds, *adapted])):
+            return None
+        if self._overridable is None:
+            model, settings = self.source_again()
+            settings.keeps_defaults, settings.enable_profiling = True, False
+            self._overridable = Session(model, settings)
+        return self._overridable
 
     def _exposing(self, names: Sequence[str]) -> Session:
         """Returns a second session of the same model, which has the inner values among `names` as outputs.
