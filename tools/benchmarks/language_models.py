@@ -12,9 +12,9 @@ from benchmarks.installs import cached_folder, python_packages, run_client
 
 PROMPT_TOKENS, DECODED_TOKENS = 96, 32
 GENAI = "onnxruntime-genai==0.18.0"
-_REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_BUILDER_NEEDS = ("torch==2.13.0", "transformers", "onnx_ir")
-_STORY = (
+REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_BUILDER_NEEDS = ("transformers==5.27.1", "onnx-ir==1.2.0")
+STORY = (
     "The lighthouse stood on a rock at the mouth of the bay, and for forty years the same keeper had climbed its "
     "stairs every evening to light the lamp. He knew each ship that passed by the sound of its engine, and he wrote "
     "their names in a book that nobody else had ever read. One morning in winter, after a storm that had lasted for "
@@ -24,28 +24,34 @@ _STORY = (
 
 
 def torch_packages() -> Path:
-    return python_packages(*_BUILDER_NEEDS, with_dependencies=True)
+    return python_packages("torch==2.13.0", with_dependencies=True)
 
 
-def _built(name: str, precision: str) -> Path:
+def builder_packages() -> list[Path]:
+    """What reading the model's published weights takes."""
+    return [python_packages(*_BUILDER_NEEDS, with_dependencies=True), torch_packages()]
+
+
+def built(name: str, precision: str, *extra_options: str, provider: str = "cpu") -> Path:
     """A folder for genai: model.onnx, its external data, the tokenizer and genai_config.json."""
 
     def build(folder: Path) -> None:
-        packages = python_packages(GENAI), torch_packages()
+        packages = python_packages(GENAI), *builder_packages()
         with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
-            options = ["-m", _REPOSITORY, "-o", folder, "-c", downloads, "-e", "cpu", "-p", precision]
+            options = ["-m", REPOSITORY, "-o", folder, "-c", downloads, "-e", provider, "-p", precision]
             builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
-            run_client("onnxruntime", [*builder, *options, "--extra_options", "hf_token=false"], *packages)
+            options += ["--extra_options", "hf_token=false", *extra_options]
+            run_client("onnxruntime", [*builder, *options], *packages)
 
     return cached_folder(name, build)
 
 
 def smollm2_float32() -> Path:
-    return _built("smollm2_float32", "fp32")
+    return built("smollm2_float32", "fp32")
 
 
 def smollm2_int4() -> Path:
-    return _built("smollm2_int4", "int4")
+    return built("smollm2_int4", "int4")
 
 
 class Storyteller:
@@ -60,7 +66,7 @@ class Storyteller:
         started = perf_counter()
         self._model = genai.Model(config)
         self.load_seconds = perf_counter() - started
-        self._prompt = genai.Tokenizer(self._model).encode(_STORY)[:PROMPT_TOKENS]
+        self._prompt = genai.Tokenizer(self._model).encode(STORY)[:PROMPT_TOKENS]
         assert len(self._prompt) == PROMPT_TOKENS
         length = PROMPT_TOKENS + 1 + DECODED_TOKENS  # the prompt's own run gives the first new token
         self._parameters = genai.GeneratorParams(self._model)

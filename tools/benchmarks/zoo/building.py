@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.installs import python_packages
+from benchmarks.language_models import torch_packages
 from benchmarks.zoo.catalog import Model
 
-_TORCH = "torch==2.13.0"
 _VARIABLES = {
     # With one thread and no GPU, the weights don't depend on the number of cores or on an accelerator.
     "OMP_NUM_THREADS": "1",
@@ -34,7 +34,7 @@ def _packages() -> list[Path]:
     """The pinned packages come first, so they take the place of those that torch brings."""
     lines = Path(__file__).with_name("requirements.txt").read_text().splitlines()
     pins = [line for line in lines if not line.startswith("#")]
-    return [python_packages(*pins), python_packages(_TORCH, with_dependencies=True)]
+    return [python_packages(*pins), torch_packages()]
 
 
 def build_missing(models: Iterable[Model]) -> None:
