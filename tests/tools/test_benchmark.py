@@ -17,7 +17,7 @@ from benchmarks.products import operators
 from benchmarks.products import report as products_report
 from benchmarks.products.catalog import PRODUCTS, STREAMED_BYTES
 from benchmarks.workloads import BY_NAME, LANGUAGE_WORKLOADS, WORKLOADS
-from benchmarks.zoo import catalog, report
+from benchmarks.zoo import catalog, report, traffic
 
 ONES = np.ones(4, np.float32)
 
@@ -157,11 +157,11 @@ def test_the_summary(capsys):
     ]
 
 
-def put_in_cache(name, nodes):
+def put_in_cache(name, nodes, weights=""):
     """Gives the name of one of the zoo's models to a small graph."""
     path = catalog.BY_NAME[name].path()
     path.parent.mkdir(parents=True)
-    text = f'<ir_version: 10, opset_import: ["": 21]> graph (float[N] x) => (float[N] y) {{ {nodes} }}'
+    text = f'<ir_version: 10, opset_import: ["": 21]> graph (float[N] x) => (float[N] y) {weights} {{ {nodes} }}'
     onnx.save(onnx.parser.parse_model(text), path)
     for file, size in zip(catalog.FEED_FILES, (3, 100)):
         np.savez(path.with_name(file), x=np.arange(size, dtype=np.float32))
@@ -182,6 +182,29 @@ def test_a_wrong_or_failing_model_loses_no_other_result(monkeypatch, capsys, tmp
     assert "failed" not in rows["svc"]
     assert "1 of 5" in rows["classical"]
     assert "svc" in (tmp_path / "speed.svg").read_text()
+
+
+def test_a_float_model_is_not_itself_derived():
+    for model in catalog.MODELS:
+        assert model.original or not model.is_int8_cnn
+        assert not model.original or not catalog.BY_NAME[model.original].original
+
+
+def test_a_quantized_cnn_is_held_against_its_float_model(monkeypatch, capsys):
+    put_in_cache("resnet18", "y = Add(x, x)")
+    put_in_cache("resnet18-qdq", "y = Mul(x, factor)", "<float factor = {2.5}>")
+    monkeypatch.setattr(report, "_PACE", report._PACE._replace(rounds=1, bursts=1, burst_seconds=0))
+    report.zoo(read_settings(["zoo", "--only", "resnet18-qdq"]))
+    lines = capsys.readouterr().out.splitlines()
+    assert "| resnet18-qdq | resnet18 | 0.25 | 0.25 |" in lines
+    assert lines[-3].startswith("| int8 CNN |")
+    assert lines[-1].startswith("| resnet18-qdq |")
+
+
+def test_a_decoder_reads_its_weights_and_inputs_but_no_gathered_table():
+    weights = "<float[3] table = {1, 2, 3}, int64 row = {1}, double[2] weight = {1, 2}>"
+    put_in_cache("gpt2-decode", "a = Gather(table, row) b = Add(weight, weight) y = Add(x, a)", weights)
+    assert traffic.bytes_read(catalog.BY_NAME["gpt2-decode"]) == 2 * 16 + 4 * (3 + 100)
 
 
 @pytest.mark.parametrize("product", [one for one in PRODUCTS if one.limit == "memory"], ids=lambda one: one.name)

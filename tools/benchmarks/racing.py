@@ -42,6 +42,7 @@ class Contender(NamedTuple):
     packages: Sequence[Path] = ()
     is_optional: bool = False
     error: float = 0  # in place of the workload's
+    workload: str = ""  # It runs the workload of this name in place of the race's.
 
 
 class Pace(NamedTuple):
@@ -65,7 +66,8 @@ class _Worker:
         self._folder = tempfile.TemporaryDirectory()
         folder = Path(self._folder.name)
         self.contender, self._outputs, self._log = contender, folder / "outputs.pickle", folder / "stderr"
-        arguments = [contender.runtime, workload.name, contender.threads, dict(contender.config)]
+        name = contender.workload or workload.name
+        arguments = [contender.runtime, name, contender.threads, dict(contender.config)]
         packages = [Path(__file__).parents[1], *contender.packages]
         if workload.client:  # it takes the library from whichever package `onnxruntime` it finds first
             packages += [python_packages(workload.client), *[Path(alias_path())] * (contender.runtime == "pyort")]
@@ -127,15 +129,26 @@ def repeats_for(seconds: float, calls: int) -> int:
     return max(1, min(int(BATCH_SECONDS / seconds), MOST_KEPT_RESULTS) // calls)
 
 
-def _reference_outputs(workload: Workload) -> list[Any]:
+def reference_outputs(workload: Workload) -> list[Any]:
+    """ONNX Runtime's outputs, from a process that is not timed."""
     reference = Contender("onnxruntime", config=workload.reference_config)
     with contextlib.closing(_Worker(reference, workload)) as worker:
         worker.call("start", False)
         return worker.outputs()
 
 
+def _drift(workload: Workload, contender: Contender, actual: list[Any], original: list[Any] | None) -> Figures:
+    if original is None:
+        return {}
+    return {"drift": checked_error(workload, contender._replace(error=workload.drift), actual, original)}
+
+
 def _round(
-    workload: Workload, contenders: Sequence[Contender], pace: Pace, expected: list[Any] | None
+    workload: Workload,
+    contenders: Sequence[Contender],
+    pace: Pace,
+    expected: list[Any] | None,
+    original: list[Any] | None,
 ) -> list[list[Figures]]:
     """Each contender's samples from one process. An optional contender that drops out has none.
 
@@ -163,6 +176,7 @@ def _round(
                 samples[index].append(worker.call("start", pace.times_loading))
                 if index == 0:
                     expected = expected or worker.outputs()
+                    samples[index].append(_drift(workload, contender, expected, original))
                 else:
                     samples[index].append({"error": checked_error(workload, contender, worker.outputs(), expected)})
                 warm.append(worker.call("warm_up"))
@@ -176,25 +190,33 @@ def _round(
         # A warm run takes other paths than the first, so the results of the last timed runs are checked too.
         for index, worker in list(workers.items())[1:]:
             with dropping_if_optional(index):
-                samples[index].append({"error": checked_error(workload, worker.contender, worker.outputs(), expected)})
+                actual = worker.outputs()
+                samples[index].append({"error": checked_error(workload, worker.contender, actual, expected)})
+                samples[index].append(_drift(workload, worker.contender, actual, original))
     return samples
 
 
 def _summarized(samples: Mapping[str, list[float]]) -> Figures:
-    figures = {name: float(np.quantile(values, 1 if name == "error" else 0.25)) for name, values in samples.items()}
+    quantiles = {"error": 1, "drift": 1}
+    figures = {name: float(np.quantile(values, quantiles.get(name, 0.25))) for name, values in samples.items()}
     return figures | {"run": sum(time for name, time in figures.items() if name.startswith("run "))}
 
 
-def race(workload: Workload, contenders: Sequence[Contender], pace: Pace) -> list[Figures | None]:
+def race(
+    workload: Workload, contenders: Sequence[Contender], pace: Pace, original: list[Any] | None = None
+) -> list[Figures | None]:
     """Each contender's largest "error", and the lower quartile of its other figures.
 
     "run 0", "run 1" and so on are the seconds of a call at each of the workload's sizes, and "run" is their sum.
+
+    `original` has the outputs of the float model from which the workload's was made, and "drift" is the largest error
+    against those. The first contender's drift is that of the outputs which the others are checked against.
     """
     workload.model()
-    expected = _reference_outputs(workload) if workload.reference_config else None
+    expected = reference_outputs(workload) if workload.reference_config else None
     found: list[dict[str, list[float]]] = [defaultdict(list) for _ in contenders]
     for _ in range(pace.rounds):
-        for own, samples in zip(found, _round(workload, contenders, pace, expected)):
+        for own, samples in zip(found, _round(workload, contenders, pace, expected, original)):
             for sample in samples:
                 for name, figure in sample.items():
                     own[name].append(figure)

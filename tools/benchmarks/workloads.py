@@ -1,5 +1,6 @@
 """What the benchmark times: a model, and the inputs that it cycles through."""
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ class Workload(NamedTuple):
 
     One with a `client` runs through that package, and times a `phase` of its work. One with `sizes` reads
     its feeds from there in place of making them, and each has a time of its own. With a `reference_config`, the
-    expected outputs come from an ONNX Runtime that has those entries and is not timed.
+    expected outputs come from an ONNX Runtime that has those entries and is not timed. `drift` is the most by
+    which an output may differ from the float model's, in a race that is given those outputs.
     """
 
     group: str
@@ -31,6 +33,7 @@ class Workload(NamedTuple):
     measure: outputs.Measure = outputs.by_largest_value
     sizes: Callable[[], list[models.Feeds]] | None = None
     reference_config: Mapping[str, str] = {}
+    drift: float = math.inf
 
     def feeds(self) -> list[models.Feeds]:
         random = np.random.default_rng(0)

@@ -19,6 +19,10 @@ class Model(NamedTuple):
 
     A model `saturates` if it multiplies 8-bit activations by int8 weights of the full range. On a processor without
     VNNI, ONNX Runtime by default adds those products in pairs that saturate at 16 bits, which spoils its outputs.
+
+    `original` names the zoo's float32 model that computes the same from the same feeds. A model that `is_int8_cnn` is
+    statically quantized, and is also timed against that one. One that `decodes` computes a single token, so the
+    memory's bandwidth bounds it.
     """
 
     family: str
@@ -26,6 +30,9 @@ class Model(NamedTuple):
     sizes: str
     tolerance: float = 1e-4
     saturates: bool = False
+    original: str = ""
+    is_int8_cnn: bool = False
+    decodes: bool = False
 
     @property
     def cache_name(self) -> str:
@@ -68,29 +75,38 @@ MODELS = [
     Model("vision", "diffusion-unet", "batch 1, 2"),
     Model("text", "distilbert-dynamo", "1x32, 2x128 tokens"),
     Model("text", "modernbert", "160, 512 tokens"),
-    Model("text", "gpt2-decode", _CACHES),
-    Model("text", "smollm2-decode", _CACHES),
+    Model("text", "gpt2-decode", _CACHES, decodes=True),
+    Model("text", "smollm2-decode", _CACHES, decodes=True),
     Model("text", "t5-encoder", "1x32, 2x128 tokens"),
     Model("text", "bilstm-tagger", "1x24, 8x64 tokens"),
     Model("speech", "log-mel", "1, 5 seconds"),
     Model("speech", "whisper-encoder", "30 seconds, fixed", 1e-3),
-    Model("speech", "whisper-decode", "7, 63 past tokens"),
+    Model("speech", "whisper-decode", "7, 63 past tokens", decodes=True),
     Model("speech", "conformer-streaming", "8, 16 frames"),
     # Where activations are rounded to 8 bits, a last bit can move one by a whole step, which later layers spread.
-    Model("quantized", "minilm-fp16", _SENTENCES, 1e-2),
-    Model("quantized", "minilm-q4", _SENTENCES, 1e-3),
-    Model("quantized", "minilm-bnb4", _SENTENCES, 1e-3),
-    Model("quantized", "minilm-uint8", _SENTENCES, 0.15),
-    Model("quantized", "minilm-nbits8", _SENTENCES, 0.1),
-    Model("quantized", "minilm-qdq", _SENTENCES, 0.6, saturates=True),  # Quantizing alone moves its output by 0.48.
+    Model("quantized", "minilm-fp16", _SENTENCES, 1e-2, original="minilm-o2"),
+    Model("quantized", "minilm-q4", _SENTENCES, 1e-3, original="minilm-o2"),
+    Model("quantized", "minilm-bnb4", _SENTENCES, 1e-3, original="minilm-o2"),
+    Model("quantized", "minilm-uint8", _SENTENCES, 0.15, original="minilm-o2"),
+    Model("quantized", "minilm-nbits8", _SENTENCES, 0.1, original="minilm-o2"),
+    # Quantizing alone moves the output of this one by 0.48.
+    Model("quantized", "minilm-qdq", _SENTENCES, 0.6, saturates=True, original="minilm-o2"),
     Model("quantized", "minilm-o2", _SENTENCES),
-    Model("quantized", "minilm-o2-qint8", _SENTENCES, 0.15),
-    Model("quantized", "resnet18-qdq", "batch 1, 2", 5e-2, saturates=True),
-    Model("quantized", "mobilenetv2-qoperator", "batch 1, 4", 0.15, saturates=True),
-    Model("quantized", "resnet18-dynamic", "batch 1, 2", 5e-2),
-    Model("quantized", "bilstm-dynamic", "1x24, 8x64 tokens", 5e-2, saturates=True),
-    Model("quantized", "smollm2-q4", _CACHES, 1e-3),
-    Model("quantized", "smollm2-fp16", _CACHES, 2e-2),
+    Model("quantized", "minilm-o2-qint8", _SENTENCES, 0.15, original="minilm-o2"),
+    Model("quantized", "resnet18-qdq", "batch 1, 2", 5e-2, saturates=True, original="resnet18", is_int8_cnn=True),
+    Model(
+        "quantized",
+        "mobilenetv2-qoperator",
+        "batch 1, 4",
+        0.15,
+        saturates=True,
+        original="mobilenetv2",
+        is_int8_cnn=True,
+    ),
+    Model("quantized", "resnet18-dynamic", "batch 1, 2", 5e-2, original="resnet18"),
+    Model("quantized", "bilstm-dynamic", "1x24, 8x64 tokens", 5e-2, saturates=True, original="bilstm-tagger"),
+    Model("quantized", "smollm2-q4", _CACHES, 1e-3, original="smollm2-decode", decodes=True),
+    Model("quantized", "smollm2-fp16", _CACHES, 2e-2, original="smollm2-decode", decodes=True),
     Model("classical", "lightgbm", "1, 1,000 rows", 1e-5),
     Model("classical", "sklearn-pipeline", "1, 100 rows", 1e-5),
     Model("classical", "tfidf-logistic", "1, 200 documents", 1e-5),
