@@ -147,7 +147,7 @@ struct resize_taps_arguments {
 };
 
 /* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be.
- * `x` holds floats of the type `x_element`, and the panels get them as `element`, which must hold them exactly. Any other
+ * `x` holds floats of the type `x_element`, and the panels get them as `element`, which must hold them exactly. Other
  * words of 32 bits pass as float32. In bfloat16 the columns fill pairs of vectors, and a word holds a lane of both. */
 struct pack_arguments {
     const void *x;
@@ -155,11 +155,12 @@ struct pack_arguments {
     int64_t x_element, element, batches, depth, columns, batch_stride, depth_stride, column_stride;
 };
 
+enum { SCHEDULE_LISTS = 4 };
+
 /* Lays out matrices of bytes [runs * depth, columns] for `gemm`, each XORed with `flips` to make it signed, and sums
  * their columns. Each run is filled up with zeros to whole steps, and a step keeps `step_depth` bytes of a column
  * together. That is 4 or 8.
- * With `out_schedules`, each run of each panel gets 3 + steps numbers: where three lists end, and then the lists of
- * steps. In the first, the products of a step and the next fit 16 bits together. In the second, those of a step do. */
+ * `out_schedules` may be NULL. matrix/schedule.h describes them. */
 struct integer_pack_arguments {
     const uint8_t *x;
     int8_t *out;
@@ -182,10 +183,12 @@ struct narrow_arguments {
 };
 
 /* What a product of bytes takes. It is the exact product of (a - a_zero) and (weights - weight_zeros), plus `bias`.
- * `a` is unsigned, and may be read to the end of each run's last step. Any but `column_sums` may be NULL. */
+ * `a` is unsigned, and may be read to the end of each run's last step. Any but `column_sums` may be NULL.
+ * With `weight_zeros`, `scratch` has a number for each row of each batch. */
 struct integer_factors {
     const uint8_t *a_zero;
     const int32_t *column_sums, *schedules, *weight_zeros, *bias;
+    int32_t *scratch;
 };
 
 enum { LEAST_BLOCK_DEPTH = 16 };
@@ -242,9 +245,9 @@ struct round_blocks_arguments {
     int64_t rows, depth, block_depth, bits;
 };
 
-/* What a paired product must know of packed panels: the columns' units and then their extra terms, each in whole panels,
- * then the size of most weights, and last the least ratio of a row's 1-norm to its 2-norm that suits them. A column of
- * zeros has the unit 0, and an unsuited panel starts with NaN. */
+/* What a paired product must know of packed panels: the columns' units and then their extra terms, each in whole
+ * panels, then the size of most weights, and last the least ratio of a row's 1-norm to its 2-norm that suits them. A
+ * column of zeros has the unit 0, and an unsuited panel starts with NaN. */
 struct survey_arguments {
     const float *panels;
     float *out;
@@ -431,9 +434,9 @@ struct extend_cache_arguments {
 enum byte_window_kind { BYTES_BY_FOURS, BYTES_BY_TWOS, BYTES_MAXIMUM };
 enum { MOST_BYTE_WINDOW_TAPS = 1024 };
 
-/* A depthwise convolution of unsigned bytes, or a max pool of bytes of the type `element`. Channels are contiguous, pairs
- * are (x, y), and `padding` is the pixel that lies beside the image. Sums begin with `starts`. Unless `element` is int32,
- * they are multiplied by `scales`, and quantized.
+/* A depthwise convolution of unsigned bytes, or a max pool of bytes of the type `element`. Channels are contiguous,
+ * pairs are (x, y), and `padding` is the pixel that lies beside the image, with room for whole groups. Sums begin with
+ * `starts`. Unless `element` is int32, they are multiplied by `scales`, and quantized.
  * Channels come in groups of four vectors, in which lane 4 i + j of vector v is channel 16 i + 4 v + j. `starts` and
  * `scales` have whole groups, and `weights` has for each group all its words. */
 struct byte_window_arguments {

@@ -10,7 +10,7 @@ typedef bool kernel(const void *arguments, struct thread_pool *pool);
 
 bool supports(enum instruction_set instruction_set);
 
-/* What a processor may have beyond its instruction set. Of two micro-kernels, that with the higher features is faster. */
+/* What a processor may have beyond its instruction set. The micro-kernel with higher features is faster. */
 enum feature { FEATURE_AVX_VNNI = 1, FEATURE_AVX512_VNNI = 2, FEATURE_AVX512_BF16 = 4 };
 
 int64_t processor_features(void);

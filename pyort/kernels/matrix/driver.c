@@ -1,7 +1,7 @@
 /* The matrix product, which is also the convolution: blocking, threads, the walk over rows and taps, and the epilogue.
  *
- * Weights are packed in panels, which are strips of columns. A task is a block of rows times one panel, and goes through
- * the depth in passes, and through each pass in tiles. Only a tile's arithmetic is left to the micro-kernel. */
+ * Weights are packed in panels, which are strips of columns. A task is a block of rows times one panel, and goes
+ * through the depth in passes, and through each pass in tiles. Only a tile's arithmetic is left to the micro-kernel. */
 #include "driver.h"
 
 #include "../simd/bytes.h"
@@ -62,6 +62,15 @@ INLINE void take_rows(const struct gemm_arguments *job, struct cursor *cursor, i
     }
 }
 
+/* Moves past the tiles that continue the last one's line, for at most `rows` rows, and gives their number. */
+INLINE int64_t skip_tiles(const struct gemm_arguments *job, struct cursor *cursor, int64_t tile_rows, int64_t rows) {
+    rows = smaller(rows, job->row_sizes[0] - cursor->index[0] - 1);
+    if (rows < tile_rows || cursor->index[0] < tile_rows) return 0;
+    const int64_t tiles = rows / tile_rows;
+    cursor->index[0] += tiles * tile_rows, cursor->address += tiles * tile_rows * job->row_strides[0] * cursor->size;
+    return tiles;
+}
+
 void end_whole_tile(int64_t rows, tile sums, const struct pass *pass, const struct place *place) {
     struct place line = *place;
     for (int64_t r = 0; r < rows; r++, line.row++, line.out += line.stride)
@@ -91,18 +100,22 @@ static void run_pass(const struct micro_kernel *kernel, struct pass *pass, struc
     const int64_t pitch = whole_vectors(place.width);
     _Alignas(64) float staged[BLOCK_FLOATS];
     pass->element = stages ? ELEMENT_FLOAT32 : epilogue->element;
+    const int64_t tile_rows = kernel->descriptor.tile_rows, most_done = has_expression ? BLOCK_FLOATS / pitch : rows;
     while (rows) {
         struct place next = place;
         if (stages) next.out = staged, next.stride = pitch;
         int64_t done = 0;
         do {
             const char *starts[TILE_ROWS];
-            const int64_t count = next_rows(rows - done, kernel->descriptor.tile_rows);
+            const int64_t count = next_rows(rows - done, tile_rows);
             take_rows(pass->job, &cursor, count, starts);
+            /* The last rows are left for `next_rows` to share out. */
+            const int64_t more = smaller(rows - done - tile_rows, most_done - done) - count;
+            pass->tiles = 1 + (kernel->repeats_tiles ? skip_tiles(pass->job, &cursor, count, more) : 0);
             kernel->multiply(pass, starts, count, &next);
-            move_down(&next, count, pass->element);
-            done += count;
-        } while (done < rows && (!has_expression || (done + kernel->descriptor.tile_rows) * pitch <= BLOCK_FLOATS));
+            move_down(&next, pass->tiles * count, pass->element);
+            done += pass->tiles * count;
+        } while (done < rows && (!has_expression || done + tile_rows <= most_done));
         if (stages) finish_staged(epilogue, staged, place, done);
         else if (has_expression)
             finish_by_expression(&epilogue->expression, place.row, place.column, place.out, place.stride, place.width,
@@ -137,6 +150,7 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
     const int64_t step_bytes = packed_bytes(job, kernel, shape->step_depth) * padded_width;
     struct pass pass;
     pass.job = job, pass.channel = first_channel(job, kernel, batch) + column;
+    pass.first_row_sum = batch * (job->rows - job->batch_rows);
     pass.panel = (const char *)job->panels + pass.channel * taps * packed_bytes(job, kernel, job->depth);
     pass.ahead_step = is_widened ? parts_of(step_bytes, shape->step_depth) : step_bytes;
     if (rows > TILE_ROWS) pass.ahead_step = parts_of(pass.ahead_step, parts_of(rows, TILE_ROWS));
@@ -161,7 +175,7 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
  * which matters when there is little arithmetic for each element of it. The bits are the same either way. */
 static bool goes_by_rows(const struct gemm_arguments *job, const struct micro_kernel *kernel, int threads) {
     enum { MOST_WEIGHT_BYTES = 160 << 10, LEAST_ROWS = 8 * TILE_ROWS };
-    if (job->rows < LEAST_ROWS || kernel->widen || is_staged(&job->epilogue)) return false;
+    if (job->rows < LEAST_ROWS || kernel->widen || size_of_result(job->epilogue.element) == 1) return false;
     if (job->batches > 1 && job->batch_rows) return false;
     /* With too few rows to share, threads had better share the panels. */
     if (job->rows < LEAST_ROWS / 2 * threads && job->columns > LANES) return false;
@@ -182,7 +196,7 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
     struct pass pass;
     pass.job = job, pass.first = 0, pass.depth = job->depth, pass.tap_count = tap_count_of(job);
     pass.is_first = pass.is_last = true, pass.element = job->epilogue.element;
-    pass.ahead = job->panels, pass.ahead_step = 0;
+    pass.ahead = job->panels, pass.ahead_step = 0, pass.tiles = 1;
     list_taps(&pass, kernel->a_size, 0);
     for (int64_t row = position[0], finished = row; row < end;) {
         const char *starts[TILE_ROWS] = {0};
@@ -190,9 +204,10 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
         take_rows(job, &cursor, count, starts);
         for (int64_t batch = 0; batch < job->batches; batch++) {
             if (batch) UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
-            pass.channel = first_channel(job, kernel, batch);
+            pass.channel = first_channel(job, kernel, batch), pass.first_row_sum = batch * job->rows;
             for (int64_t column = 0; column < job->columns; column += panel_width, pass.channel += panel_width) {
-                const struct place place = place_of(job, batch, row, column, smaller(job->columns - column, panel_width));
+                const int64_t columns = smaller(job->columns - column, panel_width);
+                const struct place place = place_of(job, batch, row, column, columns);
                 pass.panel = (const char *)job->panels + pass.channel * column_bytes;
                 kernel->multiply(&pass, starts, count, &place);
             }
@@ -232,8 +247,8 @@ static struct division divide(const struct gemm_arguments *job, const struct mic
     int64_t blocks = parts_of(rows, most_rows);
     for (const int threads = pool_size(pool); threads > 1 && rows >= (blocks + 1) * TILE_ROWS; blocks++) {
         const int64_t tasks = job->batches * blocks * panels;
-        const bool is_even = blocks * job->batches % threads == 0 || (tasks % threads == 0 && columns % panel_width == 0);
-        if (is_even || tasks >= 8 * threads) break;
+        const bool are_tasks_even = tasks % threads == 0 && columns % panel_width == 0;
+        if (blocks * job->batches % threads == 0 || are_tasks_even || tasks >= 8 * threads) break;
     }
     const int64_t block_rows = blocks == 1 ? rows : parts_of(parts_of(rows, blocks), tile_rows) * tile_rows;
     return (struct division){job, NULL, pool, .block_rows = block_rows};
@@ -270,6 +285,7 @@ KERNEL(gemm) {
         return block_rows ? multiply_blocks((struct division){job, &direct, pool, .block_rows = block_rows})
                           : IN_THIS_BUILD(gemm)(&direct, pool);
     }
+    if (job->integers.weight_zeros) sum_rows(job, pool);
     if (!goes_by_rows(job, kernel, pool_size(pool))) return multiply_blocks(divide(job, kernel, pool));
     const int64_t sizes[MAX_AXES] = {job->rows, 1, 1, 1, 1, 1}, tile_rows = kernel->descriptor.tile_rows;
     const int64_t row_bytes = tap_count_of(job) * job->depth * kernel->a_size;

@@ -5,13 +5,17 @@
 
 #define micro_kernels IN_THIS_BUILD(micro_kernels)
 #define multiply_strip IN_THIS_BUILD(multiply_strip)
+#define sum_rows IN_THIS_BUILD(sum_rows)
 #define end_whole_tile IN_THIS_BUILD(end_whole_tile)
 
 extern const struct micro_kernel *const micro_kernels[];
 
 KERNEL(gemm);
 
-/* Computes some rows of one panel's columns. `row` and `column` count within the batch. */
+/* Fills the `scratch` of an 8-bit product whose weights have zero points. */
+void sum_rows(const struct gemm_arguments *job, struct thread_pool *pool);
+
+/* Computes some rows of one panel's columns, after `sum_rows`. `row` and `column` count within the batch. */
 void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column);
 
 /* `end_float_tile` as a call, for micro-kernels whose sums are in memory anyway. */

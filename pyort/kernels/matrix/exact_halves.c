@@ -13,7 +13,8 @@ static bool inspect_block(const void *arguments, const int64_t position[MAX_AXES
         const vec x = load_part(job->x + position[0] + i, smaller(count - i, LANES));
         bits |= (ivec)x, differs |= rounded_to_float16(x) != x;
     }
-    const int64_t exact = (any_lane((bits & 0xFFFF) != 0) ? 0 : 1 << ELEMENT_BFLOAT16) | (any_lane(differs) ? 0 : 1 << ELEMENT_FLOAT16);
+    const int64_t exact = (any_lane((bits & 0xFFFF) != 0) ? 0 : 1 << ELEMENT_BFLOAT16) |
+                          (any_lane(differs) ? 0 : 1 << ELEMENT_FLOAT16);
     return __atomic_and_fetch(job->out, exact, __ATOMIC_RELAXED);
 }
 

@@ -1,9 +1,9 @@
 /* Lays out the second factor of an 8-bit product, and finds how cheaply each part can be multiplied exactly. */
-#include "../simd/bytes.h"
 #include "../simd/expression.h"
+#include "schedule.h"
 
 /* Unsigned bytes times weights of one sign fit 16 bits as long as the weights sum to no more than this. */
-enum { MOST_WEIGHT = 128, LISTS = 3 };
+enum { MOST_WEIGHT = 128 };
 
 /* Whether each half of a lane fits, over `count` words of `vecs` vectors. */
 static bool fit(const int8_t *words, int64_t count, int64_t vecs) {
@@ -21,16 +21,34 @@ static bool fit(const int8_t *words, int64_t count, int64_t vecs) {
     return !any_lane((ivec)is_over != 0);
 }
 
-static void write_schedule(int32_t *ends, const int8_t *panel, int64_t words, int64_t vecs) {
+INLINE uvec sums_of_signed_bytes(uvec words) {
+    uvec sums = {0};
+    UNROLLED(k, 4) sums += (uvec)((ivec)(words << 8 * k) >> 24);
+    return sums;
+}
+
+static enum method method_for(const int8_t *word, int64_t vecs) {
+    if (fit(word, 1, vecs)) return ONE_STEP;
+    for (int64_t v = 0; v < vecs; v++)
+        if (any_lane((ivec)(((pairs)load(word + v * sizeof(vec)) & 255) == 128) != 0)) return WIDENED;
+    return FLIPPED;
+}
+
+static void write_schedule(int32_t *ends, uvec excess[], const int8_t *panel, int64_t words, int64_t vecs) {
     const int64_t word_bytes = vecs * (int64_t)sizeof(vec);
-    int32_t *list = ends + LISTS, count = 0;
+    int32_t *list = ends + METHODS, count = 0;
     for (int32_t word = 0; word < words - 1; word++)
         if (fit(panel + word * word_bytes, 2, vecs)) list[count++] = word++;
-    ends[0] = count;
-    for (int kind = 1; kind < LISTS; ends[kind++] = count)
-        for (int32_t word = 0, taken = 0; word < words; word++)
-            if (taken < ends[0] && list[taken] == word) taken++, word++;
-            else if (fit(panel + word * word_bytes, 1, vecs) == (kind == 1)) list[count++] = word;
+    ends[TWO_STEPS] = count;
+    for (enum method method = ONE_STEP; method < METHODS; ends[method++] = count)
+        for (int32_t word = 0, taken = 0; word < words && count + ends[TWO_STEPS] < words; word++)
+            if (taken < ends[TWO_STEPS] && list[taken] == word) taken++, word++;
+            else if (method_for(panel + word * word_bytes, vecs) == method) list[count++] = word;
+    for (int32_t index = ends[FLIPPED - 1]; index < ends[FLIPPED]; index++)
+        for (int64_t v = 0; v < vecs; v++) {
+            const uvec weights = (uvec)load(panel + list[index] * word_bytes + v * sizeof(vec));
+            excess[v] -= 255 * sums_of_signed_bytes(weights & flips_of(weights));
+        }
 }
 
 /* Gives each of `count` columns a lane with up to four steps of depth, made signed. */
@@ -50,12 +68,6 @@ INLINE uvec words_at(const struct integer_pack_arguments *job, const uint8_t *x,
     return words ^ (flips & (uvec)(lane_numbers() < (int32_t)count));
 }
 
-INLINE uvec sums_of_signed_bytes(uvec words) {
-    uvec sums = {0};
-    UNROLLED(k, 4) sums += (uvec)((ivec)(words << 8 * k) >> 24);
-    return sums;
-}
-
 static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t one) {
     (void)one;
     const struct integer_pack_arguments *job = arguments;
@@ -63,7 +75,8 @@ static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], 
     const int64_t channel = position[1] * whole_vectors(job->columns) + position[0];
     const uint8_t *matrix = job->x + position[1] * job->batch_stride + position[0] * job->column_stride;
     float *out = (float *)(job->out + channel * job->runs * steps * job->step_depth);
-    uvec sums[TILE_VECS] = {0};
+    const int64_t schedule = channel / LANES * schedule_size(job->runs, steps);
+    uvec sums[TILE_VECS] = {0}, excess[TILE_VECS] = {0};
     for (int64_t run = 0; run < job->runs; run++) {
         const int8_t *packed_run = (const int8_t *)out;
         for (int64_t k = 0; k < job->depth; k += job->step_depth)
@@ -80,11 +93,11 @@ static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], 
                 sums[v] += sums_of_signed_bytes(second);
                 UNROLLED(half, 2) store(out, interleaved((vec)first, (vec)second, half)), out += LANES;
             }
-        if (job->out_schedules)
-            write_schedule(job->out_schedules + (channel / LANES * job->runs + run) * (LISTS + steps), packed_run, steps,
-                           vecs);
+        const int64_t lists = schedule + vecs * LANES + run * (METHODS + steps);
+        if (job->out_schedules) write_schedule(job->out_schedules + lists, excess, packed_run, steps, vecs);
     }
-    for (int64_t v = 0; v < vecs; v++) store((float *)job->out_sums + channel + v * LANES, (vec)sums[v]);
+    memcpy(job->out_sums + channel, sums, (size_t)vecs * sizeof(vec));
+    if (job->out_schedules) memcpy(job->out_schedules + schedule, excess, (size_t)vecs * sizeof(vec));
     return true;
 }
 

@@ -1,51 +1,17 @@
-/* How a tile of an 8-bit product starts and ends. Its sums are exact, and wrap around as int32 does. */
+/* The tiles of an 8-bit product. Their sums are exact, and wrap around as int32 does.
+ *
+ * The file that includes this then defines `add_pass`. */
 #pragma once
 
 #include "../simd/byte_products.h"
-#include "micro_kernel.h"
+#include "driver.h"
 
-/* Each lane has a part of the sum of the bytes. */
-INLINE uvec partial_sums(uvec bytes) {
-#if defined(X86)
-    return (uvec)X86(sad_epu8)((x86_integers)bytes, (x86_integers){0});
-#else
-    const uvec halves = (bytes & 0x00FF00FF) + (bytes >> 8 & 0x00FF00FF);
-    return (halves & 0xFFFF) + (halves >> 16);
-#endif
-}
-
-/* The sum of a row's elements, each less the zero point. */
-__attribute__((noinline, unused)) static uint32_t centered_sum(const struct pass *pass, const char *start, uint32_t zero) {
-    const int64_t depth = pass->depth, whole = depth & -(int64_t)sizeof(vec);
-    uvec sums = {0};
-    for (int64_t tap = 0; tap < pass->tap_count; tap++) {
-        const char *run = start + pass->taps[tap];
-        for (int64_t k = 0; k < whole; k += sizeof(vec)) sums += partial_sums((uvec)load(run + k));
-        if (whole < depth) sums += partial_sums(load_bytes(run + whole, depth - whole));
-    }
-    uint32_t sum = 0;
-    for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
-    return sum - (uint32_t)(depth * pass->tap_count) * zero;
-}
-
-/* Starts the sums with all that the products of the raw bytes lack. The tile takes `a_offset` off each byte of `a`. */
-INLINE void start_integer_tile(int rows, int vecs, integer_tile sums, uint32_t a_offset, const struct pass *pass,
-                               const char *const starts[], const struct place *place) {
-    const struct integer_factors *factors = &pass->job->integers;
-    const uint32_t a_zero = factors->a_zero ? *factors->a_zero : 0;
-    const int32_t *zeros = factors->weight_zeros;
-    uint32_t row_sums[TILE_ROWS];
-    UNROLLED(r, rows) row_sums[r] = zeros ? centered_sum(pass, starts[r], a_zero) : 0;
-    UNROLLED(v, vecs) {
-        uvec start = (uvec)load(factors->column_sums + pass->channel + v * LANES) * (a_offset - a_zero);
-        if (factors->bias) start += (uvec)load_in_row(factors->bias + place->column, v, vecs, place->width);
-        UNROLLED(r, rows) sums[r][v] = start;
-    }
-    if (zeros) EACH_SUM(r, v) sums[r][v] -= (uvec)load_in_row(zeros + place->column, v, vecs, place->width) * row_sums[r];
-}
+/* Adds the products of the rows' bytes and the whole of a panel. */
+INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[]);
 
 /* Stores the sums as they are, or else converts them, applies the epilogue and stores floats or bytes. */
-INLINE void end_integer_tile(int rows, int vecs, integer_tile sums, const struct pass *pass, const struct place *place) {
+INLINE void end_integer_tile(int rows, int vecs, integer_tile sums, const struct pass *pass,
+                             const struct place *place) {
     const struct epilogue *epilogue = &pass->job->epilogue;
     tile results;
     if (pass->element == ELEMENT_INT32) {
@@ -62,5 +28,70 @@ INLINE void end_integer_tile(int rows, int vecs, integer_tile sums, const struct
     UNROLLED(r, rows) store_quantized(out + r * stride, vecs, results[r], width, range);
 }
 
-#define INTEGER_DESCRIPTOR(...) \
-    {.format = "int8", .panel_width = TILE_WIDTH, .column_step = LANES, .weight_bits = 8, __VA_ARGS__}
+/* Scales the sums and stores them as bytes. Rows of two whole vectors share their conversions in twos. */
+INLINE void requantize_tile(int rows, int vecs, integer_tile sums, const vec scales[], struct byte_range range,
+                            uint8_t *out, int64_t stride) {
+    const int together = vecs == 2 && LANES < 16 ? 2 : 1;
+    UNROLLED(turn, (rows + together - 1) / together) {
+        const int first = turn * together, count = first + together <= rows ? together : 1;
+        vec four[4];
+        UNROLLED(v, 4) four[v] = __builtin_convertvector((ivec)sums[first + v / vecs % count][v % vecs], vec);
+        UNROLLED(v, 4) four[v] *= scales[v % vecs];
+        const uvec bytes = quantized_in_order(four, range);
+        UNROLLED(r, count) store_vectors_of_bytes(out + (first + r) * stride, bytes, r * vecs, vecs);
+    }
+}
+
+INLINE bool only_requantizes(const struct pass *pass) {
+    const struct epilogue *epilogue = &pass->job->epilogue;
+    return size_of_result(pass->element) == 1 && epilogue->stage_count == 1 && !epilogue->stages[0].bias &&
+           epilogue->stages[0].scale && !epilogue->residual && !epilogue->clamps;
+}
+
+/* Computes the pass's tiles. `add_pass` takes `a_offset` off each byte of `a`, and adds any `excess` to each column.
+ * In shallow layers a tile has little arithmetic, so all that the tiles share is settled before them. */
+INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const int32_t *excess, struct pass *pass,
+                                   const char *const starts[], const struct place *first) {
+    const struct gemm_arguments *job = pass->job;
+    const struct integer_factors *factors = &job->integers;
+    const uint32_t a_zero = factors->a_zero ? *factors->a_zero : 0;
+    const int32_t *row_sums = factors->weight_zeros ? factors->scratch + pass->first_row_sum + first->row : NULL;
+    const bool requantizes = first->width == vecs * LANES && only_requantizes(pass);
+    const struct byte_range range = byte_range_of(pass->element, job->epilogue.zero_point);
+    const int64_t a_step = rows * job->row_strides[0], out_step = rows * first->stride * size_of_result(pass->element);
+    struct place place = *first;
+    uvec begins[TILE_VECS], zeros[TILE_VECS];
+    vec scales[TILE_VECS];
+    UNROLLED(v, vecs) {
+        begins[v] = (uvec)load(factors->column_sums + pass->channel + v * LANES) * (a_offset - a_zero);
+        if (excess) begins[v] -= (uvec)load(excess + v * LANES);
+        if (factors->bias) begins[v] += (uvec)load_in_row(factors->bias + place.column, v, vecs, place.width);
+        zeros[v] = row_sums ? (uvec)load_in_row(factors->weight_zeros + place.column, v, vecs, place.width) : (uvec){0};
+        scales[v] = requantizes ? load(job->epilogue.stages[0].scale + place.column + v * LANES) : splat(0);
+    }
+    const char *a[TILE_ROWS];
+    UNROLLED(r, rows) a[r] = starts[r];
+    for (int64_t left = pass->tiles; left; left--) {
+        integer_tile sums;
+        /* Only the sums may take registers while the products are added. */
+        __asm__ volatile("" : "+m"(begins), "+m"(zeros), "+m"(scales));
+        EACH_SUM(r, v) sums[r][v] = begins[v];
+        if (row_sums) {
+            EACH_SUM(r, v) sums[r][v] -= zeros[v] * (uint32_t)row_sums[r];
+            row_sums += rows;
+        }
+        add_pass(rows, vecs, sums, pass, a);
+        __asm__ volatile("" : "+m"(scales));
+        if (requantizes) requantize_tile(rows, vecs, sums, scales, range, (uint8_t *)place.out, place.stride);
+        else end_integer_tile(rows, vecs, sums, pass, &place);
+        UNROLLED(r, rows) a[r] += a_step;
+        place.row += rows, place.out = (float *)((char *)place.out + out_step);
+    }
+}
+
+#define INTEGER_MICRO_KERNEL(...)                                                                       \
+    {                                                                                                   \
+        .descriptor = {.format = "int8", .panel_width = TILE_WIDTH, .column_step = LANES, .weight_bits = 8, \
+                       __VA_ARGS__},                                                                    \
+        .a_size = 1, .multiply = multiply, .repeats_tiles = true,                                       \
+    }

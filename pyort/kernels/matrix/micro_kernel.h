@@ -1,7 +1,7 @@
 /* What a micro-kernel is: a function that computes one tile of a product, and a descriptor of what it takes.
  *
  * Each file in micro/ defines the one that has its name, in every build. A build that can't have it leaves it empty.
- * The driver cuts a product into tiles, and the planner picks the best micro-kernel that the processor has for a format. */
+ * The driver cuts a product into tiles, and the planner picks the processor's best micro-kernel for a format. */
 #pragma once
 
 #include "../simd/tile.h"
@@ -21,6 +21,8 @@ struct pass {
     enum element element; /* what the tile's place holds */
     const char *ahead;    /* weights that will be needed soon, of which each step fetches `ahead_step` bytes */
     int64_t ahead_step;
+    int64_t tiles;         /* how many tiles one call computes, each with the next rows along their innermost axis */
+    int64_t first_row_sum; /* added to a row of the result, it gives the place of that row's sum */
     int64_t tap_count, taps[MOST_INTEGER_TAPS]; /* the bytes from a row's start to this part of each tap */
 };
 
@@ -47,6 +49,7 @@ struct micro_kernel {
     int64_t a_size;     /* the bytes of an element of `a` */
     int64_t pass_depth; /* the most that a pass covers, or 0 if one must cover everything */
     tile_function *multiply;
+    bool repeats_tiles; /* whether `multiply` takes more than one for its pass's `tiles` */
     /* A pass of more than `most_narrow_rows` is widened once, and then multiplied in float32. */
     widen_function *widen;
     int64_t most_narrow_rows;

@@ -44,7 +44,8 @@ INLINE void gather_block(enum element element, const struct pack_arguments *job,
 static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t depth) {
     const struct pack_arguments *job = arguments;
     const int64_t column = position[0], padded = whole_vectors(width);
-    const int64_t first = position[2] * job->batch_stride + position[1] * job->depth_stride + column * job->column_stride;
+    const int64_t first =
+        position[2] * job->batch_stride + position[1] * job->depth_stride + column * job->column_stride;
     const char *x = (const char *)job->x + first * (is_narrow(job->x_element) ? 2 : 4);
     const int64_t offset = (position[2] * whole_vectors(job->columns) + column) * job->depth + position[1] * padded;
     float whole[PACKED_AT_ONCE * TILE_WIDTH], *floats = is_narrow(job->element) ? whole : (float *)job->out + offset;
@@ -78,6 +79,7 @@ KERNEL(pack) {
     const struct pack_arguments *job = arguments;
     const int64_t sizes[MAX_AXES] = {job->columns, job->depth, job->batches, 1, 1, 1};
     const int64_t depth = job->column_stride == 1 ? 16 : PACKED_AT_ONCE;
-    if (job->element == ELEMENT_FLOAT64) return for_each_block(pool, sizes, TILE_WIDTH / 2, depth, 4, pack_doubles, job);
+    if (job->element == ELEMENT_FLOAT64)
+        return for_each_block(pool, sizes, TILE_WIDTH / 2, depth, 4, pack_doubles, job);
     return for_each_block(pool, sizes, TILE_WIDTH, depth, 2, pack_block, job);
 }

@@ -8,7 +8,8 @@ INLINE uvec paired_products(pairs a, pairs b) {
 #if defined(X86)
     return (uvec)X86(madd_epi16)((x86_integers)a, (x86_integers)b);
 #else
-    return (uvec)(((ivec)a >> 16) * ((ivec)b >> 16)) + (uvec)(((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16));
+    return (uvec)(((ivec)a >> 16) * ((ivec)b >> 16)) +
+           (uvec)(((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16));
 #endif
 }
 

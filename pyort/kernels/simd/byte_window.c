@@ -8,8 +8,8 @@ enum { X, Y, PIXELS = 2, CHANNELS = sizeof(vec), BLOCK_POSITIONS = 64 };
 
 /* Alternates the bytes, or the pairs of them, of the low or the high halves of each 16 bytes. */
 #if defined(X86)
-#define ZIPPED(type, a, b, half) \
-    (uvec)(half ? X86(unpackhi_##type)((x86_integers)a, (x86_integers)b) : X86(unpacklo_##type)((x86_integers)a, (x86_integers)b))
+#define UNPACKED(name, a, b) (uvec)X86(name)((x86_integers)a, (x86_integers)b)
+#define ZIPPED(type, a, b, half) (half ? UNPACKED(unpackhi_##type, a, b) : UNPACKED(unpacklo_##type, a, b))
 INLINE uvec zipped_bytes(uvec a, uvec b, int half) { return ZIPPED(epi8, a, b, half); }
 INLINE uvec zipped_pairs(uvec a, uvec b, int half) { return ZIPPED(epi16, a, b, half); }
 INLINE uvec larger_bytes(uvec a, uvec b) { return (uvec)X86(max_epu8)((x86_integers)a, (x86_integers)b); }
@@ -33,6 +33,7 @@ INLINE uvec larger_bytes(uvec a, uvec b) {
 struct view {
     const uint8_t *corners[PIXELS], *taps[MOST_BYTE_WINDOW_TAPS][PIXELS];
     const int64_t *offsets;
+    bool has_room; /* whether the image goes on for a vector after every tap's last channel */
 };
 
 INLINE uvec load_tap(bool is_inside, bool is_whole, const struct view *view, int64_t tap, int pixel, int64_t channel,
@@ -62,17 +63,21 @@ INLINE void add_taps(enum byte_window_kind kind, int missing, uvec sums[4], cons
 
 INLINE void store_sums(int32_t *out, const uvec sums[4], int64_t count) {
     _Alignas(64) int32_t ordered[CHANNELS];
-    UNROLLED(group, LANES / 4) UNROLLED(v, 4) memcpy(ordered + 16 * group + 4 * v, (const char *)&sums[v] + 16 * group, 16);
-    for (int64_t i = 0; i < count; i += LANES) store_part((float *)out + i, load(ordered + i), smaller(count - i, LANES));
+    UNROLLED(group, LANES / 4) UNROLLED(v, 4)
+        memcpy(ordered + 16 * group + 4 * v, (const char *)&sums[v] + 16 * group, 16);
+    for (int64_t i = 0; i < count; i += LANES)
+        store_part((float *)out + i, load(ordered + i), smaller(count - i, LANES));
 }
 
-/* Computes the channels from `channel` on. `places` has where each position's results begin. */
-INLINE void compute_tile(enum byte_window_kind kind, bool is_inside, bool is_whole, const struct byte_window_arguments *job,
-                         const struct view *view, int64_t channel, const int64_t places[PIXELS]) {
-    const int64_t count = is_whole ? CHANNELS : job->channels - channel, taps = job->kernel[X] * job->kernel[Y];
+/* Computes the channels from `channel` on. `places` has where each position's results begin.
+ * If it `loads_whole` vectors, the last may reach past the pixel's channels. */
+INLINE void compute_tile(enum byte_window_kind kind, bool is_inside, bool loads_whole,
+                         const struct byte_window_arguments *job, const struct view *view, int64_t channel,
+                         const int64_t places[PIXELS]) {
+    const int64_t count = smaller(job->channels - channel, CHANNELS), taps = job->kernel[X] * job->kernel[Y];
     const struct byte_range range = byte_range_of(job->element, job->zero_point);
     uvec results[PIXELS] = {0};
-#define LOAD(tap, pixel) load_tap(is_inside, is_whole, view, tap, pixel, channel, count)
+#define LOAD(tap, pixel) load_tap(is_inside, loads_whole, view, tap, pixel, channel, count)
     if (kind == BYTES_MAXIMUM) {
         for (int64_t tap = 0; tap < taps; tap++)
             UNROLLED(p, PIXELS) results[p] = larger_bytes(results[p], LOAD(tap, p) ^ range.flips);
@@ -106,20 +111,21 @@ INLINE void compute_tile(enum byte_window_kind kind, bool is_inside, bool is_who
     }
     UNROLLED(p, PIXELS) {
         uint8_t *out = (uint8_t *)job->out + places[p] + channel;
-        is_whole ? store((float *)out, (vec)results[p]) : store_first_bytes(out, results[p], count);
+        count == CHANNELS ? store((float *)out, (vec)results[p]) : store_first_bytes(out, results[p], count);
     }
 }
 
 INLINE void compute_positions(enum byte_window_kind kind, bool is_inside, const struct byte_window_arguments *job,
                               const struct view *view, const int64_t places[PIXELS]) {
+    const int64_t whole = view->has_room ? job->channels : job->channels & -CHANNELS;
     int64_t channel = 0;
-    for (; channel + CHANNELS <= job->channels; channel += CHANNELS)
-        compute_tile(kind, is_inside, true, job, view, channel, places);
+    for (; channel < whole; channel += CHANNELS) compute_tile(kind, is_inside, true, job, view, channel, places);
     if (channel < job->channels) compute_tile(kind, is_inside, false, job, view, channel, places);
 }
 
 struct work {
     const struct byte_window_arguments *job;
+    const uint8_t *last_roomy_corner;
     int64_t offsets[MOST_BYTE_WINDOW_TAPS + 2];
 };
 
@@ -144,6 +150,7 @@ INLINE void compute_row(enum byte_window_kind kind, const struct work *work, con
             lefts[p] = x * job->strides[X] - job->begins[X], places[p] = (row + x) * job->channels;
             view.corners[p] = line + lefts[p] * job->x_strides[X];
         }
+        view.has_room = view.corners[PIXELS - 1] <= work->last_roomy_corner;
         if (has_rows && lefts[0] >= 0 && is_within(job, X, lefts[PIXELS - 1] + reach)) {
             compute_positions(kind, true, job, &view, places);
             continue;
@@ -180,7 +187,12 @@ KERNEL(byte_window) {
     work.job = job;
     for (int64_t y = 0; y < job->kernel[Y]; y++)
         for (int64_t x = 0; x < job->kernel[X]; x++)
-            work.offsets[taps++] = y * job->dilations[Y] * job->x_strides[Y] + x * job->dilations[X] * job->x_strides[X];
+            work.offsets[taps++] =
+                y * job->dilations[Y] * job->x_strides[Y] + x * job->dilations[X] * job->x_strides[X];
+    const int64_t last_pixel = (job->inputs[X] - 1) * job->x_strides[X] + (job->inputs[Y] - 1) * job->x_strides[Y] +
+                               (job->batches - 1) * job->x_strides[2];
+    const bool goes_forwards = job->x_strides[X] >= 0 && job->x_strides[Y] >= 0 && job->x_strides[2] >= 0;
+    work.last_roomy_corner = goes_forwards ? job->x + last_pixel - work.offsets[taps - 1] - CHANNELS : NULL;
     work.offsets[taps] = work.offsets[taps + 1] = 0; /* The taps that fill up the last four have no weight. */
     const int64_t sizes[MAX_AXES] = {job->positions[X], job->positions[Y], job->batches, 1, 1, 1};
     const int64_t cost = (job->channels + CHANNELS) * (taps / 4 + 1);

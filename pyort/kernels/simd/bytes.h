@@ -93,10 +93,8 @@ INLINE uvec quantized_by_fours(const vec x[4], struct byte_range range) {
 #endif
 }
 
-/* Stores `width` floats of up to four vectors as bytes. */
-INLINE void store_quantized(uint8_t *out, int vecs, const vec x[], int64_t width, struct byte_range range) {
-    vec four[4];
-    UNROLLED(v, 4) four[v] = x[v % vecs];
+/* Quantizes four vectors to the bytes of one. */
+INLINE uvec quantized_in_order(const vec four[4], struct byte_range range) {
     uvec words = quantized_by_fours(four, range);
 #if defined(__AVX2__)
     const ivec order = lane_numbers() % (LANES / 4) * 4 + lane_numbers() / (LANES / 4);
@@ -106,8 +104,25 @@ INLINE void store_quantized(uint8_t *out, int vecs, const vec x[], int64_t width
     words = (uvec)_mm256_permutevar8x32_epi32((__m256i)words, (__m256i)order);
 #endif
 #endif
-    if (LANES < 16 && width == vecs * LANES) memcpy(out, &words, (size_t)vecs * LANES);
-    else store_first_bytes(out, words, width);
+    return words;
+}
+
+/* Stores the bytes that came from `vecs` vectors, from the `first` on. */
+INLINE void store_vectors_of_bytes(uint8_t *out, uvec bytes, int first, int vecs) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    if (first == 2 && vecs == 2) return _mm_storeu_si128((__m128i *)out, _mm256_extracti128_si256((__m256i)bytes, 1));
+#endif
+    if (LANES == 16 && !first) store_first_bytes(out, bytes, vecs * LANES);
+    else memcpy(out, (const char *)&bytes + first * LANES, (size_t)vecs * LANES);
+}
+
+/* Stores `width` floats of up to four vectors as bytes. */
+INLINE void store_quantized(uint8_t *out, int vecs, const vec x[], int64_t width, struct byte_range range) {
+    vec four[4];
+    UNROLLED(v, 4) four[v] = x[v % vecs];
+    const uvec bytes = quantized_in_order(four, range);
+    if (LANES < 16 && width == vecs * LANES) store_vectors_of_bytes(out, bytes, 0, vecs);
+    else store_first_bytes(out, bytes, width);
 }
 
 INLINE void quantize_row(uint8_t *out, const float *x, int64_t width, enum element element, int64_t zero_point) {

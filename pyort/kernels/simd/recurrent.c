@@ -55,7 +55,8 @@ static struct gemm_arguments recalling(const struct step *step, int64_t directio
                      .stage_count = 1},
     };
     product.integers.a_zero = &step->zero_point;
-    if (product.integers.weight_zeros) product.integers.weight_zeros += first;
+    if (job->integers.weight_zeros)
+        product.integers.weight_zeros += first, product.integers.scratch += direction * job->batch;
     return product;
 }
 
@@ -72,8 +73,8 @@ static const void *quantized_states(struct step *step) {
     return step->update;
 }
 
-#define GIVEN(gate) \
-    (load_part(gates + (gate) * size + i, count) + (step->bias ? load_part(step->bias + (gate) * size + i, count) : splat(0)))
+#define BIAS(gate) (step->bias ? load_part(step->bias + (gate) * size + i, count) : splat(0))
+#define GIVEN(gate) (load_part(gates + (gate) * size + i, count) + BIAS(gate))
 #define RECALLED(gate) (load_part(step->recalled + row * step->width + (gate) * size + i, count) * step->scale)
 #define EACH_VECTOR(first, end) \
     for (int64_t i = first, count, at; at = row * size + i, count = smaller(end - i, LANES), i < end; i += LANES)
@@ -164,6 +165,7 @@ static void run_direction(const struct recurrent_arguments *job, int64_t directi
         product.a = job->scales ? quantized_states(&step) : step.hidden;
         product.goes_backwards = step.turn % 2; /* the weights that the last step ended with are still cached */
         if (goes_by_panels) {
+            if (product.integers.weight_zeros) sum_rows(&product, NULL);
             parallel_for(pool, panels, advance_panel, &step);
             float *spare = step.hidden;
             step.hidden = step.next_hidden, step.next_hidden = spare;

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyort.graph.dims import Dim, Shape
+from pyort.kernels._native import lib
 from pyort.kernels.binding import Kernels
 from pyort.memory.element_types import INT32, UINT8, Array, DType
 from pyort.plan.ir.terms import Tensor
@@ -26,8 +27,8 @@ class IntegerStorage:
         self.vectors = self.batches * ((self.columns + kernels.lanes - 1) // kernels.lanes)
         self.sums_offset = self.vectors * kernels.lanes * runs * self.steps * kernel.step_depth
         self.schedules_offset = self.sums_offset + self.vectors * kernels.lanes * INT32.itemsize
-        schedules = self.vectors * runs * (3 + self.steps) if kernel.has_schedules else 0
-        self.size: Dim = self.schedules_offset + schedules * INT32.itemsize
+        schedules = self.vectors * (kernels.lanes + runs * (lib.SCHEDULE_LISTS + self.steps))
+        self.size: Dim = self.schedules_offset + (schedules * INT32.itemsize if kernel.has_schedules else 0)
 
     def packing_arguments(self, strides: Shape) -> dict[str, Any]:
         """Gives all that `integer_pack` takes but the addresses, for matrices with these strides."""

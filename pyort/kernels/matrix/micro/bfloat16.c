@@ -10,7 +10,9 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
     multiply_floats(LANES / 2, pass, starts, rows, place);
 }
 
-static void widen(const struct pass *pass, int64_t vecs, float *out) { widen_floats(ELEMENT_BFLOAT16, pass, vecs, out); }
+static void widen(const struct pass *pass, int64_t vecs, float *out) {
+    widen_floats(ELEMENT_BFLOAT16, pass, vecs, out);
+}
 
 MICRO_KERNEL(bfloat16) = {
     .descriptor = {.format = "bfloat16", .tile_rows = TILE_ROWS, .panel_width = TILE_WIDTH, .column_step = 2 * LANES,

@@ -10,14 +10,16 @@ struct decoder {
     vec values[16 / LANES], scales[TILE_VECS], zeros[TILE_VECS];
 };
 
-INLINE void start_decoder(int bits, enum decoding decoding, struct decoder *decoder, const struct weight_blocks *blocks) {
+INLINE void start_decoder(int bits, enum decoding decoding, struct decoder *decoder,
+                          const struct weight_blocks *blocks) {
     const ivec codes = (lane_numbers() & ((1 << bits) - 1)) - (decoding == BY_MIDDLE ? 1 << (bits - 1) : 0);
     UNROLLED(v, 16 / LANES)
         decoder->values[v] =
             decoding == BY_CODE_BOOK ? load(blocks->code_book + v * LANES) : __builtin_convertvector(codes, vec);
 }
 
-INLINE void enter_block(enum decoding decoding, struct decoder *decoder, const struct weight_blocks *blocks, int64_t at) {
+INLINE void enter_block(enum decoding decoding, struct decoder *decoder, const struct weight_blocks *blocks,
+                        int64_t at) {
     UNROLLED(v, TILE_VECS) {
         decoder->scales[v] = load(blocks->scales + at + v * LANES);
         if (decoding == BY_ZEROS) decoder->zeros[v] = load(blocks->zeros + at + v * LANES);
@@ -63,7 +65,8 @@ INLINE void decode_pass(int rows, int bits, enum decoding decoding, const struct
     start_decoder(bits, decoding, &decoder, blocks);
     for (int64_t first = pass->first, end = first + pass->depth; first < end; at += TILE_WIDTH, left = blocks->depth) {
         enter_block(decoding, &decoder, blocks, at);
-        UNROLLED(line, (TILE_WIDTH + 15) / 16) __builtin_prefetch(blocks->scales + at + line * 16 + STREAMING_BYTES / 8);
+        UNROLLED(line, (TILE_WIDTH + 15) / 16)
+            __builtin_prefetch(blocks->scales + at + line * 16 + STREAMING_BYTES / 8);
         for (; left && first < end; left -= STEP, first += STEP, step += step_bytes) {
             if (rows) UNROLLED(line, (step_bytes + 63) / 64) __builtin_prefetch(step + STREAMING_BYTES + line * 64);
             UNROLLED(k, STEP) UNROLLED(v, TILE_VECS) {

@@ -2,7 +2,8 @@
 #include "../../simd/wide.h"
 #include "../micro_kernel.h"
 
-INLINE void multiply_tile(int rows, int vecs, struct pass *pass, const char *const starts[], const struct place *place) {
+INLINE void multiply_tile(int rows, int vecs, struct pass *pass, const char *const starts[],
+                          const struct place *place) {
     dvec sums[TILE_ROWS][TILE_VECS], factors[TILE_VECS];
     EACH_SUM(r, v) sums[r][v] = (dvec){0};
     const char *panel = pass->panel, *ahead = pass->ahead;

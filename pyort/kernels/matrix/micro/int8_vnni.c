@@ -1,10 +1,8 @@
 /* The product of uint8 rows and int8 weights, with AVX-512 VNNI or AVX-VNNI. */
+#if defined(__AVX2__)
 #include "../integer_tile.h"
 
-#if defined(FEATURE_VNNI)
-INLINE void multiply_tile(int rows, int vecs, struct pass *pass, const char *const starts[], const struct place *place) {
-    integer_tile sums;
-    start_integer_tile(rows, vecs, sums, 0, pass, starts, place);
+INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[]) {
     const int64_t depth = (pass->depth + 3) & -4, ahead_step = pass->ahead_step;
     const char *panel = pass->panel, *ahead = pass->ahead;
     for (int64_t tap = 0; tap < pass->tap_count; tap++) {
@@ -18,18 +16,15 @@ INLINE void multiply_tile(int rows, int vecs, struct pass *pass, const char *con
         }
     }
     pass->ahead = ahead;
-    end_integer_tile(rows, vecs, sums, pass, place);
 }
 
 static void multiply(struct pass *pass, const char *const starts[], int64_t rows, const struct place *place) {
-    WITH_CONSTANT_TILE(multiply_tile, rows, parts_of(place->width, LANES), pass, starts, place);
+    WITH_CONSTANT_TILE(multiply_integer_tiles, rows, parts_of(place->width, LANES), 0, NULL, pass, starts, place);
 }
 
-MICRO_KERNEL(int8_vnni) = {
-    .descriptor = INTEGER_DESCRIPTOR(.features = FEATURE_VNNI, .tile_rows = TILE_ROWS, .step_depth = 4),
-    .a_size = 1,
-    .multiply = multiply,
-};
+MICRO_KERNEL(int8_vnni) = INTEGER_MICRO_KERNEL(.features = FEATURE_VNNI, .tile_rows = TILE_ROWS, .step_depth = 4);
 #else
+#include "../micro_kernel.h"
+
 MICRO_KERNEL(int8_vnni) = {0};
 #endif

@@ -88,7 +88,8 @@ static bool copy_rows(const struct work *work, struct block *block, int64_t firs
         vec units = splat(0), extras[ROWS][GROUP / LANES] = {0};
         UNROLLED(r, ROWS) {
             const bool is_there = !r || top + r < count;
-            rows[r] = is_there ? gathered(work, (const float *)take_row(product, &cursor), lines + r * padded_depth) : rows[0];
+            rows[r] = is_there ? gathered(work, (const float *)take_row(product, &cursor), lines + r * padded_depth)
+                               : rows[0];
             units[r] = block->units[top + r] = unit_of_row(work, rows[r]);
             unsuited += is_there && isnan(units[r]);
         }

@@ -1,4 +1,4 @@
-/* The product of factors that were rounded to bfloat16, with AVX-512 BF16. An element is a word with two steps of depth. */
+/* The product of factors that were rounded to bfloat16, with AVX-512 BF16. An element has two steps of depth. */
 #if defined(__AVX512F__)
 #include "../float_tile.h"
 

@@ -24,7 +24,8 @@ INLINE void add_step(int rows, int bits, integer_tile sums, const char *const a[
     UNROLLED(v, TILE_VECS) {
         if (bits == 8) {
             UNROLLED(quad, QUADS) UNROLLED(r, rows)
-                sums[r][v] = plus_centered_products(sums[r][v], codes_in(8, step, quad, v), word_at(a[r] + k + 4 * quad));
+                sums[r][v] =
+                    plus_centered_products(sums[r][v], codes_in(8, step, quad, v), word_at(a[r] + k + 4 * quad));
             continue;
         }
         uvec codes[QUADS];

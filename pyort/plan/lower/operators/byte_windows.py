@@ -34,10 +34,11 @@ def _slid(plan: Builder, x: Term, window: Window, padding: Tensor, dtype: DType,
     if prod(window.kernel) > lib.MOST_BYTE_WINDOW_TAPS:
         raise Declined(f"its kernel takes at most {lib.MOST_BYTE_WINDOW_TAPS} taps")
     arguments |= window_arguments(plan.with_dense_axis(x, 1), window)
-    if padding.constant is not None and isinstance(x.shape[1], int):
-        pixel = plan.constant(np.full(x.shape[1], padding.constant))
+    room = x.shape[1] + 4 * plan.kernels.lanes
+    if padding.constant is not None and isinstance(room, int):
+        pixel = plan.constant(np.full(room, padding.constant))
     else:
-        pixel = plan.write(padding, plan.allocate(x.dtype, x.shape[1:2]))
+        pixel = plan.write(padding, plan.allocate(x.dtype, (room,)))
     out = plan.allocate(dtype, (*x.shape[:2], *window.outputs), channels_last(x.ndim))
     plan.call("byte_window", out=out, padding=pixel, element=ELEMENTS[dtype], **arguments)
     return out

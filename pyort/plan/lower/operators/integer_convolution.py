@@ -71,7 +71,9 @@ def _direct(
         image = image if parts.run_depth == weight.shape[1] or image.is_dense(order[-2:]) else plan.dense(image, order)
     arguments = gemm_arguments(image, window.outputs, window, weight.batches, parts.run_depth)
     zeros, biases = for_each_column(plan, weight_zero, filters, -parts.flips), for_each_column(plan, bias, filters)
-    arguments |= factor_arguments(plan, parts, weight.tensor(), x_zero, zeros, biases)
+    arguments |= factor_arguments(
+        plan, parts, weight.tensor(), x_zero, zeros, biases, weight.batches * arguments["rows"]
+    )
     arguments |= {"columns": weight.columns, "batch_columns": weight.columns}
     return IntegerSums(plan, (x.shape[0], filters, *window.outputs), order, arguments)
 

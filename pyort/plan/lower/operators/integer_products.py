@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Shape, identical
+from pyort.graph.dims import Dim, Shape, identical
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
@@ -95,11 +95,16 @@ def factor_arguments(
     a_zero: Tensor | None,
     weight_zeros: Tensor | None,
     bias: Tensor | None,
+    rows: Dim,
 ) -> dict[str, Any]:
-    """Gives the arguments of `gemm` that describe packed weights of 8 bits, and the zero points."""
+    """Gives the arguments of `gemm` that describe packed weights of 8 bits, and the zero points.
+
+    `rows` counts those of all the batches.
+    """
     panels, sums, schedules = parts.parts_of(storage)
     integers = {"a_zero": a_zero, "column_sums": sums, "schedules": schedules, "weight_zeros": weight_zeros}
-    return {"panels": panels, "micro_kernel": parts.micro_kernel.number, "integers": integers | {"bias": bias}}
+    integers |= {"bias": bias, "scratch": weight_zeros and plan.allocate(INT32, (rows,))}
+    return {"panels": panels, "micro_kernel": parts.micro_kernel.number, "integers": integers}
 
 
 def slack_after(parts: IntegerStorage) -> int:
@@ -130,8 +135,10 @@ def integer_product(
     slack = slack_after(parts)
     rows = plan.write(a, plan.allocate(UINT8, a.shape, slack=slack)) if slack else plan.with_dense_axis(a, -1)
     weight_zeros = for_each_column(plan, b_zero, parts.columns, -parts.flips)
-    arguments = factor_arguments(plan, parts, storage, zero, weight_zeros, for_each_column(plan, bias, parts.columns))
-    arguments |= matrix_arguments(plan, rows, b, shape, slack)
+    biases, arguments = for_each_column(plan, bias, parts.columns), matrix_arguments(plan, rows, b, shape, slack)
+    arguments |= factor_arguments(
+        plan, parts, storage, zero, weight_zeros, biases, arguments["batches"] * arguments["rows"]
+    )
     return IntegerSums(plan, shape, tuple(range(len(shape))), arguments, int(b.ndim > 1))
 
 

@@ -171,11 +171,13 @@ def _for_each_gate(plan: Builder, parameter: Term, weight: IntegerPanels) -> Arr
     return np.broadcast_to(parameter.constant.reshape(weight.batches, -1), (weight.batches, weight.columns))
 
 
-def _integer_panels(plan: Builder, weight: IntegerPanels, zeros: Term, a_zero: Tensor | None) -> dict[str, Any]:
+def _integer_panels(
+    plan: Builder, weight: IntegerPanels, zeros: Term, a_zero: Tensor | None, rows: Dim
+) -> dict[str, Any]:
     """Gives the arguments for a weight of 8 bits, with the zero points of each direction after those of the last."""
     flat = _for_each_gate(plan, zeros, weight).reshape(-1)
     weight_zeros = for_each_column(plan, plan.constant(flat), flat.size, -weight.parts.flips)
-    return factor_arguments(plan, weight.parts, weight.tensor(), a_zero, weight_zeros, None)
+    return factor_arguments(plan, weight.parts, weight.tensor(), a_zero, weight_zeros, None, weight.batches * rows)
 
 
 @lowering(
@@ -226,7 +228,7 @@ def dynamic_quantize_lstm(
         batch_columns=width,
         epilogue={"stages": [stage], "stage_count": 1},
         **row_arguments([steps * batch], [weight.depth]),
-        **_integer_panels(plan, weight, weight_zero, zero),
+        **_integer_panels(plan, weight, weight_zero, zero, steps * batch),
     )
     return _run_steps(
         plan,
@@ -237,5 +239,5 @@ def dynamic_quantize_lstm(
         lengths=lengths and plan.dense(lengths),
         cell=lib.CELL_LSTM,
         is_reversed=attributes["direction"] == "reverse",
-        **_integer_panels(plan, recurrence, recurrence_zero, None),
+        **_integer_panels(plan, recurrence, recurrence_zero, None, batch),
     )
