@@ -7,7 +7,8 @@
 #include "driver.h"
 
 /* Adds the products of the rows' bytes and the whole of a panel. */
-INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[]);
+INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[],
+                     const int32_t *schedule);
 
 /* Stores the sums as they are, or else converts them, applies the epilogue and stores floats or bytes. */
 INLINE void end_integer_tile(int rows, int vecs, integer_tile sums, const struct pass *pass,
@@ -26,6 +27,12 @@ INLINE void end_integer_tile(int rows, int vecs, integer_tile sums, const struct
     uint8_t *out = (uint8_t *)place->out;
     const int64_t stride = place->stride, width = place->width;
     UNROLLED(r, rows) store_quantized(out + r * stride, vecs, results[r], width, range);
+}
+
+/* As a call, the many cases of an epilogue take no registers from the loop over tiles. */
+__attribute__((noinline)) static void end_any_tile(int64_t rows, integer_tile sums, const struct pass *pass,
+                                                   const struct place *place) {
+    WITH_CONSTANT_TILE(end_integer_tile, rows, parts_of(place->width, LANES), sums, pass, place);
 }
 
 /* Scales the sums and stores them as bytes. Rows of two whole vectors share their conversions in twos. */
@@ -48,23 +55,23 @@ INLINE bool only_requantizes(const struct pass *pass) {
            epilogue->stages[0].scale && !epilogue->residual && !epilogue->clamps;
 }
 
-/* Computes the pass's tiles. `add_pass` takes `a_offset` off each byte of `a`, and adds any `excess` to each column.
+/* Computes the pass's tiles. `add_pass` takes `a_offset` off each byte of `a`, and may follow a `schedule`.
  * In shallow layers a tile has little arithmetic, so all that the tiles share is settled before them. */
-INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const int32_t *excess, struct pass *pass,
+INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const int32_t *schedule, struct pass *pass,
                                    const char *const starts[], const struct place *first) {
     const struct gemm_arguments *job = pass->job;
     const struct integer_factors *factors = &job->integers;
     const uint32_t a_zero = factors->a_zero ? *factors->a_zero : 0;
     const int32_t *row_sums = factors->weight_zeros ? factors->scratch + pass->first_row_sum + first->row : NULL;
     const bool requantizes = first->width == vecs * LANES && only_requantizes(pass);
-    const struct byte_range range = byte_range_of(pass->element, job->epilogue.zero_point);
+    struct byte_range range = byte_range_of(pass->element, job->epilogue.zero_point);
     const int64_t a_step = rows * job->row_strides[0], out_step = rows * first->stride * size_of_result(pass->element);
     struct place place = *first;
     uvec begins[TILE_VECS], zeros[TILE_VECS];
     vec scales[TILE_VECS];
     UNROLLED(v, vecs) {
         begins[v] = (uvec)load(factors->column_sums + pass->channel + v * LANES) * (a_offset - a_zero);
-        if (excess) begins[v] -= (uvec)load(excess + v * LANES);
+        if (schedule) begins[v] -= (uvec)load(schedule + v * LANES);
         if (factors->bias) begins[v] += (uvec)load_in_row(factors->bias + place.column, v, vecs, place.width);
         zeros[v] = row_sums ? (uvec)load_in_row(factors->weight_zeros + place.column, v, vecs, place.width) : (uvec){0};
         scales[v] = requantizes ? load(job->epilogue.stages[0].scale + place.column + v * LANES) : splat(0);
@@ -80,10 +87,15 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
             EACH_SUM(r, v) sums[r][v] -= zeros[v] * (uint32_t)row_sums[r];
             row_sums += rows;
         }
-        add_pass(rows, vecs, sums, pass, a);
-        __asm__ volatile("" : "+m"(scales));
-        if (requantizes) requantize_tile(rows, vecs, sums, scales, range, (uint8_t *)place.out, place.stride);
-        else end_integer_tile(rows, vecs, sums, pass, &place);
+        add_pass(rows, vecs, sums, pass, a, schedule);
+        __asm__ volatile("" : "+m"(scales), "+m"(range));
+        if (requantizes) {
+            requantize_tile(rows, vecs, sums, scales, range, (uint8_t *)place.out, place.stride);
+        } else {
+            integer_tile stored;
+            EACH_SUM(r, v) stored[r][v] = sums[r][v];
+            end_any_tile(rows, stored, pass, &place);
+        }
         UNROLLED(r, rows) a[r] += a_step;
         place.row += rows, place.out = (float *)((char *)place.out + out_step);
     }

@@ -43,6 +43,7 @@ INLINE void multiply_rounded_tile(int rows, int bits, struct pass *pass, const c
         do {
             UNROLLED(line, fetched_lines) __builtin_prefetch(ahead + line * 64, 0, 2);
             add_step(rows, bits, sums, a, k, step);
+            __asm__("" : "+r"(k)); /* or else each word of each row gets a pointer of its own */
             step += step_bytes, ahead += ahead_step;
         } while ((k += STEP) < end);
         UNROLLED(line, (TILE_WIDTH + 15) / 16) __builtin_prefetch(scales + line * 16 + STREAMING_BYTES / 8, 0, 2);

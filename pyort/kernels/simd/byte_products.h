@@ -29,15 +29,14 @@ INLINE uvec widened_products(uvec a, uvec b) {
            paired_products((pairs)((unsigned_pairs)a >> 8), (pairs)b >> 8);
 }
 
-/* Adds both halves of each lane to its sum. AVX2 has no register to spare for the ones. */
+/* Adds both halves of each lane to its sum. As assembly, the additions stay in their order and their registers. */
 INLINE uvec plus_halves(uvec sum, pairs halves) {
 #if defined(__AVX512F__)
     sum += paired_products(halves, (pairs){0} + 1);
     __asm__ volatile("" : "+v"(sum));
     return sum;
 #elif defined(__AVX2__)
-    static const pairs ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-    __asm__ volatile("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "+v"(halves) : "m"(ones));
+    __asm__ volatile("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "+v"(halves) : "v"((pairs){0} + 1));
     return sum;
 #else
     return sum + paired_products(halves, (pairs){0} + 1);

@@ -57,11 +57,12 @@ INLINE void add_taps(enum byte_window_kind kind, int missing, uvec sums[4], cons
             }
 #endif
             sums[v] += paired_products((pairs)zipped_bytes(first, (uvec){0}, quarter), (pairs)factors);
+            sums[v] = (uvec)opaque((vec)sums[v]); /* or else the compiler gathers all the products first */
         }
     }
 }
 
-INLINE void store_sums(int32_t *out, const uvec sums[4], int64_t count) {
+__attribute__((noinline)) static void store_sums(int32_t *out, const uvec sums[4], int64_t count) {
     _Alignas(64) int32_t ordered[CHANNELS];
     UNROLLED(group, LANES / 4) UNROLLED(v, 4)
         memcpy(ordered + 16 * group + 4 * v, (const char *)&sums[v] + 16 * group, 16);
@@ -69,44 +70,59 @@ INLINE void store_sums(int32_t *out, const uvec sums[4], int64_t count) {
         store_part((float *)out + i, load(ordered + i), smaller(count - i, LANES));
 }
 
+/* The job, and what its tiles share. */
+struct work {
+    struct byte_window_arguments job;
+    struct byte_range range;
+    const uint8_t *last_roomy_corner;
+    int64_t taps, offsets[MOST_BYTE_WINDOW_TAPS + 2];
+};
+
 /* Computes the channels from `channel` on. `places` has where each position's results begin.
  * If it `loads_whole` vectors, the last may reach past the pixel's channels. */
-INLINE void compute_tile(enum byte_window_kind kind, bool is_inside, bool loads_whole,
-                         const struct byte_window_arguments *job, const struct view *view, int64_t channel,
+INLINE void compute_tile(enum byte_window_kind kind, int64_t taps, bool is_inside, bool loads_whole,
+                         const struct work *work, const struct view *view, int64_t channel,
                          const int64_t places[PIXELS]) {
-    const int64_t count = smaller(job->channels - channel, CHANNELS), taps = job->kernel[X] * job->kernel[Y];
-    const struct byte_range range = byte_range_of(job->element, job->zero_point);
+    const struct byte_window_arguments *job = &work->job;
+    const int64_t count = smaller(job->channels - channel, CHANNELS);
     uvec results[PIXELS] = {0};
 #define LOAD(tap, pixel) load_tap(is_inside, loads_whole, view, tap, pixel, channel, count)
     if (kind == BYTES_MAXIMUM) {
         for (int64_t tap = 0; tap < taps; tap++)
-            UNROLLED(p, PIXELS) results[p] = larger_bytes(results[p], LOAD(tap, p) ^ range.flips);
-        UNROLLED(p, PIXELS) results[p] ^= range.flips;
+            UNROLLED(p, PIXELS) results[p] = larger_bytes(results[p], LOAD(tap, p) ^ work->range.flips);
+        UNROLLED(p, PIXELS) results[p] ^= work->range.flips;
     } else {
         const int together = kind == BYTES_BY_FOURS ? 4 : 2;
         const char *weights = (const char *)job->weights + channel * 4 * ((taps + together - 1) / (uint64_t)together);
         uvec sums[PIXELS][4], x[4];
         UNROLLED(p, PIXELS) UNROLLED(v, 4) sums[p][v] = (uvec)load(job->starts + channel + v * LANES);
+#define ADD_TAPS(tap)                                    \
+    UNROLLED(p, PIXELS) {                                \
+        UNROLLED(k, together) x[k] = LOAD((tap) + k, p); \
+        add_taps(kind, 0, sums[p], x, weights + (tap) * 4 / together * sizeof(vec)); \
+    }
         int64_t tap = 0;
-        for (; tap + 1 < taps; tap += together, weights += 4 * sizeof(vec))
-            UNROLLED(p, PIXELS) {
-                UNROLLED(k, together) x[k] = LOAD(tap + k, p);
-                add_taps(kind, 0, sums[p], x, weights);
-            }
+        if (__builtin_constant_p(taps)) {
+            UNROLLED(turn, taps / together) ADD_TAPS(turn * together);
+            tap = taps / together * together;
+        }
+        for (; tap + 1 < taps; tap += together) ADD_TAPS(tap);
         if (tap < taps) /* An odd square leaves one tap. */
             UNROLLED(p, PIXELS) {
                 x[0] = x[1] = LOAD(tap, p);
-                add_taps(kind, together - 1, sums[p], x, weights);
+                add_taps(kind, together - 1, sums[p], x, weights + tap * 4 / together * sizeof(vec));
             }
         if (job->element == ELEMENT_INT32) {
-            UNROLLED(p, PIXELS) store_sums((int32_t *)job->out + places[p] + channel, sums[p], count);
+            UNROLLED(p, PIXELS)
+                store_sums((int32_t *)job->out + places[p] + channel,
+                           (uvec[]){sums[p][0], sums[p][1], sums[p][2], sums[p][3]}, count);
             return;
         }
         UNROLLED(p, PIXELS) {
             vec steps[4];
             UNROLLED(v, 4)
                 steps[v] = __builtin_convertvector((ivec)sums[p][v], vec) * load(job->scales + channel + v * LANES);
-            results[p] = quantized_by_fours(steps, range);
+            results[p] = quantized_by_fours(steps, work->range);
         }
     }
     UNROLLED(p, PIXELS) {
@@ -115,19 +131,16 @@ INLINE void compute_tile(enum byte_window_kind kind, bool is_inside, bool loads_
     }
 }
 
-INLINE void compute_positions(enum byte_window_kind kind, bool is_inside, const struct byte_window_arguments *job,
+INLINE void compute_positions(enum byte_window_kind kind, bool is_inside, const struct work *work,
                               const struct view *view, const int64_t places[PIXELS]) {
-    const int64_t whole = view->has_room ? job->channels : job->channels & -CHANNELS;
+    const int64_t channels = work->job.channels, whole = view->has_room ? channels : channels & -CHANNELS;
     int64_t channel = 0;
-    for (; channel < whole; channel += CHANNELS) compute_tile(kind, is_inside, true, job, view, channel, places);
-    if (channel < job->channels) compute_tile(kind, is_inside, false, job, view, channel, places);
+    if (work->taps == 9)
+        for (; channel < whole; channel += CHANNELS) compute_tile(kind, 9, is_inside, true, work, view, channel, places);
+    for (; channel < whole; channel += CHANNELS)
+        compute_tile(kind, work->taps, is_inside, true, work, view, channel, places);
+    if (channel < channels) compute_tile(kind, work->taps, is_inside, false, work, view, channel, places);
 }
-
-struct work {
-    const struct byte_window_arguments *job;
-    const uint8_t *last_roomy_corner;
-    int64_t offsets[MOST_BYTE_WINDOW_TAPS + 2];
-};
 
 INLINE bool is_within(const struct byte_window_arguments *job, int axis, int64_t index) {
     return (uint64_t)index < (uint64_t)job->inputs[axis];
@@ -135,7 +148,7 @@ INLINE bool is_within(const struct byte_window_arguments *job, int axis, int64_t
 
 INLINE void compute_row(enum byte_window_kind kind, const struct work *work, const int64_t position[MAX_AXES],
                         int64_t count) {
-    const struct byte_window_arguments *job = work->job;
+    const struct byte_window_arguments *job = &work->job;
     const int64_t top = position[1] * job->strides[Y] - job->begins[Y], end = position[0] + count;
     const int64_t reach = (job->kernel[X] - 1) * job->dilations[X];
     const int64_t row = (position[2] * job->positions[Y] + position[1]) * job->positions[X];
@@ -152,7 +165,7 @@ INLINE void compute_row(enum byte_window_kind kind, const struct work *work, con
         }
         view.has_room = view.corners[PIXELS - 1] <= work->last_roomy_corner;
         if (has_rows && lefts[0] >= 0 && is_within(job, X, lefts[PIXELS - 1] + reach)) {
-            compute_positions(kind, true, job, &view, places);
+            compute_positions(kind, true, work, &view, places);
             continue;
         }
         int64_t tap = 0;
@@ -165,16 +178,16 @@ INLINE void compute_row(enum byte_window_kind kind, const struct work *work, con
                                             : job->padding;
         }
         for (; tap % 4; tap++) UNROLLED(p, PIXELS) view.taps[tap][p] = job->padding;
-        compute_positions(kind, false, job, &view, places);
+        compute_positions(kind, false, work, &view, places);
     }
 }
 
 static bool compute_block(const void *context, const int64_t position[MAX_AXES], int64_t count, int64_t one) {
     (void)one;
     const struct work *work = context;
-    if (work->job->kind == BYTES_MAXIMUM) compute_row(BYTES_MAXIMUM, work, position, count);
+    if (work->job.kind == BYTES_MAXIMUM) compute_row(BYTES_MAXIMUM, work, position, count);
 #if defined(FEATURE_VNNI)
-    else if (work->job->kind == BYTES_BY_FOURS) compute_row(BYTES_BY_FOURS, work, position, count);
+    else if (work->job.kind == BYTES_BY_FOURS) compute_row(BYTES_BY_FOURS, work, position, count);
 #endif
     else compute_row(BYTES_BY_TWOS, work, position, count);
     return true;
@@ -184,11 +197,12 @@ KERNEL(byte_window) {
     const struct byte_window_arguments *job = arguments;
     struct work work;
     int64_t taps = 0;
-    work.job = job;
+    work.job = *job, work.range = byte_range_of(job->element, job->zero_point);
     for (int64_t y = 0; y < job->kernel[Y]; y++)
         for (int64_t x = 0; x < job->kernel[X]; x++)
             work.offsets[taps++] =
                 y * job->dilations[Y] * job->x_strides[Y] + x * job->dilations[X] * job->x_strides[X];
+    work.taps = taps;
     const int64_t last_pixel = (job->inputs[X] - 1) * job->x_strides[X] + (job->inputs[Y] - 1) * job->x_strides[Y] +
                                (job->batches - 1) * job->x_strides[2];
     const bool goes_forwards = job->x_strides[X] >= 0 && job->x_strides[Y] >= 0 && job->x_strides[2] >= 0;

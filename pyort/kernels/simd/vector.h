@@ -48,9 +48,14 @@ INLINE void store(float *target, vec x) {
 
 /* Four bytes, in every lane. */
 INLINE uvec word_at(const void *bytes) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    /* On AMD's processors, only the instruction for floats does without an arithmetic unit. */
+    return (uvec)_mm256_set1_ps(*(const unaligned_float *)bytes);
+#else
     uint32_t word;
     memcpy(&word, bytes, sizeof word);
     return word + (uvec){0};
+#endif
 }
 
 INLINE ivec lane_numbers(void) {

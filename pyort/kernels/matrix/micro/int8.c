@@ -32,21 +32,27 @@ INLINE const int32_t *schedule_of(const struct pass *pass) {
     return pass->job->integers.schedules + (uint64_t)pass->channel / LANES * size;
 }
 
-INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[]) {
+INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[],
+                     const int32_t *schedule) {
     const int64_t steps = (pass->depth + 3) >> 2, step_bytes = vecs * sizeof(vec), ahead_step = pass->ahead_step;
-    const int32_t *ends = schedule_of(pass) + vecs * LANES;
+    const int32_t *ends = schedule + vecs * LANES;
     const char *panel = pass->panel, *ahead = pass->ahead;
-    for (int64_t tap = 0; tap < pass->tap_count; tap++, panel += steps * step_bytes, ends += METHODS + steps) {
+    const int64_t *tap = pass->taps;
+    do {
         const char *a[TILE_ROWS];
-        UNROLLED(r, rows) a[r] = starts[r] + pass->taps[tap];
-        const int32_t *list = ends + METHODS, *step = list;
+        UNROLLED(r, rows) a[r] = starts[r] + *tap;
+        int64_t index = 0;
         UNROLLED(method, METHODS)
-            for (const int32_t *end = list + ends[method]; step < end; step++) {
+            for (; index < ends[method]; index++) {
+                const int64_t step = ends[METHODS + index];
                 __builtin_prefetch(ahead, 0, 2);
                 ahead += method == TWO_STEPS ? 2 * ahead_step : ahead_step;
-                add_products(rows, vecs, method, sums, a, *step * 4ll, panel + *step * step_bytes);
+                add_products(rows, vecs, method, sums, a, step * 4, panel + step * step_bytes);
+                /* Left to itself, the compiler works out where each loop ends, which is dear for short lists. */
+                __asm__("" : "+r"(ahead), "+r"(index));
             }
-    }
+        panel += steps * step_bytes, ends += METHODS + steps;
+    } while (++tap < pass->taps + pass->tap_count);
     pass->ahead = ahead;
 }
 

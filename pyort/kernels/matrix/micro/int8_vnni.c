@@ -2,7 +2,8 @@
 #if defined(__AVX2__)
 #include "../integer_tile.h"
 
-INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[]) {
+INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[],
+                     __attribute__((unused)) const int32_t *schedule) {
     const int64_t depth = (pass->depth + 3) & -4, ahead_step = pass->ahead_step;
     const char *panel = pass->panel, *ahead = pass->ahead;
     for (int64_t tap = 0; tap < pass->tap_count; tap++) {
