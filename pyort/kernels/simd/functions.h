@@ -35,10 +35,14 @@ INLINE vec lifted_power_of_two(vec x, float lift) {
            (vec)((uvec)sum << 23);
 }
 
+/* e^r, for r within half of ln 2 from 0. */
+#define EXPONENTIAL_NEAR_ZERO(r) \
+    POLYNOMIAL(r, 0.00138436531f, 0.0083741552f, 0.041668002f, 0.166664313f, 0.499999942f, 1, 1)
+
 /* factor * e^(x + rest), for x from -120 to 89 and a small `rest`. Only the last step may round to a subnormal. */
 INLINE vec scaled_exponential(vec factor, vec x, vec rest) {
     vec n = nearest_whole(x * LOG2_E), r = x - n * 0.693359375f + (n * 2.12194440e-4f + rest);
-    vec y = factor * POLYNOMIAL(r, 0.00138436531f, 0.0083741552f, 0.041668002f, 0.166664313f, 0.499999942f, 1, 1);
+    vec y = factor * EXPONENTIAL_NEAR_ZERO(r);
 #if defined(__AVX512F__)
     return scaled_by_power(y, n);
 #else
@@ -64,15 +68,22 @@ INLINE vec logarithm(vec x) {
     return choose(x == INFINITY, x, y);
 }
 
-/* From 20 on the result is 1, and needs no slow subnormal on the way. */
+/* 1 + e^x, for x from -87 to 87. The power of 2 is then a normal number, and takes one step to make. */
+INLINE vec one_plus_exponential(vec x) {
+    const float shifter = 0x1.8p23f + 127;
+    const vec sum = x * LOG2_E + shifter, n = sum - shifter, r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    return EXPONENTIAL_NEAR_ZERO(r) * (vec)((uvec)sum << 23) + 1;
+}
+
+/* From 20 on the result is 1. Below -87 it is e^x, which is soon subnormal. */
 INLINE vec sigmoid(vec x) {
-    const vec small = exponential(-absolute(at_most(x, splat(20))));
-    return if_less(x, splat(0), small, splat(1)) / (1 + small);
+    const vec least = splat(-87), y = 1 / one_plus_exponential(-at_most(at_least(x, least), splat(20)));
+    return __builtin_expect(any_lane(x < least), 0) ? if_less(x, least, exponential(x), y) : y;
 }
 
 INLINE vec hyperbolic_tangent(vec x) {
     vec size = absolute(x);
-    vec far = 1 - 2 / (scaled_exponential(splat(1), at_most(2 * size, splat(40)), -splat(0)) + 1);
+    vec far = 1 - 2 / one_plus_exponential(at_most(2 * size, splat(40)));
     vec near = size * POLYNOMIAL(x * x, -0.00571704653f, 0.0206505884f, -0.0537434984f, 0.133314913f, -0.333332839f, 1);
     return with_sign_of(if_less(size, splat(0.625f), near, far), x);
 }
