@@ -30,7 +30,7 @@ INLINE uvec sums_of_signed_bytes(uvec words) {
 static enum method method_for(const int8_t *word, int64_t vecs) {
     if (fit(word, 1, vecs)) return ONE_STEP;
     for (int64_t v = 0; v < vecs; v++)
-        if (any_lane((ivec)(((pairs)load(word + v * sizeof(vec)) & 255) == 128) != 0)) return WIDENED;
+        if (any_lane((ivec)(((pairs)load(word + v * sizeof(vec)) & 255) == 128) != 0)) return SPLIT;
     return FLIPPED;
 }
 

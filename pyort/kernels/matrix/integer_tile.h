@@ -71,7 +71,6 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
     vec scales[TILE_VECS];
     UNROLLED(v, vecs) {
         begins[v] = (uvec)load(factors->column_sums + pass->channel + v * LANES) * (a_offset - a_zero);
-        if (schedule) begins[v] -= (uvec)load(schedule + v * LANES);
         if (factors->bias) begins[v] += (uvec)load_in_row(factors->bias + place.column, v, vecs, place.width);
         zeros[v] = row_sums ? (uvec)load_in_row(factors->weight_zeros + place.column, v, vecs, place.width) : (uvec){0};
         scales[v] = requantizes ? load(job->epilogue.stages[0].scale + place.column + v * LANES) : splat(0);

@@ -10,7 +10,7 @@ enum method {
     TWO_STEPS, /* The products of this step and the next fit together. */
     ONE_STEP,  /* The products of this step fit. */
     FLIPPED,   /* They fit once two neighbours have opposite signs: a * w is (255 - a) * -w + 255 * w. */
-    WIDENED,   /* A weight that FLIPPED would negate is -128. */
+    SPLIT,     /* A weight is -128, which can't be negated. The top bits of `a` are multiplied apart. */
     METHODS
 };
 _Static_assert(METHODS == (int)SCHEDULE_LISTS, "The planner makes room for the lists.");

@@ -23,12 +23,6 @@ INLINE pairs byte_products(uvec a, uvec b) {
 #endif
 }
 
-/* In each lane, the sum of the four products of unsigned and signed bytes, whatever they are. */
-INLINE uvec widened_products(uvec a, uvec b) {
-    return paired_products((pairs)((unsigned_pairs)a & 255), (pairs)((unsigned_pairs)b << 8) >> 8) +
-           paired_products((pairs)((unsigned_pairs)a >> 8), (pairs)b >> 8);
-}
-
 /* Adds both halves of each lane to its sum. As assembly, the additions stay in their order and their registers. */
 INLINE uvec plus_halves(uvec sum, pairs halves) {
 #if defined(__AVX512F__)
@@ -53,7 +47,8 @@ INLINE uvec plus_halves(uvec sum, pairs halves) {
 #define VNNI_ENCODING "%{vex%} "
 #endif
 
-/* Adds `widened_products` in one instruction. It is assembly, because the rest of the build must run without VNNI. */
+/* Adds four products of unsigned and signed bytes to each lane. It is assembly, because the rest of the build must run
+ * without VNNI. */
 INLINE uvec plus_dot_products(uvec sum, uvec a, uvec b) {
     __asm__ volatile(VNNI_ENCODING "vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;

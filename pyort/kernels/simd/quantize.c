@@ -1,4 +1,5 @@
 /* Quantizes to uint8 over the range that the values really have. */
+#include "bytes.h"
 #include "expression.h"
 
 enum { MOST_PARTS = 32, LEAST_PART = 12288 };
@@ -51,10 +52,15 @@ static void quantize_part(const void *context, int64_t task, int thread) {
     int64_t i = task * work->part, end = smaller(i + work->part, job->count);
 #if defined(__FMA__)
     /* One correction makes the product with the inverse the exact quotient, at a third of a division's cost. */
+    const struct byte_range range = byte_range_of(ELEMENT_UINT8, *job->out_zero);
     if (scale > 0x1p-60f && scale < 0x1p60f)
-        for (const float inverse = 1 / scale; i + LANES <= end; i += LANES) {
-            vec values = load(x + i), guess = values * inverse;
-            store_bytes(out + i, saturated(rounded(guess + (values - guess * scale) * inverse) + zero), LANES);
+        for (const float inverse = 1 / scale; i + 4 * LANES <= end; i += 4 * LANES) {
+            vec steps[4];
+            UNROLLED(v, 4) {
+                const vec values = load(x + i + v * LANES), guess = values * inverse;
+                steps[v] = guess + (values - guess * scale) * inverse;
+            }
+            store((float *)(out + i), (vec)quantized_in_order(steps, range));
         }
 #endif
     for (; i < end; i += LANES) {

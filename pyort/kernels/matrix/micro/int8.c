@@ -17,8 +17,9 @@ INLINE void add_products(int rows, int vecs, enum method method, integer_tile su
     }
     EACH_SUM(r, v) {
         const uvec x = word_at(a[r] + k);
-        if (method == WIDENED) {
-            sums[r][v] += widened_products(x, factors[v]);
+        if (method == SPLIT) {
+            sums[r][v] = plus_halves(sums[r][v], byte_products(x & 0x7F7F7F7F, factors[v]));
+            sums[r][v] = plus_halves(sums[r][v], byte_products(x & 0x80808080, factors[v]));
             continue;
         }
         pairs halves = byte_products(method == FLIPPED ? x ^ others[v] : x, factors[v]);
@@ -26,6 +27,9 @@ INLINE void add_products(int rows, int vecs, enum method method, integer_tile su
         sums[r][v] = plus_halves(sums[r][v], halves);
     }
 }
+
+/* One row doesn't repay flipping the weights. */
+INLINE bool flips(int rows) { return rows > 1; }
 
 INLINE const int32_t *schedule_of(const struct pass *pass) {
     const int64_t size = schedule_size(pass->tap_count, (pass->depth + 3) >> 2);
@@ -36,6 +40,7 @@ INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, c
                      const int32_t *schedule) {
     const int64_t steps = (pass->depth + 3) >> 2, step_bytes = vecs * sizeof(vec), ahead_step = pass->ahead_step;
     const int32_t *ends = schedule + vecs * LANES;
+    if (flips(rows)) EACH_SUM(r, v) sums[r][v] -= (uvec)load(schedule + v * LANES);
     const char *panel = pass->panel, *ahead = pass->ahead;
     const int64_t *tap = pass->taps;
     do {
@@ -44,10 +49,11 @@ INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, c
         int64_t index = 0;
         UNROLLED(method, METHODS)
             for (; index < ends[method]; index++) {
+                const enum method taken = method == FLIPPED && !flips(rows) ? SPLIT : method;
                 const int64_t step = ends[METHODS + index];
                 __builtin_prefetch(ahead, 0, 2);
                 ahead += method == TWO_STEPS ? 2 * ahead_step : ahead_step;
-                add_products(rows, vecs, method, sums, a, step * 4, panel + step * step_bytes);
+                add_products(rows, vecs, taken, sums, a, step * 4, panel + step * step_bytes);
                 /* Left to itself, the compiler works out where each loop ends, which is dear for short lists. */
                 __asm__("" : "+r"(ahead), "+r"(index));
             }
