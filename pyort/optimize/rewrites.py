@@ -14,7 +14,8 @@ import numpy as np
 
 from pyort.graph.ir import Node, Value
 from pyort.memory.element_types import FLOAT32
-from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, rewrite
+from pyort.ops.microsoft import MICROSOFT
+from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, computed, rewrite
 
 X = Input("x")
 
@@ -107,12 +108,30 @@ def _scaled(value: Pattern, name: str) -> Pattern:
     return Op("Mul", value, Number(name=f"{name}_factor")) | Op("Div", value, Number(name=f"{name}_divisor")) | value
 
 
-_SCORES = _scaled(Op("MatMul", _scaled(Input("queries"), "query"), _scaled(Input("keys"), "key")), "score")
+def _product(a: Pattern, b: Pattern, fused_name: str) -> Pattern:
+    """Gives the pattern of a MatMul, or of the FusedMatMul that ONNX Runtime's optimizer has made of one."""
+    return Op("MatMul", a, b) | Op("FusedMatMul", a, b, domain=MICROSOFT, name=fused_name)
+
+
+def _factor_of(fused: Node | None, side: str, factor: Value) -> Value | None:
+    """Gives a factor, "A" or "B", as the product multiplies it. It is None if that takes a rank that is not known."""
+    flags = (fused.attributes[f"trans{side}"], fused.attributes[f"transBatch{side}"]) if fused else (0, 0)
+    if not any(flags):
+        return factor
+    if factor.fact.known_shape is None:
+        return None
+    from pyort.ops.microsoft.fused import factor_axes  # Other models load without that domain's operators.
+
+    order = tuple(factor_axes(factor.fact.ndim, *flags))
+    return computed(Node("Transpose", [factor], [], {"perm": order}, domain="", version=21))
+
+
+_SCORES = _scaled(_product(_scaled(Input("queries"), "query"), _scaled(Input("keys"), "key"), "scoring"), "score")
 _WEIGHTS = Op("Softmax", Op("Add", _SCORES, Input("mask")) | _SCORES, name="softmax")
 
 
 @rewrite(
-    Op("MatMul", _WEIGHTS | Op("Where", Op("IsNaN", Input("tested")), Number(0), _WEIGHTS), Input("values")),
+    _product(_WEIGHTS | Op("Where", Op("IsNaN", Input("tested")), Number(0), _WEIGHTS), Input("values"), "mixing"),
     dtype=FLOAT32,
 )
 def attention(
@@ -122,6 +141,8 @@ def attention(
     softmax: Node,
     mask: Value | None = None,
     tested: Value | None = None,
+    scoring: Node | None = None,
+    mixing: Node | None = None,
     **scales: float,
 ) -> Node | Unsuited:
     """Restores softmax(queries @ keys + mask) @ values. All of its scales become one."""
@@ -130,10 +151,16 @@ def attention(
     rank = len(softmax.writes()[0].fact.known_shape or ())
     if softmax.attributes["axis"] not in (-1, rank - 1):
         return Unsuited("its Softmax is not known to be along the last axis")
+    if mixing and (mixing.attributes["transA"] or mixing.attributes["transBatchA"] or mixing.attributes["alpha"] != 1):
+        return Unsuited("its last product transposes or scales the weights")
+    factors = _factor_of(scoring, "A", queries), _factor_of(scoring, "B", keys), _factor_of(mixing, "B", values)
+    if None in factors:
+        return Unsuited("it transposes a factor whose rank is not known")
+    scales["fused_factor"] = scoring.attributes["alpha"] if scoring else 1.0
     if not all(1e-9 < abs(number) < 1e9 for number in scales.values()):
         return Unsuited("a scale is extreme")
     scale = math.prod(number if name.endswith("factor") else 1 / number for name, number in scales.items())
-    return Node("ScaledAttention", [queries, keys, values, mask], [], {"scale": scale, "zeroes_nan": int(bool(tested))})
+    return Node("ScaledAttention", [*factors, mask], [], {"scale": scale, "zeroes_nan": int(bool(tested))})
 
 
 REWRITES = (gelu, swish, hard_swish, layer_normalization, root_mean_square_normalization, attention)

@@ -53,3 +53,27 @@ def test_an_inner_value_that_is_needed_elsewhere_stops_a_rewrite():
     model, feeds = model_of(CASES[0][1], outputs=("y", "b"))
     assert "gelu" not in applied(model)
     assert_native(model, feeds)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "mixing", "applies"),
+    [
+        ({"alpha": 0.25}, {}, True),
+        ({"alpha": 0.25, "transA": 1, "transB": 1}, {"transB": 1}, True),
+        ({"transBatchA": 1, "transBatchB": 1, "transB": 1}, {}, True),
+        ({}, {"alpha": 2.0}, False),
+        ({}, {"transA": 1}, False),
+    ],
+)
+def test_attention_of_fused_products(scoring, mixing, applies):
+    nodes = [
+        make_node("FusedMatMul", ["queries", "keys"], ["scores"], domain="com.microsoft", **scoring),
+        make_node("Softmax", ["scores"], ["weights"]),
+        make_node("FusedMatMul", ["weights", "values"], ["y"], domain="com.microsoft", **mixing),
+    ]
+    feeds = dict(zip(("queries", "keys", "values"), normal(3, 2, 6, 6, 6)))
+    if "transBatchA" in scoring:
+        feeds |= {name: feeds[name].transpose(2, 0, 1, 3).copy() for name in ("queries", "keys")}
+    model = make_model(nodes, feeds, ["y"])
+    assert ("attention" in applied(model)) == applies
+    assert_native(model, feeds)
