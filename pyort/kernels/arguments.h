@@ -459,3 +459,16 @@ struct window_arguments {
     int64_t inputs[2], positions[2], kernel[2], strides[2], dilations[2], begins[2], counted_from[2], counted_to[2];
     struct epilogue epilogue;
 };
+
+/* Turns the first `pairs` pairs of channels in each row of `depth`, and copies the others. `sizes` counts the rows. A
+ * row's position is the sum of its element of `positions`, if given, and of its offset by `counting_strides`.
+ * Its angles lie at its offset by `angle_strides`, plus `angle_row_stride` for each position. Fails unless the position
+ * is from 0 up to `angle_rows`. */
+struct rotate_arguments {
+    const float *x, *cos, *sin;
+    const void *positions;
+    float *out;
+    int64_t sizes[MAX_AXES], x_strides[MAX_AXES], result_strides[MAX_AXES];
+    int64_t position_strides[MAX_AXES], counting_strides[MAX_AXES], angle_strides[MAX_AXES];
+    int64_t position_element, angle_rows, angle_row_stride, depth, pairs, is_interleaved;
+};

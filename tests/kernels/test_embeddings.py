@@ -110,3 +110,11 @@ def test_rotation_from_a_first_position(shape):
 def test_rotation_by_angles_for_each_token(shape):
     angles = np.cos(normal(*shape)), np.sin(normal(*shape))
     assert_native_node("RotaryEmbedding", rotary_input(2, 5, False), *angles, num_heads=3, opset=23, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize("pairs", [8, 32, 37])
+def test_rotation_of_wide_heads(interleaved, pairs):
+    angles, positions = normal(90, pairs), whole(np.int64, 2, 70, within=(0, 89))
+    inputs = normal(2, 70, 3 * 2 * pairs), positions, np.cos(angles), np.sin(angles)
+    assert_native_node("RotaryEmbedding", *inputs, interleaved=interleaved, rtol=0, atol=0, **MICROSOFT)
