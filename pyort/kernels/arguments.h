@@ -472,3 +472,14 @@ struct rotate_arguments {
     int64_t position_strides[MAX_AXES], counting_strides[MAX_AXES], angle_strides[MAX_AXES];
     int64_t position_element, angle_rows, angle_row_stride, depth, pairs, is_interleaved;
 };
+
+/* Dequantizes the slices of a table [length, rows, width] that `indices` name. An index out of bounds gives zeros. Each
+ * row has a scale for every `block_size` fields. Its fields, and its `zeros` if given, are packed into whole bytes from
+ * the lowest bits on. A block takes whole bytes too. */
+struct gather_blocks_arguments {
+    const uint8_t *table, *zeros;
+    const float *scales;
+    const void *indices;
+    float *out;
+    int64_t index_element, count, length, rows, width, block_size, bits;
+};

@@ -15,7 +15,7 @@ from pyort.plan.select.weights import WeightStore
 from pyort.plan.target import Fusion, Target
 
 CPU_PROVIDER = "CPUExecutionProvider"
-_QUANTIZED = frozenset(("QuantizeLinear", "DequantizeLinear", "QLinearConv", "QLinearMatMul", "QGemm"))
+_QUANTIZED = ("QuantizeLinear", "DequantizeLinear", "QLinear", "QGemm", "GatherBlockQuantized")  # Names start so.
 
 
 class CpuProvider:
@@ -65,4 +65,4 @@ class CpuProvider:
 
 
 def _is_quantized(graph: Graph) -> bool:
-    return any(node.op_type in _QUANTIZED for each in graph.with_subgraphs() for node in each.nodes)
+    return any(node.op_type.startswith(_QUANTIZED) for each in graph.with_subgraphs() for node in each.nodes)

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx.helper import make_node
+from onnx import TensorProto
+from onnx.helper import make_node, tensor_dtype_to_np_dtype
 
 from pyort.base.errors import OrtError
 from support.engine import assert_native, assert_native_node, dynamic_model, normal, whole
@@ -118,3 +119,36 @@ def test_rotation_of_wide_heads(interleaved, pairs):
     angles, positions = normal(90, pairs), whole(np.int64, 2, 70, within=(0, 89))
     inputs = normal(2, 70, 3 * 2 * pairs), positions, np.cos(angles), np.sin(angles)
     assert_native_node("RotaryEmbedding", *inputs, interleaved=interleaved, rtol=0, atol=0, **MICROSOFT)
+
+
+def assert_gathers_natively(table, scales, zeros, **attributes):
+    """Some indices count from the end, and some lie outside."""
+    weights = {"table": table, "scales": scales} | ({} if zeros is None else {"zeros": zeros})
+    node = make_node("GatherBlockQuantized", ["table", "ids", *list(weights)[1:]], ["y"], **attributes, **MICROSOFT)
+    for dtype in (np.int32, np.int64):
+        runs = [{"ids": whole(dtype, *size, within=(-len(table) - 2, len(table) + 1))} for size in (*SIZES, (9, 70))]
+        assert_native(dynamic_model([node], runs[0], ["y"], weights), *runs, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize(("width", "block_size"), [(96, 32), (40, 16), (300, 128), (256, 256), (20, 0), (12, 4)])
+@pytest.mark.parametrize("has_zeros", [False, True])
+def test_gathering_packed_blocks(bits, width, block_size, has_zeros):
+    blocks = -(-width // (block_size or width))
+    scales = normal(11, blocks)
+    scales[0], scales[1, 0] = 0, 1e30
+    zeros = whole(np.uint8, 11, -(-blocks * bits // 8)) if has_zeros else None
+    assert_gathers_natively(whole(np.uint8, 11, width * bits // 8), scales, zeros, bits=bits, block_size=block_size)
+
+
+@pytest.mark.parametrize("element", [TensorProto.INT4, TensorProto.UINT4])
+@pytest.mark.parametrize("has_zeros", [False, True])
+@pytest.mark.parametrize("scale_type", [np.float32, np.float16])
+def test_gathering_blocks_of_int4(element, has_zeros, scale_type):
+    def nibbles(*shape):
+        return (whole(np.int8, *shape, within=(0, 15)) - 8 * (element == TensorProto.INT4)).astype(dtype)
+
+    dtype = tensor_dtype_to_np_dtype(element)
+    zeros = nibbles(9, 2, 3) if has_zeros else None
+    scales = normal(9, 2, 3).astype(scale_type)
+    assert_gathers_natively(nibbles(9, 2, 80), scales, zeros, block_size=32, quantize_axis=2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from pyort.ops.standard.quantization import dequantize, quantize, spread
 from pyort.optimize.matcher import Bindings, Pattern
 
 BYTES = (UINT8, INT8)
-OPSET = 21  # New nodes of ONNX's domain have this version.
+OPSET = 21
+STANDARD: dict[str, Any] = {"domain": "", "version": OPSET}  # These describe a new node of ONNX's domain.
 
 
 class Quantized(NamedTuple):
@@ -57,12 +58,12 @@ class Quantized(NamedTuple):
     def quantizer(self, real: Value, name: str) -> Node:
         """Makes the node that computes the steps of a plain form."""
         inputs = [real, *self.parameters()]
-        return bind(Node("QuantizeLinear", inputs, [self.steps], domain="", version=OPSET, name=name))
+        return bind(Node("QuantizeLinear", inputs, [self.steps], name=name, **STANDARD))
 
     def dequantizer(self, real: Value, name: str) -> Node:
         """Makes the node that computes `real` from the steps."""
         attributes = {"axis": self.axis, "block_size": self.block_size}
-        return bind(Node("DequantizeLinear", self.operands(), [real], attributes, domain="", version=OPSET, name=name))
+        return bind(Node("DequantizeLinear", self.operands(), [real], attributes, name=name, **STANDARD))
 
 
 def is_standard(node: Node | None, *op_types: str) -> bool:

@@ -1,8 +1,8 @@
 """Runs the rewrites for quantized models in their order, on what the providers have left to the CPU.
 
 A model in the QDQ format is a float model with a QuantizeLinear and a DequantizeLinear around its tensors. Afterwards
-its products run on integers and its activations stay 8 bits wide. Elementwise operators between a DequantizeLinear and
-a QuantizeLinear need no rewrite, since the planner fuses the three into one pass.
+its products run on integers and its activations stay 8 bits wide. Elementwise functions of one 8-bit tensor become
+tables. The planner fuses any other elementwise operator with the DequantizeLinear and the QuantizeLinear around it.
 """
 
 from __future__ import annotations
@@ -19,8 +19,9 @@ from pyort.optimize.quantized.doubles import merge_double_pairs
 from pyort.optimize.quantized.forms import OPSET
 from pyort.optimize.quantized.products import GIVING_REALS, REQUANTIZING
 from pyort.optimize.quantized.propagation import propagate
+from pyort.optimize.quantized.tables import TABLES
 from pyort.optimize.quantized.unsigned import make_activations_unsigned
-from pyort.optimize.quantized.weight_only import weight_only_rewrites
+from pyort.optimize.quantized.weight_only import weight_only_rewrite
 from pyort.optimize.quantized.weights import dequantize_inside
 from pyort.optimize.simplify import remove_unused
 
@@ -30,7 +31,7 @@ def rewrite_quantized(
 ) -> list[tuple[str, str, str]]:
     """Rewrites the graph and those nested in it, and reports as `apply_rewrites` does."""
     report = []
-    giving_reals = (*GIVING_REALS, *weight_only_rewrites())
+    giving_reals = (*GIVING_REALS, *TABLES, weight_only_rewrite())
     with np.errstate(all="ignore"):
         for graph in main.with_subgraphs():
             _standardize_twins(graph)

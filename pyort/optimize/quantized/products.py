@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from pyort.graph.ir import Node, Value
 from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, Array, code_of
 from pyort.ops.microsoft import MICROSOFT
 from pyort.optimize.matcher import Op, Pattern, Unsuited, computed, rewrite
-from pyort.optimize.quantized.forms import OPSET, Dequantized, Quantized, in_bytes, quantized_by, real_constant
+from pyort.optimize.quantized.forms import STANDARD, Dequantized, Quantized, in_bytes, quantized_by, real_constant
 
-_STANDARD: dict[str, Any] = {"domain": "", "version": OPSET}
 _LARGEST_BIAS = 2**30  # This leaves the other half of int32 to the sum.
 # A quantized bias is rescaled only if rounding it again moves a result by less than this share of a step.
 _NEGLIGIBLE = 2.0**-8
@@ -69,7 +66,7 @@ def quantized_convolution(x: Quantized, weight: Quantized, product: Node, quanti
     if bias and not start:
         return _ODD_BIAS
     inputs = [*x.operands(), *in_bytes(weight).operands(), *y.parameters(), start]
-    return Node("QLinearConv", inputs, [], dict(product.attributes), name=product.name, **_STANDARD)
+    return Node("QLinearConv", inputs, [], dict(product.attributes), name=product.name, **STANDARD)
 
 
 @rewrite(_product("Conv"), dtype=FLOAT32)
@@ -80,15 +77,15 @@ def integer_convolution(x: Quantized, weight: Quantized, product: Node) -> Node 
     bias, by_channel = _bias_of(product), (-1, *[1] * (weight.steps.fact.ndim - 2))
     (steps, _, zero), (filters, _, filter_zero) = x.operands(), in_bytes(weight).operands()
     inputs = [steps, filters, zero, filter_zero]
-    sums = computed(Node("ConvInteger", inputs, [], dict(product.attributes), name=product.name, **_STANDARD))
-    real = computed(Node("Cast", [sums], [], {"to": code_of(FLOAT32)}, **_STANDARD))
-    scaled = Node("Mul", [real, Value("scale", np.reshape(x.scale * weight.scale, by_channel))], [], **_STANDARD)
+    sums = computed(Node("ConvInteger", inputs, [], dict(product.attributes), name=product.name, **STANDARD))
+    real = computed(Node("Cast", [sums], [], {"to": code_of(FLOAT32)}, **STANDARD))
+    scaled = Node("Mul", [real, Value("scale", np.reshape(x.scale * weight.scale, by_channel))], [], **STANDARD)
     if not bias:
         return scaled
     if bias.constant is not None:
-        return Node("Add", [computed(scaled), Value(bias.name, bias.constant.reshape(by_channel))], [], **_STANDARD)
-    column = computed(Node("Reshape", [bias, Value("shape", np.array(by_channel, np.int64))], [], **_STANDARD))
-    return Node("Add", [computed(scaled), column], [], **_STANDARD)
+        return Node("Add", [computed(scaled), Value(bias.name, bias.constant.reshape(by_channel))], [], **STANDARD)
+    column = computed(Node("Reshape", [bias, Value("shape", np.array(by_channel, np.int64))], [], **STANDARD))
+    return Node("Add", [computed(scaled), column], [], **STANDARD)
 
 
 @rewrite(_requantized("MatMul"))
@@ -100,7 +97,7 @@ def quantized_product(x: Quantized, weight: Quantized, product: Node, quantizer:
     if not (x.is_plain and weight.is_plain) and (obstacle := _obstacle(product, x, weight, 1)):
         return obstacle
     inputs = [*x.operands(), *in_bytes(weight).operands(), *y.parameters()]
-    return Node("QLinearMatMul", inputs, [], name=product.name, **_STANDARD)
+    return Node("QLinearMatMul", inputs, [], name=product.name, **STANDARD)
 
 
 @rewrite(_product("MatMul"), dtype=FLOAT32)
@@ -138,7 +135,7 @@ def integer_gemm(x: Quantized, weight: Quantized, product: Node) -> Node | Unsui
 
 
 def times(value: Value, factor: float) -> Node:
-    return Node("Mul", [value, Value("factor", np.array(factor, value.fact.dtype))], [], **_STANDARD)
+    return Node("Mul", [value, Value("factor", np.array(factor, value.fact.dtype))], [], **STANDARD)
 
 
 def plus_bias_of(gemm: Node, product: Node) -> Node:
@@ -146,7 +143,7 @@ def plus_bias_of(gemm: Node, product: Node) -> Node:
     bias, beta = _bias_of(gemm), gemm.attributes.get("beta")
     if not bias or not beta:
         return product
-    return Node("Add", [computed(product), bias if beta == 1 else computed(times(bias, beta))], [], **_STANDARD)
+    return Node("Add", [computed(product), bias if beta == 1 else computed(times(bias, beta))], [], **STANDARD)
 
 
 REQUANTIZING = (quantized_convolution, quantized_product, quantized_gemm)

@@ -15,7 +15,7 @@ from pyort.graph.ir import Graph, Node, Substitution, Value
 from pyort.memory.element_types import Array
 from pyort.ops.binding import bind
 from pyort.ops.standard.quantization import dequantize
-from pyort.optimize.quantized.forms import OPSET, Quantized, form_behind, is_standard, quantized_by, real_constant
+from pyort.optimize.quantized.forms import STANDARD, Quantized, form_behind, is_standard, quantized_by, real_constant
 from pyort.optimize.quantized.movers import FILL, SELECTING, fills, moved_inputs, with_input
 from pyort.optimize.quantized.weights import rearranged_weight
 from pyort.optimize.simplify import evaluate, remove_unused
@@ -125,7 +125,7 @@ class _Propagation:
         if is_read_later and result not in self._outputs and all(reader.operator.pure for reader in result.readers):
             self._substitution.add(result, source)
         else:
-            self._graph.add(bind(Node("Identity", [source], [result], domain="", version=OPSET)))
+            self._graph.add(bind(Node("Identity", [source], [result], **STANDARD)))
 
 
 def _steps_like(real: Value, form: Quantized) -> Value:

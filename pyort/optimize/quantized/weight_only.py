@@ -1,4 +1,4 @@
-"""Keeps quantized weights small where the activations are real: in matrix products and in tables of embeddings."""
+"""Makes a MatMulNBits of a product whose weight is quantized and whose activations are real."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.graph.ir import Node, Value
-from pyort.memory.element_types import FLOAT32, INT64, UINT8, Array, bits_of, code_of
+from pyort.memory.element_types import UINT8, Array, bits_of
 from pyort.ops.microsoft import MICROSOFT
 from pyort.optimize.matcher import Input, Op, Rewrite, Unsuited, computed, rewrite
-from pyort.optimize.quantized.forms import OPSET, Dequantized, Quantized, in_bytes, is_signed
+from pyort.optimize.quantized.forms import Dequantized, Quantized, is_signed
 from pyort.optimize.quantized.products import plus_bias_of, times
 
-_STANDARD: dict[str, Any] = {"domain": "", "version": OPSET}
 # The kernels of MatMulNBits take the powers of two between these sizes.
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 16, 256
 _COLUMNS_AT_ONCE = 128  # So many columns are transposed together, which keeps them in the cache.
@@ -28,8 +27,8 @@ class _Blocks(NamedTuple):
     attributes: dict[str, int]
 
 
-def weight_only_rewrites() -> tuple[Rewrite, ...]:
-    """Makes the rules for one model. They remember what they have packed, so a shared weight stays one array."""
+def weight_only_rewrite() -> Rewrite:
+    """Makes the rule for one model. It remembers what it has packed, so a shared weight stays one array."""
     packed: dict[Any, tuple[Quantized, _Blocks | None]] = {}
 
     def product_of(op_type: str) -> Op:
@@ -55,7 +54,7 @@ def weight_only_rewrites() -> tuple[Rewrite, ...]:
         alpha = attributes.get("alpha", 1)
         return plus_bias_of(product, node if alpha == 1 else times(computed(node), alpha))
 
-    return product_with_quantized_weight, quantized_embedding
+    return product_with_quantized_weight
 
 
 def _identity_of(array: Array) -> Any:
@@ -82,13 +81,13 @@ def _in_blocks(weight: Quantized, steps: Array, depth_axis: int) -> _Blocks | No
         return np.broadcast_to(rows[np.minimum(np.arange(count) * size // span, len(rows) - 1)], (count, columns))
 
     is_centered = (weight.zero.astype(np.int16) == (0 if is_signed(steps) else 1 << bits - 1)).all()
-    codes = _packed_columns(steps.T if depth_axis else steps, count * size * bits // 8).reshape(columns, count, -1)
-    zeros = None if is_centered else _packed_columns(by_block(weight.zero), -(-count * bits // 8))
+    codes = packed_columns(steps.T if depth_axis else steps, count * size * bits // 8).reshape(columns, count, -1)
+    zeros = None if is_centered else packed_columns(by_block(weight.zero), -(-count * bits // 8))
     attributes = {"K": depth, "N": columns, "bits": bits, "block_size": size}
     return _Blocks(codes, np.ascontiguousarray(by_block(weight.scale).T), zeros, attributes)
 
 
-def _packed_columns(matrix: Array, width: int) -> Array:
+def packed_columns(matrix: Array, width: int) -> Array:
     """Gives each column as a row of `width` bytes of unsigned fields, lowest bits first."""
     bits = bits_of(matrix.dtype)
     each, sign = 8 // bits, (1 << bits - 1) * is_signed(matrix)
@@ -101,32 +100,3 @@ def _packed_columns(matrix: Array, width: int) -> Array:
             joined[: len(later)] |= later * (1 << index * bits)
         packed[start : start + _COLUMNS_AT_ONCE, : len(joined)] = joined.T
     return packed
-
-
-@rewrite(Op("Gather", Dequantized("table"), Input("indices"), name="gather"), dtype=FLOAT32)
-def quantized_embedding(table: Quantized, indices: Value, gather: Node) -> Node | Unsuited:
-    """Gathers the steps and the parameters of rows, and dequantizes only those."""
-    steps, size = table.steps.constant, table.block_size
-    if steps is None or steps.ndim != 2 or bits_of(steps.dtype) > 8 or gather.attributes["axis"] not in (0, -2):
-        return Unsuited("it doesn't take rows of a constant matrix of at most 8 bits")
-    if size and (table.axis == 0 or steps.shape[1] % size or indices.fact.known_shape is None):
-        return Unsuited("its rows are not whole blocks, or its indices have no known rank")
-    table = in_bytes(table)
-
-    def real_rows(array: Array) -> Value:
-        """Gives what the steps, the scales or the zero points hold for the gathered rows."""
-        if not array.ndim or (array.ndim == 1 and table.axis == 1):
-            return Value(table.steps.name, array.astype(FLOAT32))
-        shape = (len(steps), steps.shape[1] // size, -1) if size else (len(steps), -1)
-        source = Value(table.steps.name, array if array.shape == steps.shape and not size else array.reshape(shape))
-        rows = computed(Node("Gather", [source, indices], [], name=gather.name, **_STANDARD))
-        return computed(Node("Cast", [rows], [], {"to": code_of(FLOAT32)}, **_STANDARD))
-
-    rows = real_rows(table.steps.fact.content)
-    if table.zero.any():
-        rows = computed(Node("Sub", [rows, real_rows(table.zero)], [], **_STANDARD))
-    scaled = Node("Mul", [rows, real_rows(table.scale)], [], **_STANDARD)
-    if not size:
-        return scaled
-    shape = Value("shape", np.array([0] * indices.fact.ndim + [steps.shape[1]], INT64))
-    return Node("Reshape", [computed(scaled), shape], [], **_STANDARD)
