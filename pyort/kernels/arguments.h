@@ -98,6 +98,29 @@ struct elementwise_arguments {
     struct expression expression;
 };
 
+/* out = table[x], for a table of 256 bytes. The result is contiguous along the innermost axis. */
+struct look_up_arguments {
+    const uint8_t *x, *table;
+    uint8_t *out;
+    int64_t sizes[MAX_AXES], x_strides[MAX_AXES], result_strides[MAX_AXES];
+};
+
+/* Bytes that stand for (data - zero_point) * scale, or floats that stand for themselves. */
+struct real_operand {
+    const void *data;
+    int64_t element, zero_point, strides[MAX_AXES];
+    double scale;
+};
+
+/* Combines `a`, which has bytes, with `b` by OP_ADD or OP_MUL, divides by `scale` and quantizes. Each step rounds as
+ * in a fused expression. The result is contiguous along the innermost axis. */
+struct byte_arithmetic_arguments {
+    struct real_operand a, b;
+    uint8_t *out;
+    int64_t operation, element, zero_point, sizes[MAX_AXES], result_strides[MAX_AXES];
+    double scale;
+};
+
 /* out[o, i, :] = table[o, indices[i], :]. Fails on an index that is out of bounds. */
 struct gather_arguments {
     const void *table, *indices;
@@ -144,6 +167,16 @@ struct resize_taps_arguments {
     float *out_weights;
     int64_t size, count, taps, transform, rounding, excludes_outside, longest_in_float32, numerator, denominator;
     double factor, coefficient;
+};
+
+/* Resamples the middle axis of [outer, length, inner] to `count`, by 2 or 4 taps as `resize_taps` gives them. A result
+ * of 8 bits is divided by `scale` and quantized, or if it `truncates`, is rounded towards zero. */
+struct interpolate_arguments {
+    const float *x, *weights;
+    const int64_t *indices;
+    void *out;
+    int64_t outer, length, inner, count, taps, element, zero_point, truncates;
+    double scale;
 };
 
 /* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be.
@@ -395,6 +428,14 @@ struct reduce_arguments {
     const float *x;
     float *out;
     int64_t outer, length, inner, operation, averages;
+};
+
+/* Sums (x - zero_point) exactly along the middle axis of [outer, length, inner], and multiplies by `scale`. */
+struct byte_sums_arguments {
+    const uint8_t *x;
+    float *out;
+    int64_t element, zero_point, outer, length, inner, averages;
+    double scale;
 };
 
 struct heads {

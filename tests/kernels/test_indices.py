@@ -107,7 +107,7 @@ def test_taps_of_early_opsets(scale):
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 def test_resizing_fixed_sizes_needs_no_kernel_for_taps(mode):
     calls = assert_native_node("Resize", normal(2, 5, 7), None, None, int64(2, 5, 9), mode=mode, constant=[3])
-    assert len(calls) == {"nearest": 1, "linear": 3, "cubic": 5}[mode]
+    assert len(calls) == 1
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])

@@ -184,7 +184,7 @@ def test_a_mover_between_pairs_moves_bytes(op_type, dtype, grid):
     y = net.pair(net.op(op_type, net.pair(net.input(1, 8, 6, 6)), *operands, **attributes), *grid)
     session = checked(net, y, peer=not grid)
     assert moved_types(session, op_type) == [np.uint8]
-    assert_operators(session, op_type, *[Q, DQ] * (2 if grid else 1))
+    assert_operators(session, op_type, Q, *["LookUp"] * bool(grid), DQ)
 
 
 @pytest.mark.parametrize("op_type", [name for name in MOVERS if name not in ("Slice", "Gather")])
@@ -201,7 +201,7 @@ def test_split_and_concat():
     other = net.pair(net.input(1, 3, 6, 6), 0.02)
     parts = first, convolved(net, net.pair(second)), other, other, np.ones((1, 1, 6, 6), np.float32)
     session = checked(net, net.pair(net.op("Concat", *parts, axis=1)))
-    assert_operators(session, Q, "Split", "QLinearConv", Q, DQ, Q, "Concat", DQ)
+    assert_operators(session, Q, "Split", "QLinearConv", Q, "LookUp", "Concat", DQ)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.ops.operands import Array, Floating
 from pyort.ops.registry import op
-from pyort.ops.rules import Operand, broadcast_shapes, common_type, same_shape
+from pyort.ops.rules import Operand, broadcast_shapes, common_type, same_shape, type_of_input
 from pyort.ops.standard.normalization import standardize
 from pyort.ops.standard.products import matmul, product_shape
 from pyort.ops.standard.reductions import mean_along, reduced_axes
@@ -29,6 +29,12 @@ def erf_gelu(x: Floating, *, root: float, divides: int, halved: str) -> Array:
 @op("Relu6Swish", domain=INTERNAL_DOMAIN, shape=same_shape)
 def relu6_swish(x: Floating) -> Array:
     return x * np.clip(x + 3, 0, 6) / 6
+
+
+@op("LookUp", domain=INTERNAL_DOMAIN, shape=same_shape, dtype=type_of_input("table"))
+def look_up(x: Array, table: Array) -> Array:
+    """The table has an entry for each of the 256 patterns of bits that an element of `x` may have."""
+    return np.asarray(table[x.view(np.uint8)])
 
 
 def _same_shape_with_axes(x: Operand, *, axes: tuple[int, ...], **_: Any) -> Shape:

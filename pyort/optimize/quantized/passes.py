@@ -17,6 +17,7 @@ from pyort.ops.registry import find_operator
 from pyort.optimize.matcher import apply_rewrites
 from pyort.optimize.quantized.doubles import merge_double_pairs
 from pyort.optimize.quantized.forms import OPSET
+from pyort.optimize.quantized.lookups import tabulate
 from pyort.optimize.quantized.products import GIVING_REALS, REQUANTIZING
 from pyort.optimize.quantized.propagation import propagate
 from pyort.optimize.quantized.tables import TABLES
@@ -48,6 +49,7 @@ def rewrite_quantized(
                 report += apply_rewrites(graph, rules, faults)
             remove_unused(graph)
             make_activations_unsigned(graph)
+            report += tabulate(graph)
     return report
 
 

@@ -13,6 +13,7 @@ from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import FusedExpression, apply, number_in
 from pyort.plan.lower.operators.arithmetic import combine, multiply
+from pyort.plan.lower.operators.byte_maps import Dequantized, Quantizable, with_byte_arithmetic
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 BYTES = (UINT8, INT8)
@@ -67,8 +68,13 @@ def quantize(
     require_type(BYTES, zero)
     if attributes.get("precision", 0) > 1:
         raise Declined("its kernel divides in float32")
+    divisor, offset = number_in(scale), number_in(zero) if zero else 0
+    if divisor is not None and offset is not None and isinstance(x, Quantizable) and not x.result:
+        require_type(BYTES, plan.results[0])
+        return x.quantized(plan, plan.results[0].dtype, scale=divisor, zero_point=int(offset))
     steps = combine(plan, lib.OP_DIV, x, _spread(plan, scale, x, axis, block_size))
-    return quantized(plan, steps, zero and _spread(plan, zero, x, axis, block_size))
+    y = quantized(plan, steps, zero and _spread(plan, zero, x, axis, block_size))
+    return y if divisor is None or offset is None else with_byte_arithmetic(plan, y, x, divisor)
 
 
 @lowering("DequantizeLinear", cases="8 bits to float, by tensor or by axis", elementwise=True)
@@ -79,7 +85,7 @@ def dequantize(
     require_float32(scale, plan.results[0])
     factor, offset = number_in(scale), number_in(zero) if zero else 0
     if factor is not None and offset is not None:
-        return apply(plan, lib.OP_DEQUANTIZE, x, p=factor, q=offset)
+        return Dequantized(plan, x, factor, offset)
     steps: Term = apply(plan, lib.OP_COPY, x)
     if zero:
         steps = combine(plan, lib.OP_SUB, steps, _spread(plan, zero, x, axis, block_size))

@@ -1,21 +1,24 @@
-"""Resize and Upsample, as a repetition or as a weighted sum of gathers along each axis that changes."""
+"""Resize and Upsample, as a repetition, or as a gather or an interpolation along each axis that changes."""
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from pyort.graph.dims import example_of, identical
+from pyort.graph.ir import Node
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT64
 from pyort.ops.standard.resize import Resampling, early_resampling
 from pyort.plan.ir.terms import Tensor, Term, is_one
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
-from pyort.plan.lower.fused import is_always_empty
-from pyort.plan.lower.operators.arithmetic import add, multiply
+from pyort.plan.lower.fused import apply, is_always_empty
+from pyort.plan.lower.operators.byte_maps import Quantizable
 from pyort.plan.lower.operators.copies import taken
-from pyort.plan.select.registry import Declined, lowering, require_float32
+from pyort.plan.lower.operators.quantization import BYTES
+from pyort.plan.select.registry import Declined, lowering, require_type
 
 _TAP_COUNTS = {"nearest": 1, "linear": 2, "cubic": 4}
 _TRANSFORMS = {
@@ -100,22 +103,37 @@ def _taps(plan: Builder, resampling: Resampling, axis: int) -> tuple[Tensor, Ten
     return indices, weights
 
 
-def _row(table: Tensor, index: int, trailing_axes: int = 0) -> Tensor:
-    """Gives a row of a dense matrix, with some axes of size 1 after its own."""
-    count = table.shape[1]
-    return table.view([count, *[1] * trailing_axes], [1, *[0] * trailing_axes], index * count)
+class Interpolated(Quantizable):
+    """A float tensor that is resampled along one axis."""
+
+    def __init__(self, plan: Builder, x: Term, axis: int, indices: Tensor, weights: Tensor) -> None:
+        taps, count = indices.shape
+        super().__init__(FLOAT32, (*x.shape[:axis], count, *x.shape[axis + 1 :]), x.order, plan.node)
+        place = self.order.index(axis)
+        self._arguments = {
+            "x": plan.dense(x, self.order),
+            "indices": indices,
+            "weights": weights,
+            "outer": prod(x.shape[own] for own in self.order[:place]),
+            "length": x.shape[axis],
+            "inner": prod(x.shape[own] for own in self.order[place + 1 :]),
+            "count": count,
+            "taps": taps,
+        }
+
+    def accepts(self, out: Tensor) -> bool:
+        return out.is_dense(self.order)
+
+    def write(self, plan: Builder, out: Tensor, *nodes: Node, **storing: Any) -> None:
+        plan.call("interpolate", [self.node, *nodes], out=out, **self._arguments, **storing)
 
 
 def _resampled_along(plan: Builder, x: Term, resampling: Resampling, axis: int) -> Term:
-    """Gathers the elements of each tap, and sums them by their weights."""
+    """Gathers the nearest elements, or sums those of all taps in float32."""
     indices, weights = _taps(plan, resampling, axis)
-    parts = [taken(plan, x, _row(indices, tap), axis) for tap in range(indices.shape[0])]
     if not weights:
-        return parts[0]
-    total, *others = (multiply(plan, part, _row(weights, tap, x.ndim - 1 - axis)) for tap, part in enumerate(parts))
-    for other in others:
-        total = add(plan, total, other)
-    return total
+        return taken(plan, x, plan.reshape(indices, indices.shape[1:]), axis)
+    return Interpolated(plan, x if x.dtype == FLOAT32 else apply(plan, lib.OP_COPY, x), axis, indices, weights)
 
 
 def _resampling_of(plan: Builder, x: Term, operands: tuple[Term | None, ...], attributes: dict[str, Any]) -> Resampling:
@@ -129,7 +147,7 @@ def _resampling_of(plan: Builder, x: Term, operands: tuple[Term | None, ...], at
     return Resampling(x, None, None, sizes, **attributes)
 
 
-@lowering("Resize", "Upsample", cases="float, or nearest; without antialias or cropping", takes_empty=True)
+@lowering("Resize", "Upsample", cases="float, 8 bits, or nearest; without antialias or cropping", takes_empty=True)
 def resize(plan: Builder, x: Term, *operands: Term | None, **attributes: Any) -> Term:
     """Resamples one axis at a time, from the innermost outwards."""
     if "height_scale" in attributes:
@@ -145,7 +163,10 @@ def resize(plan: Builder, x: Term, *operands: Term | None, **attributes: Any) ->
         if all(identical(old * factor, new) for old, factor, new in zip(x.shape, factors, plan.shape)):
             return Repeated(plan, x, factors)
     if resampling.mode != "nearest":
-        require_float32(x)
+        require_type((FLOAT32, *BYTES), x)
+    y = x
     for axis in axes:
-        x = _resampled_along(plan, x, resampling, axis)
-    return x
+        y = _resampled_along(plan, y, resampling, axis)
+    if isinstance(y, Interpolated) and x.dtype in BYTES:
+        return y.quantized(plan, x.dtype, scale=1.0, truncates=resampling.mode == "linear")
+    return y

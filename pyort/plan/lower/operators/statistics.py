@@ -17,6 +17,7 @@ from pyort.plan.ir.terms import Tensor, Term, is_one
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer, apply
 from pyort.plan.lower.operators.arithmetic import add, affine, multiply
+from pyort.plan.lower.operators.byte_maps import dequantized_steps
 from pyort.plan.lower.operators.copies import padded
 from pyort.plan.select.registry import Declined, lowering, require_float32
 
@@ -141,6 +142,8 @@ def reduced(plan: Builder, x: Term, axes: Sequence[int], operation: int, *, aver
     are_adjacent = not places or places[-1] - places[0] < len(places)
     # The kernel sums along rows in another order than down columns, and a last axis of size 1 turns one into the other.
     are_adjacent &= not plan.target.batch_invariant
+    steps = dequantized_steps(x) if operation == lib.OP_ADD else None
+    x = steps.term if steps else x
     source, full_order = (plan.dense(x, x.order), x.order) if are_adjacent else plan.dense_ending_with(x, axes)
     inner = prod(x.shape[axis] for axis in order[places[-1] + 1 :]) if places and are_adjacent else 1
     outer = [axis for axis in (order[: places[0]] if places and are_adjacent else order) if axis not in axes]
@@ -150,7 +153,10 @@ def reduced(plan: Builder, x: Term, axes: Sequence[int], operation: int, *, aver
         "length": prod(x.shape[axis] for axis in axes),
         "inner": inner,
     }
-    plan.call("reduce", x=source, out=out, operation=operation, averages=averages, **sizes)
+    if steps:
+        plan.call("byte_sums", x=source, out=out, averages=averages, **steps.grid(), **sizes)
+    else:
+        plan.call("reduce", x=source, out=out, operation=operation, averages=averages, **sizes)
     return out
 
 
