@@ -64,6 +64,7 @@ def batch_normalization(case, x):
 
 
 def quantized_and_back(case, x):
+    case.config["session.disable_double_qdq_remover"] = "1"  # Two pairs in a row would become one with other steps.
     parameters = case.number(case.pick(0.02, 0.5, 1, 1 / 3)), case.given(case.pick(np.uint8(128), np.int8(-3)))
     return case.add("DequantizeLinear", [case.add("QuantizeLinear", [x, *parameters]), *parameters])
 

@@ -268,6 +268,28 @@ def quantized_matmul(a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero):
     return Estimate(np.clip(steps + y_zero, limits.min, limits.max), 0.5 + 4 * ulp_of(np.minimum(np.abs(steps), 256)))
 
 
+def real(steps, scale, zero):
+    return (steps.astype(SINGLE) - SINGLE(zero)) * scale
+
+
+def quantized(function, *inputs, **_):
+    """Each operand is followed by its scale and its zero point, and those of the result come last."""
+    *operands, scale, zero = inputs
+    y, limits = function(*map(real, operands[::3], operands[1::3], operands[2::3])), np.iinfo(zero.dtype)
+    return np.clip(np.rint(y / scale) + SINGLE(zero), limits.min, limits.max).astype(zero.dtype)
+
+
+def gather_blocks(codes, indices, scales, zeros=None, **_):
+    return dequantized(codes, scales, zeros)[indices]
+
+
+def rotary_embedding(x, cos, sin, *, interleaved):
+    """Each product is rounded by itself."""
+    cos, sin = cos[:, None], sin[:, None]
+    a, b = (x[..., ::2], x[..., 1::2]) if interleaved else np.split(x, 2, -1)
+    return np.stack([a * cos - b * sin, a * sin + b * cos], -1 if interleaved else -2).reshape(x.shape)
+
+
 def dynamic_quantize(x):
     lowest, highest = x.min(initial=0), x.max(initial=0)
     scale = SINGLE(1) if lowest == highest else (highest - lowest) / SINGLE(255)

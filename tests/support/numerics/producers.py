@@ -343,6 +343,38 @@ def integer_convolution(case):
     return case.add("Cast", [y], oracle=lambda x, to: x.astype(np.float32), to=1)
 
 
+def quantized_operators(case):
+    """Takes bytes through a table and through a sum or a product, and then takes their mean."""
+    dtype, shape = case.pick(np.uint8, np.int8), (case.batch(1, 2, 5), case.size(3, 49, 300), case.pick(1, 24, 100))
+    x, other = (_bytes(case, dtype, *own, is_fed=True) for own in (shape, case.pick(shape, (shape[0], 1, shape[2]))))
+    grids = [(case.number(case.pick(0.02, 0.5, 1 / 3)), _bytes(case, dtype)) for _ in range(4)]
+    leaky = partial(oracle.quantized, lambda x: np.where(x < 0, x * np.float32(0.1), x))
+    x = case.add("QLinearLeakyRelu", [x, *grids[0], *grids[1]], oracle=leaky, alpha=0.1, domain=MICROSOFT)
+    op_type, function = case.pick(("QLinearAdd", np.add), ("QLinearMul", np.multiply))
+    inputs = [x, *grids[1], other, *grids[2], *grids[3]]
+    y = case.add(op_type, inputs, oracle=partial(oracle.quantized, function), domain=MICROSOFT)
+    axis, inputs = case.pick(1, 2), [y, *grids[3]]
+    mean = case.node("ReduceMean", [case.node("DequantizeLinear", inputs), case.given(np.int64([axis]))])
+    shape = [1 if own == axis else size for own, size in enumerate(shape)]
+    return case.judged("mean of steps", inputs, [mean], [shape], lambda *x: oracle.mean(oracle.real(*x), (axis,)))[0]
+
+
+def four_bit_embedding(case):
+    codes, scales, zeros = _four_bits(case, [9], width := case.pick(32, 96), 32, case.chance(0.5))
+    count = case.batch(1, 4, 100)
+    indices = case.given(case.generator().integers(-9, 9, count), [count], is_fed=True)
+    inputs, attributes = [case.given(codes.reshape(9, -1)), indices, scales, zeros], {"block_size": 32}
+    return case.add(
+        "GatherBlockQuantized", inputs, (count, width), oracle.gather_blocks, domain=MICROSOFT, **attributes
+    )
+
+
+def rotation(case):
+    batch, length, pairs = case.batch(1, 2), case.size(1, 6, 40), case.pick(3, 16, 20)
+    inputs = [case.input(batch, 2, length, 2 * pairs), *(case.input(batch, length, pairs) for _ in range(2))]
+    return case.add("RotaryEmbedding", inputs, oracle=oracle.rotary_embedding, interleaved=case.pick(0, 1))
+
+
 def _routed(case, width):
     tokens = case.batch(1, 3, 20)
     attributes = {"k": case.pick(1, 2), "activation_type": case.pick("relu", "silu", "identity"), "domain": MICROSOFT}
@@ -431,7 +463,7 @@ PRODUCERS = (
     *(winograd_in_twos, winograd_in_fours, winograd_along_lines),
     *(pool, reduction, softmax, normalization, spelled_normalization),
     *(spelled_attention, attention, group_query_attention, recurrent, mixture, four_bit_mixture),
-    *(resize, forest, elementwise, indices),
+    *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),
 )
 
 
