@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pyort
 from benchmarks import conditions, reports
+from benchmarks.llama import building
+from benchmarks.llama.catalog import FORMATS
+from benchmarks.llama.report import llama
 from benchmarks.products.catalog import PRODUCTS
 from benchmarks.products.report import products
 from benchmarks.racing import RaceError
@@ -19,6 +22,7 @@ PARTS = {
     "zoo": zoo,
     "speed": reports.speed,
     "products": products,
+    "llama": llama,
     "plans": reports.plans,
     "threads": reports.threads,
     "scaling": reports.scaling,
@@ -36,10 +40,10 @@ def _parser() -> argparse.ArgumentParser:
         epilog="; ".join(f"{name}: {part.__doc__}" for name, part in PARTS.items()),
     )
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help="by default, all of them")
+    add("parts", nargs="*", metavar="PART", help="by default, all of them but `llama`")
     add("--only", metavar="TEXT", action="append", help="models whose name, family or group has this text")
-    add("--rounds", type=int, help="processes for each runtime and model (default: zoo 2, products 1, others 3)")
-    add("--language-models", action="store_true", help="also SmolLM2; building it installs torch")
+    add("--rounds", type=int, help="processes for each contender (default: zoo and llama 2, products 1, others 3)")
+    add("--language-models", action="store_true", help="also SmolLM2, and the part `llama`; they install torch")
     add("--openvino", action="store_true", help="also time OpenVINO's CPU runtime, in the part `speed`")
     add("--config", metavar="KEY=VALUE", action="append", default=[], help="a config entry for pyort's sessions")
     add("--chart", type=Path, metavar="SVG", help="draw the zoo's speeds into this file")
@@ -47,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def read_settings(arguments: list[str]) -> argparse.Namespace:
-    """Besides the options, the result has what was chosen: the zoo's `models`, `products` and `workloads`."""
+    """Besides the options, the result has the chosen `models` of the zoo, `products`, `formats` and `workloads`."""
     parser = _parser()
     settings = parser.parse_args(arguments)
 
@@ -66,7 +70,9 @@ def read_settings(arguments: list[str]) -> argparse.Namespace:
     offered = WORKLOADS + LANGUAGE_WORKLOADS * settings.language_models
     settings.workloads = [workload for workload in offered if is_chosen(workload.group, workload.name)]
     settings.products = [product for product in PRODUCTS if is_chosen(product.group, product.name)]
-    asked, chosen = settings.parts or PARTS, {"zoo": settings.models, "products": settings.products}
+    settings.formats = [weights for weights in FORMATS if is_chosen("LLM", weights.name)]
+    asked = settings.parts or [name for name in PARTS if name != "llama" or settings.language_models]
+    chosen = {"zoo": settings.models, "products": settings.products, "llama": settings.formats}
     settings.parts = [name for name in asked if chosen.get(name, settings.workloads)]
     if not settings.parts:
         parser.error(f"nothing in {', '.join(asked)} matches {settings.only}")
@@ -85,7 +91,8 @@ def main() -> int:
     compileall.compile_dir(Path(pyort.__file__).parent, quiet=1)  # as installing does
     status = 0
     for name in settings.parts:
-        print(f"## {name}\n\n{conditions.describe(settings.config)}\n", flush=True)
+        peer = f"llama.cpp from llama-cpp-python {building.VERSION}" if name == "llama" else ""
+        print(f"## {name}\n\n{conditions.describe(settings.config, peer)}\n", flush=True)
         try:
             PARTS[name](settings)
         except RaceError as error:

@@ -28,12 +28,13 @@ def shortcuts(config: Mapping[str, str]) -> dict[str, bool]:
     }
 
 
-def describe(config: Mapping[str, str]) -> str:
-    """A paragraph to stand beside a table."""
+def describe(config: Mapping[str, str], peer: str = "") -> str:
+    """A paragraph to stand beside a table. Unless a `peer` is named, it is ONNX Runtime."""
+    peer = peer or f"ONNX Runtime {version('onnxruntime')}"
     states = ", ".join(f"{name} {'on' if is_on else 'off'}" for name, is_on in shortcuts(config).items())
     entries = ", ".join(f"`{key}={value}`" for key, value in config.items()) or "default settings"
     return textwrap.fill(
-        f"Measured against ONNX Runtime {version('onnxruntime')} on {THREADS} threads of {processor.name()}, "
+        f"Measured against {peer} on {THREADS} threads of {processor.name()}, "
         f"with the `{chosen_kernels().name}` kernels and {entries}: {states}.",
         width=120,
         break_on_hyphens=False,

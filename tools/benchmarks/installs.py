@@ -68,7 +68,7 @@ def run_client(
     runtime: str, command: Sequence[object], *python_path: Path, **variables: object
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command under `pyort exec`, or as it is, on the ONNX Runtime that it brings or finds."""
-    prefix = {"pyort": [sys.executable, "-m", "pyort", "exec", "--"], "onnxruntime": []}[runtime]
+    prefix = [sys.executable, "-m", "pyort", "exec", "--"] if runtime == "pyort" else []
     variables |= {"ORT_DISABLE_TELEMETRY": 1, "PYTHONPATH": os.pathsep.join(map(str, python_path))}
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     result = subprocess.run([*prefix, *map(str, command)], env=environment, capture_output=True, errors="replace")

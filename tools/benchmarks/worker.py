@@ -16,6 +16,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from benchmarks.language_models import DECODED_TOKENS, Storyteller
+from benchmarks.llama import building, catalog
+from benchmarks.llama.generation import LLAMA_CPP, Decoder, GenerationRunner, LlamaDecoder, SessionDecoder
 from benchmarks.models import Feeds
 from benchmarks.workloads import BY_NAME, Workload
 
@@ -41,12 +43,23 @@ def open_session(runtime: Any, path: str | bytes, threads: int, config: dict[str
         settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
         request = runtime.Core().compile_model(path, "CPU", settings).create_infer_request()
         return lambda _, feeds: list(request.infer(feeds).values())
+    return _session(runtime, path, threads, config).run
+
+
+def open_decoder(runtime: str, weights: catalog.Format, threads: int, config: dict[str, str]) -> Decoder:
+    if runtime == LLAMA_CPP:
+        return LlamaDecoder(building.gguf(weights.gguf_type), threads)
+    module = importlib.import_module(runtime)
+    return SessionDecoder(module, _session(module, str(weights.onnx()), threads, config))
+
+
+def _session(runtime: Any, path: str | bytes, threads: int, config: dict[str, str]) -> Any:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     for key, value in config.items():
         options.add_session_config_entry(key, value)
-    return runtime.InferenceSession(path, options).run
+    return runtime.InferenceSession(path, options)
 
 
 def megabytes(figure: str) -> float:
@@ -154,9 +167,13 @@ class ClientRunner:
 
 def main(runtime: str, name: str, threads: int, config: dict[str, str]) -> None:
     workload = BY_NAME[name]
-    runner: Runner = (
-        ClientRunner(workload, threads) if workload.client else SessionRunner(runtime, workload, threads, config)
-    )
+    runner: Runner
+    if name in catalog.BY_NAME:
+        runner = GenerationRunner(open_decoder(runtime, catalog.BY_NAME[name], threads, config))
+    elif workload.client:
+        runner = ClientRunner(workload, threads)
+    else:
+        runner = SessionRunner(runtime, workload, threads, config)
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(runner, method)(*arguments)), flush=True)

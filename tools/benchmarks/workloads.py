@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import control_flow, language_models, models, outputs
+from benchmarks.llama.catalog import FORMATS, Format
 from benchmarks.products.catalog import PRODUCTS, Product
 from benchmarks.zoo import catalog
 
@@ -136,11 +137,18 @@ def _from_product(product: Product) -> Workload:
     )
 
 
+def _from_format(weights: Format) -> Workload:
+    """Each runtime may drift from the float model in its own direction, so they may be twice as far apart."""
+    drift = weights.tolerance
+    return Workload("llama", weights.name, weights.onnx, dict, [], 2 * drift, measure=outputs.by_norm, drift=drift)
+
+
+_LLAMA = [_from_format(weights) for weights in FORMATS]
 _ZOO = [_from_zoo(model) for model in catalog.MODELS]
 _PRODUCTS = [_from_product(product) for product in PRODUCTS]
 
 BY_NAME = {
     workload.name: workload
-    for group in (WORKLOADS, LANGUAGE_WORKLOADS, CONTROL_FLOW_WORKLOADS, _ZOO, _PRODUCTS, *SCALED)
+    for group in (WORKLOADS, LANGUAGE_WORKLOADS, CONTROL_FLOW_WORKLOADS, _ZOO, _PRODUCTS, _LLAMA, *SCALED)
     for workload in group
 }
