@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import platform
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from pyort.ops.standard.elementwise import on_dimensions
 _TYPES_OF_OPSET_1 = range(1, 14)
 _E8M0_BIAS, _E8M0_NAN = 127, 255
 _LONGEST_QUOTE = 40
+_IS_X86 = platform.machine() == "x86_64"
 
 
 def _is_from_ml_dtypes(dtype: DType) -> bool:
@@ -49,7 +51,9 @@ def convert(x: Array, dtype: DType, *, saturate: int = 1, round_mode: str = "up"
     if dtype == STRING:
         return _formatted(x)
     if x.dtype.kind == "f" and dtype.kind in "iu" and dtype.itemsize < 4:
-        x = x.astype(INT32)  # so that what is out of range wraps around on every processor
+        x = _truncated(x, INT32)  # so that what is out of range wraps around on every processor
+    elif x.dtype.kind == "f" and dtype.kind == "i":
+        return _truncated(x, dtype)
     if x.dtype.kind != "f" and is_integer(dtype) and bits_of(dtype) < 8:
         return _lowest_bits(x.astype(UINT8), dtype)
     if is_integer(dtype) or not _is_from_ml_dtypes(dtype):
@@ -63,6 +67,14 @@ def convert(x: Array, dtype: DType, *, saturate: int = 1, round_mode: str = "up"
         largest = float(ml_dtypes.finfo(dtype).max)
         x = np.clip(x, -largest, largest)
     return x.astype(dtype)
+
+
+def _truncated(x: Array, dtype: DType) -> Array:
+    """Gives the lowest integer for a float that the signed type can't hold. x86 does so itself, and Arm saturates."""
+    if _IS_X86:
+        return x.astype(dtype)
+    limit = np.float64(2 ** (bits_of(dtype) - 1))
+    return np.where(np.abs(x) < limit, x, -limit).astype(dtype)
 
 
 def _lowest_bits(octets: Array, dtype: DType) -> Array:
