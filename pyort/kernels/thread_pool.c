@@ -55,7 +55,7 @@ static void relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
-    __asm__ volatile("yield");
+    __asm__ volatile("isb"); /* Most cores ignore `yield`, and this waits about as long as x86's `pause`. */
 #endif
 }
 
@@ -110,6 +110,27 @@ unsigned enter_float_mode(const struct thread_pool *pool) {
 void leave_float_mode(unsigned before) {
     if (__builtin_ia32_stmxcsr() != before) __builtin_ia32_ldmxcsr(before);
 }
+#elif defined(__aarch64__)
+static unsigned float_control(void) {
+    uint64_t control;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+    return (unsigned)control;
+}
+
+/* Writing the register may drain the pipeline, so it is done only for a change. */
+static void set_float_control(unsigned wanted) {
+    if (float_control() != wanted) __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)wanted) : "memory");
+}
+
+/* With every bit clear, results round to the nearest, nothing traps, and subnormals and IEEE's float16 are kept. */
+unsigned enter_float_mode(const struct thread_pool *pool) {
+    enum { FLUSHING = 1 << 24 };
+    unsigned before = float_control();
+    set_float_control(pool && pool->settings.flushes_denormals ? FLUSHING : 0);
+    return before;
+}
+
+void leave_float_mode(unsigned before) { set_float_control(before); }
 #else
 unsigned enter_float_mode(const struct thread_pool *pool) {
     (void)pool;
