@@ -27,6 +27,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)
   set(avx2_flags -mavx2 -mfma -mf16c)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # Scheduling before registers are given out moves a tile's loads so far up that its sums spill.
+  set(portable_flags -fno-schedule-insns)
 endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS ${kernels}/simd/*.c ${kernels}/matrix/*.c)

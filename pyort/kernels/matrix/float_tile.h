@@ -57,7 +57,11 @@ INLINE void add_step_of(enum element element, int rows, int vecs, tile sums, con
                         const float *step) {
     vec factors[TILE_VECS];
     UNROLLED(v, vecs) factors[v] = weights_in(step, v, element);
+#if defined(__aarch64__)
+    add_multiples(rows, vecs, sums, a, k, factors);
+#else
     EACH_SUM(r, v) sums[r][v] += a[r][k] * factors[v];
+#endif
 }
 
 INLINE void widen_floats(enum element element, const struct pass *pass, int64_t vecs, float *out) {

@@ -8,6 +8,11 @@ typedef uint8_t step_bytes __attribute__((vector_size(STEP)));
 /* As integers, magnitudes keep their order, and NaN is the largest. */
 INLINE float largest_magnitude(const float *x, int64_t count) {
     ivec bits = {0};
+#if defined(__aarch64__)
+    for (int64_t i = 0; i < count; i += STEP)
+        UNROLLED(v, STEP / LANES) bits = vmaxq_s32(bits, (ivec)vabsq_f32(load(x + i + v * LANES)));
+    bits[0] = vmaxvq_s32(bits);
+#else
     for (int64_t i = 0; i < count; i += LANES) {
         const ivec size = (ivec)absolute(load(x + i));
         bits = (ivec)choose(size > bits, (vec)size, (vec)bits);
@@ -20,6 +25,7 @@ INLINE float largest_magnitude(const float *x, int64_t count) {
         bits = (ivec)choose(low > high, (vec)low, (vec)high);
     }
 #endif
+#endif
     return ((vec)bits)[0];
 }
 
@@ -27,6 +33,15 @@ INLINE step_bytes in_order_of_codes(step_bytes x, int64_t bits) {
     if (bits == 4) return __builtin_shufflevector(x, x, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
     return bits == 2 ? __builtin_shufflevector(x, x, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15) : x;
 }
+
+#if defined(__aarch64__)
+/* An `inverse` of 0 gives zeros whatever the floats are, since NEON converts NaN to 0. */
+INLINE step_bytes rounded_step(const float *x, float inverse) {
+    int16x8_t steps[4];
+    UNROLLED(v, 4) steps[v] = (int16x8_t)vcvtnq_s32_f32(load(x + v * LANES) * inverse);
+    return vuzp1q_u8((step_bytes)vuzp1q_s16(steps[0], steps[1]), (step_bytes)vuzp1q_s16(steps[2], steps[3]));
+}
+#endif
 
 static bool round_some(const void *arguments, const int64_t position[MAX_AXES], int64_t count, int64_t one) {
     (void)one;
@@ -39,12 +54,17 @@ static bool round_some(const void *arguments, const int64_t position[MAX_AXES], 
         const float inverse = largest > 0x1p-120f && largest < INFINITY ? 127 / largest : 0;
         vec sums = splat(0);
         for (int64_t k = 0; k < depth; k += STEP) {
+#if defined(__aarch64__)
+            step_bytes bytes = rounded_step(x + k, inverse);
+            sums += vcvtq_f32_s32(vpaddlq_s16(vpaddlq_s8((int8x16_t)bytes)));
+#else
             step_bytes bytes;
             UNROLLED(v, STEP / LANES) {
                 const vec steps = inverse ? rounded(load(x + k + v * LANES) * inverse) : splat(0);
                 store_bytes((uint8_t *)&bytes + v * LANES, __builtin_convertvector(steps, ivec), LANES);
                 sums += steps;
             }
+#endif
             bytes = in_order_of_codes(bytes, bits);
             memcpy(row + block * depth + k, &bytes, STEP);
         }

@@ -6,6 +6,8 @@
 INLINE uvec partial_sums(uvec bytes) {
 #if defined(X86)
     return (uvec)X86(sad_epu8)((x86_integers)bytes, (x86_integers){0});
+#elif defined(__aarch64__)
+    return vpaddlq_u16(vpaddlq_u8((uint8x16_t)bytes));
 #else
     const uvec halves = (bytes & 0x00FF00FF) + (bytes >> 8 & 0x00FF00FF);
     return (halves & 0xFFFF) + (halves >> 16);

@@ -7,6 +7,8 @@
 INLINE uvec paired_products(pairs a, pairs b) {
 #if defined(X86)
     return (uvec)X86(madd_epi16)((x86_integers)a, (x86_integers)b);
+#elif defined(__aarch64__)
+    return (uvec)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
 #else
     return (uvec)(((ivec)a >> 16) * ((ivec)b >> 16)) +
            (uvec)(((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16));

@@ -38,6 +38,11 @@ INLINE void store_first_bytes(void *target, uvec x, int64_t count) { copy_few_by
 INLINE uvec bytes_as_lanes(const void *source, int64_t count) {
 #if defined(__AVX512F__)
     return (uvec)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(count), source));
+#elif defined(__aarch64__)
+    const uint8_t *x = source;
+    if (__builtin_expect(count < LANES, 0)) return (uvec){x[0], count > 1 ? x[1] : 0, count > 2 ? x[2] : 0};
+    const uvec word = {word_at(x)[0]}, places = {0xFFFFFF00, 0xFFFFFF01, 0xFFFFFF02, 0xFFFFFF03};
+    return (uvec)vqtbl1q_u8((uint8x16_t)word, (uint8x16_t)places);
 #else
     uint8_t __attribute__((vector_size(LANES))) bytes = {0};
     count == LANES ? (void)memcpy(&bytes, source, LANES) : copy_few_bytes(&bytes, source, count, LANES);
@@ -83,6 +88,14 @@ INLINE uvec quantized_by_fours(const vec x[4], struct byte_range range) {
         halves[half] = X86(adds_epi16)(X86(packs_epi32)(steps[2 * half], steps[2 * half + 1]),
                                        (x86_integers)range.zero_point);
     return (uvec)X86(packus_epi16)(halves[0], halves[1]) ^ range.flips;
+#elif defined(__aarch64__)
+    int32x4_t steps[4];
+    int16x8_t halves[2];
+    /* The conversion saturates, but makes 0 of NaN. The maximum replaces any NaN that arithmetic can give. */
+    UNROLLED(v, 4) steps[v] = vcvtnq_s32_f32(vmaxnmq_f32(x[v], splat(-1024)));
+    UNROLLED(half, 2)
+        halves[half] = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(steps[2 * half]), steps[2 * half + 1]), range.zero_point);
+    return (uvec)vqmovun_high_s16(vqmovun_s16(halves[0]), halves[1]) ^ range.flips;
 #else
     uvec words;
     UNROLLED(v, 4) {

@@ -30,6 +30,13 @@ static bool transpose_block(const void *arguments, const int64_t position[MAX_AX
         for (int64_t across = 0; across < width; across += LANES) {
             int64_t height = smaller(rows - down, LANES), count = smaller(width - across, LANES);
             vec turned[LANES];
+#if defined(__aarch64__)
+            if (height == LANES && count == LANES) { /* Asking for each vector would cost more than moving it. */
+                load_columns(turned, x + across * x_stride + down, x_stride, LANES, LANES);
+                UNROLLED(row, LANES) store(out + (down + row) * stride + across, turned[row]);
+                continue;
+            }
+#endif
             load_columns(turned, x + across * x_stride + down, x_stride, count, height);
             UNROLLED(row, LANES) if (row < height) store_part(out + (down + row) * stride + across, turned[row], count);
         }

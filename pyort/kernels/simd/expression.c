@@ -40,7 +40,11 @@ INLINE vec erf_gelu(vec x, vec scaled, const vec halves[]) {
 
 INLINE vec truth(ivec condition) { return (vec)(condition & (ivec)splat(1)); }
 
+#if defined(__aarch64__)
+INLINE vec floor_of(vec x) { return vrndmq_f32(x); }
+#else
 INLINE vec floor_of(vec x) { return rounded(x) - truth(rounded(x) > x); }
+#endif
 
 #define EACH(expression) EACH_AS(vec, expression)
 

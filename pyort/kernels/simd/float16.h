@@ -22,6 +22,8 @@ INLINE vec load_float16(const void *source) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(source));
 #elif defined(__F16C__)
     return _mm256_cvtph_ps(_mm_loadu_si128(source));
+#elif defined(__aarch64__)
+    return vcvt_f32_f16((float16x4_t)vld1_u8(source));
 #else
     uint16_t __attribute__((vector_size(LANES * 2))) halves;
     memcpy(&halves, source, sizeof halves);
@@ -35,9 +37,13 @@ INLINE vec load_float16(const void *source) {
 
 /* To the nearest, and then to even. Beside the shifter, float32 has the spacing that float16 has at x. */
 INLINE vec rounded_to_float16(vec x) {
+#if defined(__aarch64__)
+    return vcvt_f32_f16(vcvt_f16_f32(x));
+#else
     const vec size = absolute(x), power = (vec)((ivec)size & FLOAT32_INFINITY);
     const vec shifter = at_least(power, splat(0x1p-14f)) * (1 << MANTISSA_GAP);
     return with_sign_of(choose(size >= 65520, splat(INFINITY), size + shifter - shifter), x);
+#endif
 }
 
 /* The first `count` lanes, which float16 holds exactly. */
@@ -47,6 +53,8 @@ INLINE void store_float16(uint16_t *target, vec x, int64_t count) {
     const halves narrow = (halves)_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
 #elif defined(__F16C__)
     const halves narrow = (halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
+#elif defined(__aarch64__)
+    const halves narrow = (halves)vcvt_f16_f32(x);
 #else
     const vec size = absolute(x);
     const ivec is_subnormal = size < 0x1p-14f, is_finite = size < INFINITY;

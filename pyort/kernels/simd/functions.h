@@ -45,6 +45,10 @@ INLINE vec scaled_exponential(vec factor, vec x, vec rest) {
     vec y = factor * EXPONENTIAL_NEAR_ZERO(r);
 #if defined(__AVX512F__)
     return scaled_by_power(y, n);
+#elif defined(__aarch64__)
+    /* Converting to integers is slow on NEON. The lowest bits of this sum are the two factors' exponents together. */
+    const uvec both = (uvec)(n + (0x1.8p23f + 2 * 127)), half = both >> 1;
+    return y * (vec)(half << 23) * (vec)((both - half) << 23);
 #else
     vec half = nearest_whole(n * 0.5f);
     return scaled_by_power(scaled_by_power(y, half), n - half);

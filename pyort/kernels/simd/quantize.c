@@ -50,7 +50,7 @@ static void quantize_part(const void *context, int64_t task, int thread) {
     const float *x = job->x, scale = *job->out_scale, zero = *job->out_zero;
     uint8_t *out = job->out;
     int64_t i = task * work->part, end = smaller(i + work->part, job->count);
-#if defined(__FMA__)
+#if defined(__FMA__) || defined(__aarch64__)
     /* One correction makes the product with the inverse the exact quotient, at a third of a division's cost. */
     const struct byte_range range = byte_range_of(ELEMENT_UINT8, *job->out_zero);
     if (scale > 0x1p-60f && scale < 0x1p60f)

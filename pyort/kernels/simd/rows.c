@@ -25,8 +25,22 @@ enum { CHAINS = 4, SHORT_SUM = 64, ROW_BLOCK_FLOATS = 2048 };
         total += total_of((sums[0] + sums[1]) + (sums[2] + sums[3]));                          \
     }
 
+/* With NEON, asking whether each vector is whole would cost as much as the arithmetic. This leaves the last one. */
+#if defined(__aarch64__)
+#define MAP_WHOLE_VECTORS(out, row, width, expression)                                         \
+    while (i + CHAINS * LANES < width)                                                         \
+        UNROLLED(chain, CHAINS) {                                                              \
+            __attribute__((unused)) const int64_t count = LANES;                               \
+            vec x = load(row + i);                                                             \
+            store(out + i, expression), i += LANES;                                            \
+        }
+#else
+#define MAP_WHOLE_VECTORS(out, row, width, expression)
+#endif
+
 #define MAP_ROW(out, row, width, expression)                                                   \
     for (int64_t i = 0; i < width; i += LANES) {                                               \
+        MAP_WHOLE_VECTORS(out, row, width, expression)                                         \
         const int64_t count = smaller(width - i, LANES);                                       \
         vec x = load_part(row + i, count);                                                     \
         store_part(out + i, expression, count);                                                \
@@ -34,6 +48,16 @@ enum { CHAINS = 4, SHORT_SUM = 64, ROW_BLOCK_FLOATS = 2048 };
 
 /* The largest of sign * x, or NaN if there is one. */
 INLINE float largest_in(const float *row, int64_t width, float sign) {
+#if defined(__aarch64__)
+    vec largest[CHAINS];
+    UNROLLED(chain, CHAINS) largest[chain] = splat(-INFINITY);
+    int64_t i = 0;
+    for (; i + CHAINS * LANES <= width; i += CHAINS * LANES)
+        UNROLLED(chain, CHAINS) largest[chain] = maximum(largest[chain], sign * load(row + i + chain * LANES));
+    for (; i < width; i += LANES)
+        largest[0] = maximum(largest[0], sign * load_padded(row + i, smaller(width - i, LANES), row[i]));
+    return vmaxvq_f32(maximum(maximum(largest[0], largest[1]), maximum(largest[2], largest[3])));
+#else
     vec largest = splat(-INFINITY);
     ivec is_nan = {0};
     for (int64_t i = 0; i < width; i += LANES) {
@@ -44,6 +68,7 @@ INLINE float largest_in(const float *row, int64_t width, float sign) {
     UNROLLED(round, __builtin_ctz(LANES))
         largest = at_least(interleaved(largest, largest, 0), interleaved(largest, largest, 1));
     return total_of((vec)(is_nan & (ivec)splat(1))) ? NAN : largest[0];
+#endif
 }
 
 static bool by_rows(struct thread_pool *pool, int64_t rows, int64_t width, int64_t cost, block_function *function,

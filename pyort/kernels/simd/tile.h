@@ -53,18 +53,37 @@ INLINE vec plus_product(vec sum, vec a, vec b) {
 #if defined(__AVX2__)
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
+#elif defined(__aarch64__)
+    __asm__ volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
 #else
     return sum + a * b;
 #endif
 }
 
+#if defined(__aarch64__)
+/* Adds a[r][k] times the factors to each row of sums. Each is loaded a row early, for cores that run in order. */
+INLINE void add_multiples(int rows, int vecs, tile sums, const float *const a[], int64_t k, const vec factors[]) {
+    float next = a[0][k];
+    UNROLLED(r, rows) {
+        const float x = next;
+        if (r + 1 < rows) next = a[r + 1][k];
+        UNROLLED(v, vecs) __asm__ volatile("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sums[r][v]) : "w"(factors[v]), "w"(x));
+    }
+}
+#endif
+
 /* One step of depth: adds a[r][k] times the row `b` to each row of sums. */
 INLINE void add_outer_product(int rows, int vecs, tile sums, const float *const a[], int64_t k, const float *b) {
     vec factors[TILE_VECS];
     UNROLLED(v, vecs) factors[v] = load(b + v * LANES);
+#if defined(__aarch64__)
+    add_multiples(rows, vecs, sums, a, k, factors);
+#else
     EACH_SUM(r, v)
         sums[r][v] = LANES == 8 && rows > 3 ? plus_product(sums[r][v], splat(a[r][k]), factors[v])
                                             : sums[r][v] + a[r][k] * factors[v];
+#endif
 }
 
 /* Applies the epilogue's stages, residual and clamp, to a tile that has every `step`th row of the result. */

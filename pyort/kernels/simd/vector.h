@@ -8,13 +8,17 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
-/* A tile's sums take 24 of AVX-512's 32 registers, and 12 of the others' 16. */
+/* A tile's sums take 24 of the 32 registers of AVX-512 and NEON, and 12 of the others' 16. */
 #if defined(__AVX512F__)
 enum { LANES = 16, TILE_VECS = 4 };
 #elif defined(__AVX2__)
 enum { LANES = 8, TILE_VECS = 2 };
+#elif defined(__aarch64__)
+enum { LANES = 4, TILE_VECS = 4 };
 #else
 enum { LANES = 4, TILE_VECS = 2 };
 #endif
@@ -84,7 +88,7 @@ INLINE vec opaque(vec x) {
 INLINE vec rounded_product(vec a, vec b) { return opaque(a * b); }
 
 /* load_part and store_part touch only the first `count` lanes, 1 to LANES; the others load as 0.
- * at_least and at_most keep a NaN in `x`, and ignore one in `bound`. */
+ * at_least and at_most keep a NaN in `x`, and ignore one in `bound`. Of two zeros, they may give either. */
 #if defined(__AVX512F__)
 INLINE __mmask16 first_lanes(int64_t count) { return (__mmask16)((1u << count) - 1); }
 INLINE vec load_part(const void *source, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), source); }
@@ -97,6 +101,29 @@ INLINE vec if_less(vec x, vec y, vec a, vec b) {
 INLINE vec square_root(vec x) { return _mm512_sqrt_ps(x); }
 INLINE vec rounded(vec x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 INLINE float total_of(vec x) { return _mm512_reduce_add_ps(x); }
+#elif defined(__aarch64__)
+INLINE vec if_less(vec x, vec y, vec a, vec b) { return choose(x < y, a, b); }
+INLINE vec square_root(vec x) { return vsqrtq_f32(x); }
+INLINE vec rounded(vec x) { return vrndnq_f32(x); }
+INLINE float total_of(vec x) { return vaddvq_f32(x); }
+
+/* NEON keeps a NaN in either operand. Most bounds are the same all through a loop, so replacing theirs is free. */
+INLINE vec at_least(vec x, vec bound) { return vmaxq_f32(x, choose(bound == bound, bound, splat(-INFINITY))); }
+INLINE vec at_most(vec x, vec bound) { return vminq_f32(x, choose(bound == bound, bound, splat(INFINITY))); }
+
+INLINE vec load_part(const void *source, int64_t count) {
+    if (__builtin_expect(count == LANES, 1)) return load(source);
+    const unaligned_float *x = source;
+    vec part = {x[0]};
+    if (count > 1) part[1] = x[1];
+    if (count > 2) part[2] = x[2];
+    return part;
+}
+
+INLINE void store_part(float *target, vec x, int64_t count) {
+    if (__builtin_expect(count == LANES, 1)) return store(target, x);
+    UNROLLED(lane, LANES - 1) if (!lane || lane < count) ((unaligned_float *)target)[lane] = x[lane];
+}
 #else
 INLINE vec if_less(vec x, vec y, vec a, vec b) { return choose(x < y, a, b); }
 
@@ -151,14 +178,23 @@ INLINE bool any_lane(ivec condition) {
     return _mm512_test_epi32_mask((__m512i)condition, (__m512i)condition);
 #elif defined(__AVX2__)
     return _mm256_movemask_ps((__m256)condition);
+#elif defined(__aarch64__)
+    return ((uint64x2_t)vpmaxq_u32((uvec)condition, (uvec)condition))[0];
 #else
     return condition[0] | condition[1] | condition[2] | condition[3];
 #endif
 }
 
-/* These keep a NaN in either. */
+/* These keep a NaN in either. Where that takes one instruction, a loop need not track NaN by itself. */
+#if defined(__aarch64__)
+enum { MAXIMUM_IS_ONE_INSTRUCTION = true };
+INLINE vec maximum(vec a, vec b) { return vmaxq_f32(a, b); }
+INLINE vec minimum(vec a, vec b) { return vminq_f32(a, b); }
+#else
+enum { MAXIMUM_IS_ONE_INSTRUCTION = false };
 INLINE vec maximum(vec a, vec b) { return choose(b != b, b, at_least(a, b)); }
 INLINE vec minimum(vec a, vec b) { return choose(b != b, b, at_most(a, b)); }
+#endif
 
 INLINE vec load_padded(const float *source, int64_t count, float padding) {
     return choose(lane_numbers() < (int32_t)count, load_part(source, count), splat(padding));
@@ -168,6 +204,11 @@ INLINE vec load_padded(const float *source, int64_t count, float padding) {
 INLINE void store_bytes(uint8_t *target, ivec x, int64_t count) {
 #if defined(__AVX512F__)
     _mm512_mask_cvtepi32_storeu_epi8(target, first_lanes(count), (__m512i)x);
+#elif defined(__aarch64__)
+    const uint8x16_t bytes = (uint8x16_t)x;
+    const uvec narrow = (uvec)vqtbl1q_u8(bytes, (uint8x16_t){0, 4, 8, 12});
+    if (__builtin_expect(count == LANES, 1)) memcpy(target, &(uint32_t){narrow[0]}, LANES);
+    else UNROLLED(lane, LANES - 1) if (lane < count) target[lane] = bytes[4 * lane];
 #else
     typedef uint8_t bytes __attribute__((vector_size(LANES)));
 #if defined(__AVX2__)
@@ -202,12 +243,16 @@ INLINE void transpose(vec rows[LANES]) {
 
 /* Lane i of the result is the sum of the lanes of rows[i]. The rows are overwritten. */
 INLINE vec totals_of(vec rows[LANES]) {
+#if defined(__aarch64__)
+    return vpaddq_f32(vpaddq_f32(rows[0], rows[1]), vpaddq_f32(rows[2], rows[3]));
+#else
     UNROLLED(round, __builtin_ctz(LANES)) {
         const int half = LANES / 2 >> round;
         UNROLLED(row, half)
             rows[row] = interleaved(rows[row], rows[row + half], 0) + interleaved(rows[row], rows[row + half], 1);
     }
     return rows[0];
+#endif
 }
 
 /* Column c of up to LANES x LANES floats becomes columns[c], padded with zeros. */

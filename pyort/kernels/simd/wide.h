@@ -26,6 +26,9 @@ INLINE dvec rounded_doubles(dvec x) { return _mm512_roundscale_pd(x, _MM_FROUND_
 #elif defined(__AVX2__)
 INLINE dvec square_root_of_doubles(dvec x) { return _mm256_sqrt_pd(x); }
 INLINE dvec rounded_doubles(dvec x) { return _mm256_round_pd(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+#elif defined(__aarch64__)
+INLINE dvec square_root_of_doubles(dvec x) { return vsqrtq_f64(x); }
+INLINE dvec rounded_doubles(dvec x) { return vrndnq_f64(x); }
 #else
 INLINE dvec square_root_of_doubles(dvec x) { return (dvec){sqrt(x[0]), sqrt(x[1])}; }
 
@@ -36,5 +39,9 @@ INLINE dvec rounded_doubles(dvec x) {
 }
 #endif
 
+#if defined(__aarch64__)
+INLINE dvec floor_of_doubles(dvec x) { return vrndmq_f64(x); }
+#else
 INLINE dvec floor_of_doubles(dvec x) { return rounded_doubles(x) - truth_as_doubles((lvec)(rounded_doubles(x) > x)); }
+#endif
 INLINE dvec ceiling_of_doubles(dvec x) { return -floor_of_doubles(-x); }

@@ -32,8 +32,9 @@ INLINE void window_tile(int rows, int vecs, enum window_kind kind, const struct 
                 vec factor = kind == WINDOW_WEIGHTED ? load_in_row(job->weights + weight, v, vecs, width) : splat(1);
                 UNROLLED(r, rows) {
                     vec seen = load_in_row(x + r * step, v, vecs, width);
-                    if (kind == WINDOW_MAXIMUM) sums[r][v] = at_least(sums[r][v], seen), is_nan[r][v] |= seen != seen;
-                    else sums[r][v] += seen * factor;
+                    if (kind != WINDOW_MAXIMUM) sums[r][v] += seen * factor;
+                    else if (MAXIMUM_IS_ONE_INSTRUCTION) sums[r][v] = maximum(sums[r][v], seen);
+                    else sums[r][v] = at_least(sums[r][v], seen), is_nan[r][v] |= seen != seen;
                 }
             }
     }

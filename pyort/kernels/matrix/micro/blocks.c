@@ -33,6 +33,10 @@ INLINE vec looked_up(const vec values[], uvec codes) {
 #elif defined(__AVX2__)
     return _mm256_blendv_ps(_mm256_permutevar8x32_ps(values[0], (__m256i)codes),
                             _mm256_permutevar8x32_ps(values[1], (__m256i)codes), (__m256)(codes << 28));
+#elif defined(__aarch64__)
+    const uint8x16x4_t table = {{(uint8x16_t)values[0], (uint8x16_t)values[1], (uint8x16_t)values[2],
+                                 (uint8x16_t)values[3]}};
+    return (vec)vqtbl4q_u8(table, (uint8x16_t)((codes & 15) * 0x04040404 + 0x03020100));
 #else
     vec found;
     UNROLLED(lane, LANES) found[lane] = ((const float *)values)[codes[lane] & 15];
@@ -40,15 +44,28 @@ INLINE vec looked_up(const vec values[], uvec codes) {
 #endif
 }
 
+#if defined(__aarch64__)
+/* 2^23 plus the code at a `place` in each word. NEON converts integers slowly, and codes share most of these steps. */
+INLINE vec lifted_code(int bits, int place, uint8x16_t words) {
+    const uint8x16_t codes = words >> place % 8 & (uint8_t)((1 << bits) - 1), zero = {0};
+    const uint16x8_t halves = (uint16x8_t)(place & 8 ? vtrn2q_u8(codes, zero) : vtrn1q_u8(codes, zero));
+    return (vec)(place & 16 ? vtrn2q_u16(halves, vdupq_n_u16(0x4B00)) : vtrn1q_u16(halves, vdupq_n_u16(0x4B00)));
+}
+#endif
+
 /* Vector `v` of the weights at depth `k` of a step. The zero point is taken off first, so that a weight which equals it
  * is exactly 0. */
 INLINE vec weight_at(int bits, enum decoding decoding, const struct decoder *decoder, const char *step, int k, int v) {
     const int place = (k ^ (decoding == BY_CODE_BOOK)) * bits;
-    const uvec codes = (uvec)load(step + (place / 32 * TILE_VECS + v) * sizeof(vec)) >> place % 32;
+    const uvec words = (uvec)load(step + (place / 32 * TILE_VECS + v) * sizeof(vec)), codes = words >> place % 32;
     const vec middle = splat(decoding == BY_MIDDLE ? 1 << (bits - 1) : 0);
     vec value;
     if (decoding == BY_CODE_BOOK || (LANES == 16 && bits <= 4)) value = looked_up(decoder->values, codes);
+#if defined(__aarch64__)
+    else value = lifted_code(bits, place, (uint8x16_t)words) - (middle + 0x1p23f);
+#else
     else value = __builtin_convertvector((ivec)codes & ((1 << bits) - 1), vec) - middle;
+#endif
     return (decoding == BY_ZEROS ? value - decoder->zeros[v] : value) * decoder->scales[v];
 }
 
