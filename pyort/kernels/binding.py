@@ -28,6 +28,10 @@ _INSTRUCTION_SETS = {  # The best comes first.
     "avx512": _InstructionSet(lib.AVX512),
     "avxvnni": _InstructionSet(lib.AVX2, lib.FEATURE_AVX_VNNI),
     "avx2": _InstructionSet(lib.AVX2),
+    # Every aarch64 processor has NEON, so the portable build uses it, and these only add micro-kernels.
+    "i8mm": _InstructionSet(lib.PORTABLE, lib.FEATURE_NEON | lib.FEATURE_DOTPROD | lib.FEATURE_I8MM),
+    "dotprod": _InstructionSet(lib.PORTABLE, lib.FEATURE_NEON | lib.FEATURE_DOTPROD),
+    "neon": _InstructionSet(lib.PORTABLE, lib.FEATURE_NEON),
     "portable": _InstructionSet(lib.PORTABLE),
 }
 

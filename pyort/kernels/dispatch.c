@@ -3,6 +3,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #include "blocks.h"
@@ -52,8 +54,16 @@ bool supports(enum instruction_set set) {
 }
 
 int64_t processor_features(void) {
+#ifdef __aarch64__
+    /* These are Linux's HWCAP_ASIMD, HWCAP_ASIMDDP and HWCAP2_I8MM, which the headers of older C libraries lack. */
+    enum { NEON = 1 << 1, DOTPROD = 1 << 20, I8MM = 1 << 13 };
+    const unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
+    return (first & NEON ? FEATURE_NEON : 0) | (first & DOTPROD ? FEATURE_DOTPROD : 0) |
+           (second & I8MM ? FEATURE_I8MM : 0);
+#else
     return (HAS("avxvnni") ? FEATURE_AVX_VNNI : 0) | (HAS("avx512vnni") ? FEATURE_AVX512_VNNI : 0) |
            (HAS("avx512bf16") ? FEATURE_AVX512_BF16 : 0);
+#endif
 }
 
 /* No feature flag tells this. It holds from AMD's Zen 3 on. */

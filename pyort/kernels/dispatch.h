@@ -11,7 +11,10 @@ typedef bool kernel(const void *arguments, struct thread_pool *pool);
 bool supports(enum instruction_set instruction_set);
 
 /* What a processor may have beyond its instruction set. The micro-kernel with higher features is faster. */
-enum feature { FEATURE_AVX_VNNI = 1, FEATURE_AVX512_VNNI = 2, FEATURE_AVX512_BF16 = 4 };
+enum feature {
+    FEATURE_AVX_VNNI = 1, FEATURE_AVX512_VNNI = 2, FEATURE_AVX512_BF16 = 4,
+    FEATURE_NEON = 256, FEATURE_DOTPROD = 512, FEATURE_I8MM = 1024
+};
 
 int64_t processor_features(void);
 

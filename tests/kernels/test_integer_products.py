@@ -49,8 +49,8 @@ def test_a_dynamically_quantized_layer_converts_in_its_epilogue():
         make_node("Cast", ["product"], ["floats"], to=1),
         make_node("Mul", ["floats", "scale"], ["y"]),
     ]
-    feeds = {"x": normal(11, 52)}
-    calls = assert_native(make_model(nodes, feeds, ["y"], {"weight": whole(np.int8, 52, 33)}), feeds)
+    feeds = {"x": normal(11, 56)}
+    calls = assert_native(make_model(nodes, feeds, ["y"], {"weight": whole(np.int8, 56, 33)}), feeds)
     assert [call for call in calls if "MatMulInteger" in call] == ["MatMulInteger+Cast+Mul"]
 
 

@@ -4,6 +4,10 @@
  * within each 16 of them, and `quantized_by_fours` puts them back. */
 #include "byte_products.h"
 
+#if defined(__aarch64__)
+#include "arm_products.h"
+#endif
+
 enum { X, Y, PIXELS = 2, CHANNELS = sizeof(vec), BLOCK_POSITIONS = 64 };
 
 /* Alternates the bytes, or the pairs of them, of the low or the high halves of each 16 bytes. */
@@ -13,6 +17,11 @@ enum { X, Y, PIXELS = 2, CHANNELS = sizeof(vec), BLOCK_POSITIONS = 64 };
 INLINE uvec zipped_bytes(uvec a, uvec b, int half) { return ZIPPED(epi8, a, b, half); }
 INLINE uvec zipped_pairs(uvec a, uvec b, int half) { return ZIPPED(epi16, a, b, half); }
 INLINE uvec larger_bytes(uvec a, uvec b) { return (uvec)X86(max_epu8)((x86_integers)a, (x86_integers)b); }
+#elif defined(__aarch64__)
+#define ZIPPED(n, type, a, b, half) (uvec)(half ? vzip2q_u##n((type)a, (type)b) : vzip1q_u##n((type)a, (type)b))
+INLINE uvec zipped_bytes(uvec a, uvec b, int half) { return ZIPPED(8, uint8x16_t, a, b, half); }
+INLINE uvec zipped_pairs(uvec a, uvec b, int half) { return ZIPPED(16, uint16x8_t, a, b, half); }
+INLINE uvec larger_bytes(uvec a, uvec b) { return (uvec)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b); }
 #else
 typedef uint8_t bytes __attribute__((vector_size(16)));
 
@@ -44,12 +53,18 @@ INLINE uvec load_tap(bool is_inside, bool is_whole, const struct view *view, int
 
 /* Adds the products of four or two taps, of which the last `missing` ones are not there. */
 INLINE void add_taps(enum byte_window_kind kind, int missing, uvec sums[4], const uvec x[4], const char *weights) {
+#if defined(__aarch64__)
+    if (kind == BYTES_BY_TWOS) return add_widened_products(2 - missing, sums, x, weights);
+    uvec signed_x[4]; /* The starts of the sums make up for the 128 that this takes off. */
+    UNROLLED(tap, 4) signed_x[tap] = x[tap < 4 - missing ? tap : 0] ^ 0x80808080;
+    x = signed_x;
+#endif
     UNROLLED(half, 2) {
         const uvec first = zipped_bytes(x[0], kind == BYTES_BY_TWOS && missing ? x[0] : x[1], half);
         UNROLLED(quarter, 2) {
             const int v = 2 * half + quarter;
             const uvec factors = (uvec)load(weights + v * sizeof(vec));
-#if defined(FEATURE_VNNI)
+#if defined(FEATURE_VNNI) || defined(__aarch64__)
             if (kind == BYTES_BY_FOURS) {
                 const uvec seen = zipped_pairs(first, missing >= 2 ? first : zipped_bytes(x[2], x[3], half), quarter);
                 sums[v] = plus_dot_products(sums[v], seen, factors);
@@ -186,7 +201,7 @@ static bool compute_block(const void *context, const int64_t position[MAX_AXES],
     (void)one;
     const struct work *work = context;
     if (work->job.kind == BYTES_MAXIMUM) compute_row(BYTES_MAXIMUM, work, position, count);
-#if defined(FEATURE_VNNI)
+#if defined(FEATURE_VNNI) || defined(__aarch64__)
     else if (work->job.kind == BYTES_BY_FOURS) compute_row(BYTES_BY_FOURS, work, position, count);
 #endif
     else compute_row(BYTES_BY_TWOS, work, position, count);

@@ -70,13 +70,15 @@ def integer_depthwise(
 
     It gives int32, or with the scales and the zero point of a `quantization`, the type of that zero point.
     """
-    has_vnni = plan.kernels.features & (lib.FEATURE_AVX_VNNI | lib.FEATURE_AVX512_VNNI)
-    by_fours = has_vnni and weights.min() >= -128 and weights.max() <= 127
+    has_dot_products = plan.kernels.features & (lib.FEATURE_AVX_VNNI | lib.FEATURE_AVX512_VNNI | lib.FEATURE_DOTPROD)
+    by_fours = has_dot_products and weights.min() >= -128 and weights.max() <= 127
     together, (channels, taps) = 4 if by_fours else 2, weights.shape
     words = np.zeros((channels, taps + -taps % together), INT8 if by_fours else np.int16)
     words[:, :taps] = weights
     sums = _by_lanes(plan, -weights.sum(1, INT32))
     biases = np.zeros_like(sums) if bias is None else _by_lanes(plan, bias)
+    if by_fours and plan.kernels.features & lib.FEATURE_DOTPROD:
+        biases = biases - 128 * sums  # Arm's dot product is signed, so the kernel takes 128 off each byte.
     if x_zero.constant is not None:
         starts: Term = plan.constant(sums * x_zero.constant.astype(INT32) + biases)
     else:
