@@ -1,4 +1,5 @@
 import os
+from collections import defaultdict
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,22 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sample", type=int, metavar="N", help="run at most N cases of a test on each instruction set")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Under emulation there is no time for every case, so `--sample` spreads a few over each test's list."""
+    if not (most := config.getoption("--sample")):
+        return
+    groups = defaultdict(list)
+    for item in items:
+        if "instruction_set" in item.fixturenames:
+            groups[item.function, item.callspec.params["instruction_set"]].append(item)
+    kept = {group[(2 * turn + 1) * len(group) // (2 * most)] for group in groups.values() for turn in range(most)}
+    items[:] = [item for item in items if item in kept or "instruction_set" not in item.fixturenames]
 
 
 @pytest.fixture(autouse=True)
