@@ -462,12 +462,16 @@ struct attention_arguments {
 
 /* Appends new keys and values to caches [batches, key_heads, capacity, depth], where each sequence then ends at its
  * `last_keys`. A cache may be its own past. Turns queries, into `out` [batches, length, heads, depth], and keys by
- * `pairs` angles a position. Fails on a position that is out of range. */
+ * `pairs` angles a position. Fails on a position that is out of range.
+ * With `out_wide_keys` and `out_wide_values` [batches, key_heads, total, depth], the caches hold float16, and those
+ * two get the positions that are in use as float32. */
 struct extend_cache_arguments {
     struct heads queries, keys, values;
-    const float *past_keys, *past_values, *cos, *sin;
+    const void *past_keys, *past_values;
+    const float *cos, *sin;
     const int32_t *last_keys;
-    float *out, *out_keys, *out_values;
+    void *out_keys, *out_values;
+    float *out, *out_wide_keys, *out_wide_values;
     int64_t batches, heads, key_heads, length, depth, total, past_capacity, capacity, angle_rows, pairs, is_interleaved;
 };
 

@@ -36,6 +36,8 @@ _PRODUCTS = frozenset(
     ("MatMul", "Gemm", "Conv", "ConvTranspose", "RNN", "GRU", "LSTM")
     + ("FusedMatMul", "FusedGemm", "FusedConv", "Attention", "MoE", "MatMulNBits", "QMoE")
 )
+# A step uses little of these caches and changes less, so they stay narrow, and the operator widens what it needs.
+_CACHES = {("com.microsoft", "GroupQueryAttention"): ("past_key", "past_value")}
 _OPSET = 21
 
 
@@ -242,7 +244,12 @@ class _Widening:
         if dtypes is None:
             node.attributes = attributes
             return False
-        node.inputs = [self._wide_input(node, value) if value and _is_half(value) else value for value in node.inputs]
+        widened = _widened_positions(node)
+        for position, value in enumerate(node.inputs):
+            if value and position in widened:
+                node.inputs[position] = self._wide_input(node, value)
+            elif value:
+                self._narrow(value)
         for index, (value, dtype) in enumerate(zip(node.outputs, dtypes, strict=True)):
             if value is not None and dtype != value.fact.dtype:
                 node.outputs[index] = self._sources[value] = self._wide_forms[value] = _wide_twin(value)
@@ -284,9 +291,18 @@ class _Widening:
             self._graph.add(_cast_node(source, value))
 
 
+def _widened_positions(node: Node) -> set[int]:
+    """Gives the positions of the inputs that a node reads in their wide form."""
+    caches = map(node.operator.position_of, _CACHES.get((node.domain, node.op_type), ()))
+    return {position for position, value in enumerate(node.inputs) if _is_half(value)} - set(caches)
+
+
 def _types_in_float32(node: Node) -> list[DType | None] | None:
     """Gives the types of a node's outputs once its inputs are widened, if each is the old one or its wide form."""
-    inputs = [(Fact(FLOAT32, x.fact.known_shape) if _is_half(x) else x.fact) if x else None for x in node.inputs]
+    widened = _widened_positions(node)
+    inputs = [
+        x and (Fact(FLOAT32, x.fact.known_shape) if at in widened else x.fact) for at, x in enumerate(node.inputs)
+    ]
     try:
         dtypes = [fact.known_dtype for fact in infer(node, inputs)]
     except OrtError:

@@ -31,7 +31,7 @@ def attention_feeds(length, capacity, totals, depth, is_packed):
 
 def attention_model(feeds, depth, **attributes):
     names = [name if name in feeds else "" for name in ("q", "k", "v", "past_k", "past_v", "last", "total")]
-    outputs, angles = ["y", "present_k", "present_v"], normal(400, depth // 4)
+    outputs, angles = ["y", "present_k", "present_v"], normal(400, depth // 4).astype(feeds["q"].dtype)
     node = make_node(
         "GroupQueryAttention", [*names, "cos", "sin"], outputs, num_heads=4, kv_num_heads=2, **attributes, **MICROSOFT
     )
@@ -65,6 +65,27 @@ def test_a_cache_that_is_its_own_past_is_extended_in_place():
     feeds["last"][0] = 31
     with pytest.raises(OrtError, match="seqlens_k"):
         session.run_values(values, names, None, supplied)
+
+
+def in_float16(feeds):
+    return {name: x.astype(np.float16) if x.dtype == np.float32 else x for name, x in feeds.items()}
+
+
+@pytest.mark.parametrize("depth", [64, 20])
+def test_a_cache_of_float16_is_not_converted_whole(depth):
+    steps = [(20, 0, [20, 13]), (1, 300, [290, 3]), (70, 300, [270, 40])]
+    runs = [in_float16(attention_feeds(*step, depth, True)) for step in steps]
+    calls = assert_native(attention_model(runs[0], depth, do_rotary=1), *runs, rtol=2**-10)
+    assert calls.count("Cast") == 2  # Those are the query's and the result's.
+
+
+def test_a_cache_of_float16_is_extended_in_place():
+    feeds = in_float16(attention_feeds(1, 30, [21, 14], 16, True))
+    model, before = attention_model(feeds, 16), feeds["past_v"].copy()
+    session, values = open_session(model), {name: Tensor.from_array(array) for name, array in feeds.items()}
+    session.run_values(values, ["y", "present_k", "present_v"], None, [None, values["past_k"], values["past_v"]])
+    before[[0, 1], :, [20, 13]] = feeds["q"][:, 0, -32:].reshape(2, 2, 16)
+    np.testing.assert_array_equal(feeds["past_v"], before)
 
 
 @pytest.mark.parametrize("is_causal", [0, 1])

@@ -1,5 +1,5 @@
 /* The cache of keys and values that a language model extends at each step. */
-#include "vector.h"
+#include "float16.h"
 
 enum { LEAST_SHARED_FLOATS = 1 << 14 };
 
@@ -30,15 +30,34 @@ static int64_t held_count(const struct extend_cache_arguments *job, int64_t batc
     return larger(job->last_keys[batch] + (int64_t)1 - job->length, 0);
 }
 
-static float *prepared_cache(const struct extend_cache_arguments *job, const float *past, float *cache, int64_t head,
-                             int64_t held, int64_t added) {
-    const size_t row_bytes = (size_t)job->depth * sizeof *cache;
-    float *rows = cache + head * job->capacity * job->depth;
+/* One head's rows of a cache. `floats` are those rows themselves, or their wide copy. */
+struct rows {
+    char *stored;
+    float *floats;
+};
+
+static struct rows prepared_rows(const struct extend_cache_arguments *job, const char *past, char *cache, float *wide,
+                                 int64_t head, int64_t held, int64_t added) {
+    const int64_t row_bytes = job->depth * (wide ? 2 : 4), count = held * job->depth;
+    char *stored = cache + head * job->capacity * row_bytes;
     if (cache != past) {
-        if (held) memcpy(rows, past + head * job->past_capacity * job->depth, (size_t)held * row_bytes);
-        memset(rows + (held + added) * job->depth, 0, (size_t)(job->capacity - held - added) * row_bytes);
+        if (held) memcpy(stored, past + head * job->past_capacity * row_bytes, (size_t)(held * row_bytes));
+        memset(stored + (held + added) * row_bytes, 0, (size_t)((job->capacity - held - added) * row_bytes));
     }
-    return rows + held * job->depth;
+    float *floats = wide ? wide + head * job->total * job->depth : (float *)stored;
+    if (wide) {
+        int64_t i = 0;
+        for (; i + LANES <= count; i += LANES) store(floats + i, load_float16(stored + 2 * i));
+        for (; i < count; i++) floats[i] = from_float16(((const uint16_t *)stored)[i]);
+    }
+    return (struct rows){stored + held * row_bytes, floats + count};
+}
+
+static void narrow_rows(struct rows rows, int64_t size) {
+    for (int64_t i = 0; i < size; i += LANES) {
+        const int64_t count = smaller(size - i, LANES);
+        store_float16((uint16_t *)rows.stored + i, rounded_to_float16(load_part(rows.floats + i, count)), count);
+    }
 }
 
 static const float *row_of(const struct heads *heads, int64_t batch, int64_t head, int64_t row) {
@@ -50,16 +69,18 @@ static void extend_head(const void *arguments, int64_t task, int thread) {
     const struct extend_cache_arguments *job = arguments;
     const int64_t batch = task / job->key_heads, head = task % job->key_heads, depth = job->depth;
     const int64_t held = held_count(job, batch), added = added_count(job, batch), group = job->heads / job->key_heads;
-    float *keys = prepared_cache(job, job->past_keys, job->out_keys, task, held, added);
-    float *values = prepared_cache(job, job->past_values, job->out_values, task, held, added);
+    const struct rows keys = prepared_rows(job, job->past_keys, job->out_keys, job->out_wide_keys, task, held, added);
+    const struct rows values =
+        prepared_rows(job, job->past_values, job->out_values, job->out_wide_values, task, held, added);
     for (int64_t row = 0; row < job->length; row++) {
         float *queries = job->out + (batch * job->length + row) * job->heads * depth;
         for (int64_t own = head * group; own < (head + 1) * group; own++)
             turn(job, row_of(&job->queries, batch, own, row), row < added ? held + row : 0, queries + own * depth);
         if (row >= added) continue;
-        turn(job, row_of(&job->keys, batch, head, row), held + row, keys + row * depth);
-        memcpy(values + row * depth, row_of(&job->values, batch, head, row), (size_t)depth * sizeof *values);
+        turn(job, row_of(&job->keys, batch, head, row), held + row, keys.floats + row * depth);
+        memcpy(values.floats + row * depth, row_of(&job->values, batch, head, row), (size_t)depth * sizeof(float));
     }
+    if (job->out_wide_keys) narrow_rows(keys, added * depth), narrow_rows(values, added * depth);
 }
 
 KERNEL(extend_cache) {
@@ -70,6 +91,7 @@ KERNEL(extend_cache) {
         if (job->pairs && end > job->angle_rows) return false;
     }
     int64_t copied = job->out_keys == job->past_keys ? 0 : job->capacity * job->key_heads;
+    if (job->out_wide_keys) copied += job->total * job->key_heads;
     bool is_shared = job->batches * (job->length * job->heads + copied) * job->depth >= LEAST_SHARED_FLOATS;
     parallel_for(is_shared ? pool : NULL, job->batches * job->key_heads, extend_head, job);
     return true;

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyort.graph.dims import Dim
-from pyort.memory.element_types import FLOAT32, INT32
+from pyort.memory.element_types import FLOAT16, FLOAT32, INT32
 from pyort.plan.ir.terms import Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.operators.arithmetic import add, multiply
@@ -49,7 +49,7 @@ _PLAIN_ATTENTION |= {"k_quant_type": "NONE", "v_quant_type": "NONE"}  # type: ig
 @lowering(
     "GroupQueryAttention",
     domain=MICROSOFT,
-    cases="float, causal, with rotation and a window; no soft cap, sink, bias, norm or quantized cache",
+    cases="float, with a cache of float or float16; causal, with rotation and a window; no soft cap, sink, bias, norm or quantized cache",
     takes_empty=True,
     updates={1: "past_key", 2: "past_value"},
 )
@@ -74,7 +74,9 @@ def group_query_attention(
     if any(others) or not is_plain or attributes["smooth_softmax"] == 1:
         raise Declined("its kernel takes only the cache, the rotation and a window")
     cos, sin = (cos, sin) if attributes["do_rotary"] else (None, None)
-    require_float32(query, key, value, past_key, past_value, cos, sin)
+    require_float32(query, key, value, cos, sin)
+    cache_type = FLOAT16 if past_key and past_key.dtype == FLOAT16 else FLOAT32
+    require_type((cache_type,), past_key, past_value)
     require_type((INT32,), last_positions)
     batches, _, capacity, depth = cache_shape = plan.results[1].shape if len(plan.results) > 1 else (0, 0, 0, 0)
     length: Dim = query.shape[1]
@@ -89,7 +91,10 @@ def group_query_attention(
         parts = (0, num_heads), (num_heads, kv_num_heads), (num_heads + kv_num_heads, kv_num_heads)
         new = [packed.sliced(1, *part) for part in parts]
     queries, last_keys = plan.allocate(FLOAT32, new[0].shape, HEADS_INSIDE), plan.dense(last_positions)
-    keys, values = (plan.allocate(FLOAT32, cache_shape) for _ in range(2))
+    caches = [plan.allocate(cache_type, cache_shape) for _ in range(2)]
+    used_shape = batches, kv_num_heads, total_length.item(), depth
+    wide = [plan.allocate(FLOAT32, used_shape) for _ in caches if cache_type == FLOAT16]
+    keys, values = wide or caches
     past_capacity = past_key.shape[2] if past_key else 0
     pasts = {"past_keys": past_key, "past_values": past_value} if past_capacity > 0 else {}
     plan.call(
@@ -98,8 +103,7 @@ def group_query_attention(
         **{name: x and plan.dense(x) for name, x in (pasts | {"cos": cos, "sin": sin}).items()},
         last_keys=last_keys,
         out=queries,
-        out_keys=keys,
-        out_values=values,
+        **dict(zip(("out_keys", "out_values", "out_wide_keys", "out_wide_values"), caches + wide)),
         batches=batches,
         heads=num_heads,
         key_heads=kv_num_heads,
@@ -115,4 +119,4 @@ def group_query_attention(
     scale = attributes["scale"] or plan.pinned(depth) ** -0.5
     limits = {"last_keys": last_keys, "window": max(attributes["local_window_size"], 0)}
     y = attended(plan, queries, keys, values, None, scale, causal_offset=0, zeroes_masked_rows=True, **limits)
-    return [plan.reshape(y.permuted(HEADS_INSIDE), plan.shape), keys, values]
+    return [plan.reshape(y.permuted(HEADS_INSIDE), plan.shape), *caches]
