@@ -7,7 +7,7 @@
 #include "functions.h"
 #include "tile.h"
 
-enum { FEW_QUERIES = LANES / 4, LEAST_SHARED_WORK = 1 << 15 };
+enum { FEW_QUERIES = LANES / 4, LONE_VECS = 8, LEAST_SHARED_WORK = 1 << 15 };
 
 /* e^x * 2^32 for x <= 0. So lifted, the least weights that float32 holds are neither lost nor slow subnormals. */
 INLINE vec lifted_weight(vec x) {
@@ -55,12 +55,29 @@ INLINE void weigh_tile(int rows, int vecs, const struct group *group, const stru
     store_tile(rows, vecs, sums, out, stride, width);
 }
 
+/* A lone query has too few sums in a tile to hide the latency of an addition, so it takes more columns at once. */
+static void weigh_for_one(const struct group *group, const struct run *run, int64_t column) {
+    const int64_t stride = group->value_stride;
+    const float *values = group->values + run->first * stride + column;
+    vec sums[LONE_VECS] = {0};
+    for (int64_t k = 0; k < run->count; k++, values += stride)
+        UNROLLED(v, LONE_VECS) sums[v] += run->weights[k] * load(values + v * LANES);
+    UNROLLED(v, LONE_VECS) {
+        float *out = group->out + column + v * LANES;
+        if (run->first > group->first_key) sums[v] += load(out) * group->kept[0];
+        store(out, run->is_last ? sums[v] * group->inverse[0] : sums[v]);
+    }
+}
+
 static void weigh_values(struct group *group, const struct run *run) {
     for (int64_t q = 0; run->is_last && q < group->count; q += LANES) {
         vec total = load(group->total + q);
         store(group->inverse + q, group->job->zeroes_masked_rows ? choose(total == 0, total, 1 / total) : 1 / total);
     }
-    for (int64_t column = 0; column < group->job->value_depth; column += TILE_WIDTH) {
+    int64_t column = 0;
+    for (; run->key_step == 1 && column + LONE_VECS * LANES <= group->job->value_depth; column += LONE_VECS * LANES)
+        weigh_for_one(group, run, column);
+    for (; column < group->job->value_depth; column += TILE_WIDTH) {
         int64_t width = smaller(group->job->value_depth - column, TILE_WIDTH), vecs = parts_of(width, LANES);
         for (int64_t query = 0, rows; query < group->count; query += rows) {
             rows = next_tile_rows(group->count - query);
@@ -166,13 +183,36 @@ INLINE float product_with_key(const struct group *group, int64_t query, int64_t 
     return total_of(sum) * (float)group->job->scale;
 }
 
+/* Multiplies a lone query with a vector's worth of keys, and fetches their values, which are seldom cached. */
+INLINE vec products_with_keys(const struct group *group, int64_t first) {
+    const int64_t depth = group->job->depth, stride = group->key_stride;
+    const float *keys = group->keys + first * stride, *values = group->values + first * group->value_stride;
+    vec sums[LANES] = {0};
+    for (int64_t i = 0; i < depth; i += LANES) {
+        const int64_t count = smaller(depth - i, LANES);
+        const vec query = load_part(group->queries + i, count);
+        if (count == LANES) UNROLLED(k, LANES) sums[k] += query * load(keys + k * stride + i);
+        else UNROLLED(k, LANES) sums[k] += query * load_part(keys + k * stride + i, count);
+        if (i % 16 == 0) UNROLLED(k, LANES) __builtin_prefetch(values + k * group->value_stride + i, 0, 2);
+    }
+    return totals_of(sums) * (float)group->job->scale;
+}
+
 static void weights_of_one(struct group *group, const struct run *run, float *scores) {
     const struct attention_arguments *job = group->job;
     const float before = group->largest[0];
     float largest = before;
+    if (run->count < LANES) {
+        for (int64_t k = 0; k < run->count; k++) scores[k] = product_with_key(group, 0, run->first + k);
+    } else {
+        for (int64_t next = 0; next < run->count; next += LANES) {
+            const int64_t k = smaller(next, run->count - LANES); /* The last keys overlap those before them. */
+            store(scores + k, products_with_keys(group, run->first + k));
+        }
+    }
     for (int64_t k = 0, key = run->first; k < run->count; k++, key++) {
         const float mask = group->mask ? group->mask[key * job->mask_key_stride] : 0;
-        scores[k] = is_hidden(group, 0, key) ? -INFINITY : product_with_key(group, 0, key) + mask;
+        scores[k] = is_hidden(group, 0, key) ? -INFINITY : scores[k] + mask;
         largest = scores[k] > largest ? scores[k] : largest;
     }
     vec total = splat(0);
