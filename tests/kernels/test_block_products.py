@@ -23,6 +23,15 @@ def test_every_width_and_block_size(rows, depth, columns, block, bits, accuracy)
         assert_native_node("MatMulNBits", *operands, constant=[1, 2, 3], atol=1e-4, **settings)
 
 
+@pytest.mark.parametrize("has_zeros", [False, True])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_one_row_reads_several_panels_at_once(bits, has_zeros):
+    weights = whole(np.uint8, 1000, 4, 4 * bits), normal(4000, scale=0.5**bits)
+    zeros = whole(np.uint8, 500 * bits) if has_zeros else None
+    settings = {"K": 128, "N": 1000, "bits": bits, "block_size": 32, "accuracy_level": 4, **MICROSOFT}
+    assert_native_node("MatMulNBits", normal(1, 128), *weights, zeros, constant=range(1, 3 + has_zeros), **settings)
+
+
 @pytest.mark.parametrize("code", [0, 255])
 @pytest.mark.parametrize("bits", [2, 4, 8])
 def test_the_largest_codes_do_not_saturate(bits, code):

@@ -3,7 +3,7 @@ import pytest
 from onnx.helper import make_node
 
 from support.engine import assert_native, assert_native_node, dynamic_model, normal
-from support.models import run_node
+from support.models import make_model, run_node
 
 SIZES = [(1, 1, 1), (1, 70, 200), (5, 3, 17), (7, 513, 65), (13, 1100, 48), (200, 33, 130), (2, 64, 1)]
 
@@ -36,6 +36,15 @@ def test_nan_and_infinity_stay_in_their_rows():
     a = normal(8, 40)
     a[2, 39], a[5, 0] = np.nan, np.inf
     assert_native_node("MatMul", a, normal(40, 21), constant=[1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("depth", "columns"), [(1100, 257), (300, 1000), (70, 1536), (1030, 64)])
+def test_one_row_reads_several_panels_at_once(depth, columns, dtype):
+    nodes = [make_node("Gemm", ["x", "weight", "bias"], ["sum"]), make_node("Mul", ["sum", "gate"], ["y"])]
+    feeds = {"x": normal(1, depth), "gate": normal(1, columns)}
+    constants = {"weight": np.float32(normal(depth, columns, scale=0.1).astype(dtype)), "bias": normal(columns)}
+    assert assert_native(make_model(nodes, feeds, ["y"], constants), feeds) == ["Gemm+Mul"]
 
 
 def test_a_long_sum_stays_accurate():

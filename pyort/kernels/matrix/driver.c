@@ -275,6 +275,57 @@ static bool multiply_blocks(struct division division) {
     return true;
 }
 
+/* How a product of one row is shared. Each thread has a range of the whole panels, and goes through it in `turns`. */
+struct streaming {
+    const struct gemm_arguments *job;
+    struct thread_pool *pool;
+    int64_t threads, turns;
+};
+
+static void run_streams(const struct micro_kernel *kernel, int64_t column, struct streams streams) {
+    const struct gemm_arguments *job = streams.job;
+    struct pass pass;
+    pass.job = job, pass.is_first = pass.is_last = true;
+    streams.channel = first_channel(job, kernel, 0) + column;
+    tile totals;
+    kernel->multiply_streams(&streams, totals);
+    for (int64_t s = 0; s < streams.count; s++, column += streams.gap) {
+        const struct place place = place_of(job, 0, 0, column, streams.width);
+        end_whole_tile(1, totals + s, &pass, &place);
+        if (job->epilogue.expression.instruction_count)
+            finish_by_expression(&job->epilogue.expression, 0, column, place.out, place.stride, place.width, 1);
+    }
+}
+
+static void take_turn(const void *context, int64_t task, int thread) {
+    (void)thread;
+    const struct streaming *work = context;
+    const struct gemm_arguments *job = work->job;
+    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
+    const int64_t tasks = work->threads * work->turns, panels = job->columns / TILE_WIDTH;
+    if (job->goes_backwards) task = mirrored_task(work->pool, tasks, task);
+    const int64_t share = task / work->turns, end = (share + 1) * panels / work->threads;
+    const int64_t first = share * panels / work->threads + task % work->turns, rest = job->columns % TILE_WIDTH;
+    const struct streams whole = {job, parts_of(end - first, work->turns), 0, work->turns * TILE_WIDTH, TILE_WIDTH};
+    run_streams(kernel, first * TILE_WIDTH, whole);
+    if (rest && task == work->turns - 1) run_streams(kernel, panels * TILE_WIDTH, (struct streams){job, 1, 0, 0, rest});
+}
+
+/* The choice doesn't depend on the threads, so that the bits don't either. */
+INLINE bool goes_by_streams(const struct gemm_arguments *job, const struct micro_kernel *kernel) {
+    enum { LEAST_WEIGHTS = 1 << 16 };
+    return job->rows == 1 && job->batches == 1 && kernel->multiply_streams && tap_count_of(job) == 1 &&
+           !job->batch_invariant && job->columns >= MOST_STREAMS * TILE_WIDTH &&
+           job->columns * job->depth >= LEAST_WEIGHTS;
+}
+
+static bool multiply_by_streams(const struct gemm_arguments *job, struct thread_pool *pool) {
+    const int64_t panels = job->columns / TILE_WIDTH, threads = smaller(pool_size(pool), panels);
+    const struct streaming work = {job, pool, threads, parts_of(parts_of(panels, threads), MOST_STREAMS)};
+    parallel_for(pool, threads * work.turns, take_turn, &work);
+    return true;
+}
+
 KERNEL(gemm) {
     const struct gemm_arguments *job = arguments;
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
@@ -285,6 +336,7 @@ KERNEL(gemm) {
         return block_rows ? multiply_blocks((struct division){job, &direct, pool, .block_rows = block_rows})
                           : IN_THIS_BUILD(gemm)(&direct, pool);
     }
+    if (goes_by_streams(job, kernel)) return multiply_by_streams(job, divide(job, kernel, pool).pool);
     if (job->integers.weight_zeros) sum_rows(job, pool);
     if (!goes_by_rows(job, kernel, pool_size(pool))) return multiply_blocks(divide(job, kernel, pool));
     const int64_t sizes[MAX_AXES] = {job->rows, 1, 1, 1, 1, 1}, tile_rows = kernel->descriptor.tile_rows;

@@ -53,6 +53,31 @@ INLINE void multiply_floats(int vector_floats, struct pass *pass, const char *co
     else WITH_CONSTANT_VECS(multiply_float_tile, 2, vecs, 2, vector_floats, pass, starts, place);
 }
 
+INLINE void add_streams(int count, int vecs, int vector_floats, const struct streams *streams, tile totals) {
+    const int step = vecs * vector_floats;
+    const float *const row[] = {streams->job->a};
+    const int64_t depth = streams->job->depth, gap = streams->gap * depth * vector_floats / LANES;
+    const float *panel = (const float *)streams->job->panels + streams->channel * depth * vector_floats / LANES;
+    UNROLLED(s, count) UNROLLED(v, vecs) totals[s][v] = splat(0);
+    for (int64_t k = 0; k < depth;) {
+        tile sums;
+        UNROLLED(s, count) UNROLLED(v, vecs) sums[s][v] = splat(0);
+        for (const int64_t end = smaller(k + FLOAT_PASS_DEPTH, depth); k < end; k++, panel += step)
+            UNROLLED(s, count) {
+                UNROLLED(line, (step + 15) / 16) __builtin_prefetch(panel + s * gap + line * 16 + STREAM_AHEAD_BYTES / 4, 0, 3);
+                add_step(1, vecs, sums + s, row, k, panel + s * gap);
+            }
+        UNROLLED(s, count) UNROLLED(v, vecs) totals[s][v] += sums[s][v];
+    }
+}
+
+INLINE void multiply_float_streams(int vector_floats, const struct streams *streams, tile totals) {
+    if (streams->count == 4) add_streams(4, TILE_VECS, vector_floats, streams, totals);
+    else if (streams->count == 3) add_streams(3, TILE_VECS, vector_floats, streams, totals);
+    else if (streams->count == 2) add_streams(2, TILE_VECS, vector_floats, streams, totals);
+    else WITH_CONSTANT_VECS(add_streams, 1, parts_of(streams->width, LANES), vector_floats, streams, totals);
+}
+
 INLINE void add_step_of(enum element element, int rows, int vecs, tile sums, const float *const a[], int64_t k,
                         const float *step) {
     vec factors[TILE_VECS];

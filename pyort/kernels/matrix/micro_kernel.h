@@ -30,6 +30,19 @@ struct pass {
  * last it applies all of the epilogue but its expression. */
 typedef void tile_function(struct pass *pass, const char *const starts[], int64_t rows, const struct place *place);
 
+/* One row uses each weight once, so the memory bounds it. A core's prefetchers keep more lines on their way for several
+ * streams than for one: on Zen 3, four streams are read half as fast again. */
+enum { MOST_STREAMS = 4, STREAM_AHEAD_BYTES = 512 };
+
+/* Some panels that lie `gap` columns apart. Only a lone one may be narrow. */
+struct streams {
+    const struct gemm_arguments *job;
+    int64_t count, channel, gap, width;
+};
+
+/* Multiplies the job's one row with all of each panel, and gives each a row of `totals`. */
+typedef void streams_function(const struct streams *streams, tile totals);
+
 /* Writes a pass as a float32 panel of `vecs` vectors, which has room for WIDENED_FLOATS. */
 typedef void widen_function(const struct pass *pass, int64_t vecs, float *out);
 
@@ -50,6 +63,7 @@ struct micro_kernel {
     int64_t pass_depth; /* the most that a pass covers, or 0 if one must cover everything */
     tile_function *multiply;
     bool repeats_tiles; /* whether `multiply` takes more than one for its pass's `tiles` */
+    streams_function *multiply_streams; /* It may be NULL. */
     /* A pass of more than `most_narrow_rows` is widened once, and then multiplied in float32. */
     widen_function *widen;
     int64_t most_narrow_rows;

@@ -14,12 +14,17 @@ static void widen(const struct pass *pass, int64_t vecs, float *out) {
     widen_floats(ELEMENT_BFLOAT16, pass, vecs, out);
 }
 
+static void multiply_streams(const struct streams *streams, tile totals) {
+    multiply_float_streams(LANES / 2, streams, totals);
+}
+
 MICRO_KERNEL(bfloat16) = {
     .descriptor = {.format = "bfloat16", .tile_rows = TILE_ROWS, .panel_width = TILE_WIDTH, .column_step = 2 * LANES,
                    .step_depth = 1, .weight_bits = 16, .weight_element = ELEMENT_BFLOAT16},
     .a_size = sizeof(float),
     .pass_depth = FLOAT_PASS_DEPTH,
     .multiply = multiply,
+    .multiply_streams = multiply_streams,
     /* With 16 registers, widening inside a tile is slow. */
     .widen = LANES < 16 ? widen : NULL,
     .most_narrow_rows = 4 * TILE_ROWS,

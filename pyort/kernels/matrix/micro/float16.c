@@ -11,12 +11,17 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
 
 static void widen(const struct pass *pass, int64_t vecs, float *out) { widen_floats(ELEMENT_FLOAT16, pass, vecs, out); }
 
+static void multiply_streams(const struct streams *streams, tile totals) {
+    multiply_float_streams(LANES / 2, streams, totals);
+}
+
 MICRO_KERNEL(float16) = {
     .descriptor = {.format = "float16", .tile_rows = TILE_ROWS, .panel_width = TILE_WIDTH, .column_step = LANES,
                    .step_depth = 1, .weight_bits = 16, .weight_element = ELEMENT_FLOAT16},
     .a_size = sizeof(float),
     .pass_depth = LANES == 16 ? WIDENED_FLOATS / TILE_WIDTH : FLOAT_PASS_DEPTH,
     .multiply = multiply,
+    .multiply_streams = multiply_streams,
     .widen = widen,
     .most_narrow_rows = (LANES == 4 ? 1 : 4) * TILE_ROWS,
 };

@@ -9,10 +9,15 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
     multiply_floats(LANES, pass, starts, rows, place);
 }
 
+static void multiply_streams(const struct streams *streams, tile totals) {
+    multiply_float_streams(LANES, streams, totals);
+}
+
 MICRO_KERNEL(float32) = {
     .descriptor = {.format = "float32", .tile_rows = TILE_ROWS, .panel_width = TILE_WIDTH, .column_step = LANES,
                    .step_depth = 1, .weight_bits = 32, .weight_element = ELEMENT_FLOAT32},
     .a_size = sizeof(float),
     .pass_depth = FLOAT_PASS_DEPTH,
     .multiply = multiply,
+    .multiply_streams = multiply_streams,
 };
