@@ -40,6 +40,9 @@ class Frame:
     def peek(self, slot: int, /) -> Any:
         """The same, but it changes nothing and takes no memory of the session's."""
 
+    def offer(self, slot: int, array: Array, /) -> None:
+        """Lets the next run write the slot's tensor into this array, if it has the type and shape."""
+
     def put(self, slot: int, value: Any, is_fresh: bool, /) -> None: ...
     def set_workspace(self, memory: Array | None, /) -> None: ...
     def add_to_heap(self, memory: Array, /) -> None: ...

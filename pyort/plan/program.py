@@ -71,7 +71,11 @@ class Program:
         except IndexError:
             frame = frames.new()
         _epoch = self._sites.epoch  # It keeps the plans alive that this run may be in.
-        flags = (run.timings is not None and _IS_PROFILED) | (_HAS_DESTINATIONS if run.destinations else 0)
+        flags = run.timings is not None and _IS_PROFILED
+        if run.destinations:
+            flags |= _HAS_DESTINATIONS
+            for value, array in run.destinations.items() if self._is_main else ():
+                frame.offer(self._slots[value], array)
         event = frame.start(self._start, inputs + self._presets, self._pool, run.cancellation.address, flags)
         if event != _FINISHED:
             self._serve(event, frame, run)

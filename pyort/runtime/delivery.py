@@ -9,6 +9,7 @@ import numpy as np
 
 from pyort.base.addresses import address_of
 from pyort.base.errors import InvalidArgument, OrtError
+from pyort.graph import ir
 from pyort.memory import values
 from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import STRING, Array
@@ -47,15 +48,16 @@ class Delivery:
         updated = {index for index, tensor in pairs if index is not None and inputs[index] is tensor.storage}
         others = (data for index, data in enumerate(inputs) if index not in updated)
         self._shared = _sharing_memory(self._tensors, others) if self._tensors else set()
+        self._writable = {
+            place: tensor.storage
+            for place, tensor in self._tensors.items()
+            if place not in self._shared and _is_writable_array(tensor)
+        }
 
-    def destinations(self) -> dict[object, Array]:
+    def destinations(self) -> dict[ir.Value, Array]:
         """Returns the buffers that the CPU's kernels may write while the run goes on, by graph value."""
         outputs = self._parts.program.graph.outputs
-        return {
-            outputs[self._indices[place]]: tensor.storage
-            for place, tensor in self._tensors.items()
-            if place not in self._shared and tensor.info.device.is_cpu_accessible and tensor.storage.flags.writeable
-        }
+        return {outputs[self._indices[place]]: array for place, array in self._writable.items()}
 
     def targets(self) -> dict[int, Tensor | None]:
         """Returns the tensors that providers may write, by index. Other results that belong on a device get None."""
@@ -72,7 +74,8 @@ class Delivery:
     def complete(self, results: list[Data], fresh: dict[int, Array], stream: SyncStream | None) -> list[Value]:
         """Returns the requested outputs. It copies nothing into a supplied value until all are known to fit."""
         outputs = [results[index] for index in self._indices]
-        for place, target in list(self._targets.items()):
+        written = {place for place, array in self._writable.items() if outputs[place] is array}
+        for place, target in [pair for pair in self._targets.items() if pair[0] not in written]:
             try:
                 _check_target(target, outputs[place])
             except OrtError as error:
@@ -86,7 +89,8 @@ class Delivery:
             if self._shared or not isinstance(self._targets.get(place), Tensor)
         }
         for place, target in self._targets.items():
-            self._fill(target, made.get(place, outputs[place]), stream)
+            if place not in written:
+                self._fill(target, made.get(place, outputs[place]), stream)
         return [self._targets.get(place) or made[place] for place in range(len(outputs))]
 
     def _new_value(self, place: int, data: Data, fresh: dict[int, Array], stream: SyncStream | None) -> Value:
@@ -112,6 +116,11 @@ class Delivery:
             target.assign(result)
         else:
             copy_now(Tensor.from_array(np.asarray(result)), target, self._parts.provisions.transfers, stream)
+
+
+def _is_writable_array(tensor: Tensor) -> bool:
+    storage = tensor.storage
+    return tensor.info.device.is_cpu_accessible and storage.flags.writeable and storage.dtype == tensor.dtype
 
 
 def _check_target(target: Value, result: Data) -> None:

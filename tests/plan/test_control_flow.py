@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pyort.base.errors import OrtError
+from pyort.memory.values import Tensor
 from pyort.plan.program import Program
 from pyort.runtime.run_options import RunOptions
 from support.engine import assert_native, counted_plans, normal
@@ -67,6 +68,17 @@ def events(monkeypatch):
     seen, serve = [], Program._serve
     monkeypatch.setattr(Program, "_serve", lambda self, event, *rest: seen.append(event) or serve(self, event, *rest))
     return seen
+
+
+def test_a_run_into_the_callers_buffers_is_one_native_call(events):
+    session, x = open_session(model_of("y = Relu(x) z = Mul(y, half)")), normal(6, 5)
+    feeds = {"n": Tensor.from_array(np.array(1)), "x": Tensor.from_array(x)}
+    for _ in range(2):
+        events.clear()
+        y, z = np.zeros((2, 6, 5), np.float32)
+        session.run_values(feeds, ["y", "z"], None, [Tensor.from_array(y), Tensor.from_array(z)])
+    assert not events
+    np.testing.assert_array_equal([y, 2 * z], [x.clip(0)] * 2)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -109,6 +109,10 @@ bool reserve_slots(struct frame *frame, int64_t count) {
     return reserve(&frame->slots, &frame->slot_count, count, sizeof *frame->slots);
 }
 
+bool reserve_offers(struct frame *frame, int64_t count) {
+    return reserve(&frame->offers, &frame->offer_count, count, sizeof *frame->offers);
+}
+
 bool reserve_registers(struct frame *frame, int64_t count) {
     return reserve(&frame->registers, &frame->register_count, count, sizeof *frame->registers);
 }

@@ -38,6 +38,8 @@ struct frame {
     struct slot *slots, requested;
     int64_t *registers;
     int64_t slot_count, register_count;
+    struct slot *offers; /* by slot, the caller's buffers for outputs */
+    int64_t offer_count;
 
     struct thread_pool *pool;
     const int *canceled;
@@ -58,6 +60,7 @@ enum event replay(struct frame *frame);
 
 /* Each returns false if the C library has no memory. */
 bool reserve_slots(struct frame *frame, int64_t count);
+bool reserve_offers(struct frame *frame, int64_t count);
 bool reserve_registers(struct frame *frame, int64_t count);
 
 void release_slot(struct frame *frame, struct slot *slot);

@@ -65,6 +65,13 @@ static bool is_for_python_to_allocate(const struct frame *frame, enum purpose pu
     return purpose == FOR_OUTPUT && (frame->flags & RUN_HAS_DESTINATIONS || bytes >= LEAST_UNCOPIED_OUTPUT_BYTES);
 }
 
+static bool is_offered(const struct frame *frame, int64_t slot, const struct slot *wanted) {
+    if (!(frame->flags & RUN_HAS_DESTINATIONS) || slot >= frame->offer_count) return false;
+    const struct slot *offer = &frame->offers[slot];
+    return offer->storage && offer->is_dense && offer->element == wanted->element && offer->rank == wanted->rank &&
+           !memcmp(offer->sizes, wanted->sizes, (size_t)wanted->rank * sizeof *wanted->sizes);
+}
+
 static bool fits_on_stack(const struct slot *stack, const struct slot *item) {
     if (item->element == OPAQUE || item->rank == MAX_RANK) return false;
     return !stack->storage || (stack->element == item->element && stack->rank == item->rank + 1 &&
@@ -173,6 +180,11 @@ static enum event interpret(struct frame *frame, struct thread_pool *pool) {
             struct slot *tensor = &frame->requested;
             const int64_t bytes = VALUE(4), *next = describe(frame, tensor, at + 5);
             frame->subject = at[3];
+            if (is_offered(frame, at[1], tensor)) {
+                assign_slot(frame, SLOT(1), &frame->offers[at[1]]);
+                at = next;
+                continue;
+            }
             if (is_for_python_to_allocate(frame, (enum purpose)at[2], bytes)) LEAVE(EVENT_ALLOCATE, next);
             if (!(tensor->storage = take_buffer(frame, bytes))) LEAVE(needs_buffer(frame, bytes), at);
             tensor->data = tensor->storage->data;

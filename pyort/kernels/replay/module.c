@@ -36,6 +36,9 @@ static void let_go_of_dropped(Frame *self) {
 static void empty_slots(Frame *self) {
     for (int64_t index = 0; index < self->frame.slot_count; index++)
         release_slot(&self->frame, &self->frame.slots[index]);
+    if (self->frame.flags & RUN_HAS_DESTINATIONS)
+        for (int64_t index = 0; index < self->frame.offer_count; index++)
+            release_slot(&self->frame, &self->frame.offers[index]);
     let_go_of_dropped(self);
 }
 
@@ -67,13 +70,18 @@ static void inspect(Frame *self, PyObject *object, struct slot *slot) {
     PyBuffer_Release(&view);
 }
 
-static bool put(Frame *self, int64_t index, PyObject *object, bool is_fresh) {
-    struct slot value = {.storage = reserve_slots(&self->frame, index + 1) ? malloc(sizeof *value.storage) : NULL};
+static bool hold(Frame *self, struct slot *slot, PyObject *object, bool is_fresh) {
+    struct slot value = {.storage = malloc(sizeof *value.storage)};
     if (!value.storage) return PyErr_NoMemory();
     *value.storage = (struct storage){.object = Py_NewRef(object), .is_fresh = is_fresh};
     inspect(self, object, &value);
-    assign_slot(&self->frame, &self->frame.slots[index], &value);
+    assign_slot(&self->frame, slot, &value);
     return true;
+}
+
+static bool put(Frame *self, int64_t index, PyObject *object, bool is_fresh) {
+    if (!reserve_slots(&self->frame, index + 1)) return PyErr_NoMemory();
+    return hold(self, &self->frame.slots[index], object, is_fresh);
 }
 
 static PyObject *shape_of(const struct slot *slot) {
@@ -215,6 +223,15 @@ static PyObject *frame_put(Frame *self, PyObject *const *arguments, Py_ssize_t c
     return !PyErr_Occurred() && put(self, index, arguments[1], arguments[2] == Py_True) ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *frame_offer(Frame *self, PyObject *const *arguments, Py_ssize_t count) {
+    if (!has_arguments(count, 2)) return NULL;
+    const int64_t index = (int64_t)PyLong_AsSize_t(arguments[0]);
+    if (PyErr_Occurred()) return NULL;
+    if (!reserve_offers(&self->frame, index + 1)) return PyErr_NoMemory();
+    self->frame.flags |= RUN_HAS_DESTINATIONS;
+    return hold(self, &self->frame.offers[index], arguments[1], false) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *frame_set_workspace(Frame *self, PyObject *memory) {
     struct slot described = {0};
     inspect(self, memory, &described);
@@ -275,6 +292,7 @@ static void frame_dealloc(Frame *self) {
     empty_heap(&self->frame);
     let_go_of_dropped(self);
     free(self->frame.slots);
+    free(self->frame.offers);
     free(self->frame.registers);
     Py_XDECREF(self->workspace);
     Py_DECREF(self->array_type);
@@ -294,6 +312,7 @@ static PyMethodDef methods[] = {
     METHOD(get, METH_O),
     METHOD(peek, METH_O),
     METHOD(put, METH_FASTCALL),
+    METHOD(offer, METH_FASTCALL),
     METHOD(set_workspace, METH_O),
     METHOD(add_to_heap, METH_O),
     METHOD(register, METH_O),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyort.base.cancellation import CancellationFlag
+from pyort.graph.ir import Value
 from pyort.memory.element_types import Array
 from pyort.plan.replay.frames import Frames
 
@@ -30,7 +31,7 @@ class RunState:
         self.cancellation = cancellation
         self.timings = timings
         self.frames: Frames | None = None  # in place of the session's
-        self.destinations: dict[object, Array] = {}  # by graph value: callers' buffers that kernels may write directly
+        self.destinations: dict[Value, Array] = {}  # Kernels may write these buffers of the caller's directly.
         self.fresh: dict[int, Array] = {}  # by id: results that kernels wrote into new memory from the allocator
 
     def obey_cancellation(self) -> None:
