@@ -300,9 +300,8 @@ def _widened_positions(node: Node) -> set[int]:
 def _types_in_float32(node: Node) -> list[DType | None] | None:
     """Gives the types of a node's outputs once its inputs are widened, if each is the old one or its wide form."""
     widened = _widened_positions(node)
-    inputs = [
-        x and (Fact(FLOAT32, x.fact.known_shape) if at in widened else x.fact) for at, x in enumerate(node.inputs)
-    ]
+    inputs = [x.fact if x else None for x in node.inputs]
+    inputs = [Fact(FLOAT32, x.known_shape) if x and at in widened else x for at, x in enumerate(inputs)]
     try:
         dtypes = [fact.known_dtype for fact in infer(node, inputs)]
     except OrtError:

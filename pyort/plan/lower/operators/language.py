@@ -49,7 +49,7 @@ _PLAIN_ATTENTION |= {"k_quant_type": "NONE", "v_quant_type": "NONE"}  # type: ig
 @lowering(
     "GroupQueryAttention",
     domain=MICROSOFT,
-    cases="float, with a cache of float or float16; causal, with rotation and a window; no soft cap, sink, bias, norm or quantized cache",
+    cases="float, causal, with rotation and a window; no soft cap, sink, bias, norm or quantized cache",
     takes_empty=True,
     updates={1: "past_key", 2: "past_value"},
 )
