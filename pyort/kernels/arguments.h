@@ -188,7 +188,7 @@ struct pack_arguments {
     int64_t x_element, element, batches, depth, columns, batch_stride, depth_stride, column_stride;
 };
 
-enum { SCHEDULE_LISTS = 4 };
+enum { SCHEDULE_LISTS = 3 };
 
 /* Lays out matrices of bytes [runs * depth, columns] for `gemm`, each XORed with `flips` to make it signed, and sums
  * their columns. Each run is filled up with zeros to whole steps, and a step keeps `step_depth` bytes of a column

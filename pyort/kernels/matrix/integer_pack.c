@@ -27,13 +27,6 @@ INLINE uvec sums_of_signed_bytes(uvec words) {
     return sums;
 }
 
-static enum method method_for(const int8_t *word, int64_t vecs) {
-    if (fit(word, 1, vecs)) return ONE_STEP;
-    for (int64_t v = 0; v < vecs; v++)
-        if (any_lane((ivec)(((pairs)load(word + v * sizeof(vec)) & 255) == 128) != 0)) return SPLIT;
-    return FLIPPED;
-}
-
 static void write_schedule(int32_t *ends, uvec excess[], const int8_t *panel, int64_t words, int64_t vecs) {
     const int64_t word_bytes = vecs * (int64_t)sizeof(vec);
     int32_t *list = ends + METHODS, count = 0;
@@ -43,11 +36,11 @@ static void write_schedule(int32_t *ends, uvec excess[], const int8_t *panel, in
     for (enum method method = ONE_STEP; method < METHODS; ends[method++] = count)
         for (int32_t word = 0, taken = 0; word < words && count + ends[TWO_STEPS] < words; word++)
             if (taken < ends[TWO_STEPS] && list[taken] == word) taken++, word++;
-            else if (method_for(panel + word * word_bytes, vecs) == method) list[count++] = word;
+            else if (fit(panel + word * word_bytes, 1, vecs) == (method == ONE_STEP)) list[count++] = word;
     for (int32_t index = ends[FLIPPED - 1]; index < ends[FLIPPED]; index++)
         for (int64_t v = 0; v < vecs; v++) {
             const uvec weights = (uvec)load(panel + list[index] * word_bytes + v * sizeof(vec));
-            excess[v] -= 255 * sums_of_signed_bytes(weights & flips_of(weights));
+            excess[v] += sums_of_signed_bytes(weights & negative_bytes(weights)) - 128 * sums_of_signed_bytes(weights);
         }
 }
 

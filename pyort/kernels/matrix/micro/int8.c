@@ -7,29 +7,32 @@
 
 enum { ROWS = 4 };
 
+/* One row doesn't repay flipping, and multiplies the top bits of its bytes apart instead. */
+INLINE bool flips(int rows) { return rows > 1; }
+
 INLINE void add_products(int rows, int vecs, enum method method, integer_tile sums, const char *const a[], int64_t k,
                          const char *step) {
     uvec factors[TILE_VECS], others[TILE_VECS];
     UNROLLED(v, vecs) {
         factors[v] = (uvec)load(step + v * sizeof(vec));
         if (method == TWO_STEPS) others[v] = (uvec)load(step + (vecs + v) * sizeof(vec));
-        if (method == FLIPPED) others[v] = flips_of(factors[v]), factors[v] = negated_where(others[v], factors[v]);
+        if (method == FLIPPED && flips(rows))
+            others[v] = (uvec)opaque((vec)flips_of(factors[v])), factors[v] = magnitudes_of(factors[v]);
     }
     EACH_SUM(r, v) {
         const uvec x = word_at(a[r] + k);
-        if (method == SPLIT) {
+        if (method != FLIPPED) {
+            pairs halves = byte_products(x, factors[v]);
+            if (method == TWO_STEPS) halves += byte_products(word_at(a[r] + k + 4), others[v]);
+            sums[r][v] = plus_halves(sums[r][v], halves);
+        } else if (flips(rows)) {
+            sums[r][v] = plus_halves(sums[r][v], byte_products(factors[v], x ^ others[v]));
+        } else {
             sums[r][v] = plus_halves(sums[r][v], byte_products(x & 0x7F7F7F7F, factors[v]));
             sums[r][v] = plus_halves(sums[r][v], byte_products(x & 0x80808080, factors[v]));
-            continue;
         }
-        pairs halves = byte_products(method == FLIPPED ? x ^ others[v] : x, factors[v]);
-        if (method == TWO_STEPS) halves += byte_products(word_at(a[r] + k + 4), others[v]);
-        sums[r][v] = plus_halves(sums[r][v], halves);
     }
 }
-
-/* One row doesn't repay flipping the weights. */
-INLINE bool flips(int rows) { return rows > 1; }
 
 INLINE const int32_t *schedule_of(const struct pass *pass) {
     const int64_t size = schedule_size(pass->tap_count, (pass->depth + 3) >> 2);
@@ -49,11 +52,10 @@ INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, c
         int64_t index = 0;
         UNROLLED(method, METHODS)
             for (; index < ends[method]; index++) {
-                const enum method taken = method == FLIPPED && !flips(rows) ? SPLIT : method;
                 const int64_t step = ends[METHODS + index];
                 __builtin_prefetch(ahead, 0, 2);
                 ahead += method == TWO_STEPS ? 2 * ahead_step : ahead_step;
-                add_products(rows, vecs, taken, sums, a, step * 4, panel + step * step_bytes);
+                add_products(rows, vecs, method, sums, a, step * 4, panel + step * step_bytes);
                 /* Left to itself, the compiler works out where each loop ends, which is dear for short lists. */
                 __asm__("" : "+r"(ahead), "+r"(index));
             }
