@@ -89,6 +89,18 @@ def test_batch_normalization_of_the_mean_is_the_bias():
     assert_same_bits(y[0], bias)
 
 
+def test_batch_normalization_overflows_only_where_its_result_does():
+    x, (scale, zero, variance) = np.float32([[0], [1e-3]]), np.float32([[3e38], [0], [0.01]])
+    y = run_node("BatchNormalization", x, scale, zero, zero, variance, epsilon=0.0, constant=[1, 2, 3, 4])
+    np.testing.assert_allclose(y, [[0], [3e36]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_power_of_a_half_is_that_of_pow(dtype):
+    y = run_node("Pow", dtype([-np.inf, -0.0, 4]), dtype(0.5), constant=[1])
+    assert y.tobytes() == dtype([np.inf, 0, 2]).tobytes()
+
+
 @pytest.mark.parametrize("width", [3, 7, 41, 47])
 def test_the_average_of_ones_is_one(width):
     assert (run_node("AveragePool", np.ones((1, 3, 50), np.float32), kernel_shape=[width]) == 1).all()

@@ -8,7 +8,8 @@ enum { STEP = sizeof(vec), STRIP = 64, STRIP_VECS = STRIP / STEP, SHORT_SUM = 25
 INLINE uint8_t flips_of(const struct byte_sums_arguments *job) { return job->element == ELEMENT_INT8 ? 128 : 0; }
 
 INLINE float real_of(const struct byte_sums_arguments *job, int64_t total) {
-    const double sum = (double)(total - (job->zero_point + flips_of(job)) * job->length) * job->scale;
+    /* The sum is rounded as that of the dequantized terms is, which keeps a sum of one term exact. */
+    const double sum = (float)((double)(total - (job->zero_point + flips_of(job)) * job->length) * job->scale);
     return (float)(job->averages ? sum / (double)job->length : sum);
 }
 

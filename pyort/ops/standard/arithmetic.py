@@ -80,6 +80,8 @@ def power(a: Numeric, b: Numeric) -> Array:
             return _integer_power(a, b if is_integer(b.dtype) else b.astype(np.int64))
     elif b.size == 1 and b.ndim <= a.ndim and b.item() in (2, 3):  # many times faster than pow()
         return a * a if b.item() == 2 else a * a * a
+    elif b.size == 1 and b.ndim <= a.ndim and b.item() == 0.5:  # numpy's shortcut differs from pow() at -inf and -0.
+        return np.where(a == -np.inf, -a, np.sqrt(a) + 0)
     if a.dtype == b.dtype:
         return np.power(a, b)
     return np.power(a, b, dtype=np.float64).astype(a.dtype)

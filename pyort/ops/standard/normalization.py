@@ -155,7 +155,9 @@ def _normalize_batch(
         variance = own_variance
     else:
         centered = x - mean.astype(x.dtype)
-    centered *= (scale / np.sqrt(variance + epsilon)).astype(x.dtype)
+    factor = scale / np.sqrt(variance + epsilon)
+    narrow = factor.astype(x.dtype)
+    centered *= factor if np.isinf(narrow).any() else narrow
     centered += bias.astype(x.dtype)
     return centered, *statistics
 

@@ -32,7 +32,7 @@ FUNCTIONS = {
     "Gelu (tanh)": lambda x: x * _sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)),
     "Log": np.log,
     "Mish": lambda x: x * np.tanh(_softplus(x)),
-    "Pow": np.power,
+    "Pow": lambda x, y: np.power(x, np.array(np.broadcast_to(y, np.shape(x))) if np.size(y) == 1 else y),
     "Selu": lambda x: 1.0507010221481323 * np.where(x < 0, 1.6732631921768188 * np.expm1(x), x),
     "Sigmoid": _sigmoid,
     "Sin": np.sin,

@@ -114,6 +114,8 @@ def batch_normalization(plan: Builder, x: Term, *parameters: Term, epsilon: floa
     scale, bias, mean, variance = (parameter.content.astype(np.float64) for parameter in parameters)
     with np.errstate(all="ignore"):
         factor = scale / np.sqrt(variance + epsilon)
+        if (np.isinf(factor.astype(FLOAT32)) & np.isfinite(factor)).any():
+            raise Declined("its scale over its deviation is too large for float32")
         steps = [-mean, factor, bias]  # Folding the mean into the bias would cancel digits.
         shift, scaling, term = (by_channel(plan, plan.constant(step.astype(FLOAT32)), x.ndim) for step in steps)
     return add(plan, multiply(plan, add(plan, x, shift), scaling), term)
