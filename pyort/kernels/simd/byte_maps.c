@@ -1,5 +1,6 @@
 /* Elementwise kernels from bytes to bytes: a table of 256 entries, and the sum or product of quantized tensors. */
 #include "bytes.h"
+#include "functions.h"
 
 #if defined(__aarch64__)
 #include <arm_neon.h>
@@ -147,10 +148,12 @@ INLINE vec combined(bool adds, vec a, vec b) { return adds ? a + b : a * b; }
 INLINE void combine(bool adds, bool has_floats, bool may_flip, const struct byte_arithmetic_arguments *job,
                     const struct reals *a, const struct reals *b, uint8_t *out, int64_t count) {
     const struct byte_range range = byte_range_of(job->element, job->zero_point);
-    const vec scale = splat((float)job->scale);
+    const vec scale = splat((float)job->scale), inverse = 1 / scale;
+    const bool is_moderate = job->scale >= 0x1p-30 && job->scale <= 0x1p30;
     vec four[4];
-#define STEPS_AT(i, lanes) \
-    (combined(adds, real_at(a, false, may_flip, i, lanes), real_at(b, has_floats, may_flip, i, lanes)) / scale)
+#define REAL_AT(i, lanes) \
+    combined(adds, real_at(a, false, may_flip, i, lanes), real_at(b, has_floats, may_flip, i, lanes))
+#define STEPS_AT(i, lanes) (is_moderate ? quotient(REAL_AT(i, lanes), scale, inverse) : REAL_AT(i, lanes) / scale)
     for (int64_t i = 0; count >= STEP && i < count; i += STEP) {
         const int64_t at = smaller(i, count - STEP);
         UNROLLED(v, 4) four[v] = STEPS_AT(at + v * LANES, LANES);

@@ -16,21 +16,6 @@ INLINE vec sine_of_any_angle(enum operation operation, vec x) {
     return any_lane(~is_small) ? choose(is_small, y, lane_by_lane(operation, x, x)) : y;
 }
 
-/* x / divisor. One correction makes the product with the inverse the exact quotient, at a third of a division's cost,
- * as long as nothing on the way overflows or underflows. */
-INLINE vec quotient(vec x, vec divisor, __attribute__((unused)) vec inverse) {
-#if defined(__AVX512F__)
-    const __mmask16 is_extreme = _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ), absolute(x),
-                                                         splat(0x1p-60f), _CMP_LT_OQ) |
-                                 _mm512_cmp_ps_mask(absolute(x), splat(0x1p60f), _CMP_GT_OQ);
-    if (__builtin_expect(!is_extreme, 1)) {
-        const vec guess = x * inverse;
-        return _mm512_fnmadd_ps(_mm512_fmsub_ps(guess, divisor, x), inverse, guess);
-    }
-#endif
-    return x / divisor;
-}
-
 INLINE vec clamped(vec x, float lowest, float highest) { return at_most(at_least(x, splat(lowest)), splat(highest)); }
 
 /* Where the half goes matters for subnormal and huge numbers. */
@@ -48,9 +33,13 @@ INLINE vec floor_of(vec x) { return rounded(x) - truth(rounded(x) > x); }
 
 #define EACH(expression) EACH_AS(vec, expression)
 
+INLINE bool is_one_run(struct value value, int64_t width) { return value.stride == width && value.step; }
+
 INLINE void execute(const struct instruction *instruction, const struct value *values, int64_t width, int64_t rows) {
     const struct value target = values[instruction->target], first = values[instruction->a];
     const struct value second = values[instruction->b], third = values[instruction->c];
+    if (is_one_run(target, width) && is_one_run(first, width) && is_one_run(second, width) && is_one_run(third, width))
+        width *= rows, rows = 1;
     const int64_t whole = (uint64_t)width / LANES, rest = (uint64_t)width % LANES;
     const vec p = splat(instruction->p), q = splat(instruction->q), zero = splat(0);
     switch ((enum operation)instruction->operation) {

@@ -15,6 +15,21 @@ INLINE vec polynomial(vec x, const float *coefficients, int count) {
     return sum;
 }
 
+/* x / divisor, for a divisor from 2^-30 to 2^30. One correction makes the product with the inverse the exact quotient,
+ * at a third of a division's cost, as long as nothing on the way overflows or underflows. */
+INLINE vec quotient(vec x, vec divisor, __attribute__((unused)) vec inverse) {
+#if defined(__AVX512F__)
+    const __mmask16 is_extreme = _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ), absolute(x),
+                                                         splat(0x1p-60f), _CMP_LT_OQ) |
+                                 _mm512_cmp_ps_mask(absolute(x), splat(0x1p60f), _CMP_GT_OQ);
+    if (__builtin_expect(!is_extreme, 1)) {
+        const vec guess = x * inverse;
+        return _mm512_fnmadd_ps(_mm512_fmsub_ps(guess, divisor, x), inverse, guess);
+    }
+#endif
+    return x / divisor;
+}
+
 /* x * 2^n, for a whole n from -126 to 127. */
 INLINE vec scaled_by_power(vec x, vec n) {
 #if defined(__AVX512F__)

@@ -259,7 +259,11 @@ def _aligned(plan: Builder, leaf: Term, result: Term) -> Tensor:
     """Broadcasts an operand. One in another layout is transposed first, which is faster than reading it strided."""
     tensor = plan.tensor(leaf)
     spread = tensor.broadcast_to(result.shape)
-    if spread.is_dense(_moving_axes(result)[-1:]) or tensor.dtype != FLOAT32 or _is_broadcast(spread, result.shape):
+    if (
+        spread.is_dense(_moving_axes(result)[-1:])
+        or tensor.dtype.itemsize not in (1, 4)
+        or _is_broadcast(spread, result.shape)
+    ):
         return spread
     return plan.dense(spread, result.order) if any(is_one(step) for step in spread.strides) else spread
 

@@ -113,14 +113,14 @@ def look_up(plan: Builder, x: Term, table: Term) -> Term:
 
 
 class _ByteArithmetic(FusedExpression):
-    """A quantized sum, difference or product. As an expression, it can still join a producer or a reader."""
+    """A quantized sum, difference or product. As an expression, it can still join a reader."""
 
     def __init__(self, plan: Builder, y: FusedExpression, real: FusedExpression, scale: float, *parts: Steps) -> None:
         super().__init__(plan, _operation_of(y), y.operands, y.dtype, y.shape)
         self._real, self._scale, self._parts = real, scale, parts
 
     def write(self, plan: Builder, out: Tensor) -> None:
-        if (self.host and not self.host.result) or not out.is_dense(_innermost_axis(self)):
+        if not out.is_dense(_innermost_axis(self)):
             super().write(plan, out)
             return
         tensors = [_in_layout_of(plan, part.term, self) for part in self._parts]
@@ -153,8 +153,6 @@ def with_byte_arithmetic(plan: Builder, y: Term, real: Term, scale: float) -> Te
         second = second._replace(scale=-second.scale)
     if not first.nodes:
         first, second = second, first
-    # A producer adds a residual in its registers. Anything else would be interpreted, which is slower than the kernel.
-    has_residual = second.nodes and identical(first.term.size, second.term.size)
-    if real.operation != lib.OP_ADD or not has_residual:
-        first, second = (part._replace(term=plan.tensor(part.term)) for part in (first, second))
+    # A producer stores its bytes first, since this kernel is much faster than an expression in its epilogue.
+    first, second = (part._replace(term=plan.tensor(part.term)) for part in (first, second))
     return _ByteArithmetic(plan, y, real, scale, first, second)
