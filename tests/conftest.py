@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pyort.base.faults import STRICT_VARIABLE
+from pyort.kernels.binding import Kernels, supported_instruction_sets
 from pyort.ops.registry import Operator
 from support.rule_check import check_rules
 
@@ -22,9 +23,25 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    _drop_repeated_builds(items)
+    if most := config.getoption("--sample"):
+        _keep_sample(items, most)
+
+
+def _drop_repeated_builds(items):
+    """Instruction sets of one build differ only in a few micro-kernels, so the lesser ones run only their tests."""
+    best = {Kernels(name).lanes: name for name in reversed(supported_instruction_sets())}.values()
+    items[:] = [
+        item
+        for item in items
+        if "instruction_set" not in item.fixturenames
+        or item.callspec.params["instruction_set"] in best
+        or item.get_closest_marker("by_feature")
+    ]
+
+
+def _keep_sample(items, most):
     """Under emulation there is no time for every case, so `--sample` spreads a few over each test's list."""
-    if not (most := config.getoption("--sample")):
-        return
     groups = defaultdict(list)
     for item in items:
         if "instruction_set" in item.fixturenames:

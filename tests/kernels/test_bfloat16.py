@@ -7,6 +7,8 @@ from pyort.kernels.binding import chosen_kernels
 from support.engine import assert_native, normal
 from support.models import assert_same, node_model, open_reference, open_session, run_all
 
+pytestmark = pytest.mark.by_feature
+
 ALWAYS = {"pyort.bfloat16": "always"}
 CASES = [
     ("MatMul", (2, 19, 1100), (1100, 83), {}),

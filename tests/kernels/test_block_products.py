@@ -4,6 +4,8 @@ import pytest
 from support.engine import assert_native_node, normal, whole
 from support.models import node_model, open_session
 
+pytestmark = pytest.mark.by_feature
+
 MICROSOFT = {"domain": "com.microsoft"}
 SIZES = [(1, 64, 70, 32), (11, 384, 130, 128), (4, 32, 1, 32), (2, 600, 20, 16), (1, 1000, 17, 512), (30, 100, 40, 64)]
 

@@ -4,6 +4,8 @@ import pytest
 from support.engine import assert_native_node, normal, whole
 from support.models import assert_same, node_model, open_reference, open_session, run_all
 
+pytestmark = pytest.mark.by_feature
+
 EXPERTS = 5
 GATED = {"activation_type": "swiglu", "activation_alpha": 1.702, "activation_beta": 1.0, "swiglu_limit": 0.7}
 ACTIVATIONS = [

@@ -5,6 +5,8 @@ from support.convolutions import CONVOLUTIONS
 from support.engine import assert_native_node, whole
 from support.models import run_node
 
+pytestmark = pytest.mark.by_feature
+
 
 @pytest.mark.parametrize("types", [(np.uint8, np.int8), (np.int8, np.uint8)])
 @pytest.mark.parametrize(("image", "weight", "attributes"), CONVOLUTIONS)

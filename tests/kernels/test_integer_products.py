@@ -5,6 +5,8 @@ from onnx.helper import make_node
 from support.engine import assert_native, assert_native_node, dynamic_model, normal, whole
 from support.models import make_model, node_model, open_session, run_node
 
+pytestmark = pytest.mark.by_feature
+
 SIZES = [(1, 1, 1), (1, 70, 200), (5, 3, 17), (7, 513, 65), (13, 1100, 48), (200, 33, 130), (2, 64, 1)]
 MICROSOFT = {"domain": "com.microsoft"}
 
