@@ -15,7 +15,7 @@ set(CMAKE_INSTALL_MESSAGE NEVER)
 add_compile_options(-Wall -Wextra $<$<BOOL:${PYORT_WERROR}>:-Werror>)
 
 if(PYORT_SANITIZE)
-  # Checks as calls keep the unrolled kernels quick to compile.
+  # Checks as calls keep the kernels quick to compile.
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
     --param=asan-instrumentation-with-call-threshold=0)
   add_link_options(-fsanitize=address,undefined)

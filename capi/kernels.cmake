@@ -40,8 +40,10 @@ foreach(set ${instruction_sets})
   set_target_properties(simd_${set} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_definitions(simd_${set} PRIVATE INSTRUCTION_SET=${set})
   # Loops are unrolled by hand, which leaves -O3 little but a longer build. Arguments arrive as words, hence the aliasing.
+  # At -O1, GCC would not otherwise fuse multiplications with additions, on which equal bits depend.
   target_compile_options(simd_${set} PRIVATE ${${set}_flags}
-    $<IF:$<BOOL:${PYORT_SANITIZE}>,-O1,-O2> -ftree-vectorize -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
+    "$<IF:$<BOOL:${PYORT_SANITIZE}>,-O1;-fexpensive-optimizations,-O2>"
+    -ftree-vectorize -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
   target_link_libraries(kernels PRIVATE simd_${set})
 endforeach()
 

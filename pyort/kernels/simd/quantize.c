@@ -58,7 +58,7 @@ static void quantize_part(const void *context, int64_t task, int thread) {
             vec steps[4];
             UNROLLED(v, 4) {
                 const vec values = load(x + i + v * LANES), guess = values * inverse;
-                steps[v] = X86(fmadd_ps)(X86(fnmadd_ps)(guess, splat(scale), values), splat(inverse), guess);
+                steps[v] = guess + (values - guess * scale) * inverse;
             }
             store((float *)(out + i), (vec)quantized_in_order(steps, range));
         }

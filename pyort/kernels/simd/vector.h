@@ -28,8 +28,13 @@ enum { TILE_ROWS = 6, TILE_WIDTH = TILE_VECS * LANES };
 #define JOIN(name, set) JOIN_(name, set)
 #define IN_THIS_BUILD(name) JOIN(name, INSTRUCTION_SET)
 #define KERNEL(name) bool IN_THIS_BUILD(name)(const void *arguments, struct thread_pool *pool)
+#if defined(__SANITIZE_ADDRESS__) /* With a copy for each size of tile, the checks take many minutes to compile. */
+#define INLINE static inline
+#define UNROLLED(index, count) for (int index = 0; index < (count); index++)
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED(index, count) _Pragma("GCC unroll 20") for (int index = 0; index < (count); index++)
+#endif
 
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));

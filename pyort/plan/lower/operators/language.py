@@ -80,7 +80,8 @@ def group_query_attention(
     require_type((INT32,), last_positions)
     batches, _, capacity, depth = cache_shape = plan.results[1].shape if len(plan.results) > 1 else (0, 0, 0, 0)
     length: Dim = query.shape[1]
-    if not all(dim > 0 for dim in (*query.shape, *cache_shape)) or (key and key.shape[1] != length):
+    total = total_length.item()
+    if not all(dim > 0 for dim in (*query.shape, *cache_shape, total)) or (key and key.shape[1] != length):
         raise Declined("a tensor is empty, or it keeps no cache")
     if key:
         new = [
@@ -92,7 +93,7 @@ def group_query_attention(
         new = [packed.sliced(1, *part) for part in parts]
     queries, last_keys = plan.allocate(FLOAT32, new[0].shape, HEADS_INSIDE), plan.dense(last_positions)
     caches = [plan.allocate(cache_type, cache_shape) for _ in range(2)]
-    used_shape = batches, kv_num_heads, total_length.item(), depth
+    used_shape = batches, kv_num_heads, total, depth
     wide = [plan.allocate(FLOAT32, used_shape) for _ in caches if cache_type == FLOAT16]
     keys, values = wide or caches
     past_capacity = past_key.shape[2] if past_key else 0
@@ -109,7 +110,7 @@ def group_query_attention(
         key_heads=kv_num_heads,
         length=length,
         depth=depth,
-        total=total_length.item(),
+        total=total,
         past_capacity=past_capacity,
         capacity=capacity,
         angle_rows=cos and cos.shape[0],
