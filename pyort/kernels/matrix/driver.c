@@ -205,7 +205,13 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
         for (int64_t batch = 0; batch < job->batches; batch++) {
             if (batch) UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
             pass.channel = first_channel(job, kernel, batch), pass.first_row_sum = batch * job->rows;
-            for (int64_t column = 0; column < job->columns; column += panel_width, pass.channel += panel_width) {
+            int64_t column = 0;
+            if (kernel->multiply_across && count == TILE_ROWS && job->columns >= TILE_WIDTH) {
+                pass.panel = (const char *)job->panels + pass.channel * column_bytes;
+                kernel->multiply_across(&pass, starts, job->columns / TILE_WIDTH, place_of(job, batch, row, 0, 0));
+                column = job->columns / TILE_WIDTH * TILE_WIDTH, pass.channel += column;
+            }
+            for (; column < job->columns; column += panel_width, pass.channel += panel_width) {
                 const int64_t columns = smaller(job->columns - column, panel_width);
                 const struct place place = place_of(job, batch, row, column, columns);
                 pass.panel = (const char *)job->panels + pass.channel * column_bytes;

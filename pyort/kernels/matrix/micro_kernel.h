@@ -30,6 +30,9 @@ struct pass {
  * last it applies all of the epilogue but its expression. */
 typedef void tile_function(struct pass *pass, const char *const starts[], int64_t rows, const struct place *place);
 
+/* Multiplies TILE_ROWS rows with all the depth of `count` whole panels, of which the place is that of the first. */
+typedef void across_function(const struct pass *pass, const char *const starts[], int64_t count, struct place place);
+
 /* One row uses each weight once, so the memory bounds it. A core's prefetchers keep more lines on their way for several
  * streams than for one: on Zen 3, four streams are read half as fast again. */
 enum { MOST_STREAMS = 4, STREAM_AHEAD_BYTES = 512 };
@@ -63,7 +66,9 @@ struct micro_kernel {
     int64_t pass_depth; /* the most that a pass covers, or 0 if one must cover everything */
     tile_function *multiply;
     bool repeats_tiles; /* whether `multiply` takes more than one for its pass's `tiles` */
-    streams_function *multiply_streams; /* It may be NULL. */
+    /* These may be NULL. They save calls in shallow layers, and read faster for one row. */
+    across_function *multiply_across;
+    streams_function *multiply_streams;
     /* A pass of more than `most_narrow_rows` is widened once, and then multiplied in float32. */
     widen_function *widen;
     int64_t most_narrow_rows;
