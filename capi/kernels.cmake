@@ -1,13 +1,15 @@
 # pyort.kernels._native: the thread pool, replay, and the kernels once for each instruction set.
 set(kernels ${PROJECT_SOURCE_DIR}/pyort/kernels)
 set(kernels_generated ${PROJECT_BINARY_DIR}/kernels)
+file(GLOB kernel_families CONFIGURE_DEPENDS ${kernels}/arguments/*.h)
 file(GLOB micro_kernels CONFIGURE_DEPENDS ${kernels}/matrix/micro/*.c)
 
 add_custom_command(
-  OUTPUT ${kernels_generated}/kernel_list.h ${kernels_generated}/kernels_module.c
+  OUTPUT ${kernels_generated}/kernel_list.h ${kernels_generated}/micro_kernel_list.h
+    ${kernels_generated}/kernels_module.c
   COMMAND Python::Interpreter -B -m generator.kernels ${kernels_generated}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
-  DEPENDS ${kernels}/arguments.h ${kernels}/dispatch.h ${kernels}/replay/opcodes.h tools/generator/kernels.py
+  DEPENDS ${kernel_families} ${kernels}/dispatch.h ${kernels}/replay/opcodes.h tools/generator/kernels.py
     ${micro_kernels}
   COMMENT "Generating the kernels' bindings"
   VERBATIM)

@@ -1,4 +1,4 @@
-"""Chooses an instruction set, and turns a kernel's arguments into the words of its struct in arguments.h."""
+"""Chooses an instruction set, and turns a kernel's arguments into the words of its struct in arguments/."""
 
 from __future__ import annotations
 

@@ -1,9 +1,8 @@
 /* Shares a walk over a many-axis tensor among a pool. */
 #pragma once
 
+#include "arguments/common.h"
 #include "thread_pool.h"
-
-#include "arguments.h"
 
 /* Handles `rows` runs of `width` elements from `position` on. Returns false to make the kernel fail. */
 typedef bool block_function(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows);

@@ -8,7 +8,7 @@
 #endif
 
 #include "blocks.h"
-#include "kernel_list.h" /* generated from arguments.h */
+#include "kernel_list.h" /* generated from the files in arguments/ */
 #include "dispatch.h"
 
 #define DECLARE(name, set) kernel name##_##set;

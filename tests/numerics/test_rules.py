@@ -33,8 +33,8 @@ def test_graphs_keep_the_rules(producer):
 
 
 def test_the_seeds_call_every_kernel_on_every_instruction_set():
-    header = (Path(pyort.kernels.__file__).parent / "arguments.h").read_text()
-    declared = re.findall(r"^struct (\w+)_arguments \{", header, re.MULTILINE)
+    headers = "".join(path.read_text() for path in Path(pyort.kernels.__file__).parent.glob("arguments/*.h"))
+    declared = re.findall(r"^struct (\w+)_arguments \{", headers, re.MULTILINE)
     called = set().union(*(cached_verdict_on(seed).kernels for seed in SEEDS))
     assert called == set(product(supported_instruction_sets(), declared))
 

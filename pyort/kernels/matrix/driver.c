@@ -5,7 +5,7 @@
 #include "driver.h"
 
 #include "../simd/bytes.h"
-#include "kernel_list.h" /* generated from the files in micro/ */
+#include "micro_kernel_list.h" /* generated from the files in micro/ */
 
 #define DECLARE(name) extern MICRO_KERNEL(name);
 #define ADDRESS(name) &IN_THIS_BUILD(micro_kernel_##name),

@@ -1,4 +1,5 @@
 /* Finds the 16-bit types that hold some floats exactly. */
+#include "../arguments/matrix.h"
 #include "../simd/float16.h"
 
 enum { BLOCK = 16384 };

@@ -1,4 +1,5 @@
 /* Lays out the second factor of an 8-bit product, and finds how cheaply each part can be multiplied exactly. */
+#include "../arguments/matrix.h"
 #include "../simd/expression.h"
 #include "schedule.h"
 

@@ -4,6 +4,7 @@
  * The driver cuts a product into tiles, and the planner picks the processor's best micro-kernel for a format. */
 #pragma once
 
+#include "../arguments/matrix.h"
 #include "../simd/tile.h"
 
 #include "../dispatch.h"

@@ -1,4 +1,5 @@
 /* Rounds float32 to bfloat16. */
+#include "../arguments/matrix.h"
 #include "../simd/vector.h"
 
 enum { BLOCK = 4096 };

@@ -1,4 +1,5 @@
 /* Lays out the second factor of a product of floats. */
+#include "../arguments/matrix.h"
 #include "../simd/bytes.h"
 #include "float_panels.h"
 

@@ -1,4 +1,5 @@
 /* Rounds the rows of a product to 8 bits, block by block. */
+#include "../arguments/matrix.h"
 #include "../simd/bytes.h"
 
 enum { STEP = LEAST_BLOCK_DEPTH };

@@ -4,6 +4,7 @@
  * ends, and those lists of steps. */
 #pragma once
 
+#include "../arguments/matrix.h"
 #include "../simd/bytes.h"
 
 enum method {

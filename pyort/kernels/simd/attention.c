@@ -4,6 +4,7 @@
  * softmax needs no sums across lanes. A lone query, as in decoding, would waste the lanes, and has its own path. */
 #include <float.h>
 
+#include "../arguments/attention.h"
 #include "functions.h"
 #include "tile.h"
 

@@ -1,4 +1,5 @@
 /* Sums and means of quantized tensors, which add their bytes as integers. */
+#include "../arguments/quantized.h"
 #include "bytes.h"
 
 /* The sum of 256 bytes fits 16 bits. */

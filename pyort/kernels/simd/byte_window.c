@@ -2,6 +2,7 @@
  *
  * The bytes of several taps are interleaved, so that each lane of a product has one channel. That mixes the channels
  * within each 16 of them, and `quantized_by_fours` puts them back. */
+#include "../arguments/quantized.h"
 #include "byte_products.h"
 
 #if defined(__aarch64__)

@@ -1,4 +1,5 @@
 /* The cache of keys and values that a language model extends at each step. */
+#include "../arguments/attention.h"
 #include "float16.h"
 
 enum { LEAST_SHARED_FLOATS = 1 << 14 };

@@ -1,4 +1,5 @@
 /* Kernels that move elements without looking at them. */
+#include "../arguments/movement.h"
 #include "vector.h"
 
 enum { BLOCK_BYTES = 16384, TRANSPOSED_BLOCK = 64, LONGEST_INLINE_COPY = 1024, BYTE_TILE = 16 };

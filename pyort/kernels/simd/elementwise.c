@@ -1,4 +1,5 @@
 /* The kernel that runs a fused expression by itself, and stores its result in any element type. */
+#include "../arguments/elementwise.h"
 #include "bytes.h"
 #include "expression.h"
 #include "float16.h"

@@ -1,4 +1,5 @@
 /* Tree ensembles. Several walks go down together without a branch, so that their loads overlap. */
+#include "../arguments/classical.h"
 #include "vector.h"
 
 enum { WALKS = 8, LEAST_SHARED_WALKS = 2048 };

@@ -1,4 +1,5 @@
 /* Looks up rows of a table that is quantized in blocks, and dequantizes only those. */
+#include "../arguments/quantized.h"
 #include "vector.h"
 
 enum { BLOCK_FLOATS = 8192 };

@@ -1,4 +1,6 @@
 /* Kernels that make indices: Range, and the two passes of NonZero. */
+#include "../arguments/movement.h"
+#include "../arguments/selection.h"
 #include "vector.h"
 
 KERNEL(range) {

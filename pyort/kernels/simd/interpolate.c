@@ -1,4 +1,5 @@
 /* Resamples one axis by the taps of a linear or a cubic filter. Each product is rounded by itself. */
+#include "../arguments/resize.h"
 #include "bytes.h"
 
 enum { MOST_TAPS = 4, BLOCK_FLOATS = 1024 };

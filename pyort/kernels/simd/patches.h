@@ -5,6 +5,7 @@
  * norm, which takes many terms of like size. So holes, silence, impulses, outliers and NaN are computed directly. */
 #pragma once
 
+#include "../arguments/winograd.h"
 #include "../matrix/driver.h"
 
 enum { X, Y };

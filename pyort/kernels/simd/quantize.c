@@ -1,4 +1,5 @@
 /* Quantizes to uint8 over the range that the values really have. */
+#include "../arguments/quantized.h"
 #include "bytes.h"
 #include "expression.h"
 

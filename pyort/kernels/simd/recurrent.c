@@ -1,4 +1,6 @@
 /* LSTM, GRU and RNN layers: at each step a product with the recurrent weights, and then the cell. */
+#include "../arguments/quantized.h"
+#include "../arguments/recurrent.h"
 #include "../matrix/driver.h"
 #include "functions.h"
 

@@ -1,4 +1,5 @@
 /* The taps of Resize along one axis. Each step rounds as it does in `Resampling.taps` of ops/standard/resize.py. */
+#include "../arguments/resize.h"
 #include "wide.h"
 
 enum { MOST_TAPS = 4 };

@@ -1,4 +1,5 @@
 /* Rotary position embedding. Each product is rounded by itself, as in the operator's definition. */
+#include "../arguments/attention.h"
 #include "vector.h"
 
 enum { BLOCK_FLOATS = 4096 };

@@ -1,4 +1,5 @@
 /* Kernels that gather statistics along an axis: softmax, normalization and reduction. */
+#include "../arguments/rows.h"
 #include "functions.h"
 #include "tile.h"
 

@@ -1,6 +1,7 @@
 /* What the kernels over a sliding window share. */
 #pragma once
 
+#include "../arguments/windows.h"
 #include "tile.h"
 
 #define slide_along_rows IN_THIS_BUILD(slide_along_rows)

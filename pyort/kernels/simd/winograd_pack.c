@@ -1,4 +1,5 @@
 /* Transforms and lays out the weights of Winograd's convolution. */
+#include "../arguments/winograd.h"
 #include "expression.h"
 
 static bool transform_panel(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t channels) {

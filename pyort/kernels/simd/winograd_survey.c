@@ -2,6 +2,7 @@
  *
  * Trained weights are about as large as their filter's size times their channel's gain. The kernels weigh each channel
  * of a tile by that gain, so what remains to be checked here is how far the weights stray from it. */
+#include "../arguments/winograd.h"
 #include "../matrix/float_panels.h"
 
 /* A filter's use of a channel may be this many times above or below the gain before that changes the gain. */

@@ -1,4 +1,4 @@
-"""The instructions of a fused expression: it gives them registers, and encodes them as arguments.h describes."""
+"""The instructions of a fused expression: it gives them registers, and encodes them for the kernels."""
 
 from __future__ import annotations
 

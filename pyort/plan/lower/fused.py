@@ -70,7 +70,7 @@ class Producer(Deferred):
 
 
 class Operation(NamedTuple):
-    """An `enum operation` of arguments.h, with the type that it computes in and its two numbers."""
+    """An `enum operation` of the kernels, with the type that it computes in and its two numbers."""
 
     code: int
     register_type: DType
