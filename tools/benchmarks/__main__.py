@@ -11,6 +11,8 @@ from benchmarks import conditions, reports
 from benchmarks.llama import building
 from benchmarks.llama.catalog import FORMATS
 from benchmarks.llama.report import llama
+from benchmarks.operators.catalog import FAMILIES
+from benchmarks.operators.report import operators
 from benchmarks.products.catalog import PRODUCTS
 from benchmarks.products.report import products
 from benchmarks.racing import RaceError
@@ -21,6 +23,7 @@ from benchmarks.zoo.report import zoo
 PARTS = {
     "zoo": zoo,
     "speed": reports.speed,
+    "operators": operators,
     "products": products,
     "llama": llama,
     "plans": reports.plans,
@@ -41,8 +44,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="by default, all of them but `llama`")
-    add("--only", metavar="TEXT", action="append", help="models whose name, family or group has this text")
-    add("--rounds", type=int, help="processes for each contender (default: zoo and llama 2, products 1, others 3)")
+    add("--only", metavar="TEXT", action="append", help="models or operators whose name, family or group has this text")
+    add("--rounds", type=int, help="turns for each contender (default: zoo, operators, llama 2; products 1; others 3)")
     add("--language-models", action="store_true", help="also SmolLM2, and the part `llama`; they install torch")
     add("--openvino", action="store_true", help="also time OpenVINO's CPU runtime, in the part `speed`")
     add("--config", metavar="KEY=VALUE", action="append", default=[], help="a config entry for pyort's sessions")
@@ -51,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def read_settings(arguments: list[str]) -> argparse.Namespace:
-    """Besides the options, the result has the chosen `models` of the zoo, `products`, `formats` and `workloads`."""
+    """Besides the options, the result has the zoo's `models`, `operators`, `products`, `formats` and `workloads`."""
     parser = _parser()
     settings = parser.parse_args(arguments)
 
@@ -70,9 +73,12 @@ def read_settings(arguments: list[str]) -> argparse.Namespace:
     offered = WORKLOADS + LANGUAGE_WORKLOADS * settings.language_models
     settings.workloads = [workload for workload in offered if is_chosen(workload.group, workload.name)]
     settings.products = [product for product in PRODUCTS if is_chosen(product.group, product.name)]
+    cases = [(family, case) for family, own in FAMILIES.items() for case in own]
+    settings.operators = [(family, case) for family, case in cases if is_chosen(family, case.name)]
     settings.formats = [weights for weights in FORMATS if is_chosen("LLM", weights.name)]
     asked = settings.parts or [name for name in PARTS if name != "llama" or settings.language_models]
-    chosen = {"zoo": settings.models, "products": settings.products, "llama": settings.formats}
+    chosen = {"zoo": settings.models, "operators": settings.operators}
+    chosen |= {"products": settings.products, "llama": settings.formats}
     settings.parts = [name for name in asked if chosen.get(name, settings.workloads)]
     if not settings.parts:
         parser.error(f"nothing in {', '.join(asked)} matches {settings.only}")

@@ -43,17 +43,17 @@ def open_session(runtime: Any, path: str | bytes, threads: int, config: dict[str
         settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
         request = runtime.Core().compile_model(path, "CPU", settings).create_infer_request()
         return lambda _, feeds: list(request.infer(feeds).values())
-    return _session(runtime, path, threads, config).run
+    return inference_session(runtime, path, threads, config).run
 
 
 def open_decoder(runtime: str, weights: catalog.Format, threads: int, config: dict[str, str]) -> Decoder:
     if runtime == LLAMA_CPP:
         return LlamaDecoder(building.gguf(weights.gguf_type), threads)
     module = importlib.import_module(runtime)
-    return SessionDecoder(module, _session(module, str(weights.onnx()), threads, config))
+    return SessionDecoder(module, inference_session(module, str(weights.onnx()), threads, config))
 
 
-def _session(runtime: Any, path: str | bytes, threads: int, config: dict[str, str]) -> Any:
+def inference_session(runtime: Any, path: str | bytes, threads: int, config: dict[str, str]) -> Any:
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3

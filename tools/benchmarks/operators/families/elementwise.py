@@ -1,0 +1,85 @@
+"""Arithmetic, comparisons, functions, activations and casts."""
+
+import numpy as np
+from onnx import TensorProto
+
+from benchmarks.operators.cases import between, each, floats, graph, integers, node, octets, truths, weights
+
+HIDDEN = (1, (2, 256), 768)
+IMAGE = (1, 64, (4, 56), (4, 56))
+X, POSITIVE, FRACTION = floats(*HIDDEN), between(0.1, 20, *HIDDEN), between(-0.99, 0.99, *HIDDEN)
+DOUBLES, HALVES, MAP = X.of("float64"), X.of("float16"), floats(*IMAGE)
+LONGS, DIVISORS, MASK = integers(-(10**6), 10**6, *HIDDEN), integers(1, 1000, *HIDDEN), truths(*HIDDEN)
+INTS, BYTES = LONGS.of("int32"), octets(*HIDDEN)
+
+CASES = [
+    *each("Add Sub Mul Div Max Min Sum Mean Equal Less Greater", X, X),
+    *each("Mul Div Max LessOrEqual GreaterOrEqual", X, 0.5),
+    node("Add", X, weights(768)),
+    node("Mul", MAP, floats(1, 64, 1, 1)),
+    node("Sub", X, floats(1, (2, 256), 1)),
+    node("Div", floats((8, 50000), 4), [640.0, 480.0, 640.0, 480.0]),
+    node("Sub", floats((4, 256), 1, 3), floats(1, (4, 256), 3)),
+    node("Add", floats(1, 12, (4, 128), (4, 128)), floats(1, 1, 1, (4, 128))),
+    node("Sum", X, X, X, X),
+    *(node(name, x, x) for name in ("Add", "Mul") for x in (DOUBLES, HALVES, INTS, LONGS)),
+    node("Add", BYTES, BYTES),
+    node("Div", DOUBLES, DOUBLES),
+    node("Div", LONGS, 7),
+    node("Div", INTS, DIVISORS.of("int32")),
+    node("Min", LONGS, 511),
+    node("Equal", LONGS, 0),
+    node("Less", INTS, INTS),
+    node("Greater", BYTES, np.uint8(127)),
+    node("Mod", LONGS, 1000),
+    node("Mod", INTS, DIVISORS.of("int32")),
+    node("Mod", floats(*HIDDEN, scale=50), 6.2831855, fmod=1),
+    *(node("Pow", POSITIVE, exponent, note=f"to {exponent}") for exponent in (2.0, 3.0, 0.5, -0.5, 1.7)),
+    node("Pow", 10000.0, FRACTION),
+    node("Pow", POSITIVE.of("float64"), np.float64(1.7)),
+    node("Pow", DIVISORS, 2),
+    *each("And Or Xor", MASK, MASK),
+    node("Not", MASK),
+    *each("BitwiseAnd BitwiseOr", INTS, INTS),
+    node("BitwiseXor", LONGS, LONGS),
+    node("BitwiseAnd", BYTES, np.uint8(15)),
+    node("BitwiseNot", BYTES),
+    node("BitShift", BYTES, np.uint8(4), direction="RIGHT"),
+    node("BitShift", DIVISORS.of("uint32"), integers(0, 20, *HIDDEN).of("uint32"), direction="LEFT"),
+    node("Where", MASK, X, X),
+    node("Where", truths(1, 1, (4, 128), (4, 128)), floats(1, 12, (4, 128), (4, 128)), -1e4),
+    node("Where", MASK, LONGS, 0),
+    *each("Abs Neg Sign Ceil Floor Round Exp Erf Sin Cos Tan Atan Sinh Cosh Asinh", X),
+    *each("IsNaN IsInf Sigmoid Tanh Softplus Softsign Gelu Mish Shrink", X),
+    *each("Relu LeakyRelu Elu Celu Selu HardSigmoid HardSwish ThresholdedRelu", MAP),
+    *each("Log Sqrt Reciprocal", POSITIVE),
+    *each("Asin Acos Atanh", FRACTION),
+    node("Acosh", between(1, 20, *HIDDEN)),
+    *each("Exp Sin Sigmoid Tanh Relu", DOUBLES),
+    *each("Log Sqrt", POSITIVE.of("float64")),
+    *each("Sigmoid Gelu", HALVES),
+    *each("Abs Neg Sign", LONGS),
+    node("Gelu", X, approximate="tanh"),
+    node("Swish", X, opset=24),
+    node("SwiGLU", X, X, opset=28, refused=True),
+    node("PRelu", MAP, weights(64, 1, 1)),
+    node("Clip", MAP, 0.0, 6.0),
+    node("Clip", LONGS, 0, 511),
+    node("Dropout", X),
+    *each("Affine ParametricSoftplus ScaledTanh", X, alpha=0.5, beta=1.5, opset=9),
+    node("Scale", X, scale=0.5, opset=9),
+    node("ImageScaler", floats(1, 3, (8, 224), (8, 224)), scale=0.5, bias=[0.1, 0.2, 0.3], opset=9),
+    *(node("Cast", X, to=getattr(TensorProto, name)) for name in ["FLOAT16", "DOUBLE", "INT32", "INT64", "BOOL"]),
+    *(node("Cast", x, to=TensorProto.FLOAT) for x in (HALVES, DOUBLES, LONGS, BYTES, MASK)),
+    node("Cast", between(0, 255, *HIDDEN), to=TensorProto.UINT8),
+    node("Cast", LONGS, to=TensorProto.INT32),
+    node("Cast", INTS, to=TensorProto.INT64),
+    node("Cast", MASK, to=TensorProto.INT64),
+    graph("Cast", "h = Cast<to = 16>(x0) y0 = Cast<to = 1>(h)", X, note="to bfloat16 and back", tolerance=4e-3),
+    node("CastLike", LONGS, floats(1)),
+    node("BitCast", X, to=TensorProto.INT32, opset=26),
+    *(node(f"ms.{name}", X) for name in ("Gelu", "QuickGelu", "ScaledSiLU")),
+    *(node(f"ms.{name}", X, weights(768)) for name in ("BiasGelu", "FastGelu")),
+    node("ms.GatedAdd", X, X, floats(1, (2, 256), 1)),
+    node("ms.LinearAttentionGate", X, weights(768), weights(768), X, outputs=2),
+]
