@@ -100,7 +100,7 @@ def test_an_ordinary_run_imports_nothing_slow(tmp_path):
     )
     loaded = run_command(sys.executable, "-I", "-c", script, tmp_path / "m.onnx").stdout.split()
     slow = {"onnx", "ml_dtypes", "cffi", "flatbuffers", "pyort.abi", "pyort.memory.dlpack", "pyort.runtime.background"}
-    assert not slow & set(loaded)
+    assert not (slow | {"re2"}) & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
 from pyort.base.errors import InvalidArgument, InvalidGraph
 from pyort.graph.dims import Shape
+from pyort.memory.element_types import decode_text, encode_text
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Text
 from pyort.ops.registry import op
-from pyort.ops.standard.regex import Regex
+from pyort.ops.standard.regex import compiled
 from pyort.ops.standard.strings import padded_rows
 
 _START_OF_TEXT, _END_OF_TEXT = "\x02", "\x03"
@@ -23,38 +27,47 @@ class Tokenization:
         if mincharnum < 1 or (self.by_characters and mincharnum > 1):
             raise InvalidGraph(f"expected a 'mincharnum' of 1 or more, and just 1 for characters, got {mincharnum}")
         self.marks, self.shortest, self.padding = bool(mark), mincharnum, pad_value
-        self.separators = [Regex(separator) for separator in separators]
-        self.token = Regex("" if separators else tokenexp)
+        self.separators = [compiled(separator) for separator in separators]
+        self.token = compiled("" if separators else tokenexp)
 
     def tokens(self, text: str) -> list[str]:
         if self.by_characters:
             return list(text)
         if not self.separators:
-            return self._matches(text)
+            return list(_matches(text, self.token, self.shortest))
         pieces = [text]
         for separator in self.separators:
             pieces = [part for piece in pieces for part in _split(piece, separator) if len(part) >= self.shortest]
         return pieces
 
-    def _matches(self, text: str) -> list[str]:
-        tokens, position = [], 0
-        while span := self.token.search(text, position):
-            start, end = span
-            if end - start >= self.shortest:
-                tokens.append(text[start:end])
-                position = end
-            else:
-                position = start + 1
-        return tokens
+
+def _after_character(data: bytes, position: int) -> int:
+    """Gives the end of the character of UTF-8 that starts at a position."""
+    position += 1
+    while position < len(data) and data[position] & 0xC0 == 0x80:
+        position += 1
+    return position
 
 
-def _split(text: str, separator: Regex) -> list[str]:
+def _matches(text: str, token: Any, shortest: int) -> Iterator[str]:
+    """After a match that is too short, the search goes on at its second character."""
+    data, position = encode_text(text), 0
+    while position < len(data) and (match := token.search(data, position)):
+        start, position = match.span()
+        if len(found := decode_text(data[start:position])) >= shortest:
+            yield found
+        else:
+            position = _after_character(data, start)
+
+
+def _split(text: str, separator: Any) -> Iterator[str]:
     """A separator that matches nothing at all takes up the next character."""
-    parts, position = [], 0
-    while span := separator.search(text, position):
-        parts.append(text[position : span[0]])
-        position = max(span[1], span[0] + 1)
-    return [*parts, text[position:]]
+    data, position = encode_text(text), 0
+    while position < len(data) and (match := separator.search(data, position)):
+        start, end = match.span()
+        yield decode_text(data[position:start])
+        position = end if end > start else _after_character(data, start)
+    yield decode_text(data[position:])
 
 
 def _require_rows(shape: Shape) -> None:

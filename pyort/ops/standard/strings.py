@@ -14,7 +14,7 @@ from pyort.ops.operands import Array, Text
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, broadcast_inputs, broadcast_shapes, fixed_type, same_shape
 from pyort.ops.standard.lookup import require_choice
-from pyort.ops.standard.regex import Regex
+from pyort.ops.standard.regex import FullMatcher
 
 
 def padded_rows(rows: Sequence[list[str]], shape: Shape, padding: str) -> Array:
@@ -39,13 +39,13 @@ def split_strings(x: Text, *, delimiter: str = "", maxsplit: int = -1) -> tuple[
     return padded_rows(rows, x.shape, ""), np.array([len(row) for row in rows], INT64).reshape(x.shape)
 
 
-def _compiled(*, pattern: str = "") -> Regex:
-    return Regex(pattern)
-
-
-@op("RegexFullMatch", since=20, dtype=fixed_type(BOOL), shape=same_shape, prepare=_compiled)
-def full_match(x: Text, *, regex: Regex) -> Array:
-    return np.fromiter(map(regex.matches, x.flat), BOOL, x.size).reshape(x.shape)
+@op("RegexFullMatch", since=20, dtype=fixed_type(BOOL), shape=same_shape, prepare=FullMatcher)
+def full_match(x: Text, *, matcher: FullMatcher) -> Array:
+    """Asking RE2 costs far more than a look-up, so it is asked once about each different text."""
+    texts = x.ravel().tolist()
+    distinct = dict.fromkeys(texts)
+    verdicts = dict(zip(distinct, matcher.matches(distinct)))
+    return np.fromiter(map(verdicts.__getitem__, texts), BOOL, x.size).reshape(x.shape)
 
 
 class _CaseTable(dict[int, str]):

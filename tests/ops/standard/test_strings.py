@@ -3,7 +3,7 @@ import locale
 import numpy as np
 import pytest
 
-from pyort.base.errors import InvalidGraph, NotImplementedFeature
+from pyort.base.errors import InvalidGraph
 from support.microsoft import Draw
 from support.models import assert_agrees_with_onnxruntime as agrees
 from support.models import run_node
@@ -16,6 +16,7 @@ PATTERNS = [
     *("[]a]", "[^a]", "[a-]", "[a-c]+", "[[:alpha:]]+", "[[:^alpha:]]", "[[:space:][:punct:]]", "[à-ü]"),
     *("(?i)ab", "a(?i)B", "(?i:a)b", "(?i)é", "(?i)k", "(?i)[^k]", "(?i)a(?-i)b", r"(?i)\W"),
     *("^ab$", "ab$\n", "(?m)a$\n^b", r"\Aab\z", r"a\b.\bb", r"a\Bb", r"\bé"),
+    *(r"\p{Latin}+", r"\C\C"),
 ]
 
 
@@ -60,7 +61,6 @@ def test_random_patterns():
             "(?=a)",
             r"\Z",
         ),
-        pytest.param("(" * 200 + ")" * 200, id="deep"),
         "((a{1000}){1000}){1000}",
     ],
 )
@@ -69,19 +69,13 @@ def test_a_bad_pattern_is_refused(pattern):
         run_node("RegexFullMatch", texts("a"), pattern=pattern)
 
 
-def test_scripts_are_refused_with_advice():
-    with pytest.raises(NotImplementedFeature, match="write the script as ranges"):
-        run_node("RegexFullMatch", texts("a"), pattern=r"\p{Greek}")
-
-
 def test_a_pattern_that_backtracking_would_never_finish():
     assert run_node("RegexFullMatch", texts("a" * 5000, "a" * 5000 + "b"), pattern="(a+)+b").tolist() == [False, True]
 
 
-def test_matching_goes_on_when_the_cache_of_states_is_full(monkeypatch):
-    monkeypatch.setattr("pyort.ops.standard.regex._MAX_CACHE_SIZE", 100)
-    samples = texts(*(format(number, "b") for number in range(200)))
-    agrees("RegexFullMatch", samples, pattern="[01]*1[01]{4}")
+def test_texts_that_repeat_or_are_not_utf8():
+    x = texts(["ab", "a\udcff"], ["ab", "b"])
+    assert run_node("RegexFullMatch", x, pattern="a.").tolist() == [[True, False], [True, False]]
 
 
 def test_concat():
