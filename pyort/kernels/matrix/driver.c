@@ -288,18 +288,34 @@ struct streaming {
     int64_t threads, turns;
 };
 
-static void run_streams(const struct micro_kernel *kernel, int64_t column, struct streams streams) {
-    const struct gemm_arguments *job = streams.job;
+INLINE void end_stream(const struct gemm_arguments *job, tile total, int64_t column, int64_t width) {
     struct pass pass;
     pass.job = job, pass.is_first = pass.is_last = true;
-    streams.channel = first_channel(job, kernel, 0) + column;
+    const struct place place = place_of(job, 0, 0, column, width);
+    end_whole_tile(1, total, &pass, &place);
+    if (job->epilogue.expression.instruction_count)
+        finish_by_expression(&job->epilogue.expression, 0, column, place.out, place.stride, width, 1);
+}
+
+static void run_streams(const struct micro_kernel *kernel, int64_t column, struct streams streams) {
+    streams.channel = first_channel(streams.job, kernel, 0) + column;
     tile totals;
     kernel->multiply_streams(&streams, totals);
-    for (int64_t s = 0; s < streams.count; s++, column += streams.gap) {
-        const struct place place = place_of(job, 0, 0, column, streams.width);
-        end_whole_tile(1, totals + s, &pass, &place);
-        if (job->epilogue.expression.instruction_count)
-            finish_by_expression(&job->epilogue.expression, 0, column, place.out, place.stride, place.width, 1);
+    for (int64_t s = 0; s < streams.count; s++)
+        end_stream(streams.job, totals + s, column + s * streams.gap, streams.width);
+}
+
+void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column) {
+    const struct micro_kernel *kernel = micro_kernels[jobs->micro_kernel];
+    if (jobs->rows == 1 && count > 1 && kernel->multiply_streams && !jobs->batch_invariant &&
+        column + TILE_WIDTH <= jobs->columns) {
+        const int64_t gap = round_up(jobs->columns, kernel->descriptor.column_step);
+        tile totals;
+        kernel->multiply_streams(&(struct streams){jobs, count, jobs->first_matrix * gap + column, gap, TILE_WIDTH},
+                                 totals);
+        for (int64_t s = 0; s < count; s++) end_stream(jobs + s, totals + s, column, TILE_WIDTH);
+    } else {
+        for (int64_t s = 0; s < count; s++) multiply_strip(jobs + s, 0, row, rows, column);
     }
 }
 

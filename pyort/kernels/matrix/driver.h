@@ -5,6 +5,7 @@
 
 #define micro_kernels IN_THIS_BUILD(micro_kernels)
 #define multiply_strip IN_THIS_BUILD(multiply_strip)
+#define multiply_beside IN_THIS_BUILD(multiply_beside)
 #define sum_rows IN_THIS_BUILD(sum_rows)
 #define end_whole_tile IN_THIS_BUILD(end_whole_tile)
 
@@ -17,6 +18,9 @@ void sum_rows(const struct gemm_arguments *job, struct thread_pool *pool);
 
 /* Computes some rows of one panel's columns, after `sum_rows`. `row` and `column` count within the batch. */
 void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column);
+
+/* `multiply_strip` for up to MOST_STREAMS products that have the same rows, and consecutive matrices. */
+void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column);
 
 /* `end_float_tile` as a call, for micro-kernels whose sums are in memory anyway. */
 void end_whole_tile(int64_t rows, tile sums, const struct pass *pass, const struct place *place);

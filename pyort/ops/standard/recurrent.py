@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +28,6 @@ from pyort.ops.standard.attention_core import require_shape
 from pyort.ops.standard.interpolation import require_one_of
 from pyort.ops.standard.products import matmul
 
-Activation = Callable[[Array], Array]
 # Takes a direction, its activations, the input's share of the gates and the states; gives the new states, hidden first.
 Cell = Callable[..., tuple[Array, ...]]
 
@@ -48,6 +46,16 @@ _ACTIVATIONS: dict[str, Callable[..., Array]] = {
     "softplus": softplus,
 }
 _DIRECTIONS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}  # which ones run backwards
+
+
+class Activation(NamedTuple):
+    """A gate's function, with its alpha and its beta if it has them."""
+
+    name: str
+    parameters: dict[str, float]
+
+    def __call__(self, x: Array) -> Array:
+        return _ACTIVATIONS[self.name](x, **self.parameters)
 
 
 class Sizes(NamedTuple):
@@ -113,7 +121,7 @@ def _layer_type(
     return common_type(x, weight, recurrence, bias, *others)
 
 
-def _activations(
+def activations_of(
     names: tuple[str, ...] | None,
     defaults: tuple[str, ...],
     directions: int,
@@ -126,12 +134,11 @@ def _activations(
     if len(names) not in (count * directions, count * 2):  # RNN's default lists two even for one direction
         raise InvalidArgument(f"expected {count * directions} activations, got {list(names)}")
     unused = {"alpha": list(alphas or ()), "beta": list(betas or ())}
-    functions: list[Activation] = []
-    for name in names:
-        require_one_of(name.lower(), _ACTIVATIONS, "an activation")
-        function = _ACTIVATIONS[name.lower()]
-        keywords = getattr(function, "__kwdefaults__", None) or ()
-        functions.append(partial(function, **{key: unused[key].pop(0) for key in keywords if unused[key]}))
+    functions = []
+    for name in map(str.lower, names):
+        require_one_of(name, _ACTIVATIONS, "an activation")
+        usual = getattr(_ACTIVATIONS[name], "__kwdefaults__", None) or {}
+        functions.append(Activation(name, {key: unused[key].pop(0) if unused[key] else usual[key] for key in usual}))
     return [functions[start : start + count] for start in range(0, count * directions, count)]
 
 
@@ -205,7 +212,7 @@ def rnn(
 ) -> tuple[Array, ...]:
     operands = (x, weight, recurrence, bias, lengths, initial_hidden)
     sizes = recurrent_sizes(1, *operands, direction=direction, hidden_size=hidden_size, layout=layout)
-    functions = _activations(activations, ("Tanh",), sizes.directions, activation_alpha, activation_beta)
+    functions = activations_of(activations, ("Tanh",), sizes.directions, activation_alpha, activation_beta)
 
     def cell(side: int, functions: list[Activation], gates: Array, hidden: Array) -> tuple[Array]:
         return (functions[0](_clipped(gates + hidden @ recurrence[side].T, clip)),)
@@ -236,7 +243,7 @@ def gru(
 ) -> tuple[Array, ...]:
     operands = (x, weight, recurrence, bias, lengths, initial_hidden)
     sizes = recurrent_sizes(3, *operands, direction=direction, hidden_size=hidden_size, layout=layout)
-    functions = _activations(activations, ("Sigmoid", "Tanh"), sizes.directions, activation_alpha, activation_beta)
+    functions = activations_of(activations, ("Sigmoid", "Tanh"), sizes.directions, activation_alpha, activation_beta)
     size = int(sizes.hidden)
     both_gates, candidate = slice(0, 2 * size), slice(2 * size, None)
     biases = np.zeros((sizes.directions, 6 * size), x.dtype) if bias is None else bias
@@ -280,7 +287,7 @@ def lstm(
     operands = (x, weight, recurrence, bias, lengths, *states, peepholes)
     sizes = recurrent_sizes(4, *operands, direction=direction, hidden_size=hidden_size, layout=layout)
     defaults = ("Sigmoid", "Tanh", "Tanh")
-    functions = _activations(activations, defaults, sizes.directions, activation_alpha, activation_beta)
+    functions = activations_of(activations, defaults, sizes.directions, activation_alpha, activation_beta)
     input_gate, output_gate, forget_gate, candidate = range(4)
 
     def cell(side: int, functions: list[Activation], gates: Array, hidden: Array, memory: Array) -> tuple[Array, Array]:
