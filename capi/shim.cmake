@@ -2,7 +2,8 @@
 set(generated ${PROJECT_BINARY_DIR}/abi)
 set(shim_sources capi/calls.c capi/entry_points.c capi/installation.c capi/ledger.c capi/python.c capi/statuses.c
                  capi/thread_gate.c)
-file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py capi/catching.h)
+file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py capi/catching.h
+                                                      capi/string_arrays.h)
 
 add_custom_command(
   OUTPUT ${generated}/tables.h ${generated}/tables.c ${generated}/versions.map
@@ -35,7 +36,8 @@ foreach(library shim forwarder alias_forwarder)
   set_property(TARGET ${library} PROPERTY LINK_DEPENDS ${generated}/versions.map)
 endforeach()
 
-Python_add_library(abi_cffi MODULE USE_SABI 3.11 WITH_SOABI ${generated}/cffi_module.c capi/catching.cpp)
+Python_add_library(abi_cffi MODULE USE_SABI 3.11 WITH_SOABI ${generated}/cffi_module.c capi/catching.cpp
+                   capi/string_arrays.cpp)
 add_dependencies(abi_cffi abi_tables)
 set_target_properties(abi_cffi PROPERTIES OUTPUT_NAME _cffi)
 set_source_files_properties(${generated}/cffi_module.c PROPERTIES COMPILE_OPTIONS "-O1;-w")

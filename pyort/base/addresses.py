@@ -24,6 +24,11 @@ def address_of(buffer: Any) -> int:
         return int(buffer.__array_interface__["data"][0])
 
 
+def c_function(name: str, kind: str) -> Any:
+    """Returns a function of the C library, or of whatever replaces it in this process. `kind` is its pointer's type."""
+    return _cffi_backend.load_library(None, 0).load_function(ffi.typeof(kind), name)
+
+
 def buffer_at(address: int, size: int) -> Any:
     """Returns a writable view of memory that somebody else owns."""
     return ffi.buffer(ffi.cast(BYTE_POINTER, address), size)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyort.base.addresses import BYTE_POINTER, address_of, address_of_pointer, ffi
+from pyort.base.addresses import BYTE_POINTER, address_of, address_of_pointer, c_function, ffi
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.finalizers import finalizer
 from pyort.base.interrupts import pass_on_interrupt
@@ -25,6 +25,9 @@ _HUGE_PAGE = 2 << 20
 _LEAST_MAPPED_RESERVE = 32 << 10
 _heap_block = ffi.new_allocator(should_clear_after_alloc=False)
 _BYTES = ffi.typeof("char[]")
+_aligned_alloc = c_function("aligned_alloc", "uintptr_t(*)(size_t, size_t)")
+_free = c_function("free", "void(*)(uintptr_t)")
+_C_HEAP = object()  # It stands as the owner of a block that `_free` must end.
 
 
 class Allocator:
@@ -350,4 +353,29 @@ class Reserving(Allocator):
         return self._allocator.statistics()
 
 
-default_allocator = CpuAllocator()
+class DefaultAllocator(CpuAllocator):
+    """What it gives out by address is a block of the C heap, since many programs pass such a block to `free`.
+
+    So only this allocator's own `free` ends one: the record of a block that the caller has freed is merely forgotten.
+    """
+
+    def allocate(self, size: int, lasting: bool = False) -> int:
+        block = Block(size)
+        if 0 < size <= MAX_ALLOCATION:
+            block.address, block.owner = _aligned_alloc(KERNEL_ALIGNMENT, size + -size % KERNEL_ALIGNMENT), _C_HEAP
+        if not block.address:
+            return super().allocate(size, lasting)
+        if stale := self._blocks.get(block.address):
+            self._forget(stale)
+        self._record(block, lasting)
+        return block.address
+
+    def free(self, address: int) -> None:
+        block = self._blocks.get(address)
+        if block is None or block.owner is not _C_HEAP:
+            super().free(address)
+        elif self._forget(block):
+            _free(address)
+
+
+default_allocator = DefaultAllocator()

@@ -49,7 +49,8 @@ def cffi_source(abi: Abi, path: str) -> None:
             *(_struct(abi, name) for name in abi.structs),
         ]
     )
-    types += (Path(__file__).resolve().parents[2] / "capi" / "catching.h").read_text()
+    for helper in ("catching.h", "string_arrays.h"):
+        types += (Path(__file__).resolve().parents[2] / "capi" / helper).read_text()
     builder = cffi.FFI()
     builder.cdef(types)
     builder.cdef('void* malloc(size_t); extern "Python" void greet_thread(void);')

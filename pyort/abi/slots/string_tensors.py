@@ -1,46 +1,18 @@
-"""These slots serve tensors of strings, which C reads and writes only by copying."""
+"""These slots serve tensors of strings."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from itertools import accumulate
 from math import prod
-from typing import Any
 
-from pyort.abi.library import ffi
 from pyort.abi.slots import Address, OrtApi, Pointer, slot
-from pyort.base.addresses import address_of_pointer, buffer_at
+from pyort.abi.string_arrays import MirroredStrings
+from pyort.base.addresses import buffer_at
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.memory.allocators import MAX_ALLOCATION
 from pyort.memory.element_types import STRING, Array, decode_text, encode_text, name_of
 from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Tensor, Value
-
-
-class _WithBuffers(Tensor):
-    """What a tensor becomes at `GetResizedStringTensorElementBuffer`. Other tensors pay nothing.
-
-    The caller fills a buffer at any time without telling us, so each use of an element first looks for a change.
-    """
-
-    # For each element, this holds the buffer and what it held when it was last read.
-    buffers: dict[int, tuple[Any, bytes]]
-
-    @property
-    def storage(self) -> Array:  # type: ignore[override]
-        return self.updated(list(self.buffers))
-
-    def updated(self, indices: Iterable[int]) -> Array:
-        """Returns the storage, after reading the changed buffers of these elements into it."""
-        storage = vars(self)["storage"]
-        for index in indices:
-            if index in self.buffers:
-                buffer, before = self.buffers[index]
-                content = ffi.buffer(buffer)[:-1]
-                if content != before:
-                    self.buffers[index] = buffer, content
-                    storage.reshape(-1)[index] = decode_text(content)
-        return storage
 
 
 def _elements(value: Value, index: int | None = None) -> Array:
@@ -49,8 +21,9 @@ def _elements(value: Value, index: int | None = None) -> Array:
     if not isinstance(tensor, Tensor):
         raise InvalidArgument(f"the value must hold a Tensor, but it holds a {type(value).__name__}")
     _require_strings(tensor, index)
-    storage = tensor.updated([index]) if index is not None and isinstance(tensor, _WithBuffers) else tensor.storage
-    return storage.reshape(-1)
+    if isinstance(tensor, MirroredStrings):
+        return tensor.synchronized(None if index is None else [index]).reshape(-1)
+    return tensor.storage.reshape(-1)
 
 
 def _require_strings(tensor: Tensor, index: int | None = None) -> None:
@@ -78,11 +51,13 @@ def FillStringTensor(tensor: Tensor, texts: tuple[str, ...]) -> None:
     if len(texts) != len(elements):
         raise InvalidArgument(f"the tensor has {len(elements)} elements, and {len(texts)} strings were given")
     elements[:] = texts
+    _elements(tensor)  # The caller's C++ strings, if it has any, get them too.
 
 
 @slot(OrtApi)
 def FillStringTensorElement(tensor: Tensor, text: str, index: int) -> None:
     _elements(tensor, index)[index] = text
+    _elements(tensor, index)  # The caller's C++ string, if it has one, gets it too.
 
 
 @slot(OrtApi)
@@ -90,11 +65,8 @@ def GetResizedStringTensorElementBuffer(tensor: Tensor, index: int, size: int) -
     if size > MAX_ALLOCATION:
         raise InvalidArgument(f"a string can't have {size} bytes")
     content = _element(tensor, index)[:size].ljust(size, b"\0")
-    buffer = ffi.new("char[]", content)
     _elements(tensor, index)[index] = decode_text(content)
-    vars(tensor).setdefault("buffers", {})[index] = buffer, content
-    tensor.__class__ = _WithBuffers
-    return address_of_pointer(buffer)
+    return MirroredStrings.of(tensor).element_address(index)
 
 
 @slot(OrtApi)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyort.abi.slots import Address, Borrowed, OrtApi, Owned, slot
+from pyort.abi.string_arrays import MirroredStrings
 from pyort.abi.types import ONNX_TYPES, element_dtype
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.finalizers import when_gone
@@ -74,12 +75,12 @@ def _numbers(tensor: Tensor) -> Tensor:
 
 @slot(OrtApi)
 def GetTensorData(tensor: Tensor) -> Address:
-    return _numbers(tensor).address
+    return GetTensorMutableData(tensor)
 
 
 @slot(OrtApi)
 def GetTensorMutableData(tensor: Tensor) -> Address:
-    return _numbers(tensor).address
+    return MirroredStrings.of(tensor).array_address() if tensor.dtype == STRING else tensor.address
 
 
 @slot(OrtApi)

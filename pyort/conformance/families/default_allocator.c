@@ -23,6 +23,17 @@ ABI(blocks_pass_between_the_table_and_the_struct) {
     OK(api->AllocatorFree(allocator, blocks[2]));
 }
 
+/* Many programs do this, though the blocks are the allocator's to free. */
+ABI(its_blocks_may_be_given_to_plain_free) {
+    OrtSession* session = open_session(&negate, NULL);
+    for (size_t size = 1; size < 10000000; size *= 3) {
+        free(GET(char*, api->SessionGetInputName, session, 0, default_allocator()));
+        free(GET(void*, api->AllocatorAlloc, default_allocator(), size));
+        OK(api->AllocatorFree(default_allocator(), GET(void*, api->AllocatorAlloc, default_allocator(), size)));
+        HOLDS(float, run_xy(session, FLOATS(SHAPE(1), 1)), -1);
+    }
+}
+
 ABI(nothing_is_null) {
     OrtAllocator* allocator = default_allocator();
     CHECK(!GET(void*, api->AllocatorAlloc, allocator, 0));

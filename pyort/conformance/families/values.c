@@ -163,6 +163,13 @@ ABI(a_string_buffer_stays_writable_after_the_tensor_is_read) {
     SAME_TEXT(text_at(tensor, 1), "new");
 }
 
+/* Some bindings ask for the data before they look at the type. */
+ABI(a_string_tensor_has_data) {
+    OrtValue* tensor = STRINGS(SHAPE(2), "a", "b");
+    CHECK(data_of(tensor) && data_of(tensor) == GET(const void*, api->GetTensorData, tensor));
+    SAME_TEXT(text_at(tensor, 1), "b");
+}
+
 ABI(a_sequence_keeps_its_tensors) {
     OrtValue *first = FLOATS(SHAPE(1), 1), *second = FLOATS(SHAPE(2), 2, 3), *part;
     OrtValue* sequence = GET(OrtValue*, api->CreateValue, VALUES(first, second), 2, ONNX_TYPE_SEQUENCE);
@@ -232,7 +239,5 @@ ABI(an_unregistered_opaque_type_is_refused) {
 }
 
 PYORT(data_that_is_not_there_is_refused) {
-    void* data;
     FAILS_SAYING(ORT_INVALID_ARGUMENT, "NULL", try_wrap(NULL, 4, SHAPE(1), ELEMENT(FLOAT)));
-    FAILS(ORT_INVALID_ARGUMENT, api->GetTensorMutableData(STRINGS(SHAPE(1), "a"), &data));
 }
