@@ -31,6 +31,13 @@ static void fail(const char* cause) {
     failure = cause ? strdup(cause) : NULL;
 }
 
+/* pyort lives in the main interpreter, and waiting for that from within another would never end. */
+static bool refuses_subinterpreter(const Python* python) {
+    if (!python_is_in_subinterpreter(python)) return false;
+    fail("this call comes from a Python subinterpreter, which numpy does not support, so make it from the main one");
+    return true;
+}
+
 static void note_end(void) { ended = true; }
 
 static void install_thread_gate(const Python* python, PyObject* module) {
@@ -142,7 +149,9 @@ static void start_own(const Python* loaded, char error[MESSAGE_SIZE]) {
 static void start(void) {
     const Python* host = python_functions(RTLD_DEFAULT);
     bool host_runs = host && host->Py_IsInitialized();
-    if (host && !starting_own && (host_runs || host->is_finalizing())) {
+    if (host_runs && !starting_own && refuses_subinterpreter(host)) {
+        /* A later call from the main interpreter still starts it. */
+    } else if (host && !starting_own && (host_runs || host->is_finalizing())) {
         /* No lock of ours here: its holder could be waiting for the GIL, which this thread may have. */
         char error[MESSAGE_SIZE] = "";
         if (host_runs) {
@@ -193,6 +202,7 @@ Call pyort_enter(Slot slot) {
         fail(NULL);
         return call;
     }
+    if (refuses_subinterpreter(python)) return call;
     if (!python->PyGILState_GetThisThreadState()) thread_gate_admit();
     /* An extension module may release our objects on its way out with an error. */
     if (python_holds_gil(python)) python->PyErr_Fetch(&call.raised[0], &call.raised[1], &call.raised[2]);

@@ -1,6 +1,7 @@
 #include "python.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,38 @@ bool python_holds_gil(const Python* python) {
     /* Before 3.12 the current state is that of whichever thread has the GIL. */
     void* current = python->current_thread_state();
     return current != NULL && current == python->PyGILState_GetThisThreadState();
+}
+
+/* The start of CPython 3.11's PyThreadState, whose layout is final. */
+typedef struct {
+    void* links[3];
+    int counters[7];
+    char* c_frame; /* on the stack of the thread that runs Python code in this state, or else in the state itself */
+    void* others[11];
+    unsigned long creator;
+} ThreadState311;
+
+/* CPython 3.11 doesn't record which thread has the GIL, and any thread may borrow a subinterpreter's state. */
+static bool is_run_by_this_thread(const ThreadState311* state) {
+    char *frame = state->c_frame, *stack;
+    if ((size_t)(frame - (const char*)state) < 512) return state->creator == (unsigned long)pthread_self();
+    size_t size;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return false;
+    pthread_attr_getstack(&attributes, (void**)&stack, &size);
+    pthread_attr_destroy(&attributes);
+    return (size_t)(frame - stack) < size;
+}
+
+bool python_is_in_subinterpreter(const Python* python) {
+    void* main_interpreter = python->PyInterpreterState_Main();
+    if (python->PyInterpreterState_Head() == main_interpreter) return false; /* the newest comes first */
+    void* own = python->PyGILState_GetThisThreadState();
+    if (own && python->PyThreadState_GetInterpreter(own) != main_interpreter) return true;
+    /* Since 3.12, a thread's current state is always its own. */
+    void* current = python->current_thread_state();
+    return current && current != own && python->PyThreadState_GetInterpreter(current) != main_interpreter &&
+           is_run_by_this_thread(current);
 }
 
 void python_take_error(const Python* python, const char* context, char error[MESSAGE_SIZE]) {

@@ -17,6 +17,9 @@ typedef struct PyObject PyObject;
     X(int, PyGILState_Ensure, void)                                             \
     X(void, PyGILState_Release, int)                                            \
     X(void*, PyGILState_GetThisThreadState, void)                               \
+    X(void*, PyInterpreterState_Head, void)                                     \
+    X(void*, PyInterpreterState_Main, void)                                     \
+    X(void*, PyThreadState_GetInterpreter, void*)                               \
     X(void*, PyEval_SaveThread, void)                                           \
     X(PyObject*, PyImport_ImportModule, const char*)                            \
     X(PyObject*, PyObject_CallMethod, PyObject*, const char*, const char*, ...) \
@@ -46,6 +49,9 @@ typedef struct {
 const Python* python_functions(void* library);
 
 bool python_holds_gil(const Python* python);
+
+/* Whether this thread is in a call from a subinterpreter, out of which it can't reach the main one. */
+bool python_is_in_subinterpreter(const Python* python);
 
 /* Starts the interpreter, isolated from the host, and returns with the GIL held. */
 bool python_start(const Python* python, const char* executable, const char* site_packages, char error[MESSAGE_SIZE]);

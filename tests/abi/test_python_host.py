@@ -82,6 +82,27 @@ def test_a_python_that_cannot_import_pyort(play):
     assert "No module named 'pyort'" in message
 
 
+@pytest.mark.parametrize("first", ["", "free.load(model)"], ids=["before the start", "after it"])
+def test_a_subinterpreter_is_refused_and_does_not_hang(play, first):
+    script = f"""
+import threading
+interpreters = __import__("_xxsubinterpreters" if sys.version_info < (3, 13) else "_interpreters")
+{first}
+inner = f'''import ctypes, sys
+holding = ctypes.PyDLL({{sys.argv[1]!r}})
+holding.refusal.restype = ctypes.c_char_p
+print(holding.refusal().decode(), flush=True)'''
+other = interpreters.create()
+interpreters.run_string(other, inner)
+borrower = threading.Thread(target=interpreters.run_string, args=(other, inner))
+borrower.start()
+borrower.join()
+free.load(model); holding.run(); free.run_in_threads()
+interpreters.destroy(other)
+"""
+    assert play(script).count("subinterpreter") == 2
+
+
 def test_handles_are_shared_when_the_library_came_first(play):
     script = """
 free.load(model)
