@@ -14,6 +14,9 @@ from pyort.cli.supervision import end_like, run_child
 from pyort.runtime import extensions
 
 _NEVER_STARTED = (126, 127)
+# With an audit library, the loader sizes static thread-local storage before it has seen the program's libraries. Those
+# that need some, as jemalloc does, then get only this spare room. A user's own setting comes later, and so wins.
+_SPARE_STATIC_TLS = "glibc.rtld.optional_static_tls=16384"
 
 
 def redirector_path() -> str:
@@ -93,6 +96,7 @@ def _execute(arguments: argparse.Namespace) -> int:
     ledger, found = "", []
     with tempfile.TemporaryDirectory(prefix="pyort-exec-", ignore_cleanup_errors=True) as scratch:
         _put_first(environment, "LD_AUDIT", redirector_path(), scratch)
+        _put_first(environment, "GLIBC_TUNABLES", _SPARE_STATIC_TLS, scratch)
         _put_first(environment, "PYTHONPATH", alias_path(), scratch)
         environment[exec_report.VARIABLE] = report = os.path.join(scratch, "report")
         open(report, "x").close()

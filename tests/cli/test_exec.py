@@ -84,6 +84,13 @@ def test_a_program_gets_pyort_in_place_of_its_own_library(programs, kind):
     assert (result.returncode, "pyort" in result.stdout, result.stderr) == (0, True, "")
 
 
+def test_a_library_may_need_static_thread_local_storage_as_jemalloc_does(tmp_path):
+    (tmp_path / "heap.c").write_text("__thread char cache[8000]; char* own_cache(void) { return cache; }")
+    (tmp_path / "app.c").write_text("char* own_cache(void); int main(void) { return own_cache()[7999]; }")
+    heap = compile_c(tmp_path / "heap.c", tmp_path / "libheap.so", "-shared", "-fPIC", "-ftls-model=initial-exec")
+    assert executed("--", compile_c(tmp_path / "app.c", tmp_path / "app", heap)).returncode == 0
+
+
 def test_a_script_that_imports_onnxruntime_gets_pyort():
     script = """if True:
         import onnxruntime, pyort, importlib.metadata
