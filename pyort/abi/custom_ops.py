@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pyort.abi import foreign, handles, library
 from pyort.abi.foreign import Struct
 from pyort.abi.kernel_calls import Host, KernelInfo, Wiring
-from pyort.abi.library import raise_for_status
+from pyort.abi.library import ffi, raise_for_status
 from pyort.abi.types import SYMBOLIC, UNDEFINED_ELEMENT, ShapeInfo, element_dtype, element_number
 from pyort.abi.views import Attribute
-from pyort.base.errors import InvalidGraph, naming
+from pyort.base.errors import Fail, InvalidGraph, OrtError, naming
 from pyort.base.logging import Logger
-from pyort.graph.dims import Shape, unknown_dim
+from pyort.graph.dims import Shape, label_of, unknown_dim
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Model, Node
 from pyort.memory.devices import HOST, MEM_TYPE_CPU_INPUT
@@ -86,6 +85,17 @@ class CustomOp:
             index < len(self.inputs.kinds) and self.struct.call_or(0, "GetInputMemoryType", index) == MEM_TYPE_CPU_INPUT
         )
 
+    def aliases(self) -> dict[int, int]:
+        """Returns the input whose buffer each output is, for the outputs that the operator declares as aliases."""
+        if not self.struct.member("GetAliasMap"):
+            return {}
+        inputs, outputs = ffi.new("int**"), ffi.new("int**")
+        count = foreign.call(self.struct.member("GetAliasMap"), inputs, outputs)
+        aliases = {outputs[0][pair]: inputs[0][pair] for pair in range(count) if inputs[0][pair] >= 0}
+        if count and self.struct.member("ReleaseAliasMap"):
+            foreign.call(self.struct.member("ReleaseAliasMap"), inputs[0], outputs[0])
+        return aliases
+
 
 class CustomDomain:
     """An `OrtCustomOpDomain`. Its structs are read when a model first uses them."""
@@ -100,7 +110,10 @@ class CustomDomain:
         if node.domain != ("" if self.name == "ai.onnx" else self.name):
             return None
         named = [CustomOp(op) for op in self.structs if foreign.text_of(op.call("GetName")) == node.op_type]
-        ops = [op for op in named if node.version in op.versions]
+        # As with ONNX's own operators, the latest one that has begun serves until another takes its place.
+        latest = max((op.versions.start for op in named if op.versions.start <= node.version), default=None)
+        ops = [op for op in named if op.versions.start == latest or node.version in op.versions]
+        ops.sort(key=lambda op: -op.versions.start)
         misfits = [op.inputs.misfit(node.inputs) or op.outputs.misfit(node.outputs) for op in ops]
         if ops and all(misfits):
             raise InvalidGraph(misfits[0])
@@ -110,7 +123,7 @@ class CustomDomain:
 class ShapeInference(NamedTuple):
     """An `OrtShapeInferContext`."""
 
-    inputs: list[ShapeInfo | None]
+    inputs: list[ShapeInfo]  # One that the node leaves out has neither a type nor a shape.
     attributes: dict[str, Attribute]
     outputs: list[ShapeInfo | None]
 
@@ -132,35 +145,59 @@ class CustomOperator(ProviderOperator):
             raise InvalidGraph(self._ops[0].inputs.type_misfit(facts))
         return ops
 
-    def _dtypes(self, /, *facts: Fact | None, **_: Any) -> list[DType | None]:
-        """Infers the outputs' element types.
+    def _dtypes(self, /, *facts: Fact | None, **attributes: Any) -> list[DType | None]:
+        """Infers the outputs' element types. A kernel writes what its operator states or infers, so those come first.
 
-        An output of any type has the one that the model declares, or else that of the first such input.
+        Any other output has the type that the model declares, or else that of the first input of any type.
         """
         op = self.fitting(facts)[0]
-        open_inputs = (
-            fact.known_dtype for index, fact in enumerate(facts) if fact and op.inputs.dtype_at(index) is None
-        )
-        followed = next(open_inputs, None)
-        choices = ((op.outputs.dtype_at(index), declared, followed) for index, declared in enumerate(self._declared))
-        return [next((dtype for dtype in dtypes if dtype is not None), None) for dtypes in choices]
+        inferred, has_given_up = self._infer(op, facts, attributes)
+        open_inputs = (fact.known_dtype for at, fact in enumerate(facts) if fact and op.inputs.dtype_at(at) is None)
+        followed = None if has_given_up else next(open_inputs, None)
+        dtypes = []
+        for index, (info, declared) in enumerate(zip(inferred, self._declared)):
+            said = element_dtype(info.element_type) if info and info.element_type != UNDEFINED_ELEMENT else None
+            claims = [dtype for dtype in (op.outputs.dtype_at(index), said, declared) if dtype is not None]
+            if said is not None and len(set(claims)) > 1:
+                names = " and ".join(f"tensor({name_of(dtype)})" for dtype in dict.fromkeys(claims))
+                raise Fail(f"the operator, its inference and the model must agree on output {index}, and say {names}")
+            dtypes.append(claims[0] if claims else followed)
+        return dtypes
 
     def _shapes(self, /, *facts: Fact | None, **attributes: Any) -> list[Shape | None] | None:
-        """Has the struct infer the outputs' shapes, or returns None if it has no function for that."""
-        struct = self.fitting(facts)[0].struct
-        if not struct.member("InferOutputShapeFn"):
+        """Infers the outputs' shapes. An input of unknown rank looks like a scalar, so it makes the answer void."""
+        if any(fact and fact.known_shape is None for fact in facts):
             return None
-        inputs = [_shape_info(fact) if fact else None for fact in facts]
-        described = {name: Attribute(name, value) for name, value in attributes.items()}
-        inference = ShapeInference(inputs, described, [None] * len(self._declared))
-        with handles.Scope() as scope:
-            struct.do("InferOutputShapeFn", scope.lend("OrtShapeInferContext", inference))
-        shapes = (info.dims if info and info.has_shape else None for info in inference.outputs)
-        return [dims and tuple(unknown_dim() if dim <= 0 else dim for dim in dims) for dims in shapes]
+        return [info and _shape_of(info) for info in self._infer(self.fitting(facts)[0], facts, attributes)[0]]
+
+    def _infer(
+        self, op: CustomOp, facts: Sequence[Fact | None], attributes: dict[str, Any]
+    ) -> tuple[list[ShapeInfo | None], bool]:
+        """Returns what the struct's own inference says of each output, and whether it ended with an error."""
+        outputs: list[ShapeInfo | None] = [None] * len(self._declared)
+        if op.struct.member("InferOutputShapeFn"):
+            described = {name: Attribute(name, value) for name, value in attributes.items()}
+            inference = ShapeInference([_shape_info(fact or Fact()) for fact in facts], described, outputs)
+            with handles.Scope() as scope:
+                status = op.struct.call("InferOutputShapeFn", scope.lend("OrtShapeInferContext", inference))
+            try:
+                raise_for_status(status)
+            except OrtError:  # The kernel still says what it makes, as it runs.
+                return outputs, True
+        return outputs, False
 
 
 def _shape_info(fact: Fact) -> ShapeInfo:
-    return ShapeInfo(element_number(fact.dtype), tuple(dim if isinstance(dim, int) else SYMBOLIC for dim in fact.shape))
+    shape = fact.known_shape
+    dims = shape and tuple(dim if isinstance(dim, int) else SYMBOLIC for dim in shape)
+    return ShapeInfo(element_number(fact.known_dtype), dims, tuple(map(label_of, shape or ())))
+
+
+def _shape_of(info: ShapeInfo) -> Shape | None:
+    """Reads an inferred shape. A dimension that has a name is free, whatever its number."""
+    names = [*info.names, *[""] * len(info.dims)]
+    dims = (dim if dim > 0 and not name else unknown_dim(name) for dim, name in zip(info.dims, names))
+    return tuple(dims) if info.has_shape else None
 
 
 class CustomKernel(Kernel):
@@ -217,7 +254,9 @@ class CustomOpProvider(Provider):
         info = KernelInfo(self._host, node, op.versions.start, node.written)
         info.show_constants(node, partition)
         with naming(node):
-            return CustomKernel(op.struct, info, Wiring(self._host, partition, node, op.reads_host))
+            return CustomKernel(
+                op.struct, info, Wiring(self._host, partition, node, op.reads_host, aliases=op.aliases())
+            )
 
 
 def register_library(options: SessionOptions, path: str) -> Any:
@@ -226,7 +265,7 @@ def register_library(options: SessionOptions, path: str) -> Any:
     before = len(options.custom_domains)
     register_by_function(options, foreign.exported(loaded, "RegisterCustomOps", "RegisterCustomOpsFn"))
     for domain in options.custom_domains[before:]:
-        domain.library = os.path.abspath(path) if "/" in path else path
+        domain.library = foreign.path_of(loaded)
     return loaded
 
 

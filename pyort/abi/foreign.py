@@ -123,11 +123,18 @@ def load_library(path: str) -> Any:
     """Loads a shared library for good, since its exit handlers and threads may outlive whatever we know of it."""
     import ctypes
 
+    from pyort.abi.library_paths import located
+
     try:
-        return ctypes.CDLL(path, os.RTLD_NOW | os.RTLD_LOCAL)
+        return ctypes.CDLL(path and located(path), os.RTLD_NOW | os.RTLD_LOCAL)
     except (OSError, ValueError) as error:
         kind = NoSuchFile if "/" in path and not os.path.exists(path) else Fail
         raise kind(f"Failed to load library {path!r}: {error}") from None
+
+
+def path_of(library: Any) -> str:
+    """Returns what loads a library again from any folder: its absolute path, or the name that the system found."""
+    return os.path.abspath(library._name) if "/" in library._name else library._name
 
 
 def exported(library: Any, name: str, kind: str) -> Any:

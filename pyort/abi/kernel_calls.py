@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 from pyort.abi import handles
@@ -14,7 +15,7 @@ from pyort.graph.types import TensorType
 from pyort.memory import values
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import HOST, Device, side_of
-from pyort.memory.element_types import DType
+from pyort.memory.element_types import STRING, UINT8, DType, packed_size
 from pyort.memory.values import Tensor
 from pyort.providers.interface import Partition, Resources
 from pyort.providers.partitioning import is_weight
@@ -61,14 +62,27 @@ class KernelInfo:
 
 
 def _dtype_of(value: Value | None) -> DType | None:
-    declared = value and value.completed_type(value.declared)
-    return declared.dtype if isinstance(declared, TensorType) else None
+    if value and value.fact.known_dtype is not None:
+        return value.fact.known_dtype
+    return value.declared.dtype if value and isinstance(value.declared, TensorType) else None
+
+
+def _reinterpreted(tensor: Tensor, shape: tuple[int, ...], dtype: DType) -> Tensor | None:
+    """Returns a tensor of another shape and type in the same memory, or None if the sizes differ."""
+    values.check_shape(shape)
+    if STRING in (dtype, tensor.dtype):
+        fits = dtype == tensor.dtype and prod(shape) == prod(tensor.shape)
+        return Tensor.from_array(tensor.storage.reshape(shape)) if fits else None
+    if packed_size(prod(shape), dtype) != tensor.size_in_bytes:
+        return None
+    return Tensor.from_buffer(tensor.storage.reshape(-1).view(UINT8), shape, dtype, tensor.info)
 
 
 class Wiring:
     """Maps a node's inputs and outputs to its partition's, which leave out what is repeated, omitted or unread.
 
-    `reads_host` and `writes_host` say of an index whether the kernel wants CPU memory there.
+    `reads_host` and `writes_host` say of an index whether the kernel wants CPU memory there. `aliases` has the input
+    of each output that the kernel takes to be that input's buffer.
     """
 
     def __init__(
@@ -78,6 +92,7 @@ class Wiring:
         node: Node | None = None,
         reads_host: Callable[[int], bool] = lambda _: False,
         writes_host: Callable[[int], bool] = lambda _: False,
+        aliases: Mapping[int, int] | None = None,
     ) -> None:
         inputs, outputs = (node.inputs, node.outputs) if node else (partition.inputs, partition.outputs)
         self.host = host
@@ -85,6 +100,7 @@ class Wiring:
         self.homes = [host.allocator(reads_host(index)) for index in range(len(inputs))]
         self.outlets = [partition.outputs.index(value) if value in partition.outputs else None for value in outputs]
         self.spares = [host.allocator(writes_host(i)) if value else None for i, value in enumerate(outputs)]
+        self.aliases = aliases or {}
         self.dtypes = [_dtype_of(value) for value in outputs]
 
     def call_for(self, context: KernelContext) -> KernelCall:
@@ -147,8 +163,14 @@ class KernelCall:
         if dtype is None:
             raise Fail(f"the element type of output {index} is not known; declare it in the model's value_info")
         if index not in self.outputs:
-            made = self.context.output(outlet, shape, dtype) if outlet is not None else None
-            self.outputs[index] = made or Tensor.allocate(spare, tuple(shape), dtype)
+            aliased = self.input(wiring.aliases[index]) if index in wiring.aliases else None
+            wanted = _reinterpreted(aliased, tuple(shape), dtype) if isinstance(aliased, Tensor) else None
+            if outlet is None:
+                self.outputs[index] = wanted or Tensor.allocate(spare, tuple(shape), dtype)
+            elif wanted is None:
+                self.outputs[index] = self.context.output(outlet, shape, dtype)
+            else:
+                self.outputs[index] = self.context.aliased_output(outlet, wanted, self.host.resources.transfers)
         if self.outputs[index].shape != tuple(shape):
             raise InvalidArgument(f"output {index} is already {self.outputs[index]}, and can't become {list(shape)}")
         return self.outputs[index]

@@ -5,7 +5,6 @@ A factory is released when nothing that came from it is left.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
@@ -142,7 +141,7 @@ def register_library(name: str, path: str) -> None:
         raise_for_status(foreign.call(create, name, base, logger, found, MAX_FACTORIES, count))
         if count[0] > MAX_FACTORIES:
             raise Fail(f"the library {path!r} reports {count[0]} factories, and there is room for {MAX_FACTORIES}")
-        full_path = os.path.abspath(path) if "/" in path else path
+        full_path = foreign.path_of(loaded)
         environment.register_factories(name, [PluginFactory(at, release, full_path) for at in found[0 : count[0]]])
     finally:
         environment.config = config

@@ -30,6 +30,7 @@ class Factor(str):
     operands: tuple[Dim, ...] = ()
     never_negative = True
     typical = 2
+    label = ""  # what the model calls the dimension
 
 
 OPERATIONS: dict[str, Callable[[int, int], int]] = {"div": operator.floordiv, "min": min, "max": max}
@@ -360,9 +361,21 @@ def surely(test: Callable[[], bool]) -> bool:
 _unknowns = itertools.count()
 
 
-def unknown_dim() -> Expr:
-    """A dimension about which nothing is known, except that it is not negative."""
-    return Symbols().symbol(f"u{next(_unknowns)}", None)
+def unknown_dim(label: str | None = None) -> Expr:
+    """A dimension about which nothing is known, except that it is not negative. Equal labels imply nothing."""
+    dim = Symbols().symbol(f"u{next(_unknowns)}", None)
+    if label:
+        ((factor,),) = dim.terms
+        factor.label = label
+    return dim
+
+
+def label_of(dim: Dim) -> str:
+    """The label of a dimension that is one symbol, or ""."""
+    match list(_parts(dim)[0].items()):
+        case [((factor,), 1)]:
+            return factor.label
+    return ""
 
 
 def unknown_integer() -> Expr:

@@ -312,6 +312,10 @@ def _make_constant(node: Node) -> None:
         raise InvalidGraph(f"expected one attribute and one output, got {len(node.attributes)} and {len(node.outputs)}")
     ((name, content),) = node.attributes.items()
     if not isinstance(content, np.ndarray):
+        if name == "value":  # The model editor can't make a tensor attribute, so its callers give plain elements.
+            name = {float: "float", int: "int", str: "string"}.get(
+                type(content[0] if content and isinstance(content, tuple) else content), name
+            )
         try:
             content = np.array(content, _CONSTANT_TYPES[name.removeprefix("value_").removesuffix("s")])
         except (KeyError, TypeError, ValueError):

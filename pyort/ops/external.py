@@ -36,6 +36,12 @@ class OpaqueOperator(Operator):
         return list(self.define(*inputs))
 
 
+def may_have_effects(node: Node) -> bool:
+    """Tells whether a node runs a caller's code, which may log or check something although nobody reads its outputs."""
+    inner = (each for body in node.subgraphs() for each in body.nodes)
+    return isinstance(node.operator, OpaqueOperator) or any(map(may_have_effects, inner))
+
+
 def declared_dtypes(node: Node) -> list[DType | None]:
     declared = [value and value.declared for value in node.outputs]
     return [kind.dtype if type(kind) is TensorType else None for kind in declared]

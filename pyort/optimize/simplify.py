@@ -22,6 +22,7 @@ from pyort.graph.ir import Graph, Node, Substitution, Value
 from pyort.graph.types import SparseTensorType, TensorType
 from pyort.memory.element_types import Array
 from pyort.ops.binding import check_operand_types
+from pyort.ops.external import may_have_effects
 from pyort.ops.inference import infer
 from pyort.optimize.half_precision import would_round
 
@@ -38,7 +39,7 @@ def simplify(graph: Graph, faults: Faults, *, fold: bool) -> None:
         if isinstance(value.declared, TensorType) and not isinstance(value.declared, SparseTensorType):
             # Each run checks the numbers. It doesn't check that equal names are equal sizes, so neither is it assumed.
             declared = value.declared.shape
-            shape = None if declared is None else tuple(d if isinstance(d, int) else unknown_dim() for d in declared)
+            shape = None if declared is None else tuple(d if isinstance(d, int) else unknown_dim(d) for d in declared)
             value.fact = Fact(value.declared.dtype, shape)
     with np.errstate(all="ignore"):
         _simplify(graph, faults, fold, always_runs=True)
@@ -260,8 +261,8 @@ def fold_constants(graph: Graph) -> None:
 
 
 def remove_unused(graph: Graph) -> None:
-    """Removes the nodes that no output of the graph depends on."""
+    """Removes the nodes that no output of the graph depends on, unless they may be there for an effect."""
     outputs = set(graph.outputs)
     for node in reversed(list(graph.nodes)):
-        if not any(value.readers or value in outputs for value in node.writes()):
+        if not any(value.readers or value in outputs for value in node.writes()) and not may_have_effects(node):
             graph.remove(node)

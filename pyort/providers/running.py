@@ -17,7 +17,7 @@ from pyort.memory.values import Data, Tensor
 from pyort.plan.program import Program
 from pyort.providers.active import ActiveProvider, Place
 from pyort.providers.factories import guarded
-from pyort.providers.steps import CurrentRun, current_run, mark_fresh, moved
+from pyort.providers.steps import CurrentRun, as_data, current_run, mark_fresh, moved
 
 MAX_CAPTURE_RUNS = 8
 NO_CAPTURE = -1
@@ -28,6 +28,15 @@ class _Recording(NamedTuple):
 
     brought: dict[int, Tensor]  # For each feed that was elsewhere, this holds the device's copy, by input.
     results: list[Data]
+    bound: dict[int, int]  # For each output that the caller had supplied, this holds its address.
+
+    def results_for(self, targets: Mapping[int, Tensor | None]) -> list[Data]:
+        """Returns a replay's results. A buffer that was bound in place of the captured one stays as it is."""
+        results = self.results.copy()
+        for index, address in self.bound.items():
+            if (target := targets.get(index)) and target.address != address:
+                results[index] = as_data(target)
+        return results
 
 
 def _belongs_on_device(targets: Mapping[int, Tensor | None], index: int) -> bool:
@@ -116,7 +125,8 @@ class ProviderRuns:
                 ending.callback(active.call, "end a run", "on_run_end", run.config)
             results = program.run(placed, run.state)
         copies = {i: data for i, data in enumerate(placed) if data is not inputs[i] and isinstance(data, Tensor)}
-        return _Recording(copies, results)
+        bound = {index: x.address for index, x in run.targets.items() if x} if self.capturing else {}
+        return _Recording(copies, results, bound)
 
     def _replayed(
         self, active: ActiveProvider, program: Program, inputs: list[Data], run: CurrentRun, graph_id: int
@@ -131,7 +141,7 @@ class ProviderRuns:
                 self._transfers.copy(fed if isinstance(fed, Tensor) else Tensor.from_array(fed), tensor)
             run.state.obey_cancellation()
             active.call(f"replay graph {graph_id}", "replay", graph_id)
-            return recording.results
+            return recording.results_for(run.targets)
         for _ in range(MAX_CAPTURE_RUNS):  # A provider may need runs to warm up.
             recording = self._executed(program, inputs, run)
             if active.call("find a graph", "is_captured", graph_id):

@@ -20,6 +20,7 @@ from pyort.memory.devices import HOST, Device, describe_device, side_of
 from pyort.memory.element_types import STRING, Array
 from pyort.memory.transfers import Transfers
 from pyort.memory.values import Tensor
+from pyort.ops.external import may_have_effects
 from pyort.providers.active import ActiveProvider, Place, preferred_device
 from pyort.providers.factories import guarded
 from pyort.providers.interface import Kernel
@@ -166,8 +167,9 @@ class _GraphSplicer:
         self.twins: dict[tuple[Value, Device], Value] = {}
 
     def compile(self, provider: ActiveProvider) -> list[tuple[Assignment, Any]]:
-        """Has a provider compile its partitions, except those whose results nothing reads."""
-        own = [each for each in self.assignments if each.provider is provider and each.partition.outputs]
+        """Has a provider compile its partitions, except those that have neither results nor effects."""
+        own = [each for each in self.assignments if each.provider is provider]
+        own = [each for each in own if each.partition.outputs or any(map(may_have_effects, each.partition.nodes))]
         if not own:
             return []
         self.splicer.checkpoint()

@@ -92,6 +92,16 @@ class Outlet(NamedTuple):
     shape: tuple[int | None, ...] | None
     result_index: int | None  # It counts among the model's outputs.
 
+    def check(self, shape: tuple[int, ...], dtype: DType) -> None:
+        """Raises unless the rest of the graph can read such a tensor."""
+        expected = shape if self.shape is None else self.shape
+        fits = len(shape) == len(expected) and all(dim in (None, size) for dim, size in zip(expected, shape))
+        if not fits or (self.dtype is not None and self.dtype != dtype):
+            raise Fail(
+                f"the kernel makes {self.name!r} a tensor({name_of(dtype)}) of shape {list(shape)}, and the graph "
+                f"needs a tensor({name_of(dtype if self.dtype is None else self.dtype)}) of shape {list(expected)}"
+            )
+
 
 class KernelContext:
     """One call of a kernel.
@@ -112,13 +122,7 @@ class KernelContext:
     def output(self, index: int, shape: Sequence[int], dtype: Any) -> Tensor:
         """Returns a tensor for the kernel to fill: the caller's own, or a new one that suits its readers."""
         outlet, shape, dtype = self._outlet(index), tuple(map(int, shape)), np.dtype(dtype)
-        expected = shape if outlet.shape is None else outlet.shape
-        fits = len(shape) == len(expected) and all(dim in (None, size) for dim, size in zip(expected, shape))
-        if not fits or (outlet.dtype is not None and outlet.dtype != dtype):
-            raise Fail(
-                f"the kernel makes {outlet.name!r} a tensor({name_of(dtype)}) of shape {list(shape)}, and the graph "
-                f"needs a tensor({name_of(dtype if outlet.dtype is None else outlet.dtype)}) of shape {list(expected)}"
-            )
+        outlet.check(shape, dtype)
         tensor = self.supplied_output(index)
         if tensor and (tensor.shape, tensor.dtype) == (shape, dtype):
             pass
@@ -128,6 +132,20 @@ class KernelContext:
             tensor = Tensor.allocate(outlet.allocator, shape, dtype)
         self.results[index] = tensor
         return tensor
+
+    def aliased_output(self, index: int, source: Tensor, transfers: Transfers) -> Tensor:
+        """Makes an output of a tensor that lies in an input's memory. This method is internal.
+
+        An output of the model, or one of memory that can't be written, gets a copy instead.
+        """
+        outlet = self._outlet(index)
+        is_in_place = side_of(source.info.device) == side_of(outlet.allocator.info.device)
+        if outlet.result_index is None and is_in_place and source.storage.flags.writeable:
+            outlet.check(source.shape, source.dtype)
+            self.results[index] = source
+        else:
+            transfers.copy(source, self.output(index, source.shape, source.dtype))
+        return self.results[index]
 
     def supplied_output(self, index: int) -> Tensor | None:
         """Returns the caller's own tensor for an output, if the kernel can write it."""

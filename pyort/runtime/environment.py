@@ -157,7 +157,9 @@ class Environment:
         """Replaces the shared allocator of a provider's memory. Options named `arena.*` set up an arena."""
         if allocator_type not in (DEVICE_ALLOCATOR, ARENA_ALLOCATOR):
             raise InvalidArgument("a shared allocator is an OrtDeviceAllocator or an OrtArenaAllocator")
-        info = _memory_of(device, memory_type)._replace(allocator_type=allocator_type)
+        info = _memory_of(device, memory_type)
+        if info.allocator_type != allocator_type:  # Otherwise a plugin gets the very handle that it listed.
+            info = info._replace(allocator_type=allocator_type)
         allocator = factory_allocator(device.factory, info, options)
         return self.allocators.register(allocator, offered=True)
 

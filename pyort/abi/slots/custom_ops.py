@@ -65,10 +65,9 @@ def ShapeInferContext_GetInputCount(inference: ShapeInference) -> int:
 
 @slot(OrtApi)
 def ShapeInferContext_GetInputTypeShape(inference: ShapeInference, index: int) -> Borrowed[ShapeInfo]:
-    info = inference.inputs[index] if index < len(inference.inputs) else None
-    if info is None:
+    if index >= len(inference.inputs):
         raise InvalidArgument(f"the node has no input {index}")
-    return info
+    return inference.inputs[index]
 
 
 @slot(OrtApi)

@@ -19,7 +19,8 @@ from pyort.memory.allocators import MAX_ALLOCATION, Allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.streams import SyncStream
 from pyort.memory.values import Tensor, Value
-from pyort.ops.binding import bind
+from pyort.ops.binding import bind, signature_of
+from pyort.ops.registry import find_operator
 from pyort.runtime.copies import on_host
 from pyort.runtime.results import as_value, detach
 
@@ -111,13 +112,20 @@ def CreateOp(
     input_count: int,
     output_count: int,
 ) -> Owned[ir.Node]:
-    """The types play no part: a definition takes all that its operator allows."""
+    """The types play no part: a definition takes all that its operator allows. Unknown attributes are ignored."""
     if not (0 <= input_count <= MAX_OPERANDS and 0 <= output_count <= MAX_OPERANDS):
         raise InvalidArgument(f"an operator can't have {input_count} inputs and {output_count} outputs")
     inputs, outputs = ([ir.Value(str(index)) for index in range(count)] for count in (input_count, output_count))
-    node = ir.Node(op_type, inputs, outputs, dict(attributes), domain=domain_of(domain), version=version)
+    operator = find_operator(domain_of(domain), op_type, version)
+    signature = operator and signature_of(operator)
+    known = {
+        name: x
+        for name, x in attributes
+        if signature and (signature.takes_any_attribute or name in signature.attributes)
+    }
+    node = ir.Node(op_type, inputs, outputs, known, domain=domain_of(domain), version=version)
     node.name = f"{info.name}/{op_type}"
-    return bind(node)
+    return bind(node, operator)
 
 
 @slot(OrtApi)

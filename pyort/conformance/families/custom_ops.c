@@ -10,8 +10,8 @@ MODEL(summing, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[n] x
     y = Neg(a) })
 MODEL(omitting, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[3] x) => (float[3] y) { y = tests.Sum(x, ,
         x) })
-MODEL(shaping, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[3] x) => (int64[1] y) { a = tests.Sum<count
-        = 3>(x, x, x) y = Shape(a) })
+MODEL(shaping, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(float[3] x) => (float[] y) { a = tests.Sum<count
+        = 3>(x, x, x) y = Concat<axis = 0>(a, a) })
 MODEL(mistyped, <ir_version: 10, opset_import: ["": 21, "tests": 1]> g(int64[3] x) => (float[3] y) { y = tests.Sum(x,
         x, x) })
 
@@ -188,8 +188,9 @@ static OrtOp* leaky;
 
 static OrtStatus* create_leaky(const OrtKernelInfo* info) {
     OrtOpAttr* alpha = GET(OrtOpAttr*, api->CreateOpAttr, "alpha", &(float){0.5f}, 1, ORT_OP_ATTR_FLOAT);
+    OrtOpAttr* ignored = GET(OrtOpAttr*, api->CreateOpAttr, "unknown", &(int64_t){1}, 1, ORT_OP_ATTR_INT);
     OK(api->CreateOp(info, "LeakyRelu", "", 16, NAMES("T"), (ONNXTensorElementDataType[]){ELEMENT(FLOAT)}, 1,
-                     (const OrtOpAttr*[]){alpha}, 1, 1, 1, &leaky));
+                     (const OrtOpAttr*[]){alpha, ignored}, 2, 1, 1, &leaky));
     api->ReleaseOpAttr(alpha);
     return NULL;
 }
@@ -240,8 +241,9 @@ static OrtStatus* infer(const OrtCustomOp*, OrtShapeInferContext* context) {
 
 ABI(an_inferred_shape_is_used_downstream) {
     op.InferOutputShapeFn = infer;
-    HOLDS(int64_t, run_xy(open_custom(&shaping), FLOATS(SHAPE(3), 1, 2, 3)), 3);
-    CHECK(inferences > 0 && live_kernels == 0);
+    const OrtTypeInfo* type = GET(OrtTypeInfo*, api->SessionGetOutputTypeInfo, open_custom(&shaping), 0);
+    const OrtTensorTypeAndShapeInfo* shape = GET(const OrtTensorTypeAndShapeInfo*, api->CastTypeInfoToTensorInfo, type);
+    CHECK(inferences > 0 && GET(size_t, api->GetTensorShapeElementCount, shape) == 6);
 }
 
 ABI(a_library_without_operators_is_refused) {

@@ -37,6 +37,25 @@ static OrtModel* built(const char* input, bool is_whole) {
     return model;
 }
 
+/* CreateOpAttr makes no tensors, so `value` holds plain numbers. */
+ABI(a_constant_takes_its_value_as_numbers) {
+    OrtOpAttr* values[] = {GET(OrtOpAttr*, api->CreateOpAttr, "value", &(float){-2}, 1, ORT_OP_ATTR_FLOAT),
+                           GET(OrtOpAttr*, api->CreateOpAttr, "value", (float[]){3, 5}, 2, ORT_OP_ATTR_FLOATS)};
+    OrtGraph* graph;
+    OK(EDITOR->CreateGraph(&graph));
+    OK(EDITOR->SetGraphInputs(graph, (OrtValueInfo*[]){value_named("x")}, 1));
+    OK(EDITOR->SetGraphOutputs(graph, (OrtValueInfo*[]){value_named("y")}, 1));
+    OrtNode* nodes[] = {
+        GET(OrtNode*, EDITOR->CreateNode, "Constant", "", "a", NULL, 0, NAMES("a"), 1, values, 1),
+        GET(OrtNode*, EDITOR->CreateNode, "Constant", "", "b", NULL, 0, NAMES("b"), 1, values + 1, 1),
+        GET(OrtNode*, EDITOR->CreateNode, "Sum", "", "y", NAMES("x", "a", "b"), 3, NAMES("y"), 1, NULL, 0)};
+    for (int i = 0; i < 3; i++) OK(EDITOR->AddNodeToGraph(graph, nodes[i]));
+    OrtModel* model = GET(OrtModel*, EDITOR->CreateModel, NAMES(""), (int[]){21}, 1);
+    OK(EDITOR->AddGraphToModel(model, graph));
+    OrtSession* session = GET(OrtSession*, EDITOR->CreateSessionFromModel, shared_env(), model, new_options());
+    HOLDS(float, run_xy(session, FLOATS(SHAPE(2), 10, 20)), 11, 23);
+}
+
 ABI(a_built_model_runs) {
     OrtModel* model = built("x", true);
     OrtSession* session = GET(OrtSession*, EDITOR->CreateSessionFromModel, shared_env(), model, new_options());

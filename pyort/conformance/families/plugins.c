@@ -249,6 +249,33 @@ ABI(a_graph_is_captured_replayed_and_released) {
           api->CreateSession(shared_env(), model_path(&split), with_provider("TestKernels", "capture", "1"), &refused));
 }
 
+ABI(a_replay_writes_only_the_output_that_was_bound_at_its_capture) {
+    OrtSession* session = open_session(&whole, with_provider("TestKernels", "capture", "1"));
+    OrtValue *x = on_device(session, FLOATS(SHAPE(3), 1, 1, 1)), *y = on_device(session, FLOATS(SHAPE(3), 0, 0, 0));
+    OrtValue* later = on_device(session, FLOATS(SHAPE(3), 7, 7, 7));
+    OrtIoBinding* binding = GET(OrtIoBinding*, api->CreateIoBinding, session);
+    OK(api->BindInput(binding, "x", x));
+    OK(api->BindOutput(binding, "y", y));
+    OK(api->RunWithBinding(session, NULL, binding));
+    OK(api->CopyTensors(shared_env(), VALUES(FLOATS(SHAPE(3), 2, 2, 2)), &x, NULL, 1));
+    OK(api->BindOutput(binding, "y", later));
+    OK(api->RunWithBinding(session, NULL, binding));
+    HOLDS(float, on_host(y), 2, 4, 6);
+    HOLDS(float, on_host(later), 7, 7, 7);
+}
+
+ABI(a_shared_allocator_is_made_for_the_memory_info_that_the_plugin_listed) {
+    const OrtEpDevice* device = plugin_device("TestKernels");
+    OrtDeviceMemoryType kind = OrtDeviceMemoryType_DEFAULT;
+    OrtAllocator* made =
+        GET(OrtAllocator*, api->CreateSharedAllocator, shared_env(), device, kind, OrtDeviceAllocator, NULL);
+    const OrtMemoryInfo* reported = made->Info(made);
+    CHECK(GET(int, api->CompareMemoryInfo, reported, api->EpDevice_MemoryInfo(device, kind)) == 0);
+    CHECK(GET(OrtAllocator*, api->GetSharedAllocator, shared_env(), reported) == made);
+    OK(api->ReleaseSharedAllocator(shared_env(), device, kind));
+    CHECK(!GET(OrtAllocator*, api->GetSharedAllocator, shared_env(), api->EpDevice_MemoryInfo(device, kind)));
+}
+
 PYORT(a_replay_takes_new_feeds_from_the_host) {
     OrtSession* session = open_session(&whole, with_provider("TestKernels", "capture", "1"));
     OrtValue* first = run_xy(session, FLOATS(SHAPE(3), 1, 1, 1));

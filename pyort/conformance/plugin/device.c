@@ -44,10 +44,9 @@ static const OrtMemoryInfo* info_of(const OrtAllocator* self) { return ((const A
 
 static OrtStatus* create_allocator(OrtEpFactory*, const OrtMemoryInfo* info, const OrtKeyValuePairs*,
                                    OrtAllocator** out) {
-    const char* name = ASK(const char*, api->MemoryInfoGetName, info);
-    info = !strcmp(name, "TestPinned")    ? pinned_memory
-           : !strcmp(name, "TestWeights") ? read_only_memory
-                                          : device_memory;
+    /* Plugins tell their kinds of memory apart by the handles that they listed. */
+    if (info != device_memory && info != pinned_memory && info != read_only_memory)
+        return api->CreateStatus(ORT_INVALID_ARGUMENT, "this is not a memory info of the plugin");
     *out = &NEW(Allocator, {.version = 23, .Alloc = allocate, .Free = deallocate, .Info = info_of}, info)->base;
     note("+allocator");
     return NULL;
