@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pyort"
-# Each may import only those after it. `capi` holds the exceptions that `api` raises, and repeats its names.
+# Each may import only those after it.
 LAYERS = [
-    *("cli", "conformance", "backend", "ep", "api", "capi", "abi", "runtime", "providers", "plan", "optimize", "ops"),
-    *("kernels", "graph", "memory", "base"),
+    *("cli", "conformance", "datasets", "backend", "ep", "capi", "api", "abi", "runtime", "providers", "plan"),
+    *("optimize", "ops", "kernels", "graph", "memory", "base"),
 ]
 PLAN_STAGES = ["program", "planner", "replay", "place", "lower", "select", "packing", "ir", "target"]
 
@@ -70,7 +70,7 @@ def circle_in(graph):
 
 
 def test_every_folder_is_a_layer():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS) - {"backend", "ep"}
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS) - {"ep"}
 
 
 @pytest.mark.parametrize("layer", LAYERS)

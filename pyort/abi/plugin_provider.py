@@ -10,6 +10,7 @@ from pyort.abi.foreign import Struct
 from pyort.abi.kernel_calls import Host, KernelInfo, Wiring
 from pyort.abi.kernel_registry import (
     FlatteningWiring,
+    KernelDefinition,
     KernelRegistry,
     RegisteredKernel,
     RegistryKernel,
@@ -95,6 +96,10 @@ class PluginProvider(Provider):
             logger.warning(f"{self._name} enables graph capture and can't replay, so it runs without")
             self.captures = False
         self.captures_beside_cpu = ep.call_or(0, "GetGraphCaptureNodeAssignmentPolicy") == _ALLOW_CPU_FOR_SHAPES
+
+    @property
+    def kernel_definitions(self) -> list[KernelDefinition]:
+        return [kernel.definition for kernels in self._registry.kernels.values() for kernel in kernels]
 
     def on_load_start(self, model: Model, resources: Resources) -> None:
         """Takes the model and the resources, for the load only, since the allocators keep this provider alive."""

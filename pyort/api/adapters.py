@@ -89,6 +89,12 @@ class AdapterFormat:
             tensors[name] = tensor
         self._adapter.parameters = tensors
 
+    # The class of `onnxruntime`'s extension module has these in place of the methods.
+    format_version = property(get_format_version)
+    adapter_version = property(get_adapter_version, set_adapter_version)
+    model_version = property(get_model_version, set_model_version)
+    parameters = property(get_parameters, set_parameters)
+
 
 def _version(number: int) -> int:
     """Returns the number as an `int`, or raises if it doesn't fit 32 bits."""

@@ -1,19 +1,24 @@
-"""Fills the package `onnxruntime` that `pyort exec` gives to Python programs (capi/alias) with pyort's own objects."""
+"""Makes the package `onnxruntime` answer with pyort's own objects, as it does under `pyort exec` (capi/alias).
+
+Its model converters are plain Python, and pyort has no counterpart of them. Where the real package is installed, they
+are imported from there, and run on top of pyort.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from types import ModuleType
 
 _ALIAS = "onnxruntime"
-_OUR_MODULES = ("capi", "backend")
-# These are model converters in plain Python, which pyort has no counterpart of. They run on top of it.
-_THEIR_MODULES = ("quantization", "tools", "transformers")
+_OUR_PACKAGES = ("capi", "backend", "datasets")
+_THEIR_MODULES = ("quantization", "tools", "transformers", "capi.convert_npz_to_onnx_adapter")
+# Libraries import these parts of the converters just to run a model, so pyort has its own.
+_SUBSTITUTES = {"transformers.io_binding_helper": "pyort.api.type_helper"}
 
 
 def stand_in(package: ModuleType, original_name: str) -> None:
@@ -32,24 +37,54 @@ def stand_in(package: ModuleType, original_name: str) -> None:
         sys.meta_path.insert(0, _Submodules)
 
 
+class _Loader:
+    """Fills a module by a function."""
+
+    def __init__(self, fill: Callable[[ModuleType], None]) -> None:
+        self.exec_module = fill
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+
+def _spec(name: str, fill: Callable[[ModuleType], None], *, is_package: bool = False) -> ModuleSpec:
+    return ModuleSpec(name, _Loader(fill), is_package=is_package)  # type: ignore[arg-type]
+
+
+def _same_as(name: str, original_name: str) -> ModuleSpec:
+    """Both names give one module, so that an exception is caught under either."""
+    return _spec(name, lambda _: sys.modules.update({name: import_module(original_name)}))
+
+
+def _installed(name: str) -> ModuleSpec | None:
+    """Finds a module in the real package, wherever that is on the path."""
+    return PathFinder.find_spec(name, [os.path.join(folder, *name.split(".")[:-1]) for folder in sys.path])
+
+
+def _refuse(module: ModuleType) -> None:
+    raise ModuleNotFoundError(
+        f"{module.__name__} is one of ONNX Runtime's own tools, which pyort doesn't include. "
+        f"Install them with `{sys.executable} -m pip install onnxruntime`, and they will run on top of pyort",
+        name=module.__name__,
+    )
+
+
 class _Submodules:
-    """A finder and loader. Both names give one module, so that an exception is caught under either."""
+    """The finder of everything under `onnxruntime`."""
 
     @classmethod
     def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         top, _, rest = name.partition(".")
+        first = rest.partition(".")[0]
         if top != _ALIAS or rest == "capi":
             return None
+        if rest == "backend":  # Its functions are those of `OnnxRuntimeBackend`.
+            return _spec(name, lambda module: stand_in(module, "pyort.backend.backend"), is_package=True)
         if rest in _THEIR_MODULES:
-            return PathFinder.find_spec(name, [os.path.join(folder, _ALIAS) for folder in sys.path])
-        if rest.partition(".")[0] in _OUR_MODULES and find_spec(f"pyort.{rest}"):
-            return ModuleSpec(name, cls)  # type: ignore[arg-type]
+            has_substitutes = any(other.startswith(f"{rest}.") for other in _SUBSTITUTES)
+            return _installed(name) or _spec(name, (lambda _: None) if has_substitutes else _refuse, is_package=True)
+        if first in _THEIR_MODULES and not path:
+            return _same_as(name, _SUBSTITUTES[rest]) if rest in _SUBSTITUTES else _spec(name, _refuse)
+        if first in _OUR_PACKAGES and find_spec(f"pyort.{rest}"):
+            return _same_as(name, f"pyort.{rest}")
         return None
-
-    @staticmethod
-    def create_module(spec: ModuleSpec) -> None:
-        return None
-
-    @staticmethod
-    def exec_module(module: ModuleType) -> None:
-        sys.modules[module.__name__] = import_module("pyort" + module.__name__.removeprefix(_ALIAS))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import index
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from pyort.api.errors import runtime_errors
 from pyort.api.feeds import plain_feeds
 from pyort.api.loading import LoadedModel
 from pyort.api.settings import as_text
-from pyort.api.values import OrtValue, core_value, element_dtype
+from pyort.api.values import OrtValue, core_value, tensor_at
 from pyort.api.vectors import OrtValueVector
-from pyort.memory.allocators import MAX_ALLOCATION, default_allocator
+from pyort.memory.allocators import default_allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.values import Tensor
 from pyort.runtime import copies
@@ -30,6 +29,13 @@ class IOBinding:
     def __init__(self, session: LoadedModel) -> None:
         self._binding = Binding(session._session)
         self._input_types = session._input_types
+
+    @property
+    def _iobinding(self) -> SessionIOBinding:
+        """The same binding, in its low-level form."""
+        twin = SessionIOBinding.__new__(SessionIOBinding)
+        vars(twin).update(vars(self))
+        return twin
 
     @runtime_errors()
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
@@ -47,9 +53,7 @@ class IOBinding:
         self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
     ) -> None:
         """Binds contiguous memory by its address. The caller keeps it alive."""
-        self._binding.bind_input(
-            name, _tensor_at(buffer_ptr, self._memory(device_type, device_id), element_type, shape)
-        )
+        self._binding.bind_input(name, tensor_at(buffer_ptr, self._memory(device_type, device_id), element_type, shape))
 
     @runtime_errors()
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
@@ -72,9 +76,9 @@ class IOBinding:
         if buffer_ptr is None:
             self._binding.bind_output_to_device(as_text(name), self._memory(device_type, device_id).device)
         elif element_type is None or shape is None:
-            raise ValueError("`element_type` and `shape` must be given with `buffer_ptr`")
+            raise ValueError("`element_type` and `shape` are to be provided with `buffer_ptr`")
         else:
-            tensor = _tensor_at(buffer_ptr, self._memory(device_type, device_id), element_type, shape)
+            tensor = tensor_at(buffer_ptr, self._memory(device_type, device_id), element_type, shape)
             self._binding.bind_output(as_text(name), tensor)
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
@@ -139,14 +143,6 @@ class SessionIOBinding(IOBinding):
 
     def get_outputs(self) -> OrtValueVector:
         return OrtValueVector(super().get_outputs())
-
-
-def _tensor_at(address: int, info: MemoryInfo, element_type: Any, shape: Sequence[int]) -> Tensor:
-    """Wraps a caller's memory, whose size is not known, as a tensor."""
-    if not 0 <= index(address) < 1 << 64:
-        raise ValueError(f"buffer_ptr must be an unsigned address, not {address}")
-    size = MAX_ALLOCATION  # The caller gives no size.
-    return Tensor.from_address(index(address), size, tuple(map(index, shape)), element_dtype(element_type), info)
 
 
 @runtime_errors()

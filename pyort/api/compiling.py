@@ -9,9 +9,10 @@ from typing import Any
 from pyort.api.context_data import OrtEpContextData
 from pyort.api.devices import OrtEpDevice
 from pyort.api.enums import GraphOptimizationLevel, OrtCompileApiFlags, OrtCompiledModelCompatibility
-from pyort.api.errors import runtime_errors, session_errors
+from pyort.api.errors import callback_errors, runtime_errors, session_error, session_errors
 from pyort.api.options import SessionOptions
 from pyort.api.values import OrtValue
+from pyort.base.errors import InvalidArgument
 from pyort.graph.writer import ExternalPlace, Pieces
 from pyort.memory.allocators import default_allocator
 from pyort.memory.element_types import Array
@@ -53,8 +54,12 @@ class ModelCompiler:
         source = input_model_path_or_bytes
         if not isinstance(source, (str, os.PathLike, bytes)):
             raise TypeError(f"Unable to load from type '{type(source)}': give a path or the model's bytes")
-        if not (source if isinstance(source, bytes) else os.path.exists(source)):
-            raise ValueError(f"the input model {source!r} is empty or does not exist")
+        if not source:
+            raise ValueError(f"Input model {'bytes array' if isinstance(source, bytes) else 'path'} is empty")
+        if not isinstance(source, bytes) and not os.path.exists(source):
+            raise session_error(InvalidArgument(f"Input model path does not exist: {os.fsdecode(source)!r}"))
+        if external_initializers_file_path and get_initializer_location_func:
+            raise ValueError("give either `external_initializers_file_path` or `get_initializer_location_func`")
         self._compilation = compilation = Compilation(sess_options._options)
         compilation.source = source if isinstance(source, bytes) else os.fsdecode(source)
         compilation.switch("ep.context_embed_mode", embed_compiled_data_into_model)
@@ -66,7 +71,7 @@ class ModelCompiler:
         if get_initializer_location_func:
             compilation.output.locate = lambda *arguments: _located(get_initializer_location_func, *arguments)
 
-    @runtime_errors()
+    @session_errors()
     def set_ep_context_binary_information(self, output_directory: str | os.PathLike[Any], model_name: str) -> None:
         """Says where providers put their files when the model itself goes to memory."""
         self._compilation.set_binary_place(os.fsdecode(output_directory), model_name)
@@ -99,7 +104,8 @@ class ModelCompiler:
         """Passes the bytes of the compiled model to `write_function`."""
 
         def sink(pieces: Pieces) -> None:
-            write_function(b"".join(pieces))
+            with callback_errors("the function that writes the model"):
+                write_function(b"".join(pieces))
 
         self._compilation.output.sink = sink
         self._compilation.compile()
@@ -108,7 +114,8 @@ class ModelCompiler:
 def _located(locate: Locator, name: str, array: Array, before: ExternalPlace | None) -> ExternalPlace | None:
     """Asks the caller's function where an initializer goes. None keeps it inside the model."""
     value = OrtValue(Tensor.from_array(array).copy(default_allocator))
-    info = locate(name, value, OrtExternalInitializerInfo(*before) if before else None)
+    with callback_errors(f"the function that places {name!r}"):
+        info = locate(name, value, OrtExternalInitializerInfo(*before) if before else None)
     return info._place if info else None
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from operator import index
+from typing import Any
 
 from pyort.api.enums import (
     OrtAllocatorType,
     OrtDeviceMemoryType,
+    OrtDeviceVendorId,
     OrtHardwareDeviceType,
     OrtMemoryInfoDeviceType,
     OrtMemType,
@@ -38,11 +40,13 @@ def named_device(name: str, device_id: int, vendor_id: int) -> Device:
     return device._replace(id=device_id, vendor=device.vendor if vendor_id < 0 else int(vendor_id))
 
 
-def allocator_named(allocators: Iterable[Allocator], name: str, device_id: int, vendor_id: int) -> Allocator:
+def allocator_named(allocators: Iterable[Allocator], name: DeviceName, device_id: int, vendor_id: int) -> Allocator:
     """Picks the first allocator for a named device's default memory.
 
     Where neither the name nor the caller gives a vendor, any will do.
     """
+    if isinstance(name, OrtDevice):
+        name, device_id, vendor_id = device_name(name._device), name.device_id(), name.vendor_id() or -1
     wanted = named_device(name, device_id, vendor_id)
     wanted = Device() if wanted.type == devices.CPU else wanted
     for allocator in allocators:
@@ -76,15 +80,48 @@ def device_name(device: Device) -> str:
     return OrtMemoryInfoDeviceType(device.type).name.lower()
 
 
-class OrtDevice:
-    """A place where memory can live. Get one from `OrtDevice.make`."""
+def get_ort_device_type(device_type: str) -> int:
+    return named_device(device_type, 0, -1).type
 
-    def __init__(self, device: Device) -> None:
-        self._device = device
+
+def get_vendor_id_for_device_type(device_type: str) -> OrtDeviceVendorId | None:
+    """Returns the vendor that a name implies. A name for any vendor's device, such as "gpu", implies none."""
+    is_general = device_type not in _DEVICES or device_type.upper() in OrtMemoryInfoDeviceType.__members__
+    return None if is_general else OrtDeviceVendorId(_DEVICES[device_type].vendor)
+
+
+def _constant(number: int) -> Any:
+    return staticmethod(lambda: number)
+
+
+class OrtDevice:
+    """A place where memory can live.
+
+    Get one from `OrtDevice.make`, or give a type, a memory type, optionally a vendor, and an id.
+    """
+
+    cpu, fpga, default_memory = _constant(devices.CPU), _constant(devices.FPGA), _constant(devices.DEFAULT_MEMORY)
+    gpu = cuda = webgpu = dml = _constant(devices.GPU)
+    npu = cann = _constant(devices.NPU)
+
+    def __init__(self, *device: Any) -> None:
+        self._device: Device
+        match device:
+            case [Device() as known] | [OrtDevice(_device=known)]:
+                self._device = known
+            case [kind, memory_type, device_id]:
+                self._device = Device(index(kind), index(memory_type), devices.NO_VENDOR, index(device_id))
+            case [kind, memory_type, vendor, device_id]:
+                self._device = Device(index(kind), index(memory_type), index(vendor), index(device_id))
+            case _:
+                raise ValueError("an OrtDevice is made by OrtDevice.make, or of a type, a memory type and an id")
 
     @staticmethod
     def make(ort_device_name: str, device_id: int, vendor_id: int = -1) -> OrtDevice:
         return OrtDevice(named_device(ort_device_name, device_id, vendor_id))
+
+    def _get_c_device(self) -> OrtDevice:
+        return self
 
     def device_id(self) -> int:
         return self._device.id
@@ -97,6 +134,11 @@ class OrtDevice:
 
     def device_mem_type(self) -> int:
         return self._device.memory_type
+
+    vendor_id, mem_type = device_vendor_id, device_mem_type
+
+
+DeviceName = str | OrtDevice  # The functions of `onnxruntime`'s extension module take the object.
 
 
 class OrtMemoryInfo:
@@ -183,9 +225,10 @@ def core_info(info: object) -> MemoryInfo:
 class OrtHardwareDevice:
     """A processor that a provider can use."""
 
-    __slots__ = ("device_id", "metadata", "type", "vendor", "vendor_id")
+    __slots__ = ("_hardware", "device_id", "metadata", "type", "vendor", "vendor_id")
 
     def __init__(self, hardware: Hardware) -> None:
+        self._hardware = hardware
         self.type = OrtHardwareDeviceType(HARDWARE_TYPES.index(hardware.type))
         self.vendor_id = hardware.vendor_id
         self.vendor = hardware.vendor

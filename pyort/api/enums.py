@@ -104,3 +104,16 @@ class OrtSparseFormat(_NamedNumber):
     ORT_SPARSE_COO = 1
     ORT_SPARSE_CSRC = 2
     ORT_SPARSE_BLOCK_SPARSE = 4
+
+
+class ArenaExtendStrategy(_NamedNumber):
+    kNextPowerOfTwo = 0
+    kSameAsRequested = 1
+
+
+class OrtDeviceEpIncompatibilityReason(_NamedNumber):
+    NONE = 0
+    DRIVER_INCOMPATIBLE = 1
+    DEVICE_INCOMPATIBLE = 2
+    MISSING_DEPENDENCY = 4
+    UNKNOWN = -(1 << 31)

@@ -38,6 +38,13 @@ def get_hardware_devices() -> list[OrtHardwareDevice]:
 
 
 @session_errors()
+def get_hardware_device_ep_incompatibility_details(ep_name: str, device: OrtHardwareDevice, /) -> dict[str, Any]:
+    """Asks a provider why it can't use a device. `reasons_bitmask` is 0 if it knows no reason."""
+    details = environment.factory_named(ep_name).incompatibility(device._hardware)
+    return {"reasons_bitmask": details.reasons, "notes": details.notes or None, "error_code": details.error_code}
+
+
+@session_errors()
 def register_execution_provider_library(name: str, path: str, /) -> None:
     """Loads a plugin library, and registers its providers under `name`."""
     from pyort.abi.plugin_factory import register_library
@@ -121,7 +128,7 @@ def set_default_logger_severity(severity: int, /) -> None:
     Sessions that exist keep their severity.
     """
     if not VERBOSE <= index(severity) <= FATAL:
-        raise RuntimeError(f"a severity is {VERBOSE} (verbose) to {FATAL} (fatal), not {severity}")
+        raise RuntimeError(f"Invalid logging severity: it is {VERBOSE} (verbose) to {FATAL} (fatal), not {severity}")
     environment.logger.severity = index(severity)
 
 

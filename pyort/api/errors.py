@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
-from pyort.base.errors import OrtError
-from pyort.capi import onnxruntime_pybind11_state as public
+from pyort.api import exceptions as public
+from pyort.base.errors import Fail, OrtError, as_ort_error
 
 _BY_CODE: dict[int, tuple[type[Exception], str]] = {
     1: (public.Fail, "FAIL"),
@@ -29,8 +30,22 @@ _BY_CODE: dict[int, tuple[type[Exception], str]] = {
 
 def session_error(error: OrtError) -> Exception:
     """Makes the exception that loading or running raises. Programs search its text for the code's name."""
-    kind, name = _BY_CODE[error.code]
-    return kind(f"[ONNXRuntimeError] : {error.code} : {name} : {error}")
+    code = error.peer.code if error.peer else error.code
+    return _exception(code, error.code, f"[ONNXRuntimeError] : {code} : {_BY_CODE[code][1]} : {error}")
+
+
+def _exception(code: int, own_code: int, *arguments: object) -> Exception:
+    return _class_for(code, own_code)(*arguments)
+
+
+@cache
+def _class_for(code: int, own_code: int) -> type[Exception]:
+    """Gives ONNX Runtime's class. Where pyort's own code is another, a handler for either class catches it."""
+    kind = _BY_CODE[code][0]
+    if code == own_code:
+        return kind
+    members = {"__module__": kind.__module__, "__reduce__": lambda self: (_exception, (code, own_code, *self.args))}
+    return type(kind.__name__, (kind, _BY_CODE[own_code][0]), members)
 
 
 @contextmanager
@@ -52,3 +67,12 @@ def runtime_errors() -> Iterator[None]:
         yield
     except OrtError as error:
         raise RuntimeError(str(error)) from None
+
+
+@contextmanager
+def callback_errors(place: str) -> Iterator[None]:
+    """Turns what a caller's function raises into a failure of the call that it serves."""
+    try:
+        yield
+    except Exception as error:
+        raise as_ort_error(error).within(place).known_as(Fail) from error

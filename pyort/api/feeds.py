@@ -75,6 +75,9 @@ def _plain_map(items: Mapping[Any, Any], declared: ValueType | None) -> dict[Any
     if values.size != len(items):
         raise ValueError(f"a map has one number or string for each key, and its values have the shape {values.shape}")
     keys = [int(key) if isinstance(key, (int, np.integer)) else _text_key(key) for key in items]
+    for key in keys:
+        if type(key) is not type(keys[0]):
+            raise TypeError(f"Unexpected key type {type(key)}: {key!r} follows {keys[0]!r}")
     return dict(zip(keys, values.reshape(-1).tolist(), strict=True))
 
 

@@ -9,20 +9,23 @@ from operator import index
 from typing import TYPE_CHECKING, Any
 
 from pyort.api.descriptions import OrtEpAssignedSubgraph
-from pyort.api.devices import OrtEpDevice, OrtMemoryInfo, allocator_named, core_info
+from pyort.api.devices import DeviceName, OrtEpDevice, OrtMemoryInfo, allocator_named, core_info
 from pyort.api.errors import runtime_errors, session_error, session_errors
+from pyort.api.low_level_names import LowLevelNames
 from pyort.api.options import SessionOptions
 from pyort.api.providers import ProviderOptions, Providers, option_texts, requested_providers, with_providers
 from pyort.api.values import OrtValue, zeroed_tensor
-from pyort.base.errors import NotImplementedFeature, OrtError
+from pyort.base.errors import OrtError
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.runtime.session import Session
 
 if TYPE_CHECKING:
     from pyort.api.allocators import OrtAllocator, PrepackedWeightsContainer
 
+_REPLACED_PROVIDERS = "SessionOptions has already been configured with providers, and `providers` takes their place"
 
-class LoadedModel:
+
+class LoadedModel(LowLevelNames):
     """Wraps a session of the core. `InferenceSession` adds the methods that run it."""
 
     def __init__(
@@ -40,7 +43,8 @@ class LoadedModel:
             raise TypeError(f"Unable to load from type '{type(path_or_bytes)}': give a path or the model's bytes")
         if sess_options is not None and not isinstance(sess_options, SessionOptions):
             raise TypeError(f"sess_options must be a SessionOptions, not {type(sess_options).__name__}")
-        requested = requested_providers(providers, provider_options)
+        may_fall_back = int(kwargs.get("enable_fallback", 1)) == 1
+        requested = requested_providers(providers, provider_options, may_fall_back=may_fall_back)
         # Libraries such as optimum read this attribute.
         self._model_path = os.fsdecode(path_or_bytes) if is_path else None
         options = sess_options._options if sess_options else None
@@ -52,10 +56,11 @@ class LoadedModel:
             options = (options or SessionOptions()._options).copy()
             options.shared_weights = prepacked_weights_container._weights
         try:
-            if int(kwargs.get("read_config_from_model", 0)):
-                raise NotImplementedFeature("pyort reads no settings from a model; pass them in sess_options")
+            if "read_config_from_model" in kwargs:
+                options = (options or SessionOptions()._options).copy()
+                options.reads_model_config = int(kwargs["read_config_from_model"]) == 1
             if providers and options and options.providers:
-                warnings.warn("the argument `providers` takes the place of those in sess_options", stacklevel=2)
+                warnings.warn(_REPLACED_PROVIDERS, stacklevel=2)
             options = with_providers(options, requested) if providers else options
             self._adopt(Session(self._model_path if is_path else path_or_bytes, options))
         except OrtError as error:
@@ -121,7 +126,8 @@ class LoadedModel:
         """Loads the model again if that changes who runs it. After a failure, the session is as it was."""
         session = self._session
         try:
-            options = with_providers(session.options, requested_providers(providers, provider_options))
+            requested = requested_providers(providers, provider_options, may_fall_back=False)
+            options = with_providers(session.options, requested)
             if options is None or options is session.options:
                 return
             if not session.provisions.providers and options.provider_names() == [CPU_PROVIDER]:
@@ -141,6 +147,8 @@ class LoadedModel:
 
     @session_errors()
     def set_ep_dynamic_options(self, options: dict[str, str]) -> None:
+        if not options:
+            raise RuntimeError("No options were provided")
         self._session.provisions.set_dynamic_options(option_texts(options))
 
     def get_tuning_results(self) -> list[dict[str, Any]]:
@@ -162,9 +170,11 @@ class LoadedModel:
         """Has no effect: the CPU is the provider that others would fall back to."""
 
     def create_ortvalue_from_shape_and_type(
-        self, shape: Sequence[int], element_type: Any, device_type: str, device_id: int = 0, vendor_id: int = -1
+        self, shape: Sequence[int], element_type: Any, device_type: DeviceName, device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
         """Works like `OrtValue.ortvalue_from_shape_and_type`, in memory from this session's allocator."""
         session = self._session
         allocator = allocator_named(session.allocators.ordinary.values(), device_type, device_id, vendor_id)
         return OrtValue(zeroed_tensor(allocator, shape, element_type))
+
+    create_ortvalue_from_shape_and_onnx_type = create_ortvalue_from_shape_and_type

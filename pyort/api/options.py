@@ -9,11 +9,11 @@ from typing import Any
 
 from pyort.api.devices import OrtEpDevice
 from pyort.api.enums import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, OrtExecutionProviderDevicePolicy
-from pyort.api.errors import runtime_errors, session_errors
+from pyort.api.errors import callback_errors, runtime_errors, session_errors
 from pyort.api.providers import option_texts
 from pyort.api.settings import Setting, as_switch, as_text, config_entry
 from pyort.api.values import OrtValue, core_value
-from pyort.providers.factories import ProviderDevice, guarded
+from pyort.providers.factories import ProviderDevice
 from pyort.providers.registry import ProviderChoice
 from pyort.runtime import options as core
 from pyort.runtime.environment import environment
@@ -105,9 +105,10 @@ class SessionOptions:
         from pyort.providers.selection import MAX_SELECTED
 
         def select(devices: list[ProviderDevice], described: Mapping[str, str]) -> list[ProviderDevice]:
-            return [each._device for each in delegate(list(map(OrtEpDevice, devices)), described, {}, MAX_SELECTED)]
+            with callback_errors("EP selection delegate failed"):
+                return [each._device for each in delegate(list(map(OrtEpDevice, devices)), described, {}, MAX_SELECTED)]
 
-        self._options.selection = lambda *arguments: guarded("the selection delegate", "choose", select, *arguments)
+        self._options.selection = select
 
     @session_errors()
     def register_custom_ops_library(self, path: str, /) -> None:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pyort.providers import vendors
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.runtime.environment import environment
 from pyort.runtime.options import SessionOptions
@@ -19,35 +20,57 @@ def option_texts(options: Mapping[Any, Any] | None) -> dict[str, str]:
     return {str(key): str(value) for key, value in (options or {}).items()}
 
 
+def check_and_normalize_provider_args(
+    providers: Providers | None, provider_options: ProviderOptions | None, available_provider_names: Sequence[str]
+) -> tuple[list[str], list[dict[str, str]]]:
+    """Returns the names of the providers, and the options of each as strings. It warns of unavailable ones."""
+    if providers is None:
+        return [], []
+    if not isinstance(providers, Sequence):
+        raise ValueError("'providers' should be a sequence.")
+    if provider_options is not None:
+        if not all(isinstance(provider, str) for provider in providers):
+            raise ValueError("Only string values for 'providers' are supported if 'provider_options' is given.")
+        providers = _with_options(providers, provider_options)
+    normalized: dict[str, dict[str, str]] = {}
+    for name, options in map(_entry, providers):
+        if name not in available_provider_names:
+            warnings.warn(
+                f"Specified provider {name!r} is not in available provider names. "
+                f"Available providers: {', '.join(available_provider_names)}",
+                stacklevel=4,
+            )
+        if name in normalized:
+            warnings.warn(f"Duplicate provider {name!r} encountered, ignoring.", stacklevel=4)
+        normalized.setdefault(name, option_texts(options))
+    return list(normalized), list(normalized.values())
+
+
+def _with_options(providers: Providers, provider_options: ProviderOptions) -> list[tuple[str, dict[Any, Any]]]:
+    if not isinstance(provider_options, Sequence) or len(provider_options) != len(providers):
+        raise ValueError("'providers' and 'provider_options' should be the same length if both are given.")
+    if not all(isinstance(options, dict) for options in provider_options):
+        raise ValueError("'provider_options' values must be dicts.")
+    return [(name, own | options) for (name, own), options in zip(map(_entry, providers), provider_options)]
+
+
 def requested_providers(
-    providers: Providers | None, provider_options: ProviderOptions | None
+    providers: Providers | None, provider_options: ProviderOptions | None, *, may_fall_back: bool = True
 ) -> dict[str, dict[str, str]]:
     """Returns the available providers among those asked for, by priority and with their options.
 
-    It warns of each other one, since programs list their wishes and expect the CPU to stand in.
+    Programs list their wishes and expect the CPU to stand in. Without `may_fall_back`, a name that no build of ONNX
+    Runtime knows is an error.
     """
     providers = [providers] if isinstance(providers, str) else providers or []
-    if not isinstance(providers, Sequence):
-        raise ValueError("'providers' should be a sequence.")
-    entries = [_entry(provider) for provider in providers]
-    if provider_options is not None and providers:
-        if not isinstance(provider_options, Sequence) or len(provider_options) != len(providers):
-            raise ValueError("'providers' and 'provider_options' should be the same length if both are given.")
-        if not all(isinstance(options, dict) for options in provider_options):
-            raise ValueError("'provider_options' values must be dicts.")
-        entries = [(name, own | options) for (name, own), options in zip(entries, provider_options)]
+    if provider_options is not None and providers and isinstance(providers, Sequence):
+        providers = _with_options(providers, provider_options)
     available = environment.available_providers()
-    requested: dict[str, dict[str, str]] = {}
-    for name, options in entries:
-        if name in available:
-            requested.setdefault(name, option_texts(options))
-        else:
-            warnings.warn(
-                f"Specified provider {name!r} is not in available provider names. "
-                f"Available providers: {', '.join(available)}",
-                stacklevel=3,
-            )
-    return requested
+    requested = dict(zip(*check_and_normalize_provider_args(providers, None, available)))
+    for name in () if may_fall_back else requested:
+        if name not in available and not vendors.is_known(name):
+            raise RuntimeError(f"Unknown Provider Type: {name} (the available ones are: {', '.join(available)})")
+    return {name: options for name, options in requested.items() if name in available}
 
 
 def with_providers(options: SessionOptions | None, requested: dict[str, dict[str, str]]) -> SessionOptions | None:

@@ -140,7 +140,7 @@ class InferenceSession(LoadedModel):
         if binding is None:
             raise TypeError(f"iobinding must be an IOBinding, not {type(iobinding).__name__}")
         if binding.session is not self._session:
-            raise ValueError("an IOBinding must be run by the session that it was created for")
+            raise ValueError("IOBinding must be used with the session that created it")
         try:
             binding.run(self._session, None if run_options is None else _core_options(run_options))
         except OrtError as error:

@@ -75,6 +75,7 @@ def session_from(state: dict[str, Any]) -> Session:
         raise UnpicklingError(f"the session was pickled in format {state.get('format')}; upgrade pyort to read it")
     options = SessionOptions()
     vars(options).update(state["settings"])
+    options.reads_model_config = False  # The settings hold what it gave.
     options.external_files = state["external_data"]
     options.initializers = {name: _tensor(*stored) for name, stored in state["initializers"].items()}
     for name in state["providers"]:

@@ -12,7 +12,7 @@ from pyort.api.errors import runtime_errors
 from pyort.graph.types import SparseTensorType
 from pyort.memory import sparse
 from pyort.memory.devices import CPU
-from pyort.memory.element_types import INT64, Array
+from pyort.memory.element_types import INT32, INT64, Array
 from pyort.memory.values import Tensor, as_tensor_data
 from pyort.providers.vendors import missing
 
@@ -54,6 +54,7 @@ class SparseTensor:
     """A sparse tensor. It shares the memory of the arrays that it is made from, if they hold numbers."""
 
     def __init__(self, sparse_tensor: sparse.SparseTensor) -> None:
+        sparse_tensor = getattr(sparse_tensor, "_tensor", sparse_tensor)
         if not isinstance(sparse_tensor, sparse.SparseTensor):
             raise ValueError("a SparseTensor is made by sparse_coo_from_numpy or sparse_csr_from_numpy")
         self._tensor = sparse_tensor
@@ -66,7 +67,8 @@ class SparseTensor:
             raise RuntimeError("a sparse tensor can be made only on the CPU")
         elements = Tensor.from_array(as_tensor_data(np.asarray(values)))
         tensor = sparse.SparseTensor(tuple(map(int, shape)), elements.dtype)
-        tensor.set(format, elements, *(Tensor.from_array(np.asarray(part, INT64)) for part in indices))
+        index_type = INT32 if format == sparse.BLOCK else INT64
+        tensor.set(format, elements, *(Tensor.from_array(np.asarray(part, index_type)) for part in indices))
         return cls(tensor)
 
     @classmethod
@@ -80,6 +82,15 @@ class SparseTensor:
         cls, dense_shape: Array, values: Array, inner_indices: Array, outer_indices: Array, ort_device: OrtDevice
     ) -> SparseTensor:
         return cls._made(sparse.CSR, dense_shape, values, ort_device, inner_indices, outer_indices)
+
+    @classmethod
+    def blocksparse_from_numpy(
+        cls, dense_shape: Array, values: Array, indices: Array, ort_device: OrtDevice
+    ) -> SparseTensor:
+        return cls._made(sparse.BLOCK, dense_shape, values, ort_device, indices)
+
+    def _get_c_tensor(self) -> SparseTensor:
+        return self
 
     @property
     def _values(self) -> Tensor:
@@ -106,6 +117,8 @@ class SparseTensor:
 
     def as_blocksparse_view(self) -> SparseBlockSparseView:
         return SparseBlockSparseView(self._in_format(sparse.BLOCK))
+
+    get_coo_data, get_csrc_data, get_blocksparse_data = as_coo_view, as_csrc_view, as_blocksparse_view
 
     def to_cuda(self, ort_device: OrtDevice) -> SparseTensor:
         raise RuntimeError(f"Cuda is not available in this build: {missing('CUDA')}")

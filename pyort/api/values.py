@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from pyort.api.devices import OrtMemoryInfo, allocator_for, allocator_named, core_info, device_name
+from pyort.api.devices import DeviceName, OrtMemoryInfo, allocator_for, allocator_named, core_info, device_name
 from pyort.api.errors import runtime_errors
 from pyort.api.sparse import SparseTensor
 from pyort.base.errors import OrtError
 from pyort.memory import sparse, values
-from pyort.memory.allocators import Allocator, default_allocator
+from pyort.memory.allocators import MAX_ALLOCATION, Allocator, default_allocator
+from pyort.memory.devices import MemoryInfo
 from pyort.memory.element_types import STRING, UINT8, Array, DType, bits_of, code_of, dtype_of, name_of, packed_size
 from pyort.memory.values import NoValue, Tensor, Value, as_tensor_data
 from pyort.runtime.copies import copy_into, on_host
@@ -24,14 +26,22 @@ from pyort.runtime.results import type_of
 class OrtValue:
     """A tensor, a sequence, a map or an empty optional. Get one from a class method or from a run."""
 
-    def __init__(self, ortvalue: Value) -> None:
+    def __init__(self, ortvalue: Value | OrtValue, numpy_obj: object = None, session: object = None) -> None:
+        """A value keeps its own memory alive, so it needs neither the array nor the session that it came from."""
         if not isinstance(ortvalue, Value):
-            raise ValueError("an OrtValue is made by OrtValue.ortvalue_from_numpy or another of its class methods")
-        self._value = ortvalue
+            if not isinstance(ortvalue, OrtValue):
+                raise ValueError("an OrtValue is made by OrtValue.ortvalue_from_numpy or another of its class methods")
+            ortvalue = ortvalue._value
+        self._value: Value = ortvalue
+
+    def _get_c_value(self) -> OrtValue:
+        return self
+
+    _ortvalue = property(_get_c_value)
 
     @classmethod
     def ortvalue_from_numpy(
-        cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+        cls, numpy_obj: Array, /, device_type: DeviceName = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
         """On the CPU, shares the array's memory if it holds numbers of whole bytes, contiguous and in native order."""
         allocator = allocator_named(environment.allocators.writable(), device_type, device_id, vendor_id)
@@ -59,7 +69,7 @@ class OrtValue:
         cls,
         shape: Sequence[int],
         element_type: Any,
-        device_type: str = "cpu",
+        device_type: DeviceName = "cpu",
         device_id: int = 0,
         vendor_id: int = -1,
         memory_info: OrtMemoryInfo | None = None,
@@ -68,8 +78,19 @@ class OrtValue:
         if memory_info is None:
             allocator = allocator_named(environment.allocators.writable(), device_type, device_id, vendor_id)
         else:
+            if (device_type, device_id, vendor_id) != ("cpu", 0, -1):
+                warnings.warn("the device's type, id and vendor are ignored when memory_info is provided", stacklevel=2)
             allocator = allocator_for(environment.allocators.writable(), core_info(memory_info))
         return cls(zeroed_tensor(allocator, shape, element_type))
+
+    @classmethod
+    def ortvalue_from_shape_and_type_for_memory_info(
+        cls, shape: Sequence[int], element_type: Any, memory_info: OrtMemoryInfo
+    ) -> OrtValue:
+        return cls.ortvalue_from_shape_and_type(shape, element_type, memory_info=memory_info)
+
+    ortvalue_from_shape_and_onnx_type = ortvalue_from_shape_and_type
+    ortvalue_from_shape_and_onnx_type_for_memory_info = ortvalue_from_shape_and_type_for_memory_info
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
@@ -152,7 +173,7 @@ class OrtValue:
         """Overwrites the tensor with as many elements of the same type."""
         tensor = self._tensor
         if not isinstance(data, (OrtValue, np.ndarray, np.generic)):
-            raise TypeError(f"data must be a numpy array or an OrtValue, not {type(data).__name__}")
+            raise TypeError(f"data must be a numpy.ndarray or an OrtValue, not {type(data).__name__}")
         source = data._tensor if isinstance(data, OrtValue) else Tensor.from_array(_own_view(data))
         environment.transfers.copy(source, tensor)
 
@@ -182,6 +203,9 @@ class OrtValue:
         except OrtError as error:
             raise BufferError(str(error)) from None
 
+    def to_dlpack(self) -> Any:
+        return self.__dlpack__()
+
     @runtime_errors()
     def __dlpack_device__(self) -> tuple[int, int]:
         from pyort.memory import dlpack
@@ -204,6 +228,15 @@ def element_dtype(element_type: Any) -> DType:
     if not dtype.isnative:
         raise RuntimeError(f"a tensor's memory is in the machine's byte order, and {dtype} is in the other")
     return as_tensor_data(np.empty(0, dtype)).dtype
+
+
+def tensor_at(address: int, info: MemoryInfo, element_type: Any, shape: Sequence[int]) -> Tensor:
+    """Wraps a caller's memory, whose size is not known, as a tensor."""
+    if not 0 <= operator.index(address) < 1 << 64:
+        raise ValueError(f"buffer_ptr must be an unsigned address, not {address}")
+    if (dtype := element_dtype(element_type)) == STRING:
+        raise RuntimeError("Only binding non-string Tensors is currently supported by address; use bind_cpu_input")
+    return Tensor.from_address(operator.index(address), MAX_ALLOCATION, tuple(map(operator.index, shape)), dtype, info)
 
 
 @runtime_errors()

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from pyort.api.values import OrtValue
+from pyort.api.devices import OrtDevice, device_name
+from pyort.api.errors import runtime_errors
+from pyort.api.values import OrtValue, tensor_at
+from pyort.memory.devices import MemoryInfo
 
 
 class OrtValueVector(list[OrtValue]):
@@ -16,6 +20,25 @@ class OrtValueVector(list[OrtValue]):
 
     def reserve(self, count: int) -> None:
         """Has no effect: a list grows by itself."""
+
+    def shrink_to_fit(self) -> None:
+        """Has no effect: a list shrinks by itself."""
+
+    def push_back_batch(
+        self,
+        tensors: Sequence[Any],
+        addresses: Sequence[int],
+        element_types: Sequence[Any],
+        shapes: Sequence[Sequence[int]],
+        devices: Sequence[OrtDevice],
+    ) -> None:
+        """Appends a value for the memory of each tensor of another library. The caller keeps those alive."""
+        for _, address, element_type, shape, device in zip(
+            tensors, addresses, element_types, shapes, devices, strict=True
+        ):
+            info = MemoryInfo(device_name(device._device), device._device)
+            with runtime_errors():
+                self.append(OrtValue(tensor_at(address, info, element_type, shape)))
 
     def element_type_at(self, index: int) -> int:
         return self[index].element_type()

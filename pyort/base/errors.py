@@ -12,10 +12,16 @@ class OrtError(Exception):
     """The base class of the core's errors. Each subclass stands for one `OrtErrorCode`."""
 
     code = 1
+    peer: type[OrtError] | None = None  # It is the kind that ONNX Runtime has for this mistake, if that is another.
 
     def within(self, place: str) -> OrtError:
         """Returns the same error, with the place where it happened in front of its message."""
-        return type(self)(f"{place}: {self}")
+        return type(self)(f"{place}: {self}").known_as(self.peer)
+
+    def known_as(self, peer: type[OrtError] | None) -> OrtError:
+        """Has Python programs get this error as the class that ONNX Runtime raises, as well as its own."""
+        self.peer = peer
+        return self
 
 
 class Fail(OrtError):

@@ -1,4 +1,3 @@
-"""Another path to the exceptions and to the package's public names."""
+"""Another path to `onnxruntime_pybind11_state`."""
 
-from pyort import *  # noqa: F403
 from pyort.capi.onnxruntime_pybind11_state import *  # noqa: F403

@@ -26,7 +26,7 @@ def add_parser(subparsers: Any) -> None:
         subparsers, "run", "run a model once", "pyort run model.onnx -i inputs.npz -o outputs.npz"
     )
     parser.add_argument("-o", "--output", metavar="FILE", help="save the outputs as .npz, or the only one as .npy")
-    parser.add_argument("--select", action="append", metavar="NAME", help="an output to return (default: all)")
+    parser.add_argument("--select", action="append", metavar="NAME", help="an output or an inner value to return")
     parser.set_defaults(handler=_run)
 
 
@@ -36,7 +36,8 @@ def _run(arguments: argparse.Namespace) -> int:
         check_destination(arguments.output)
     session = open_session(arguments)
     names = arguments.select or output_names(session)
-    require_known("output", names, output_names(session))
+    others = [name for name in names if name not in session.inner_names]
+    require_known("output", others, output_names(session), "; --select also takes the output of any node")
     with Inputs(session, arguments).completed() as feeds, Progress("running"):
         results = dict(zip(names, session.run(feeds, names)))
     if arguments.output:

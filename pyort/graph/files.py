@@ -52,7 +52,7 @@ def _reading(path: str, role: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, NotADirectoryError):
-        raise NoSuchFile(f"{role} {path!r} doesn't exist") from None
+        raise NoSuchFile(f"{role} {path!r} can't be read: File doesn't exist") from None
     except OSError as error:
         pass_on_interrupt(error)
         raise Fail(f"{role} {path!r} can't be read: {error.strerror}") from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pyort.base.errors import InvalidGraph
+from pyort.base.errors import Fail, InvalidGraph
 from pyort.graph.facts import Fact
 from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import Array
@@ -180,7 +180,7 @@ class Graph:
                     ordered[node] = None
                     del path[node]
                 elif producer in path:
-                    raise InvalidGraph(f"the graph has a cycle through {producer}")
+                    raise InvalidGraph(f"the graph is not acyclic: it has a cycle through {producer}").known_as(Fail)
                 else:
                     path[producer] = iter(producer.reads())
         self.nodes = ordered

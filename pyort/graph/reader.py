@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyort.base.errors import InvalidArgument, InvalidGraph, InvalidProtobuf, OrtError
+from pyort.base.errors import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, OrtError
 from pyort.graph import tensor_reader
 from pyort.graph.facts import Fact
 from pyort.graph.files import ModelFiles, other_format
@@ -133,7 +133,7 @@ class _Reader:
             try:
                 output = scope.find(info.text(1))
             except InvalidGraph as error:
-                raise error.within("a graph output") from None
+                raise error.within("a graph output").known_as(Fail) from None
             if output is None:
                 raise InvalidGraph("a graph output has no name")
             graph.outputs.append(output)

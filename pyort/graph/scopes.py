@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyort.base.errors import InvalidGraph
+from pyort.base.errors import Fail, InvalidArgument, InvalidGraph
 from pyort.graph.ir import Graph, Value
 from pyort.graph.wire import Message
 
@@ -51,14 +51,15 @@ class Scope:
     def define(self, name: str) -> Value | None:
         if name:
             if name in self.values:
-                raise InvalidGraph(f"the value {name!r} is defined twice")
+                raise InvalidGraph(f"Duplicate definition of name: the value {name!r} is defined twice").known_as(Fail)
             self.values[name] = Value(self.prefix + name)
         return self.values[name]
 
     def find(self, name: str) -> Value | None:
         if name not in self.values:
             if self.outer is None:
-                raise InvalidGraph(f"{name!r} is not a graph input, an initializer or the output of a node")
+                message = f"{name!r} is not a graph input, an initializer or the output of a node"
+                raise InvalidGraph(message).known_as(InvalidArgument)
             value = self.outer.find(name)
             self.values[name] = value and self.frame.reach(value, self.outer.frame)
         return self.values[name]

@@ -87,6 +87,11 @@ def name_of(dtype: DType) -> str:
     return _TYPES[code_of(dtype)][0]
 
 
+def dtype_named(name: str) -> DType | None:
+    """Reverses `name_of`."""
+    return next((dtype_of(code) for code, names in _TYPES.items() if names[0] == name), None)
+
+
 def bits_of(dtype: DType) -> int:
     return _TYPES[code_of(dtype)][2]
 

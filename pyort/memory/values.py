@@ -45,7 +45,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 def as_tensor_data(array: Array) -> Array:
     """Returns a caller's array in the engine's form: native byte order, and strings as `str` objects."""
-    if array.dtype.kind in "OSUT":
+    if array.dtype.kind in "OSUT" or (array.dtype.type is np.void and not array.dtype.names):
         texts = np.empty(array.size, STRING)
         texts[:] = [_as_text(item) for item in array.reshape(-1).tolist()]
         return texts.reshape(array.shape)

@@ -87,7 +87,7 @@ def bind_model(model: Model, logger: Logger, custom: Sequence[Resolver] = ()) ->
             _bind_external(graph, [*custom, python_operator, context_operator])
             _bind_graph(graph)
     except OrtError as error:
-        raise type(error)(f"{error}; {notice}") if newer else error from None
+        raise type(error)(f"{error}; {notice}").known_as(error.peer) if newer else error from None
     if newer:
         logger.warning(f"{notice}; its operators run with the newest meaning that pyort knows")
 
@@ -167,7 +167,9 @@ def _missing_operator(node: Node) -> OrtError:
     )
     if node.domain not in DOMAINS:
         return Fail(message)
-    return NotImplementedFeature(message) if node.domain == "com.microsoft" else InvalidGraph(message)
+    if node.domain.startswith("com.microsoft"):
+        return NotImplementedFeature(message).known_as(Fail)
+    return InvalidGraph(f"{message} (No Op registered for {node.op_type})")
 
 
 def _check_inputs(node: Node, signature: Signature) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pyort.base.errors import InvalidArgument, InvalidGraph
+from pyort.base.errors import Fail, InvalidArgument, InvalidGraph
 from pyort.graph.dims import Dim, Shape, Undecided, identical, surely, unknown_dim
 from pyort.graph.facts import Fact
 from pyort.memory.element_types import Array, DType, name_of
@@ -31,7 +31,8 @@ def common_type(*operands: Fact | None, **_: Any) -> DType:
     """The type that all the inputs must share."""
     dtypes = {operand.known_dtype: None for operand in operands if operand and operand.known_dtype is not None}
     if len(dtypes) > 1:
-        raise InvalidGraph(f"expected inputs of one type, got {' and '.join(f'tensor({name_of(t)})' for t in dtypes)}")
+        listed = " and ".join(f"tensor({name_of(dtype)})" for dtype in dtypes)
+        raise InvalidGraph(f"Type Error: expected inputs of one type, got {listed}").known_as(Fail)
     if not dtypes:
         raise Undecided
     return next(iter(dtypes))

@@ -37,6 +37,10 @@ def select(policy: int | Delegate, devices: list[ProviderDevice], about: Metadat
         described = {name: getattr(about, name) for name in fields} | {"version": str(about.version)}
         chosen = list(policy(devices, described | about.custom))
         if not 0 < len(chosen) <= MAX_SELECTED or not all(device in devices for device in chosen):
-            raise Fail(f"the selection delegate must choose 1 to {MAX_SELECTED} of its devices, and gave {len(chosen)}")
+            problem = "selected too many EP devices" if len(chosen) > MAX_SELECTED else "made no valid selection"
+            raise Fail(
+                f"EP selection delegate failed: {problem} ({len(chosen)}); "
+                f"it must choose 1 to {MAX_SELECTED} of its devices"
+            )
     factories = dict.fromkeys(device.factory for device in chosen)
     return [ProviderChoice([device for device in chosen if device.factory is factory]) for factory in factories]

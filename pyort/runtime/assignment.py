@@ -51,7 +51,7 @@ class Placement(NamedTuple):
     def recorded_assignment(self) -> list[AssignedSubgraph]:
         """Says which provider runs which nodes, or raises if the session was not asked to record that."""
         if self.record is None:
-            raise Fail(f"the session did not record who runs which node; set {RECORD_KEY} to 1")
+            raise Fail(f"Session configuration entry '{RECORD_KEY}' must be set to \"1\" to record who runs which node")
         return self.record
 
 
@@ -174,7 +174,10 @@ class Assigner:
             if isinstance(node.operator, ProviderOperator):
                 raise NotImplementedFeature(f"{node}: {node.operator.unclaimed}")
         if left and self._options.is_on("session.disable_cpu_ep_fallback"):
-            raise Fail(f"no provider claims {left[0]}, and session.disable_cpu_ep_fallback rules the CPU out")
+            raise Fail(
+                f"no provider claims {left[0]}, and fallback to CPU EP has been explicitly disabled "
+                "by session.disable_cpu_ep_fallback"
+            )
         if self._splicer and self._options.is_on("session.disable_model_compile"):
             for name, node in self._splicer.nodes_to_compile():
                 if (node.domain, node.op_type) != CONTEXT_OPERATOR:

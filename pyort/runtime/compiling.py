@@ -58,4 +58,6 @@ class Compilation:
 
 def compatibility_info(source: Any, provider_name: str) -> str | None:
     """Returns what a provider stored in a compiled model about the devices that it suits, or None."""
+    if not provider_name:
+        raise InvalidArgument("the provider's name is empty")
     return read_custom_metadata(ModelFiles(source)).get(COMPATIBILITY_PREFIX + provider_name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from pyort.base import exec_report
-from pyort.base.errors import InvalidArgument
+from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.logging import Logger, default_logger
 from pyort.kernels.threads import ThreadPool
 from pyort.memory.allocator_tables import SharedAllocators
@@ -116,7 +116,7 @@ class Environment:
     def unregister_provider(self, name: str) -> None:
         """Undoes a registration. Sessions and values that use the provider keep what they need."""
         if name == CPU_PROVIDER or name not in self._registrations:
-            raise InvalidArgument(f"{name!r} is not a provider that was registered")
+            raise InvalidArgument(f"{name!r} is not a provider that was registered").known_as(Fail)
         for registration in self._registrations.pop(name):
             if registration.transfer:
                 self.transfers.unregister(registration.transfer)

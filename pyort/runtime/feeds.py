@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from numpy import ndarray
 
-from pyort.base.errors import InvalidArgument, OrtError
+from pyort.base.errors import Fail, InvalidArgument, OrtError
 from pyort.graph.ir import Model
 from pyort.graph.types import MapType, OptionalType, SequenceType, SparseTensorType, TensorType, ValueType
-from pyort.memory.element_types import STRING, DType, name_of
+from pyort.memory.element_types import INT64, STRING, DType, name_of
 from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Data, Tensor, Value
 from pyort.runtime.copies import copy_into
@@ -76,7 +76,8 @@ class FeedArranger:
             inputs[position] = data
         for name in self._required:
             if name not in feeds:
-                raise InvalidArgument(f"Missing Input: {name}, a {self._inputs[name].declared} that the model needs")
+                message = f"Missing Input: {name}, a {self._inputs[name].declared} that the model needs"
+                raise InvalidArgument(message).known_as(Fail)
         return inputs
 
     def with_adapters(self, feeds: Mapping[str, Data], adapters: Iterable[Adapter]) -> dict[str, Data]:
@@ -150,7 +151,7 @@ def _type_name(data: Data) -> str:
 def _wrong_type(name: str, declared: object, actual: str) -> InvalidArgument:
     """Makes the error for a feed of the wrong type, in the words of ONNX Runtime."""
     return InvalidArgument(
-        f"Unexpected input data type for input {name!r}. Actual: ({actual}) , expected: ({declared})"
+        f"Unexpected input data type. Actual: ({actual}) , expected: ({declared}) for input {name!r}"
     )
 
 
@@ -176,7 +177,8 @@ def check_feed(name: str, declared: ValueType | None, data: Data) -> None:
             raise _wrong_type(name, declared, _type_name(data))
         for key in data:
             if isinstance(key, str) != (declared.key == STRING):
-                raise _wrong_type(name, declared, f"a map with the key {key!r}")
+                actual = MapType(STRING if isinstance(key, str) else INT64, declared.value)
+                raise _wrong_type(name, f"({declared})", f"({actual})")
 
 
 def _check_tensor_type(name: str, declared: TensorType, data: Data) -> None:
@@ -195,6 +197,7 @@ def _check_shape(name: str, declared: tuple[int | str | None, ...], actual: tupl
     for axis, expected in enumerate(declared):
         if expected != actual[axis] and type(expected) is int:
             raise InvalidArgument(
-                f"Got invalid dimensions for input: {name}, index: {axis} Got: {actual[axis]} Expected: {expected} "
+                f"Got invalid dimensions for input: {name} for the following indices "
+                f"index: {axis} Got: {actual[axis]} Expected: {expected} "
                 f"(the shape is {list(actual)}, and the model declares {list(declared)})"
             )

@@ -84,13 +84,18 @@ class _Loader:
         load_extensions()
         self._options = options
         self._logger = environment.logger.derive(options.log_id, options.log_severity_level, options.log_sink)
+        folder = options.config.get(EXTERNAL_FOLDER_KEY, "")
+        self._files = ModelFiles(source, folder, options.external_files, reading_threads(options))
+        reads_config, options.reads_model_config = options.reads_model_config, False  # A second load has the result.
+        if os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1" if reads_config is None else reads_config:
+            from pyort.runtime.model_config import apply_model_config
+
+            apply_model_config(self._files, options, self._logger)
         self.profile: Profile | None = None
         if options.enable_profiling:
             from pyort.runtime import profiling  # `json` and `threading` are slow to import.
 
             self.profile = profiling.Profile(options.profile_file_prefix, self._logger)
-        folder = options.config.get(EXTERNAL_FOLDER_KEY, "")
-        self._files = ModelFiles(source, folder, options.external_files, reading_threads(options))
         self._path = self._files.path and os.path.abspath(self._files.path)
         self._added_arrays: dict[str, Array] = {}  # They live as long as the load, so no other array gets their ids.
 
@@ -214,7 +219,10 @@ def _override_dimensions(model: Model, options: SessionOptions) -> None:
             for axis, (dim, denotation) in enumerate(zip(dims, declared.dimension_denotations, strict=True)):
                 size = options.dimensions_by_name.get(dim) if isinstance(dim, str) else None
                 size = by_denotation.get(denotation.lower()) if size is None and denotation else size
-                if size is not None and (size < 0 or (isinstance(dim, int) and dim != size)):
+                if size is not None and size < 0:  # The dimension stays free, and loses its name.
+                    dims[axis] = dim if isinstance(dim, int) else None
+                    continue
+                if size is not None and isinstance(dim, int) and dim != size:
                     raise InvalidArgument(f"can't override axis {axis} of input {value.name!r}, {dim}, with {size}")
                 dims[axis] = dim if size is None else size
             declared.shape = tuple(dims)

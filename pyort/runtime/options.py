@@ -114,6 +114,7 @@ class SessionOptions:
         self.custom_domains: tuple[Any, ...] = ()  # Each has `resolve`, a `Resolver`, and the path of its `library`.
         self.thread_hooks = ThreadHooks()
         self.extra_outputs: tuple[str, ...] = ()  # These inner values become outputs.
+        self.reads_model_config: bool | None = None  # With None, ORT_LOAD_CONFIG_FROM_MODEL decides.
         self.keeps_defaults = False  # No overridable initializer becomes a constant.
         self.weightless_source: tuple[int, int] = (0, 0)  # Providers read this address and size of a model.
         # Each of these two is a C function with its state, for providers.

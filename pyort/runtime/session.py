@@ -184,5 +184,10 @@ class Session:
         return self.description.opsets
 
     @property
+    def inner_names(self) -> frozenset[str]:
+        """A run may ask for any of these values, as well as for the outputs."""
+        return self._parts.survey.inner_names
+
+    @property
     def operator_counts(self) -> Counter[tuple[str, str]]:
         return self._parts.survey.operator_counts

@@ -60,6 +60,12 @@ def test_outputs_are_selected_and_saved(pyort, model):
     assert np.load("one.NPY").tolist() == [2]
 
 
+def test_an_inner_value_is_selected(pyort):
+    pyort("run", "affine.onnx", "--value", "x=1", "--select", "t", "--select", "y", "-o", "both.npz")
+    with np.load("both.npz") as saved:
+        assert {name: array.tolist() for name, array in saved.items()} == {"t": [[2] * 4], "y": [[3] * 4]}
+
+
 def test_saving_keeps_a_link_and_the_permissions(pyort):
     Path("private.npy").touch(0o600)
     os.symlink("private.npy", "link.npy")
@@ -94,7 +100,7 @@ def test_a_wrong_destination_is_found_before_the_model_loads(pyort, path, messag
 def test_models_that_cannot_load(pyort, model, command):
     Path("cut.onnx").write_bytes(Path("affine.onnx").read_bytes()[:50])
     Path("empty.onnx").touch()
-    pyort(command, "absent.onnx").assert_refused("'absent.onnx' doesn't exist")
+    pyort(command, "absent.onnx").assert_refused("'absent.onnx' can't be read: File doesn't exist")
     pyort(command, ".").assert_refused("irectory")
     pyort(command, "cut.onnx").assert_refused("damaged")
     pyort(command, "empty.onnx").assert_refused("empty")

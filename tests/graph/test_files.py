@@ -103,7 +103,7 @@ def test_a_location_must_stay_inside(tmp_path, location):
 @pytest.mark.parametrize(
     ("entries", "data", "error", "message"),
     [
-        ({}, None, NoSuchFile, r"weights.bin' doesn't exist"),
+        ({}, None, NoSuchFile, r"weights.bin'.*doesn't exist"),
         ({}, DATA[:-1], Fail, "'weights.bin' has 11 bytes, too few for 12 at offset 0"),
         ({}, b"", Fail, "'weights.bin' has 0 bytes"),
         ({"offset": 2**70}, DATA, Fail, f"too few for 12 at offset {2**70}"),
@@ -127,7 +127,7 @@ def test_data_must_be_a_regular_file(tmp_path, make):
 
 
 def test_a_model_that_cannot_be_opened(tmp_path):
-    with pytest.raises(NoSuchFile, match=r"absent\.onnx' doesn't exist"):
+    with pytest.raises(NoSuchFile, match=r"absent\.onnx'.*doesn't exist"):
         Session(str(tmp_path / "absent.onnx"))
     with pytest.raises(Fail, match="can't be read"):
         Session(str(tmp_path))

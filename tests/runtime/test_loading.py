@@ -54,10 +54,10 @@ def test_a_node_that_fails_in_a_run_is_named_and_the_session_goes_on():
     [
         ({}, r"Missing Input: x0, a tensor\(float\)"),
         ({"x": X}, r"Invalid input name: x \(the model's inputs are: x0\)"),
-        ({"x0": X.astype(float)}, r"'x0'. Actual: \(tensor\(double\)\) , expected: \(tensor\(float\)\)"),
+        ({"x0": X.astype(float)}, r"Actual: \(tensor\(double\)\) , expected: \(tensor\(float\)\) for input 'x0'"),
         ({"x0": X[0]}, "x0 Got: 1 Expected: 2"),
-        ({"x0": X[:, :2]}, "x0, index: 1 Got: 2 Expected: 3"),
-        ({"x0": [X]}, r"'x0'. Actual: \(a sequence\)"),
+        ({"x0": X[:, :2]}, "x0 for the following indices index: 1 Got: 2 Expected: 3"),
+        ({"x0": [X]}, r"Actual: \(a sequence\).*'x0'"),
     ],
 )
 def test_a_wrong_input_is_named(feeds, message):

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from pyort.base.cancellation import current_flag
-from pyort.base.errors import Fail, as_ort_error
+from pyort.base.errors import Fail, InvalidArgument, OrtError, as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels.frames import Frame
@@ -17,6 +17,20 @@ from pyort.memory.element_types import name_of
 from pyort.memory.values import Data, Tensor
 from pyort.plan.packing.layouts import Packed
 from pyort.plan.replay.run_state import RunState, Timing
+
+# ONNX Runtime blames the arguments in these standard operators. Its others just fail.
+_BLAMING_ARGUMENTS = frozenset(
+    ("Expand", "Gather", "GatherND", "Gemm", "Scatter", "ScatterElements", "ScatterND", "SequenceAt", "SequenceErase")
+    + ("SequenceInsert", "Split")
+)
+
+
+def _failure(node: Node, inputs: list[Data], cause: Exception) -> OrtError:
+    """Makes the error of a node that has failed. Programs search its text for the first words."""
+    error = as_ort_error(cause)
+    if type(error) is InvalidArgument and not error.peer and not node.domain and node.op_type not in _BLAMING_ARGUMENTS:
+        error.known_as(Fail)
+    return error.within(f"Non-zero status code returned while running {node} on ({', '.join(map(describe, inputs))})")
 
 
 class Runnable(Protocol):
@@ -98,7 +112,7 @@ class PythonStep:
         try:
             results = ignoring_float_errors(self._compute, inputs, attributes, run)
         except Exception as error:
-            raise as_ort_error(error).within(f"{node} on ({', '.join(map(describe, inputs))})") from error
+            raise _failure(node, inputs, error) from error
         if self._outputs and self._outputs[-1][0] >= len(results):
             raise Fail(f"{node} lists {len(node.outputs)} outputs, and its operator gives {len(results)}")
         for index, slot in self._outputs:

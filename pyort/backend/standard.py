@@ -1,4 +1,4 @@
-"""The standard `onnx.backend` interface. The module itself can be passed wherever a backend is expected."""
+"""The classes of the `onnx.backend` interface."""
 
 from __future__ import annotations
 
@@ -20,18 +20,6 @@ from pyort.api.session import InferenceSession
 from pyort.memory.element_types import code_of
 from pyort.memory.values import as_tensor_data
 from pyort.runtime.assignment import RECORD_KEY
-
-__all__ = [
-    "PyortBackend",
-    "PyortBackendRep",
-    "for_provider",
-    "is_compatible",
-    "prepare",
-    "run",
-    "run_model",
-    "run_node",
-    "supports_device",
-]
 
 ModelSource = onnx.ModelProto | InferenceSession | str | bytes | os.PathLike[Any]
 
@@ -137,10 +125,3 @@ def _type_of(item: Any) -> onnx.TypeProto:
     if isinstance(item, list) and item and isinstance(item[0], np.ndarray):
         return helper.make_sequence_type_proto(_type_of(item[0]))
     return helper.make_tensor_type_proto(code_of(as_tensor_data(np.asarray(item)).dtype), None)
-
-
-is_compatible = PyortBackend.is_compatible
-prepare = PyortBackend.prepare
-run = run_model = PyortBackend.run_model
-run_node = PyortBackend.run_node
-supports_device = PyortBackend.supports_device

@@ -1,0 +1,1 @@
+"""The searches for token sequences that the operators of `microsoft/search.py` run."""

@@ -1,0 +1,1 @@
+"""Model packages: folders that hold a model in variants for several providers."""
