@@ -22,7 +22,14 @@ if(PYORT_SANITIZE)
 endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include(), end='')"
+  OUTPUT_VARIABLE numpy_headers COMMAND_ERROR_IS_FATAL ANY)
 
 # Destinations are relative to site-packages.
 include(capi/shim.cmake)
 include(capi/kernels.cmake)
+
+Python_add_library(arrays MODULE USE_SABI 3.11 WITH_SOABI pyort/memory/arrays.c pyort/memory/recycler.c)
+set_target_properties(arrays PROPERTIES OUTPUT_NAME _arrays)
+target_include_directories(arrays SYSTEM PRIVATE ${numpy_headers})
+install(TARGETS arrays DESTINATION pyort/memory)

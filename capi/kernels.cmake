@@ -17,10 +17,12 @@ add_custom_target(kernel_lists DEPENDS ${kernels_generated}/kernel_list.h)
 
 Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
   ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/dispatch.c ${kernels}/thread_pool.c
-  ${kernels}/replay/frame.c ${kernels}/replay/interpreter.c ${kernels}/replay/module.c)
+  ${kernels}/replay/frame.c ${kernels}/replay/interpreter.c ${kernels}/replay/module.c
+  ${kernels}/replay/idle_frames.c ${kernels}/replay/runner.c)
 set_target_properties(kernels PROPERTIES OUTPUT_NAME _native)
 set_source_files_properties(${kernels_generated}/kernels_module.c PROPERTIES COMPILE_OPTIONS -w)
 target_include_directories(kernels PRIVATE ${kernels} ${kernels_generated})
+target_include_directories(kernels SYSTEM PRIVATE ${numpy_headers})
 target_compile_definitions(kernels PRIVATE _GNU_SOURCE=1)
 target_link_libraries(kernels PRIVATE m Threads::Threads)
 

@@ -41,19 +41,22 @@ class InferenceSession(LoadedModel):
         super()._adopt(session)
         self._required = frozenset(name for name, kind in session.inputs if not isinstance(kind, OptionalType))
         self._output_names = [port.name for port in session.outputs]
+        self._run_directly = session.runner.run
         self._gives_sparse = bool(session.description.sparse_outputs())
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
         """Returns the named outputs, or all of them: an array for a tensor, a list for a sequence, a dict for a map."""
-        if not self._required <= input_feed.keys():
-            self._require_inputs(input_feed, run_options)
-        for data in input_feed.values():
-            if type(data) is not ndarray or data.dtype not in PLAIN_DTYPES:
-                input_feed = plain_feeds(input_feed, self._input_types)
-                break
         try:
+            if run_options is None and (results := self._run_directly(output_names, input_feed)) is not None:
+                return results
+            if not self._required <= input_feed.keys():
+                self._require_inputs(input_feed, run_options)
+            for data in input_feed.values():
+                if type(data) is not ndarray or data.dtype not in PLAIN_DTYPES:
+                    input_feed = plain_feeds(input_feed, self._input_types)
+                    break
             results = self._session.run(
                 input_feed,
                 self._output_names if output_names is None else self._chosen_outputs(output_names),

@@ -29,6 +29,8 @@ class CancellationFlag:
             raise Fail("Exiting due to terminate flag being set to true.")
 
 
+NEVER_RAISED = CancellationFlag()
+
 # This is set while a definition computes a node, in a context that ends with it.
 current_flag: ContextVar[CancellationFlag | None] = ContextVar("pyort_terminate_flag", default=None)
 

@@ -1,4 +1,4 @@
-"""The state of one run, as `replay/module.c` shows it. Events are those of `replay/opcodes.h`."""
+"""The state of one run, as the files in `replay/` show it. Events are those of `replay/opcodes.h`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,14 +13,8 @@ class Frame:
     workspace_size: int
     is_oversized: bool  # The latest runs have needed far less memory than the frame holds.
 
-    def __init__(
-        self,
-        array_type: type,
-        dtypes: tuple[DType | None, ...],
-        new_array: Callable[[tuple[int, ...], DType], Array],
-        /,
-    ) -> None:
-        """`dtypes` go by their numbers in ONNX, and `new_array` makes the copies that Python gets of native values."""
+    def __init__(self, new_array: Callable[[tuple[int, ...], DType], Array], /) -> None:
+        """`new_array` makes the arrays that Python gets of native values."""
 
     def start(self, site: int, inputs: list[Any], pool: int, cancellation: int, flags: int, /) -> int:
         """Puts the inputs into the first slots, and replays from the site until an event. The numbers are addresses."""
@@ -55,3 +49,45 @@ class Frame:
 
     def requested_shape(self) -> tuple[int, ...]:
         """The shape of the tensor that `EVENT_ALLOCATE` asks for."""
+
+class IdleFrames:
+    """Frames that wait for a run. Any thread may call it, and gets back the frame that it used last if it can."""
+
+    def pop(self) -> Frame:
+        """Raises an IndexError if there is none."""
+
+    def append(self, frame: Frame, /) -> None: ...
+    def clear(self) -> None: ...
+
+class Runner:
+    """Carries out an ordinary run of a program in one native call, from the caller's feeds to the caller's results."""
+
+    def __init__(
+        self,
+        *,
+        site: int,
+        pool: int,
+        sites: Any,
+        idle_frames: IdleFrames,
+        new_array: Callable[[tuple[int, ...], DType], Array],
+        serve: Callable[[int, Frame, Any], None],
+        inputs: tuple[tuple[str | None, DType | None, tuple[int, ...] | None, bool, Any], ...],
+        outputs: tuple[int, ...],
+        output_slots: dict[str, int],
+        detach: Callable[[Any], Any],
+        obstacles: tuple[dict[Any, Any], ...],
+    ) -> None:
+        """`inputs` describes the first slots, as `DirectInput` does. `outputs` are the slots of all the results.
+
+        A run holds the `epoch` of `sites`, and `serve` handles its events. `detach` copies a result that the caller
+        must not have as it is. No run is accepted while one of the `obstacles` has an entry.
+        """
+
+    def run(self, output_names: Any, feeds: Any, cancellation: Any = None, /) -> list[Any] | None:
+        """The named results, or all for None. It returns None, having done nothing, if anything is out of the ordinary.
+
+        So it raises no error about its arguments. Those are the general path's to name.
+        """
+
+    def disable(self) -> None:
+        """Makes it accept no more runs."""

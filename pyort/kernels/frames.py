@@ -1,4 +1,4 @@
-"""Loads the type `Frame`, whose module shares a library file with the kernels because it shares their thread pool."""
+"""Loads the types of `_frames.pyi`, whose module shares a library file with the kernels and their thread pool."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from pyort.kernels import _native
 
 if TYPE_CHECKING:
     from pyort.kernels._frames import Frame as Frame
+    from pyort.kernels._frames import IdleFrames as IdleFrames
+    from pyort.kernels._frames import Runner as Runner
 else:
     _specification: Any = spec_from_file_location("pyort.kernels._frames", _native.__file__)
     _module = module_from_spec(_specification)
     _specification.loader.exec_module(_module)
-    Frame = _module.Frame
+    Frame, IdleFrames, Runner = _module.Frame, _module.IdleFrames, _module.Runner

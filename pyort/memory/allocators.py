@@ -16,6 +16,7 @@ from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.finalizers import finalizer
 from pyort.base.interrupts import pass_on_interrupt
 from pyort.base.snapshots import advise
+from pyort.memory._arrays import data_address
 from pyort.memory.devices import CPU_MEMORY, MemoryInfo
 from pyort.memory.element_types import STRING, Array, DType
 
@@ -71,21 +72,21 @@ class Allocator:
 
     def result(self, shape: tuple[int, ...], dtype: DType) -> Array:
         """Works like `empty`, for what a run computes. Small results that the caller collects may share a block."""
-        return self.empty_with_address(shape, dtype)[0]
+        return self.empty(shape, dtype)
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         """Makes an array that keeps this allocator alive, and gives its memory back when its last view is gone."""
-        return self.empty_with_address(shape, dtype)[0]
+        size = prod(shape) * dtype.itemsize
+        if size == 0:
+            return np.empty(shape, dtype)
+        if dtype is STRING:
+            return np.full(shape, "", STRING)
+        return np.ndarray(shape, dtype, ffi.buffer(self.lease(size)[0], size))
 
     def empty_with_address(self, shape: tuple[int, ...], dtype: DType) -> tuple[Array, int]:
         """Works like `empty`, and also returns the address, which is 0 for strings and for empty arrays."""
-        size = prod(shape) * dtype.itemsize
-        if size == 0:
-            return np.empty(shape, dtype), 0
-        if dtype is STRING:
-            return np.full(shape, "", STRING), 0
-        pointer, address = self.lease(size)
-        return np.ndarray(shape, dtype, ffi.buffer(pointer, size)), address
+        array = self.empty(shape, dtype)
+        return array, 0 if dtype is STRING else data_address(array)
 
     def copy_of(self, array: Array) -> Array:
         copy = self.empty(array.shape, array.dtype)

@@ -180,7 +180,8 @@ class Regions(CountingAllocator):
                 self._list(address, region.end - address, region)
         empty = (region for region, address in reached.items() if address == region.start < region.end - _SMALL_REGION)
         ages = {region: self.idle.get(region, self._clock) for region in empty}
-        self.idle = dict(sorted(ages.items(), key=lambda pair: pair[1]))
+        self.idle.clear()  # Sessions watch this very dict.
+        self.idle.update(sorted(ages.items(), key=lambda pair: pair[1]))
         if self._closed:
             self._shrink()
 

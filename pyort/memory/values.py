@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pyort.base.addresses import address_of, buffer_at
+from pyort.base.addresses import buffer_at
 from pyort.base.errors import InvalidArgument
+from pyort.memory._arrays import array_at, data_address
 from pyort.memory.allocators import MAX_ALLOCATION, Allocator
 from pyort.memory.devices import CPU_MEMORY, MemoryInfo
 from pyort.memory.element_types import (
@@ -103,6 +104,8 @@ class Tensor(Value):
     @classmethod
     def from_address(cls, address: int, size: int, shape: tuple[int, ...], dtype: DType, info: MemoryInfo) -> Tensor:
         """Wraps `size` bytes of a caller's memory without copying."""
+        if (array := array_at(address, size, shape, dtype)) is not None:
+            return cls(array, shape, dtype, info)
         check_shape(shape)
         if dtype == STRING:
             raise InvalidArgument("a string tensor can't wrap a caller's memory; create it with an allocator")
@@ -128,7 +131,7 @@ class Tensor(Value):
 
     @property
     def address(self) -> int:
-        return address_of(self.storage) if self.storage.size else 0
+        return data_address(self.storage)
 
     @property
     def size_in_bytes(self) -> int:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
 from pyort.base.addresses import address_of_pointer
+from pyort.base.cancellation import NEVER_RAISED, CancellationFlag
 from pyort.base.errors import as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
 from pyort.base.fork import fork_safe_lock
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels._native import lib
-from pyort.kernels.frames import Frame
+from pyort.kernels.frames import Frame, Runner
+from pyort.memory.element_types import DType
 from pyort.memory.values import Data
 from pyort.plan.ir.instructions import Allocate, Host, Plan, Site
 from pyort.plan.lower.analysis import updatable_inputs
@@ -23,6 +28,16 @@ from pyort.plan.target import Target
 
 _IS_PROFILED, _HAS_DESTINATIONS = lib.RUN_IS_PROFILED, lib.RUN_HAS_DESTINATIONS
 _FINISHED, _HOST, _ALLOCATE = lib.EVENT_FINISHED, lib.EVENT_HOST, lib.EVENT_ALLOCATE
+
+
+class DirectInput(NamedTuple):
+    """What a `Runner` puts into one of the first slots: the array that is fed under this name, or else the default."""
+
+    name: str | None = None
+    dtype: DType | None = None  # With None, no array is accepted.
+    shape: tuple[int, ...] | None = None  # A size of -1 is free. With None, so is the rank.
+    is_required: bool = False
+    default: Data = None
 
 
 class _Slots(dict[Value, int]):
@@ -83,6 +98,31 @@ class Program:
         if not frame.is_oversized or frames.keeps_oversized:
             frames.idle.append(frame)
         return results
+
+    def runner(
+        self,
+        inputs: Sequence[DirectInput],
+        output_names: Sequence[str],
+        detach: Callable[[Data], Data],
+        obstacles: Sequence[dict[Any, Any]],
+    ) -> Runner:
+        """Makes the native form of `run`, for runs that have no profile, no frames of their own and no destinations."""
+        return Runner(
+            site=self._start,
+            pool=self._pool,
+            sites=self._sites,
+            idle_frames=self.frames.idle,
+            new_array=self._target.allocator.result,
+            serve=self._serve_runner,
+            inputs=(*inputs, *(DirectInput(default=constant) for constant in self._presets)),
+            outputs=tuple(self._outputs),
+            output_slots=dict(zip(output_names, self._outputs, strict=True)),
+            detach=detach,
+            obstacles=tuple(obstacles),
+        )
+
+    def _serve_runner(self, event: int, frame: Frame, cancellation: CancellationFlag | None) -> None:
+        self._serve(event, frame, RunState(cancellation or NEVER_RAISED))
 
     def _serve(self, event: int, frame: Frame, run: RunState) -> None:
         """Does what the interpreter asks for, until the run has finished."""

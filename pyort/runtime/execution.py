@@ -5,17 +5,20 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pyort.base.errors import OrtError
 from pyort.base.finalizers import when_gone
 from pyort.base.logging import INFO, VERBOSE, Logger
+from pyort.kernels.frames import Runner
 from pyort.memory.sparse import sparse_of
 from pyort.memory.values import Data, Tensor
-from pyort.plan.program import Program
+from pyort.plan.program import DirectInput, Program
 from pyort.plan.replay.run_state import RunState
 from pyort.runtime.capture import Captures, graph_id_of
 from pyort.runtime.provisioning import SHRINK_KEY, Provisions, arenas_of, arenas_to_shrink
+from pyort.runtime.results import detach
 from pyort.runtime.run_options import RunOptions
 
 if TYPE_CHECKING:
@@ -50,6 +53,14 @@ class Executor:
         self._write_profile: Callable[[], str | None] | None = None
         # A plain run has nothing to do but to call the program.
         self._is_plain = not (provider_runs or captures.enabled or sparse_outputs or provisions.logger.severity <= INFO)
+
+    def make_runner(self, inputs: Sequence[DirectInput], output_names: Sequence[str]) -> Runner:
+        """Makes what carries plain runs out natively. It leaves them to `execute` while a region must age."""
+        copy = partial(detach, allocator=self._provisions.allocator, fresh={})
+        runner = self._program.runner(inputs, output_names, copy, [regions.idle for regions in self._regions])
+        if not self._is_plain:
+            runner.disable()
+        return runner
 
     def execute(
         self,

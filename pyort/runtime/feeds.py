@@ -13,6 +13,7 @@ from pyort.graph.types import MapType, OptionalType, SequenceType, SparseTensorT
 from pyort.memory.element_types import INT64, STRING, DType, name_of
 from pyort.memory.sparse import SparseTensor
 from pyort.memory.values import Data, Tensor, Value
+from pyort.plan.program import DirectInput
 from pyort.runtime.copies import copy_into
 from pyort.runtime.provisioning import Provisions
 from pyort.runtime.run_options import RunOptions
@@ -78,6 +79,19 @@ class FeedArranger:
             if name not in feeds:
                 message = f"Missing Input: {name}, a {self._inputs[name].declared} that the model needs"
                 raise InvalidArgument(message).known_as(Fail)
+        return inputs
+
+    def direct_inputs(self) -> list[DirectInput]:
+        """Describes, in the graph's order, the arrays that pass every check of both faces and need no conversion."""
+        inputs = [DirectInput(default=default) for default in self._defaults]
+        listed = set(self._listed_names)
+        for name, (position, declared) in self._inputs.items():
+            dtype = shape = None
+            if type(declared) is TensorType:
+                dtype = declared.dtype
+                shape = declared.shape and tuple([size if type(size) is int else -1 for size in declared.shape])
+            is_required = name in listed and not isinstance(declared, OptionalType)
+            inputs[position] = DirectInput(name, dtype, shape, is_required, self._defaults[position])
         return inputs
 
     def with_adapters(self, feeds: Mapping[str, Data], adapters: Iterable[Adapter]) -> dict[str, Data]:

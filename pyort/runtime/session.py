@@ -2,7 +2,7 @@
 
 It only joins its parts, each of which has one job and a module of its own. `loading` builds them, and `description`
 says what the model takes and gives. In a run, `feeds` checks and orders the inputs, `execution` computes the outputs,
-and `results` or `delivery` hands them to the caller.
+and `results` or `delivery` hands them to the caller. An ordinary run skips those: the native `runner` does it whole.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from pyort.base.cancellation import CancellationFlag
+from pyort.base.cancellation import NEVER_RAISED, CancellationFlag
 from pyort.base.errors import InvalidArgument
 from pyort.graph.ir import Metadata, Port
 from pyort.memory.allocators import Allocator
@@ -26,8 +26,6 @@ from pyort.runtime.loading import load_model
 from pyort.runtime.options import SessionOptions
 from pyort.runtime.results import as_value, detach
 from pyort.runtime.run_options import RunOptions
-
-_NEVER_RAISED = CancellationFlag()
 
 
 def _none_requested() -> NoReturn:
@@ -51,6 +49,7 @@ class Session:
         self.provider = parts.provisions.cpu
         self.allocator = parts.provisions.allocator
         self.allocators = parts.provisions.allocators
+        self.runner = parts.executor.make_runner(parts.feeds.direct_inputs(), [port.name for port in self.outputs])
         self._output_indices = {port.name: index for index, port in enumerate(self.outputs)}
         self._probe: Session | None = None  # It has the inner values that runs have asked for as further outputs.
         self._overridable: Session | None = None  # It serves the runs that feed what is frozen here.
@@ -63,10 +62,14 @@ class Session:
         timings: list[Timing] | None = None,
     ) -> list[Data]:
         """Runs on plain data, or a `Tensor` for device memory. Each node's time is appended to `timings`."""
+        if timings is None and (options is None or (options.is_plain() and not options.adapters)):
+            direct = self.runner.run(output_names, feeds, options and options.cancellation)
+            if direct is not None:
+                return direct
         if self.feeds.frozen and (other := self._taking(feeds, options)):
             return other.run(feeds, output_names, options, timings)
         if options is None:
-            run = RunState(_NEVER_RAISED, timings)
+            run = RunState(NEVER_RAISED, timings)
         else:
             run = RunState(options.cancellation, timings)
             if options.adapters:
@@ -101,7 +104,7 @@ class Session:
             results, ports = self.run(fed, output_names, options), self.description.outputs
             return [as_value(data, ports[index].type, self.allocator) for data, index in zip(results, indices)]
 
-        run = RunState(options.cancellation if options else _NEVER_RAISED)
+        run = RunState(options.cancellation if options else NEVER_RAISED)
         if options and options.adapters:
             fed = self.feeds.with_adapters(fed, options.adapters)
         inputs = self.feeds.arrange(fed, options)
@@ -152,6 +155,8 @@ class Session:
     def set_cpu_options(self, options: SessionOptions) -> None:
         """Takes options that differ only in those of the CPU provider, which need no new load."""
         self.executor.replace_captures(Captures(self.allocator, options.provider_options(CPU_PROVIDER)))
+        if self.executor.captures.enabled:
+            self.runner.disable()
         self.options = options
 
     def input_locations(self) -> list[Location]:

@@ -1,4 +1,5 @@
 import gc
+import itertools
 import os
 import random
 import threading
@@ -114,19 +115,43 @@ def test_random_traffic_never_overlaps_and_is_counted_exactly(strategy):
 
 def test_a_small_array_is_reused_only_when_no_view_of_it_is_left():
     arena, _ = new_arena()
-    first, address = arena.empty_with_address((2, 3), FLOAT32)
+    first = arena.empty((2, 3), FLOAT32)
     for keep in (lambda a: a[1:], lambda a: a.T.reshape(3, 2), memoryview, lambda a: a.base, np.from_dlpack):
-        kept = keep(first)
+        kept, address = keep(first), first.ctypes.data
         del first
-        first, other = arena.empty_with_address((2, 3), FLOAT32)
-        assert other != address
+        first = arena.empty((2, 3), FLOAT32)
+        assert first.ctypes.data != address
         del kept
-        address = other
-    first.shape = (6,)
+    address = first.ctypes.data
     first.flags.writeable = False
     del first
-    again, _ = arena.empty_with_address((2, 3), FLOAT32)
-    assert (again.shape, again.flags.writeable) == ((2, 3), True)
+    again = arena.empty((3, 2), FLOAT32)
+    assert (again.ctypes.data, again.shape, again.flags.writeable) == (address, (3, 2), True)
+    again.setflags(write=True)
+
+
+def test_results_of_changing_sizes_reuse_a_few_blocks():
+    arena, _ = new_arena()
+    for size in [*range(1, 300_000, 997)] * 2:
+        array = arena.result((size,), UINT8)
+        assert size <= find_allocation(array.ctypes.data).size <= max(2 * size, 64)
+        del array
+    assert len(arena.regions._blocks) < 50
+    assert arena.statistics()["InUse"] == 0
+
+
+@pytest.mark.parametrize(("one_in", "most_bytes_each"), [(1, 80), (2, 160), (64, 256)])
+def test_a_kept_result_pins_little(one_in, most_bytes_each):
+    arena, _ = new_arena()
+    results = (arena.result((4,), FLOAT32) for _ in range(1000 * one_in))
+    kept = list(itertools.islice(results, 0, None, one_in))
+    assert arena.statistics()["InUse"] <= most_bytes_each * len(kept)
+
+
+def test_idle_blocks_of_results_make_way_under_a_limit():
+    arena, _ = new_arena(max_mem=MB)
+    for size in (600 * KB, 700 * KB, 900 * KB):
+        assert arena.result((size,), UINT8).size == size
 
 
 def test_arrays_that_were_never_live_together_are_no_peak():

@@ -11,6 +11,7 @@ import pytest
 
 from pyort.graph.ir import Value
 from pyort.kernels.binding import ISA_VARIABLE, supported_instruction_sets
+from pyort.memory import arena
 from pyort.memory.allocators import Allocator
 from pyort.memory.element_types import UINT8
 from pyort.plan import planner
@@ -66,7 +67,7 @@ def fenced_copy(array):
 @contextmanager
 def fenced_memory():
     """Each intermediate tensor is allocated by itself, in place of a region of the workspace."""
-    allocate = Allocator.empty_with_address
+    allocate = Allocator.empty
 
     def separated(plan):
         buffers = [buffer for region in placed(plan).regions for buffer in region]
@@ -76,15 +77,17 @@ def fenced_memory():
         return plan._replace(body=[*own, *body])
 
     def empty(allocator, shape, dtype):
-        if dtype.hasobject:
-            return allocate(allocator, shape, dtype)
-        array = fenced(shape, dtype)
-        return array, array.ctypes.data
+        return allocate(allocator, shape, dtype) if dtype.hasobject else fenced(shape, dtype)
+
+    def without_recycling(new_array, _):
+        """A recycled block may be larger than its array, which would then not end at the fence."""
+        return mock.Mock(empty=new_array, result=new_array, reuses=lambda: 0)
 
     with (
         mock.patch.object(planner, "placed", separated),
         mock.patch.object(verifier, "verify"),  # The plan has been verified as the planner made it.
-        mock.patch.object(Allocator, "empty_with_address", empty),
+        mock.patch.object(Allocator, "empty", empty),
+        mock.patch.object(arena, "Recycler", without_recycling),
     ):
         yield
 

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "opcodes.h"
 
@@ -13,6 +14,9 @@ enum { SIZE_CLASSES = 240 };
 
 /* The heap takes smaller buffers from the C library, and asks Python for others from the session's allocator. */
 enum { LEAST_ALLOCATED_BYTES = 16 << 10 };
+
+/* With `EVENT_ALLOCATE`, the frame's number is the slot that needs an array from the session's allocator, or this. */
+enum { NO_ORDINARY_SLOT = -1 };
 
 /* Memory that slots share: a buffer of the frame's heap, or a value of Python's, whose capacity is 0. */
 struct storage {
@@ -45,6 +49,7 @@ struct frame {
     const int *canceled;
     int64_t flags;
     bool holds_python;
+    bool is_brief; /* Kernels may keep the GIL. That ends where the data decides on a size or on the next plan. */
 
     int64_t subject, number, jumps;
     bool has_overflowed;
@@ -57,6 +62,8 @@ struct frame {
 
 /* Goes on from the frame's next instruction, or from its site if there is none, until something needs Python. */
 enum event replay(struct frame *frame);
+
+int64_t nanoseconds_on(clockid_t clock);
 
 /* Each returns false if the C library has no memory. */
 bool reserve_slots(struct frame *frame, int64_t count);

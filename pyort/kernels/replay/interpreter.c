@@ -24,10 +24,14 @@ static const int64_t *linked_from(const int64_t *cell) {
     return (const int64_t *)__atomic_load_n(cell, __ATOMIC_ACQUIRE);
 }
 
-static int64_t nanoseconds_on(clockid_t clock) {
+int64_t nanoseconds_on(clockid_t clock) {
     struct timespec time;
     clock_gettime(clock, &time);
     return time.tv_sec * 1000000000ll + time.tv_nsec;
+}
+
+static bool is_time_to_pause(const struct frame *frame, int64_t pause) {
+    return !frame->holds_python && nanoseconds_on(CLOCK_MONOTONIC_COARSE) > pause;
 }
 
 static bool is_canceled(const struct frame *frame) { return __atomic_load_n(frame->canceled, __ATOMIC_RELAXED); }
@@ -165,7 +169,10 @@ static enum event interpret(struct frame *frame, struct thread_pool *pool) {
             if (!SLOT(2)->is_dense) LEAVE(EVENT_NEEDS_DENSE, at);
             TARGET = (int64_t)SLOT(2)->data;
             NEXT(2);
-        case DO_LOAD: TARGET = load((const char *)(VALUE(2) + VALUE(3)), at[4]); NEXT(4);
+        case DO_LOAD:
+            TARGET = load((const char *)(VALUE(2) + VALUE(3)), at[4]);
+            frame->is_brief = false;
+            NEXT(4);
         case DO_STORE:
             if (at[3] == INT32) *(int32_t *)(VALUE(1) + VALUE(2)) = (int32_t)VALUE(4);
             else *(int64_t *)(VALUE(1) + VALUE(2)) = VALUE(4);
@@ -185,7 +192,11 @@ static enum event interpret(struct frame *frame, struct thread_pool *pool) {
                 at = next;
                 continue;
             }
-            if (is_for_python_to_allocate(frame, (enum purpose)at[2], bytes)) LEAVE(EVENT_ALLOCATE, next);
+            if (is_for_python_to_allocate(frame, (enum purpose)at[2], bytes)) {
+                const bool is_ordinary = at[2] != FOR_OTHER_MEMORY && !(frame->flags & RUN_HAS_DESTINATIONS);
+                frame->number = is_ordinary ? at[1] : NO_ORDINARY_SLOT;
+                LEAVE(EVENT_ALLOCATE, next);
+            }
             if (!(tensor->storage = take_buffer(frame, bytes))) LEAVE(needs_buffer(frame, bytes), at);
             tensor->data = tensor->storage->data;
             tensor->is_dense = true;
@@ -223,11 +234,11 @@ static enum event interpret(struct frame *frame, struct thread_pool *pool) {
             const int64_t *next = at + 7 + at[5] + 3 * at[6];
             TARGET = -1;
             if (VALUE(2)) {
-                if (frame->holds_python) LEAVE(EVENT_LET_GO_OF_PYTHON, at);
+                if (frame->holds_python && !frame->is_brief) LEAVE(EVENT_LET_GO_OF_PYTHON, at);
                 if (is_canceled(frame)) LEAVE(EVENT_PAUSED, at);
                 frame->subject = at[4];
                 if (!call(frame, at, pool)) LEAVE(EVENT_REFUSED, NULL);
-                if (*next == DO_CALL && nanoseconds_on(CLOCK_MONOTONIC_COARSE) > pause) LEAVE(EVENT_PAUSED, next);
+                if (*next == DO_CALL && is_time_to_pause(frame, pause)) LEAVE(EVENT_PAUSED, next);
             }
             at = next;
             continue;
@@ -254,9 +265,10 @@ static enum event interpret(struct frame *frame, struct thread_pool *pool) {
     jumped:
         candidate = NULL;
         frame->jumps++;
+        frame->is_brief = false;
         if (is_canceled(frame)) LEAVE(EVENT_PAUSED, NULL);
         if (frame->holds_python && !--jumps_left) LEAVE(EVENT_LET_GO_OF_PYTHON, NULL);
-        if (!frame->holds_python && nanoseconds_on(CLOCK_MONOTONIC_COARSE) > pause) LEAVE(EVENT_PAUSED, NULL);
+        if (is_time_to_pause(frame, pause)) LEAVE(EVENT_PAUSED, NULL);
 
     choose: {
         const int64_t *plan = linked_from(candidate ? candidate + PLAN_NEXT : frame->site + SITE_FIRST_PLAN);
@@ -276,7 +288,7 @@ static enum event interpret(struct frame *frame, struct thread_pool *pool) {
 }
 
 enum event replay(struct frame *frame) {
-    if (frame->holds_python) return interpret(frame, NULL);
+    if (frame->holds_python && !frame->is_brief) return interpret(frame, NULL);
     const unsigned float_mode = enter_float_mode(frame->pool);
     struct thread_pool *pool = pool_enter(frame->pool);
     const enum event event = interpret(frame, pool);

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from pyort.kernels.frames import Frame
+from pyort.kernels.frames import Frame, IdleFrames
 from pyort.memory.allocators import Allocator
-from pyort.memory.element_types import STRING, UINT8, Array, code_of, dtype_of
-
-_DTYPES = tuple(dtype_of(code) if code and code != code_of(STRING) else None for code in range(14))
+from pyort.memory.element_types import UINT8, Array
 
 
 class Frames:
-    """Holds as many as have been in use at once. It needs no lock, since a list's `pop` and `append` are atomic."""
+    """Holds as many as have been in use at once. Any number of threads may use it."""
 
     keeps_oversized = False  # Otherwise a frame is dropped once its memory has long been far more than runs need.
 
     def __init__(self, allocator: Allocator) -> None:
-        self.idle: list[Frame] = []
+        self.idle = IdleFrames()
         self._allocator = allocator
 
     def new(self) -> Frame:
-        return Frame(np.ndarray, _DTYPES, self._allocator.result)
+        return Frame(self._allocator.result)
 
     def drop_idle(self) -> None:
         self.idle.clear()

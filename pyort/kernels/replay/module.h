@@ -1,0 +1,43 @@
+/* What the types of the module `pyort.kernels._frames` share. `_frames.pyi` describes them. */
+#pragma once
+
+#include "../../memory/extension.h"
+#include "frame.h"
+
+typedef struct Frame {
+    PyObject_HEAD
+    struct frame frame;
+    PyObject *new_array, *workspace;
+    int64_t slack_runs, slack_since, nanoseconds_without_python;
+    bool is_oversized;
+    struct Frame *next_idle;
+} Frame;
+
+typedef struct IdleFrames IdleFrames;
+
+extern PyTypeObject *frame_type, *idle_frames_type;
+
+bool add_idle_frames_type(PyObject *module);
+bool add_runner_type(PyObject *module);
+
+/* The reference moves with the frame. There may be no frame to take. */
+Frame *take_idle_frame(IdleFrames *self);
+void keep_idle_frame(IdleFrames *self, Frame *frame);
+
+/* The type's number in ONNX, or `OPAQUE`. */
+int element_of(PyArray_Descr *dtype);
+
+/* The steps of a run. `resume_run` gives the next event that needs Python's code, or -1 after an exception. */
+void begin_run(Frame *self, const int64_t *site, struct thread_pool *pool, const int *canceled, int64_t flags);
+bool put_in_slot(Frame *self, int64_t index, PyObject *object, bool is_fresh);
+int resume_run(Frame *self);
+void end_run(Frame *self);
+
+/* Undoes `put_in_slot`, for a run that does not take place. */
+void empty_slots(Frame *self);
+
+/* The slot's value as a Python object, and whether only this run refers to that. */
+PyObject *value_of_slot(Frame *self, int64_t index, PyObject *new_array, bool *is_fresh);
+
+/* A new array with the elements of a dense slot. */
+PyObject *copy_of_slot(const struct slot *slot, PyObject *new_array);
