@@ -31,6 +31,24 @@ def test_small_and_large_weights_mix(spread):
     assert_native_node("MatMulInteger", whole(np.uint8, 7, 1001, within=(250, 255)), b, constant=[1])
 
 
+@pytest.mark.parametrize("zero", [0, 9, 77, 255])
+@pytest.mark.parametrize(("rows", "depth"), [(1, 64), (7, 250), (200, 96), (15, 2100)])
+def test_rows_near_their_zero_point_are_exact_with_any_weights(rows, depth, zero):
+    """Spreads from 1 to 60 give spans of every length, and the outliers give steps that are split."""
+    a = (zero + normal(rows, depth) * np.geomspace(1, 60, depth)).clip(0, 255).astype(np.uint8)
+    a[:, 5], a[::3, 40:44] = 255, 0
+    extremes = np.tile(np.int8([127, -128]), (depth, 130))
+    for b in (whole(np.int8, depth, 261), extremes, whole(np.int8, depth, 270, within=(-20, 63))):
+        assert_native_node("MatMulInteger", a, b, np.uint8(zero), whole(np.int8, b.shape[1]), constant=[1, 3])
+
+
+@pytest.mark.parametrize(("zero", "sign"), [(0, 1), (128, 1), (128, -1)])
+def test_spans_end_before_their_sums_overflow(zero, sign):
+    """Each row has one size, so that some tile lies on either side of each limit."""
+    a = np.repeat(zero + sign * np.arange(70 if zero else 140), 6).astype(np.uint8)[:, None].repeat(64, 1)
+    assert_native_node("MatMulInteger", a, np.tile(np.int8([127, -128]), (64, 128)), np.uint8(zero), constant=[1])
+
+
 @pytest.mark.parametrize("x", [normal(3, 1001), np.abs(normal(5)), np.zeros(20, np.float32), normal(70001)], ids=len)
 def test_dynamic_quantization(x):
     assert_native_node("DynamicQuantizeLinear", x, outputs=3)

@@ -58,16 +58,20 @@ struct weight_blocks {
     int64_t depth, bits;
 };
 
-/* What a paired product takes. `direct` is the micro-kernel for the panels, which computes what doesn't suit. Each
- * thread has `scratch_size` floats: PAIRED_HEADER, and then `block_rows` + 4 rows of `a`, each rounded up to 16 floats.
- * Rows are cut into blocks for `threads`, however many take part. */
-struct pairing {
+/* What a product with a shortcut takes. `direct` is the micro-kernel for the panels, which computes what doesn't suit.
+ * Each thread has `scratch_size` floats: SHORTCUT_HEADER, and then its copy of `block_rows` rows. Rows are cut into
+ * blocks for `threads`, however many take part.
+ * A paired product copies 4 more rows, each rounded up to 16 floats. For a product by spans, `survey` has the lowest and
+ * the highest weight, counting 0. With the depth rounded up to 64 bytes, its copy starts with 6 times that, and a row
+ * takes 3 times that and SPAN_ROW_SLACK. */
+struct shortcut_inputs {
     const float *survey;
     float *scratch;
     int64_t direct, block_rows, scratch_size, threads;
 };
 
-enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, PAIRED_HEADER = 1024, MOST_INTEGER_TAPS = 1024 };
+enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, SHORTCUT_HEADER = 1024, MOST_INTEGER_TAPS = 1024 };
+enum { MOST_SPANNED_DEPTH = 16384, SPAN_ROW_SLACK = 128 };
 
 /* A matrix product, or a convolution: a row of `a` is a run of `depth` elements at each of its taps. The number of the
  * `micro_kernel` decides the types and the panels' layout, and 0 stands for float32.
@@ -83,7 +87,7 @@ struct gemm_arguments {
     int64_t goes_backwards, batch_invariant;
     struct integer_factors integers;
     struct weight_blocks blocks;
-    struct pairing pairing;
+    struct shortcut_inputs shortcut;
     struct epilogue epilogue;
 };
 

@@ -348,16 +348,28 @@ static bool multiply_by_streams(const struct gemm_arguments *job, struct thread_
     return true;
 }
 
+static bool multiply_by_shortcut(const struct gemm_arguments *job, const struct micro_kernel *kernel,
+                                 struct thread_pool *pool) {
+    enum { LEAST_OWN_ROWS = 64 };
+    struct gemm_arguments direct = *job;
+    direct.micro_kernel = job->shortcut.direct;
+    if (job->rows < kernel->shortcut->least_rows) return IN_THIS_BUILD(gemm)(&direct, pool);
+    if (job->integers.weight_zeros) sum_rows(job, pool);
+    const int64_t threads = job->shortcut.threads, tile_rows = kernel->descriptor.tile_rows;
+    int64_t blocks = parts_of(job->rows, job->shortcut.block_rows);
+    /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
+    if (job->rows >= threads * smaller(LEAST_OWN_ROWS, job->columns / threads))
+        blocks = parts_of(blocks, threads) * threads;
+    for (int thread = 0; thread < threads; thread++) header_of(job, thread)->first = -1;
+    const int64_t block_rows = parts_of(parts_of(job->rows, blocks), tile_rows) * tile_rows;
+    return multiply_blocks((struct division){job, &direct, divide(job, micro_kernels[direct.micro_kernel], pool).pool,
+                                             .block_rows = block_rows});
+}
+
 KERNEL(gemm) {
     const struct gemm_arguments *job = arguments;
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
-    if (kernel->shortcut) {
-        struct gemm_arguments direct = *job;
-        direct.micro_kernel = job->pairing.direct;
-        const int64_t block_rows = kernel->shortcut->start(job);
-        return block_rows ? multiply_blocks((struct division){job, &direct, pool, .block_rows = block_rows})
-                          : IN_THIS_BUILD(gemm)(&direct, pool);
-    }
+    if (kernel->shortcut) return multiply_by_shortcut(job, kernel, pool);
     if (goes_by_streams(job, kernel)) return multiply_by_streams(job, divide(job, kernel, pool).pool);
     if (job->integers.weight_zeros) sum_rows(job, pool);
     if (!goes_by_rows(job, kernel, pool_size(pool))) return multiply_blocks(divide(job, kernel, pool));

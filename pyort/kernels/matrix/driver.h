@@ -36,6 +36,16 @@ INLINE struct place place_of(const struct gemm_arguments *job, int64_t batch, in
     return (struct place){(float *)out, job->result_stride, row, column, width};
 }
 
+/* A shortcut's scratch starts with the first row of the block that a thread has copied, and whether that suits it. */
+struct block_header {
+    int64_t first;
+    bool is_usable;
+};
+
+INLINE struct block_header *header_of(const struct gemm_arguments *job, int thread) {
+    return (struct block_header *)(job->shortcut.scratch + thread * job->shortcut.scratch_size);
+}
+
 /* Walks the rows of `a` without dividing. */
 struct cursor {
     const char *address;

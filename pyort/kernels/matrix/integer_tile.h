@@ -65,7 +65,7 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
     const int32_t *row_sums = factors->weight_zeros ? factors->scratch + pass->first_row_sum + first->row : NULL;
     const bool requantizes = first->width == vecs * LANES && only_requantizes(pass);
     struct byte_range range = byte_range_of(pass->element, job->epilogue.zero_point);
-    const int64_t a_step = rows * job->row_strides[0], out_step = rows * first->stride * size_of_result(pass->element);
+    const int64_t a_step = rows * job->row_strides[0], out_stride = first->stride * size_of_result(pass->element);
     struct place place = *first;
     uvec begins[TILE_VECS], zeros[TILE_VECS];
     vec scales[TILE_VECS];
@@ -79,6 +79,8 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
     UNROLLED(r, rows) a[r] = starts[r];
     for (int64_t left = pass->tiles; left; left--) {
         integer_tile sums;
+        /* A store that waits for its line would hold up those of the next tile. */
+        UNROLLED(r, rows) __builtin_prefetch((char *)place.out + r * out_stride, 1);
         /* Only the sums may take registers while the products are added. */
         __asm__ volatile("" : "+m"(begins), "+m"(zeros), "+m"(scales));
         EACH_SUM(r, v) sums[r][v] = begins[v];
@@ -96,7 +98,7 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
             end_any_tile(rows, stored, pass, &place);
         }
         UNROLLED(r, rows) a[r] += a_step;
-        place.row += rows, place.out = (float *)((char *)place.out + out_step);
+        place.row += rows, place.out = (float *)((char *)place.out + rows * out_stride);
     }
 }
 

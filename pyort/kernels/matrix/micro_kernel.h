@@ -52,10 +52,9 @@ typedef void widen_function(const struct pass *pass, int64_t vecs, float *out);
 
 enum { WIDENED_FLOATS = 16 << 10 };
 
-/* A way to compute with fewer multiplications, which must see a whole block of rows to tell whether they suit it. */
+/* A way to compute with fewer operations, which must see a whole block of rows to tell whether they suit it. */
 struct shortcut {
-    /* Gives the rows of a block, or 0 if the product is too small to repay the shortcut. */
-    int64_t (*start)(const struct gemm_arguments *job);
+    int64_t least_rows; /* Fewer don't repay it. */
     /* Computes a block's columns of one panel. It leaves to `direct` whatever doesn't suit. */
     void (*multiply)(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t row, int64_t rows,
                      int64_t column, int thread);

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from pyort.graph.dims import Dim, Shape
 from pyort.kernels._native import lib
 from pyort.kernels.binding import Kernels
-from pyort.memory.element_types import INT32, UINT8, Array, DType
+from pyort.memory.element_types import FLOAT32, INT32, UINT8, Array, DType
 from pyort.plan.ir.terms import Tensor
 from pyort.plan.packing.layouts import Packed, pointer_to
 
@@ -44,7 +46,7 @@ class IntegerStorage:
 
 
 class IntegerPanels(Packed):
-    """Constant matrices of 8 bits."""
+    """Constant matrices of 8 bits. Their lowest and highest weight, counting 0, follow as two floats."""
 
     format = "int8"
 
@@ -54,7 +56,10 @@ class IntegerPanels(Packed):
 
     @property
     def size_in_bytes(self) -> int:
-        return int(self.parts.size)
+        return int(self.parts.size) + 2 * FLOAT32.itemsize
+
+    def range_tensor(self) -> Tensor:
+        return self.tensor().sliced(0, self.parts.size, 2 * FLOAT32.itemsize)
 
     def fill(self, weight: Array, pool: Any) -> None:
         matrices, parts, start = self.layout.matrices_of(weight), self.parts, pointer_to(self.storage)
@@ -67,6 +72,9 @@ class IntegerPanels(Packed):
             out_schedules=start + parts.schedules_offset if parts.micro_kernel.has_schedules else None,
             **parts.packing_arguments(matrices.strides),
         )
+        if parts.micro_kernel.has_schedules:
+            panels = self.storage[: parts.sums_offset].view(np.int8)
+            self.storage[parts.size :].view(FLOAT32)[:] = panels.min(initial=0), panels.max(initial=0)
 
     def matrices(self) -> Array:
         parts, step = self.parts, self.micro_kernel.step_depth

@@ -10,7 +10,7 @@
  * are computed directly. */
 #include "../pairs.h"
 
-enum { ROWS = 4, LEAST_OWN_ROWS = 64 };
+enum { ROWS = 4 };
 enum { PASS_DEPTH = LANES == 16 ? 128 : 256, LINE_BYTES = 64, FETCHED_LINES = LANES == 16 ? 2 : 1 };
 
 /* If more than one row in so many doesn't suit, the direct product of all is faster. */
@@ -19,12 +19,11 @@ enum { ROWS_PER_UNSUITED = 16 };
 /* A thread's copy of some rows of `a`, by pass, tile, group and row. A tile's rows come first, for gathering taps.
  * A row that doesn't suit has the unit NaN. */
 struct block {
-    int64_t first;
-    bool is_usable;
+    struct block_header header;
     float units[PAIRED_MOST_ROWS], extras[PAIRED_MOST_ROWS];
 };
 
-_Static_assert(sizeof(struct block) <= PAIRED_HEADER * sizeof(float), "the rows follow the header");
+_Static_assert(sizeof(struct block) <= SHORTCUT_HEADER * sizeof(float), "the rows follow the header");
 
 struct work {
     const struct gemm_arguments *job, *direct;
@@ -78,7 +77,7 @@ INLINE float unit_of_row(const struct work *work, const float *row) {
 static bool copy_rows(const struct work *work, struct block *block, int64_t first, int64_t count) {
     const struct gemm_arguments *product = work->job;
     const int64_t padded_rows = parts_of(count, ROWS) * ROWS, padded_depth = work->padded_depth;
-    float *lines = (float *)block + PAIRED_HEADER, *copy = lines + ROWS * padded_depth;
+    float *lines = (float *)block + SHORTCUT_HEADER, *copy = lines + ROWS * padded_depth;
     UNROLLED(r, ROWS) UNROLLED(v, GROUP / LANES) store(lines + (r + 1) * padded_depth - (v + 1) * LANES, splat(0));
     struct cursor cursor = cursor_at(product, product->a, sizeof(float), first);
     bool has_numbers = false;
@@ -180,10 +179,10 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
                               int64_t column) {
     const struct gemm_arguments *product = work->job;
     const int64_t width = smaller(product->columns - column, TILE_WIDTH), vecs = parts_of(width, LANES);
-    const enum element element = micro_kernels[product->pairing.direct]->descriptor.weight_element;
+    const enum element element = micro_kernels[product->shortcut.direct]->descriptor.weight_element;
     const int64_t padded_rows = parts_of(rows, ROWS) * ROWS, step = vecs * LANES >> is_narrow(element);
-    const float *units = product->pairing.survey + column, *extras = units + whole_panels(product->columns);
-    const float *a = (const float *)block + PAIRED_HEADER + ROWS * work->padded_depth;
+    const float *units = product->shortcut.survey + column, *extras = units + whole_panels(product->columns);
+    const float *a = (const float *)block + SHORTCUT_HEADER + ROWS * work->padded_depth;
     const float *panel = (const float *)product->panels + (column >> is_narrow(element)) * work->depth;
     _Alignas(64) float copy[PASS_DEPTH * TILE_WIDTH];
     vec totals[PAIRED_MOST_ROWS][TILE_VECS];
@@ -222,37 +221,22 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
         if (isnan(block->units[r])) multiply_strip(work->direct, 0, first + r, 1, column);
 }
 
-static struct block *block_of(const struct gemm_arguments *job, int thread) {
-    return (struct block *)(job->pairing.scratch + thread * job->pairing.scratch_size);
-}
-
 static void multiply_paired_strip(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t first,
                                   int64_t rows, int64_t column, int thread) {
     const int64_t depth = job->depth * job->tap_counts[0] * job->tap_counts[1], groups = parts_of(depth, GROUP);
-    const float *last = job->pairing.survey + 2 * whole_panels(job->columns);
+    const float *last = job->shortcut.survey + 2 * whole_panels(job->columns);
     const struct work work = {job,     direct, depth, groups * GROUP, even_part(groups, PASS_DEPTH / GROUP) * GROUP,
                               last[0], last[1]};
-    if (!isnan(job->pairing.survey[column])) {
-        struct block *block = block_of(job, thread);
-        if (block->first != first) block->first = first, block->is_usable = copy_rows(&work, block, first, rows);
-        if (block->is_usable) return multiply_in_pairs(&work, block, first, rows, column);
+    if (!isnan(job->shortcut.survey[column])) {
+        struct block *block = (struct block *)header_of(job, thread);
+        if (block->header.first != first) block->header = (struct block_header){first, copy_rows(&work, block, first, rows)};
+        if (block->header.is_usable) return multiply_in_pairs(&work, block, first, rows, column);
     }
     multiply_strip(direct, 0, first, rows, column);
-}
-
-static int64_t start_blocks(const struct gemm_arguments *job) {
-    if (job->rows < PAIRED_LEAST_ROWS) return 0;
-    const int64_t threads = job->pairing.threads;
-    int64_t blocks = parts_of(job->rows, job->pairing.block_rows);
-    /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
-    if (job->rows >= threads * smaller(LEAST_OWN_ROWS, job->columns / threads))
-        blocks = parts_of(blocks, threads) * threads;
-    for (int thread = 0; thread < threads; thread++) block_of(job, thread)->first = -1;
-    return parts_of(parts_of(job->rows, blocks), ROWS) * ROWS;
 }
 
 MICRO_KERNEL(paired) = {
     .descriptor = {.format = "paired", .tile_rows = ROWS, .panel_width = TILE_WIDTH},
     .a_size = sizeof(float),
-    .shortcut = &(const struct shortcut){start_blocks, multiply_paired_strip},
+    .shortcut = &(const struct shortcut){PAIRED_LEAST_ROWS, multiply_paired_strip},
 };

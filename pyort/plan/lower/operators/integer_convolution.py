@@ -18,6 +18,7 @@ from pyort.plan.lower.operators.convolution import gemm_arguments, is_depthwise,
 from pyort.plan.lower.operators.copies import padded
 from pyort.plan.lower.operators.integer_products import (
     IntegerSums,
+    by_spans,
     combined_scale,
     factor_arguments,
     for_each_column,
@@ -75,7 +76,7 @@ def _direct(
         plan, parts, weight.tensor(), x_zero, zeros, biases, weight.batches * arguments["rows"]
     )
     arguments |= {"columns": weight.columns, "batch_columns": weight.columns}
-    return IntegerSums(plan, (x.shape[0], filters, *window.outputs), order, arguments)
+    return IntegerSums(plan, (x.shape[0], filters, *window.outputs), order, by_spans(plan, weight, arguments))
 
 
 def _convolved(

@@ -25,12 +25,18 @@ from pyort.plan.lower.operators.products import (
     matrices_of,
     matrix_arguments,
     transposed,
+    with_shortcut,
 )
 from pyort.plan.lower.operators.quantization import BYTES, dynamic_quantize, quantized, unsigned
 from pyort.plan.packing.integers import IntegerPanels, IntegerStorage
 from pyort.plan.packing.layouts import Layout
 from pyort.plan.select.registry import Choice, Declined, lowering, require_float32, require_type
 from pyort.plan.target import Target
+
+_BY_SPANS = "int8 by spans"
+_SPANNED_DEPTHS = range(64, lib.MOST_SPANNED_DEPTH + 1)
+_LEAST_SPANNED_PANELS = 4  # Finding the spans takes about as long as one panel's product.
+_SPANNED_BLOCK_BYTES = 160 << 10  # A block stays in the second-level cache.
 
 
 class IntegerSums(Deferred):
@@ -107,6 +113,20 @@ def factor_arguments(
     return {"panels": panels, "micro_kernel": parts.micro_kernel.number, "integers": integers}
 
 
+def by_spans(plan: Builder, weight: Term, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Adds the shortcut for rows that lie near their zero point, where the processor and the weight's size repay it."""
+    if not isinstance(weight, IntegerPanels) or not weight.parts.micro_kernel.has_schedules or weight.batches != 1:
+        return arguments
+    depth = 4 * weight.parts.runs * int(weight.parts.steps)
+    is_suited = depth in _SPANNED_DEPTHS and weight.columns >= _LEAST_SPANNED_PANELS * plan.kernels.panel_width
+    if not is_suited or _BY_SPANS not in plan.kernels.micro_kernels:
+        return arguments
+    line = depth + -depth % 64
+    block_rows = min(max(_SPANNED_BLOCK_BYTES // line // 6, 8), 32) * 6
+    copied = 6 * line + block_rows * (3 * line + lib.SPAN_ROW_SLACK)
+    return with_shortcut(plan, arguments, _BY_SPANS, weight.range_tensor(), block_rows, copied // FLOAT32.itemsize)
+
+
 def slack_after(parts: IntegerStorage) -> int:
     """Gives how many bytes past the first factor's end the kernel may read, in a last step that is not whole."""
     step = parts.micro_kernel.step_depth
@@ -139,7 +159,7 @@ def integer_product(
     arguments |= factor_arguments(
         plan, parts, storage, zero, weight_zeros, biases, arguments["batches"] * arguments["rows"]
     )
-    return IntegerSums(plan, shape, tuple(range(len(shape))), arguments, int(b.ndim > 1))
+    return IntegerSums(plan, shape, tuple(range(len(shape))), by_spans(plan, b, arguments), int(b.ndim > 1))
 
 
 def select_integers(target: Target, a: Fact, b: Fact, *_: Fact | None, transB: int = 0, **__: Any) -> Choice | None:

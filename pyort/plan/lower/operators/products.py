@@ -97,16 +97,26 @@ def call_gemm(plan: Builder, nodes: Sequence[Node], weight: Term, **arguments: A
         return
     row_size = weight.depth + -weight.depth % 16
     block_rows = min(max(_PAIRED_BLOCK_FLOATS // row_size, _LEAST_BLOCK_ROWS), lib.PAIRED_MOST_ROWS) // 4 * 4
-    scratch_size = lib.PAIRED_HEADER + (block_rows + 4) * row_size
-    pairing = {
-        "survey": weight.tensor().sliced(0, weight.survey_offset, 1),
+    survey = weight.tensor().sliced(0, weight.survey_offset, 1)
+    plan.call(
+        "gemm", nodes, **with_shortcut(plan, arguments, "paired", survey, block_rows, (block_rows + 4) * row_size)
+    )
+
+
+def with_shortcut(
+    plan: Builder, arguments: dict[str, Any], name: str, survey: Tensor, block_rows: int, copied_floats: int
+) -> dict[str, Any]:
+    """Gives a product's arguments with the micro-kernel of this format in front of their own."""
+    scratch_size = lib.SHORTCUT_HEADER + copied_floats
+    shortcut = {
+        "survey": survey,
         "scratch": plan.allocate(FLOAT32, (plan.threads, scratch_size)),
-        "direct": arguments.pop("micro_kernel"),
+        "direct": arguments["micro_kernel"],
         "block_rows": block_rows,
         "scratch_size": scratch_size,
         "threads": plan.threads,
     }
-    plan.call("gemm", nodes, micro_kernel=plan.kernels.micro_kernels["paired"].number, pairing=pairing, **arguments)
+    return arguments | {"micro_kernel": plan.kernels.micro_kernels[name].number, "shortcut": shortcut}
 
 
 def matrix_arguments(plan: Builder, rows: Tensor, b: Term, shape: Shape, slack: int = 0) -> dict[str, Any]:
