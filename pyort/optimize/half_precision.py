@@ -23,6 +23,7 @@ from pyort.ops.inference import infer
 _MOVING = frozenset(
     ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "ExpandDims", "Transpose", "Expand", "Tile", "Concat")
     + ("Slice", "Split", "Compress", "Gather", "GatherElements", "GatherND", "DepthToSpace", "SpaceToDepth")
+    + ("Trilu", "ReverseSequence", "CenterCropPad", "TensorScatter", "Scatter", "ScatterElements", "ScatterND")
 )
 # These read the bits, the range or the precision of the type that the model gives them.
 _TYPE_DEPENDENT = frozenset(
@@ -79,7 +80,8 @@ def _only_moves(node: Node) -> bool:
     """Tells whether the node's results are copies of its inputs' elements."""
     if _is_cast(node):
         return node.reads()[0].fact.dtype == node.writes()[0].fact.dtype
-    return node.op_type in _MOVING and not _needs_own_types(node)
+    is_copy = node.op_type in _MOVING and node.attributes.get("reduction", "none") == "none"
+    return is_copy and not _needs_own_types(node)
 
 
 def _needs_own_types(node: Node) -> bool:

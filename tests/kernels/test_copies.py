@@ -2,10 +2,10 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
-from pyort.base.errors import OrtError
-from support.engine import assert_native_node, int64, normal
-from support.models import run_node
+from support.engine import assert_native, assert_native_node, dynamic_model, int64, normal
+from support.models import make_model, run_node
 
 TYPES = [np.bool_, np.float16, np.float32, np.int64]
 
@@ -31,6 +31,58 @@ def test_padding(mode):
     assert_native_node("Pad", normal(3, 6, 19), int64(1, 0, 5, 2, 3, -4), np.float32(7), mode=mode, constant=[1])
 
 
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
+def test_fed_pads_of_any_width(mode):
+    widths = [(1, 2, 2, 1), (0, 3, 1, 0), (9, 1, 0, 30), (-2, 7, 8, -1), (0, 0, 0, 0)]
+    runs = [{"x": normal(3, 6), "pads": int64(*pads)} for pads in widths]
+    assert_native(make_model([make_node("Pad", ["x", "pads"], ["y"], mode=mode)], runs[0], ["y"]), *runs)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_lines_of_every_length(dtype):
+    nodes = [make_node("Slice", ["x", f"first{n}", f"end{n}", "axis", f"step{n}"], [f"y{n}"]) for n in range(4)]
+    nodes += [make_node("Shape", ["x"], ["shape"]), make_node("Expand", ["y3", "shape"], ["y4"])]
+    constants = {"axis": int64(1)}
+    for n, bounds in enumerate([(1, 2**62, 1), (1, 2**62, 2), (-1, -(2**62), -1), (0, 1, 1)]):
+        constants |= {f"{name}{n}": int64(bound) for name, bound in zip(("first", "end", "step"), bounds)}
+    runs = [{"x": normal(11, length, scale=9).astype(dtype)} for length in (2, 3, 4, 6, 10, 18, 35, 70, 1100)]
+    assert_native(dynamic_model(nodes, runs[0], [f"y{n}" for n in range(5)], constants), *runs)
+
+
+def test_tiles_along_more_axes_than_a_kernel_walks():
+    assert_native_node("Tile", normal(2, 3, 2, 3, 2), int64(2, 3, 2, 2, 3), constant=[1])
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("upper", [0, 1])
+def test_triangles(dtype, upper):
+    cases = [((2, 5, 7), 0), ((2, 7, 5), -2), ((1, 3, 17000), 16500), ((1, 4, 4), 2**63 - 1), ((1, 4, 4), -(2**63))]
+    runs = [{"x": (1 + normal(*shape) ** 2).astype(dtype), "k": np.array(k)} for shape, k in cases]
+    assert_native(dynamic_model([make_node("Trilu", ["x", "k"], ["y"], upper=upper)], runs[0], ["y"]), *runs)
+    assert_native_node("EyeLike", normal(5, 7).astype(dtype), k=3 * upper - 1)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint64, np.float32])
+def test_one_hot_ignores_what_is_out_of_range(dtype):
+    given = [0, 4, 5, -1, -5, -6, *((np.nan, 2.9, -0.5, 1e30) if dtype is np.float32 else (1, 2, 3, 99))]
+    indices = np.array(given).astype(dtype).reshape(2, 5)
+    for axis, values in ((0, np.float32([-1, 3])), (1, int64(0, 1)), (-1, np.bool_([0, 1]))):
+        assert_native_node("OneHot", indices, np.array(5), values, axis=axis)
+
+
+def test_other_names_for_views_and_copies():
+    x, microsoft = normal(2, 3, 8, 9), {"domain": "com.microsoft"}
+    assert_native_node("CenterCropPad", x, int64(5, 12), axes=[2, 3])
+    assert_native_node("Crop", x, border=[1, 2, 3, 0], opset=9)
+    assert_native_node("DynamicSlice", x, int64(1), int64(-1), int64(2), opset=9)
+    assert_native_node("ExpandDims", x, np.int32(-1), **microsoft)
+    assert_native_node("UnfoldTensor", x, size=3, dim=2, step=2, **microsoft)
+    assert_native_node("Pad", x, int64(0, 0, 1, 2, 0, 0, 2, 1), **microsoft)
+    assert_native_node("Trilu", x, **microsoft)
+    assert_native_node("GatherND", x, np.int32([[1, -1]]), **microsoft)
+    assert_native_node("Range", np.array(3), np.array(99), **microsoft)
+
+
 @pytest.mark.parametrize("mode", ["DCR", "CRD"])
 def test_depth_to_space(mode):
     assert_native_node("DepthToSpace", normal(2, 12, 3, 5), blocksize=2, mode=mode)
@@ -41,12 +93,6 @@ def test_depth_to_space(mode):
 def test_gathering(axis, index_type):
     for dtype in TYPES:
         assert_native_node("Gather", normal(5, 6, 19).astype(dtype), index_type([[0, -5], [4, -1]]), axis=axis)
-
-
-@pytest.mark.parametrize("index", [5, -6, 2**40])
-def test_an_index_out_of_bounds_is_an_error_that_names_it(index):
-    with pytest.raises(OrtError, match=str(index)):
-        run_node("Gather", normal(5, 3), int64(0, index))
 
 
 def test_inputs_in_any_layout():

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from pyort.base.errors import OrtError
 from pyort.graph.facts import Fact
 from pyort.kernels._native import ffi
 from pyort.kernels.binding import chosen_kernels
 from pyort.ops.standard.resize import Resampling, early_resampling
 from pyort.plan.lower.operators import resize
 from support.engine import assert_native, assert_native_node, dynamic_model, fenced, fenced_copy, int64, normal
+from support.models import run_model
 
 TYPES = [np.bool_, np.int8, np.uint16, np.int32, np.int64, np.uint64, np.float16, np.float32, np.float64]
 TRANSFORMS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
@@ -46,6 +48,17 @@ def test_a_range_over_the_whole_type(dtype):
     out = fenced((len(expected),), dtype)
     call("range", out=out, item_size=out.itemsize, start=lowest, step=expected.step, count=out.size)
     assert out.tolist() == list(expected)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.int64, np.float32, np.float64])
+def test_a_range_whose_bounds_are_computed_from_data(dtype):
+    nodes = [*(make_node("Neg", [name], [name.upper()]) for name in "abc"), make_node("Range", list("ABC"), ["y"])]
+    bounds = [(0, 9, 1), (1.5, 30000, 3.1), (7, -8, -2), (5, 5, 1), (5, 9, -1), (-30000, 30000, 29999)]
+    runs = [{name: np.array(-number).astype(dtype) for name, number in zip("abc", three)} for three in bounds]
+    model = dynamic_model(nodes, runs[0], ["y"])
+    assert_native(model, *runs, rtol=0, atol=0)
+    with pytest.raises(OrtError, match="delta"):
+        run_model(model, runs[0] | {"c": np.zeros((), dtype)})
 
 
 def nonzero(x, found=None):

@@ -1,19 +1,8 @@
 /* Kernels that move elements without looking at them. */
 #include "../arguments/movement.h"
-#include "vector.h"
+#include "moves.h"
 
-enum { BLOCK_BYTES = 16384, TRANSPOSED_BLOCK = 64, LONGEST_INLINE_COPY = 1024, BYTE_TILE = 16 };
-
-INLINE void copy_bytes(char *target, const char *source, int64_t size) {
-    if (size % 4 || size > LONGEST_INLINE_COPY) {
-        memcpy(target, source, (size_t)size);
-        return;
-    }
-    for (int64_t done = 0; done < size; done += sizeof(vec)) {
-        int64_t count = smaller((size - done) / 4, LANES);
-        store_part((float *)(target + done), load_part(source + done, count), count);
-    }
-}
+enum { TRANSPOSED_BLOCK = 64, BYTE_TILE = 16 };
 
 /* Repeating each byte a few times counts as transposing equal rows. */
 static bool is_transposition(const struct copy_arguments *job) {
@@ -44,29 +33,28 @@ static bool transpose_block(const void *arguments, const int64_t position[MAX_AX
     return true;
 }
 
-INLINE void copy_items(char *out, int64_t out_step, const char *x, int64_t x_step, int64_t width, int64_t size) {
-    if (x_step == 0 && out_step == 1) {
-        char item[8];
-        memcpy(item, x, (size_t)size);
-        for (int64_t i = 0; i < width; i++) memcpy(out + i * size, item, (size_t)size);
-    } else {
-        for (int64_t i = 0; i < width; i++) memcpy(out + i * out_step * size, x + i * x_step * size, (size_t)size);
-    }
+INLINE void copy_rows(int piece, char *out, int64_t out_stride, const char *x, int64_t x_stride, int64_t size,
+                      int64_t rows) {
+    for (int64_t row = 0; row < rows; row++) copy_in_pieces(piece, out + row * out_stride, x + row * x_stride, size);
+}
+
+INLINE void copy_lines(int item_size, const struct copy_arguments *job, char *out, const char *x, int along,
+                       int64_t count, int64_t lines) {
+    const int64_t x_step = job->x_strides[along], x_stride = job->x_strides[!along] * item_size;
+    const int64_t out_step = job->result_strides[along], out_stride = job->result_strides[!along] * item_size;
+    for (int64_t line = 0; line < lines; line++)
+        copy_items(item_size, out + line * out_stride, out_step, x + line * x_stride, x_step, count);
 }
 
 static bool copy_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
     const struct copy_arguments *job = arguments;
-    const int64_t size = job->item_size, x_step = job->x_strides[0], out_step = job->result_strides[0];
-    const int64_t x_stride = job->x_strides[1] * size, out_stride = job->result_strides[1] * size;
+    const int64_t size = job->item_size, x_stride = job->x_strides[1] * size, out_stride = job->result_strides[1] * size;
     const char *x = (const char *)job->x + offset_of(position, job->x_strides) * size;
     char *out = (char *)job->out + offset_of(position, job->result_strides) * size;
-    for (int64_t row = 0; row < rows; row++, x += x_stride, out += out_stride) {
-        if (x_step == 1 && out_step == 1) copy_bytes(out, x, width * size);
-        else if (size == 4) copy_items(out, out_step, x, x_step, width, 4);
-        else if (size == 8) copy_items(out, out_step, x, x_step, width, 8);
-        else if (size == 2) copy_items(out, out_step, x, x_step, width, 2);
-        else copy_items(out, out_step, x, x_step, width, 1);
-    }
+    const bool goes_down = width * size < 16 && width < SHORT_LINE && rows > width;
+    if (job->x_strides[0] == 1 && job->result_strides[0] == 1)
+        WITH_PIECE_FOR(width * size, copy_rows, out, out_stride, x, x_stride, width * size, rows);
+    else WITH_ITEM_SIZE(size, copy_lines, job, out, x, goes_down, goes_down ? rows : width, goes_down ? width : rows);
     return true;
 }
 
@@ -130,15 +118,15 @@ static bool transpose_bytes(const void *arguments, const int64_t position[MAX_AX
     else if (rows == step && rows == 2) separate(2, out, stride, x, width);
     else if (rows == step && rows == 3) separate(3, out, stride, x, width);
     else if (rows == step && rows == 4) separate(4, out, stride, x, width);
-    else if (width >= rows) return copy_block(job, position, width, rows);
-    else
-        for (int64_t i = 0; i < width; i++) copy_items((char *)out + i, stride, (const char *)x + i * step, 1, rows, 1);
+    else return copy_block(job, position, width, rows);
     return true;
 }
 
 KERNEL(copy) {
     const struct copy_arguments *job = arguments;
     if (!job->sizes[0] || !job->sizes[1]) return true;
+    /* A caller may bind a cache as both an input and an output. */
+    if (job->x == job->out && !memcmp(job->x_strides, job->result_strides, sizeof job->x_strides)) return true;
     if (job->item_size == 4 && is_transposition(job))
         return for_each_block(pool, job->sizes, TRANSPOSED_BLOCK, TRANSPOSED_BLOCK, 2, transpose_block, job);
     if (job->item_size == 1 && is_transposition(job)) {
@@ -150,25 +138,34 @@ KERNEL(copy) {
     return for_each_block(pool, job->sizes, width, items / width, 1, copy_block, job);
 }
 
-static bool gather_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
-    const struct gather_arguments *job = arguments;
-    const int64_t size = job->slice_bytes, length = job->length;
-    for (int64_t outer = position[1]; outer < position[1] + rows; outer++)
-        for (int64_t i = position[0]; i < position[0] + width; i++) {
-            int64_t index = job->index_element == ELEMENT_INT64 ? ((const int64_t *)job->indices)[i]
-                                                                : ((const int32_t *)job->indices)[i];
-            if (index < -length || index >= length) return false;
-            const char *slice = (const char *)job->table + (outer * length + index + (index < 0) * length) * size;
-            char *target = (char *)job->out + (outer * job->count + i) * size;
-            size == 4 ? (void)memcpy(target, slice, 4) : copy_bytes(target, slice, size);
-        }
+INLINE void copy_band(int item_size, const struct band_arguments *job, const int64_t position[MAX_AXES], int64_t width,
+                      int64_t rows) {
+    const int64_t reach = job->sizes[0] + job->sizes[1], step = job->x_strides[0];
+    const int64_t lowest = larger(smaller(job->lowest, reach), -reach);
+    const int64_t highest = larger(smaller(job->highest, reach), -reach);
+    const char *x = (const char *)job->x + offset_of(position, job->x_strides) * item_size;
+    char *out = (char *)job->out + offset_of(position, job->result_strides) * item_size;
+    memset(out, 0, (size_t)(width * rows * item_size));
+    for (int64_t row = 0; row < rows; row++) {
+        const int64_t diagonal = position[1] + row - position[0];
+        const int64_t first = larger(diagonal + lowest, 0), count = smaller(diagonal + highest + 1, width) - first;
+        if (count <= 0) continue;
+        char *target = out + (row * width + first) * item_size;
+        const char *source = x + (row * job->x_strides[1] + first * step) * item_size;
+        if (step == 1) copy_bytes(target, source, count * item_size);
+        else copy_items(item_size, target, 1, source, step, count);
+    }
+}
+
+/* A block is a part of one row, or whole rows, so its result is contiguous. */
+static bool band_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
+    const struct band_arguments *job = arguments;
+    WITH_ITEM_SIZE(job->item_size, copy_band, job, position, width, rows);
     return true;
 }
 
-KERNEL(gather) {
-    const struct gather_arguments *job = arguments;
-    if (!job->count || !job->slice_bytes) return true;
-    int64_t slices = parts_of(BLOCK_BYTES, job->slice_bytes), width = smaller(job->count, slices);
-    int64_t sizes[MAX_AXES] = {job->count, job->outer, 1, 1, 1, 1};
-    return for_each_block(pool, sizes, width, slices / width, job->slice_bytes / 2 + 8, gather_block, job);
+KERNEL(band) {
+    const struct band_arguments *job = arguments;
+    const int64_t items = BLOCK_BYTES / job->item_size, width = smaller(job->sizes[0], items);
+    return !width || for_each_block(pool, job->sizes, width, items / width, 1, band_block, job);
 }

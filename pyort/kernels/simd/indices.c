@@ -1,7 +1,8 @@
 /* Kernels that make indices: Range, and the two passes of NonZero. */
 #include "../arguments/movement.h"
 #include "../arguments/selection.h"
-#include "vector.h"
+#include "moves.h"
+#include "wide.h"
 
 KERNEL(range) {
     (void)pool;
@@ -15,6 +16,64 @@ KERNEL(range) {
     else
         for (int64_t i = 0; i < count; i++, next += step) narrow[i] = (uint32_t)next;
     return true;
+}
+
+static double float_at(const void *address, int64_t item_size) {
+    return item_size == 4 ? *(const unaligned_float *)address : *(const unaligned_double *)address;
+}
+
+static bool progression_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
+    (void)rows;
+    const struct progression_arguments *job = arguments;
+    const int64_t size = job->item_size;
+    char *out = (char *)job->out + position[0] * size;
+    if (!job->is_float) {
+        const uint64_t step = (uint64_t)integer_at(job->step, size);
+        uint64_t next = (uint64_t)integer_at(job->start, size) + (uint64_t)position[0] * step;
+        for (int64_t i = 0; i < width; i++, next += step) {
+            if (size == 8) ((uint64_t *)out)[i] = next;
+            else if (size == 4) ((uint32_t *)out)[i] = (uint32_t)next;
+            else ((uint16_t *)out)[i] = (uint16_t)next;
+        }
+        return true;
+    }
+    const dvec start = splat_double(float_at(job->start, size)), step = splat_double(float_at(job->step, size));
+    dvec places;
+    UNROLLED(lane, WIDE_LANES) places[lane] = (double)(position[0] + lane);
+    for (int64_t i = 0; i < width; i += WIDE_LANES, places += (double)WIDE_LANES) {
+        const dvec numbers = rounded_product_of_doubles(places, step) + start;
+        const int64_t count = smaller(width - i, WIDE_LANES);
+        if (size == 8) store_part((float *)(out + i * 8), (vec)numbers, 2 * count);
+        else if (count == WIDE_LANES) UNROLLED(lane, WIDE_LANES) ((float *)out)[i + lane] = (float)numbers[lane];
+        else for (int lane = 0; lane < count; lane++) ((float *)out)[i + lane] = (float)numbers[lane];
+    }
+    return true;
+}
+
+KERNEL(progression) {
+    const struct progression_arguments *job = arguments;
+    const int64_t sizes[MAX_AXES] = {job->count, 1, 1, 1, 1, 1};
+    return for_each_block(pool, sizes, BLOCK_BYTES / job->item_size, 1, 2, progression_block, job);
+}
+
+KERNEL(progression_length) {
+    (void)pool;
+    const struct progression_length_arguments *job = arguments;
+    const int64_t size = job->item_size;
+    if (job->is_float) {
+        const double step = float_at(job->step, size);
+        const double steps = (float_at(job->limit, size) - float_at(job->start, size)) / step;
+        if (step == 0 || !(steps <= (double)job->most)) return false;
+        job->out[0] = steps > 0 ? (int64_t)ceil(steps) : 0;
+        return true;
+    }
+    const int64_t start = integer_at(job->start, size), limit = integer_at(job->limit, size);
+    const int64_t step = integer_at(job->step, size), low = step > 0 ? start : limit, high = step > 0 ? limit : start;
+    if (!step) return false;
+    const uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
+    const uint64_t count = low < high ? ((uint64_t)high - (uint64_t)low - 1) / stride + 1 : 0;
+    job->out[0] = (int64_t)count;
+    return count <= (uint64_t)job->most;
 }
 
 /* A run is short enough that its count fits a byte, and that a sparse input has many runs of only zeros. */
@@ -49,16 +108,10 @@ INLINE int64_t count_all(int item_size, const struct count_nonzero_arguments *jo
     return found + count_run(item_size, x, (int)rest, bits);
 }
 
-#define WITH_CONSTANT_SIZE(function, job)      \
-    (job->item_size == 1   ? function(1, job)  \
-     : job->item_size == 2 ? function(2, job)  \
-     : job->item_size == 4 ? function(4, job)  \
-                           : function(8, job))
-
 KERNEL(count_nonzero) {
     (void)pool;
     const struct count_nonzero_arguments *job = arguments;
-    job->out[0] = WITH_CONSTANT_SIZE(count_all, job);
+    job->out[0] = WITH_ITEM_SIZE(job->item_size, count_all, job);
     return true;
 }
 
@@ -93,7 +146,7 @@ KERNEL(nonzero) {
     const struct nonzero_arguments *job = arguments;
     const int64_t found = job->found;
     if (!found || !job->rank) return true;
-    const int64_t listed = WITH_CONSTANT_SIZE(list_flat_indices, job);
+    const int64_t listed = WITH_ITEM_SIZE(job->item_size, list_flat_indices, job);
     for (int64_t axis = 0; axis < job->rank; axis++) {
         int64_t *row = job->out + (job->rank - 1 - axis) * found;
         if (axis + 1 < job->rank) split_indices(row, row - found, listed, job->sizes[axis]);

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Shape, surely
+from pyort.graph.dims import Shape, or_unknown, surely
 from pyort.memory.element_types import INT64
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Floating, Integer, Numeric
 from pyort.ops.registry import find_operator, op
 from pyort.ops.rules import Operand, common_type, require_equal, require_rank, resolve_axis
 from pyort.ops.standard.attention_core import require_shape
-from pyort.ops.standard.patterns import progression
+from pyort.ops.standard.patterns import progression, range_length
 from pyort.ops.standard.products import integer_product, masked_product, product_shape
 from pyort.ops.standard.selection import unique
 from pyort.ops.standard.slicing import with_dim
@@ -71,9 +71,21 @@ def unfold_tensor(x: Array, *, size: int, dim: int = -1, step: int = 1) -> Array
     return slices[(slice(None),) * (dim % x.ndim) + (slice(None, None, step),)]
 
 
-@op("Range", domain=MICROSOFT, dtype=common_type)
+def _step_or_one(start: Operand, delta: Any) -> Any:
+    return np.ones((), start.dtype) if delta is None else delta
+
+
+@op(
+    "Range",
+    domain=MICROSOFT,
+    dtype=common_type,
+    shape=lambda start, limit, delta=None: (
+        or_unknown(lambda: range_length(start, limit, _step_or_one(start, delta))),
+    ),
+    shaped_by=("start", "limit", "delta"),
+)
 def progression_by_ones(start: Numeric, limit: Numeric, delta: Numeric | None = None) -> Array:
-    return progression(start, limit, np.ones((), start.dtype) if delta is None else delta)
+    return progression(start, limit, _step_or_one(start, delta))
 
 
 def _wide_product_type(a: Operand, b: Operand) -> Any:

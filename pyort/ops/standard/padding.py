@@ -113,9 +113,13 @@ def _centered_shape(x: Operand, shape: Operand, *, axes: tuple[int, ...] | None)
     return tuple(by_axis.get(axis, size) for axis, size in enumerate(x.shape))
 
 
-@op("CenterCropPad", since=18, shape=_centered_shape, shaped_by=("shape",))
-def center_crop_pad(x: Array, shape: Integer, *, axes: tuple[int, ...] | None = None) -> Array:
+def centering_widths(x: Operand, shape: Operand, axes: tuple[int, ...] | None) -> list[tuple[Dim, Dim]]:
+    """Gives the widths of the Pad that has the same effect as a CenterCropPad."""
     changes = [new - old for new, old in zip(_centered_shape(x, shape, axes=axes), x.shape, strict=True)]
     befores = [change // 2 if change > 0 else -(-change // 2) for change in changes]  # the odd element goes last
-    widths = [(before, change - before) for before, change in zip(befores, changes, strict=True)]
-    return _pad(x, widths, "constant", zero_of(x.dtype))
+    return [(before, change - before) for before, change in zip(befores, changes, strict=True)]
+
+
+@op("CenterCropPad", since=18, shape=_centered_shape, shaped_by=("shape",))
+def center_crop_pad(x: Array, shape: Integer, *, axes: tuple[int, ...] | None = None) -> Array:
+    return _pad(x, centering_widths(x, shape, axes), "constant", zero_of(x.dtype))

@@ -181,12 +181,12 @@ def _accumulate(combine: np.ufunc, x: Array, axis_input: Array, exclusive: int, 
     return result
 
 
-@op("CumSum", since=11, shape=_accumulated_shape, widen=True)
+@op("CumSum", since=11, shape=_accumulated_shape, shaped_by=("axis",), widen=True)
 def cumulative_sum(x: Numeric, axis: Integer, *, exclusive: int = 0, reverse: int = 0) -> Array:
     return _accumulate(np.add, x, axis, exclusive, reverse)
 
 
-@op("CumProd", since=26, shape=_accumulated_shape, widen=True)
+@op("CumProd", since=26, shape=_accumulated_shape, shaped_by=("axis",), widen=True)
 def cumulative_product(x: Numeric, axis: Integer, *, exclusive: int = 0, reverse: int = 0) -> Array:
     return _accumulate(np.multiply, x, axis, exclusive, reverse)
 

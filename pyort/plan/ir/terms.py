@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from pyort.graph.dims import Dim, Shape, example_of, identical, typical_of
+from pyort.graph.dims import Dim, Expr, Shape, example_of, identical, typical_of
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Value
 from pyort.memory.element_types import Array, DType
@@ -59,6 +59,12 @@ class Term(Fact):
 def is_plain(dtype: DType) -> bool:
     """Whether kernels can at least move elements of this type."""
     return dtype.isbuiltin != 2 and dtype.kind in "biuf" and dtype.itemsize <= 8 and dtype.isnative
+
+
+def has_known_sizes(fact: Fact) -> bool:
+    """Whether the sizes follow from what a plan knows when it starts, and not from the data."""
+    shape = fact.known_shape
+    return shape is not None and not any(isinstance(dim, Expr) and dim.example is None for dim in shape)
 
 
 def is_one(dim: Dim) -> bool:

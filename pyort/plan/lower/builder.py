@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from math import prod
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from pyort.graph.dims import Dim, Expr, Shape, example_of, identical
 from pyort.graph.facts import Fact
-from pyort.graph.ir import Node
+from pyort.graph.ir import Node, Value
 from pyort.kernels._native import lib
 from pyort.kernels.binding import by_words
 from pyort.memory.element_types import Array, DType
@@ -57,7 +57,8 @@ class Builder:
     node: Node  # the one being lowered
     results: list[Fact]  # what the operator's rules say of its outputs
 
-    def __init__(self, target: Target, new_symbol: Callable[..., Expr]) -> None:
+    def __init__(self, target: Target, new_symbol: Callable[..., Expr], deferrable: Set[Value]) -> None:
+        self.deferrable = deferrable  # the values that only one kernel reads
         self.target = target
         self.kernels = target.kernels
         self.threads = target.pool.size

@@ -14,7 +14,6 @@ from pyort.plan.lower.control import Ending, lower_control
 from pyort.plan.lower.entry import Entry
 from pyort.plan.lower.schedule import Kind, Step
 from pyort.plan.lower.tracing import Context, Trace, may_be_planned
-from pyort.plan.select.registry import lowering_of
 
 
 def is_plannable(context: Context, step: Step) -> bool:
@@ -58,7 +57,7 @@ class Segment:
                 return
             self._passed.append(self.position)
             self.position = following
-            if (found := lowering_of(step.node)) and found.counts:
+            if self.trace.counted:
                 return
 
     def plan(self) -> ir.Plan:
@@ -66,7 +65,7 @@ class Segment:
         context, builder, ending = self._context, self.trace.plan, self._ending
         schedule = context.schedule
         made = {value: schedule.steps[at].node for at in self._passed for value in schedule.steps[at].writes}
-        counted = self._counted_values()
+        counted = self.trace.counted
         exports = [value for value in made if schedule.last_use[value] >= self.position or value in counted]
         # A buffer that several values share belongs to an output, so that it can be the caller's own memory.
         assignments = [self._export(value, made[value]) for value in sorted(exports, key=self._is_intermediate)]
@@ -82,12 +81,6 @@ class Segment:
 
     def _is_intermediate(self, value: Value) -> bool:
         return value not in self._context.final
-
-    def _counted_values(self) -> list[Value]:
-        """Results whose size a kernel counts can't lie in the workspace, which is laid out before any kernel runs."""
-        last = self._context.schedule.steps[self._passed[-1]] if self._passed else None
-        found = last and lowering_of(last.node)
-        return list(last.writes) if last and found and found.counts else []
 
     def _export(self, value: Value, maker: Node) -> ir.Instruction | None:
         """Puts a value into its slot. It gives the instruction for that, unless the value gets a buffer of its own."""

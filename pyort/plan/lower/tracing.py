@@ -15,7 +15,7 @@ from pyort.memory.element_types import FLOAT32
 from pyort.memory.values import Data
 from pyort.ops.binding import check_operand_types
 from pyort.ops.inference import infer
-from pyort.plan.ir.terms import Term, is_one, is_plain
+from pyort.plan.ir.terms import Term, has_known_sizes, is_one, is_plain
 from pyort.plan.lower.builder import Builder, Deferred
 from pyort.plan.lower.entry import Entry, History
 from pyort.plan.lower.schedule import Schedule, fits_in_slot
@@ -47,10 +47,12 @@ class Trace:
 
     def __init__(self, context: Context, entry: Entry, data_of: Callable[[Value], Data]) -> None:
         self.context = context
-        self.plan = Builder(context.target, entry.new_symbol)
+        self.plan = Builder(context.target, entry.new_symbol, context.deferrable)
         self.terms: dict[Value, Term] = {}
         self.operands: dict[Node, list[Term | None]] = {}
         self.forwarded: dict[Value, Value] = {}  # Each holds whatever another value does, which need not be a tensor.
+        # The results whose size a kernel counts can't lie in the workspace, which is laid out before any kernel runs.
+        self.counted: list[Value] = []
         self._entry = entry
         self._data_of = data_of
         self._counters: dict[Value, Expr] = {}
@@ -111,8 +113,9 @@ class Trace:
         plan.node, plan.results = node, self.inferred(node)
         inputs = self.operands[node]
         wanted = [fact for value, fact in zip(node.outputs, plan.results) if value is not None]
-        if found and found.counts:
-            return [found.lower(plan, *inputs, **node.attributes)]
+        if found and found.counts and not all(map(has_known_sizes, wanted)):
+            self.counted = node.writes()
+            return _listed(found.lower(plan, *inputs, **node.attributes))
         for fact in wanted:
             _require_plannable(fact, inputs)
         if len(plan.results) == 1 and plan.results[0].known_content is not None:
@@ -131,7 +134,7 @@ class Trace:
 
     def _checked(self, node: Node, lowered: Any) -> list[Term | None]:
         """A lowering's results, which must be what the operator's rules say."""
-        results: list[Any] = [*lowered] if isinstance(lowered, (list, tuple)) else [lowered]
+        results: list[Any] = _listed(lowered)
         for value, term, fact in zip(node.outputs, results + [None] * len(node.outputs), self.plan.results):
             if value is not None:
                 if term is None:
@@ -158,6 +161,10 @@ class Trace:
         return [self.plan.constant(result) if value else None for value, result in zip(node.outputs, results)]
 
 
+def _listed(lowered: Any) -> list[Any]:
+    return [*lowered] if isinstance(lowered, (list, tuple)) else [lowered]
+
+
 def _is_foldable(node: Node, found: Lowering | None, inputs: list[Term | None], wanted: list[Fact]) -> bool:
     """Whether numpy may compute the node now, because its inputs are constants and its results are small."""
     return (
@@ -180,7 +187,7 @@ def _require_plannable(fact: Fact, inputs: list[Term | None]) -> None:
     """Declines a result that a plan can't hold."""
     if not is_plain(fact.dtype):
         raise Declined(f"kernels don't give {fact.dtype}")
-    if any(isinstance(dim, Expr) and dim.example is None for dim in fact.shape):
+    if not has_known_sizes(fact):
         raise Undecided
     if fact.ndim > lib.MAX_RANK or sum(not is_one(dim) for dim in fact.shape) > lib.MAX_AXES:
         raise Declined(f"its result has more than {lib.MAX_AXES} axes")

@@ -76,7 +76,7 @@ def lowering(
     elementwise: it gives a fused expression, so a value that several such nodes read need not be stored.
     approximate: its bits may differ from the definition's, so numpy must not stand in for it in only some plans.
     takes_empty: it may be given inputs that have no elements.
-    counts:      a kernel counts the elements of its result, so the segment ends with it.
+    counts:      a kernel counts the elements of its results if the rules can't, and the segment then ends with it.
     select:      a function of the target, the inputs' facts and the attributes, which runs once while the model loads.
                  It gives a `Choice`, or None. A node has no choice either if `select` reads what is not known then, if
                  an input of the choice is not a constant, or if the session doesn't prepack.

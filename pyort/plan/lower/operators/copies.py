@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Dim, identical, typical_of
-from pyort.memory.element_types import INT32, INT64, DType
+from pyort.graph.dims import Dim, identical, maximum, typical_of
+from pyort.kernels._native import lib
+from pyort.memory.element_types import INT64
+from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.rules import integers, resolve_axis
-from pyort.ops.standard.padding import pad_widths
-from pyort.plan.ir.terms import Order, Tensor, Term
+from pyort.ops.standard.padding import centering_widths, pad_widths
+from pyort.ops.standard.slicing import with_dim
+from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import is_always_empty
-from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
+from pyort.plan.lower.operators.arithmetic import in_own_type
+from pyort.plan.lower.operators.gathering import taken
+from pyort.plan.lower.operators.ranges import counted, scalar
+from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering
 
 
 @lowering("Concat", cases=ANY_NUMBER, takes_empty=True)
@@ -43,7 +47,10 @@ def padded(
     fill: Term | None = None,
     slack: int = 0,
 ) -> Tensor:
-    """Gives `x` in the layout `order`, with (before, after) more elements on each axis. No width may be negative."""
+    """Gives `x` in the layout `order`, with (before, after) more elements on each axis.
+
+    No width may be negative, nor reflect or wrap more elements than the axis has.
+    """
     out = plan.allocate(x.dtype, tuple(size + sum(pair) for size, pair in zip(x.shape, widths)), order, slack)
     fill = plan.reshape(fill, ()) if fill else plan.constant(np.zeros((), x.dtype))
 
@@ -67,8 +74,6 @@ def padded(
         for side, (start, count) in enumerate(((0, before), (before + size, after))):
             if identical(count, 0):
                 continue
-            if mode in ("reflect", "wrap") and count > size - (mode == "reflect"):
-                raise Declined("it pads by more than the input's size")
             source = (
                 fill if mode == "constant" else band.sliced(axis, sources[mode][side][0], count, sources[mode][side][1])
             )
@@ -76,6 +81,34 @@ def padded(
     return out
 
 
+def _repeated_far(plan: Builder, x: Term, axis: int, before: Dim, after: Dim, mode: str) -> Tensor:
+    """Reflects or wraps an axis by more than its size, by gathering at the positions that the mode repeats."""
+    size = x.shape[axis]
+    period = maximum(2 * size - 2, 1) if mode == "reflect" else size
+    count, divisor = before + size + after, scalar(plan, period)
+    sources: Term = in_own_type(plan, lib.OP_MOD, counted(plan, INT64, count, -before), divisor)
+    if mode == "reflect":
+        sources = in_own_type(plan, lib.OP_MIN, sources, in_own_type(plan, lib.OP_SUB, divisor, sources))
+    return taken(plan, x, sources, axis)
+
+
+def _cropped_and_padded(
+    plan: Builder, x: Term, widths: Sequence[tuple[Dim, Dim]], mode: str = "constant", fill: Term | None = None
+) -> Term:
+    """Crops by the negative widths, and then pads by the others."""
+    for axis, (before, after) in enumerate(widths):
+        if before < 0 or after < 0:
+            x = plan.tensor(x).sliced(axis, max(-before, 0), x.shape[axis] + min(before, 0) + min(after, 0))
+    if not all(dim >= (0 if mode == "constant" else 1) for dim in x.shape):
+        raise Declined("it crops more than there is, or has no elements to repeat")
+    widths = [(max(before, 0), max(after, 0)) for before, after in widths]
+    for axis, (before, after) in enumerate(widths if mode in ("reflect", "wrap") else ()):
+        if any(width > x.shape[axis] - (mode == "reflect") for width in (before, after)):
+            x, widths[axis] = _repeated_far(plan, x, axis, before, after, mode), (0, 0)
+    return x if all(identical(sum(pair), 0) for pair in widths) else padded(plan, x, widths, x.order, mode, fill)
+
+
+@lowering("Pad", domain=MICROSOFT, cases=ANY_NUMBER, takes_empty=True)
 @lowering("Pad", cases=ANY_NUMBER, takes_empty=True)
 def pad(
     plan: Builder,
@@ -87,75 +120,39 @@ def pad(
     mode: str,
     **old: Any,
 ) -> Term:
-    """Crops by the negative widths, and then pads by the others. `old` has the attributes of early opsets."""
+    """`old` has the attributes of early opsets."""
     widths = pad_widths(x, pads or old.get("pads") or old.get("paddings") or (), axes)
     if "value" in old:
         fill = plan.constant(np.array(old["value"]).astype(x.dtype))
+    elif mode != "constant" or (fill and is_always_empty(fill)):
+        fill = None
     if fill and (fill.size != 1 or fill.dtype != x.dtype):
         raise Declined("its constant is not one element of the input's type")
-    for axis, (before, after) in enumerate(widths):
-        if before < 0 or after < 0:
-            x = plan.tensor(x).sliced(axis, max(-before, 0), x.shape[axis] + min(before, 0) + min(after, 0))
-    if not all(dim >= (0 if mode == "constant" else 1) for dim in x.shape):
-        raise Declined("it crops more than there is, or has no elements to repeat")
-    widths = [(max(before, 0), max(after, 0)) for before, after in widths]
-    return x if all(identical(sum(pair), 0) for pair in widths) else padded(plan, x, widths, x.order, mode, fill)
+    return _cropped_and_padded(plan, x, widths, mode, fill)
+
+
+@lowering("CenterCropPad", cases=ANY_NUMBER, takes_empty=True)
+def center_crop_pad(plan: Builder, x: Term, shape: Term, *, axes: tuple[int, ...] | None) -> Term:
+    return _cropped_and_padded(plan, x, centering_widths(x, shape, axes))
+
+
+def _tiled(plan: Builder, x: Tensor, counts: Sequence[Dim]) -> Tensor:
+    """Reshapes a view that has an axis of stride 0 before each of the input's axes."""
+    shape = [dim for pair in zip(counts, x.shape) for dim in pair]
+    repeated = x.view(shape, [step for own in x.strides for step in (0, own)])
+    axis_count = len(merged_axes(repeated.shape, range(repeated.ndim), repeated.strides)[0])
+    if axis_count <= lib.MAX_AXES:
+        return plan.reshape(repeated, tuple(count * size for count, size in zip(counts, x.shape)))
+    # No kernel walks that many axes, so the innermost repetition is made first.
+    last = max(axis for axis, count in enumerate(counts) if not is_one(count))
+    inner = plan.allocate(x.dtype, with_dim(x.shape, last, counts[last] * x.shape[last]))
+    split = (*x.shape[:last], counts[last], *x.shape[last:])
+    plan.write(plan.reshape(plan.dense(x), with_dim(split, last, 1)), plan.reshape(inner, split))
+    return _tiled(plan, inner, with_dim(tuple(counts), last, 1))
 
 
 @lowering("Tile", cases=ANY_NUMBER)
 def tile(plan: Builder, x: Term, repeats: Term, axis: Term | None = None) -> Tensor:
-    """Reshapes a view that has an axis of stride 0 before each of the input's axes."""
-    if axis:
-        raise Declined("its kernel doesn't take opset 1's form")
-    source = plan.tensor(x)
-    shape = [dim for pair in zip(integers(repeats), x.shape) for dim in pair]
-    return plan.reshape(source.view(shape, [step for own in source.strides for step in (0, own)]), plan.shape)
-
-
-def taken(plan: Builder, x: Term, indices: Term, axis: int) -> Tensor:
-    """Gathers slices along an axis. The result keeps the input's order of axes."""
-    order = x.order
-    table, place, added = plan.dense(x, order), order.index(axis), indices.ndim - 1
-    axes = [range(axis, axis + indices.ndim) if own == axis else [own + added * (own > axis)] for own in order]
-    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
-    out = plan.allocate(x.dtype, shape, tuple(own for group in axes for own in group))
-    plan.call(
-        "gather",
-        table=table,
-        indices=plan.dense(indices),
-        out=out,
-        index_element=ELEMENTS[indices.dtype],
-        outer=prod(x.shape[own] for own in order[:place]),
-        length=x.shape[axis],
-        count=indices.size,
-        slice_bytes=prod(x.shape[own] for own in order[place + 1 :]) * x.dtype.itemsize,
-    )
-    return out
-
-
-@lowering("Gather", cases=ANY_NUMBER, takes_empty=True)
-def gather(plan: Builder, x: Term, indices: Term, *, axis: int) -> Tensor:
-    """Gives a view for one index that is known, and otherwise calls the kernel."""
-    if is_always_empty(x):
-        raise Declined("a tensor is empty")
-    require_type((INT32, INT64), indices)
-    axis = resolve_axis(axis, x.ndim)
-    if indices.known_content is None or indices.size != 1:
-        return taken(plan, x, indices, axis)
-    index, size = indices.item(), x.shape[axis]
-    if not -size <= index < size:
-        raise Declined("its index is out of bounds")
-    return plan.reshape(plan.tensor(x).sliced(axis, index + size if index < 0 else index, 1), plan.shape)
-
-
-def counted(plan: Builder, dtype: DType, count: Dim, start: Dim = 0, step: Dim = 1) -> Tensor:
-    """Has a kernel count from `start` in each run, in int32 or int64."""
-    out = plan.allocate(dtype, (count,))
-    plan.call("range", out=out, item_size=dtype.itemsize, start=start, step=step, count=count)
-    return out
-
-
-@lowering("Range", cases="integers that follow from shapes", takes_empty=True)
-def progression(plan: Builder, start: Term, limit: Term, delta: Term, **_: Any) -> Tensor:
-    require_type((INT32, INT64), start)
-    return counted(plan, start.dtype, plan.shape[0], start.item(), delta.item())
+    """Opset 1 has one count and its axis."""
+    counts = with_dim((1,) * x.ndim, resolve_axis(int(axis.item()), x.ndim), int(repeats.item())) if axis else None
+    return _tiled(plan, plan.tensor(x), counts or integers(repeats))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyort.memory.element_types import FLOAT32, Array
+from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.rules import resolve_axis
 from pyort.ops.standard.reshaping import permutation
 from pyort.ops.standard.slicing import slice_ranges, split_sizes
@@ -37,6 +38,7 @@ def dropout(plan: Builder, x: Term, ratio: Term | None = None, training: Term | 
     ]
 
 
+@lowering("ExpandDims", domain=MICROSOFT, cases=ANY_NUMBER)
 @lowering("Reshape", "Flatten", "Squeeze", "Unsqueeze", cases=ANY_NUMBER)
 def reshape(plan: Builder, x: Term, *_: Term | None, **__: Any) -> Tensor:
     return plan.reshape(x, plan.shape)
@@ -57,12 +59,26 @@ def constant_of_shape(plan: Builder, shape: Term, *, value: Array | None) -> Ten
     return plan.constant(np.zeros((), FLOAT32) if value is None else value.reshape(())).broadcast_to(plan.shape)
 
 
-@lowering("Slice", cases=ANY_NUMBER, takes_empty=True)
+@lowering("Slice", "DynamicSlice", cases=ANY_NUMBER, takes_empty=True)
 def slice_of(plan: Builder, x: Term, *bounds: Any, **attributes: Any) -> Tensor:
     view = plan.tensor(x)
     for axis, (first, step, count) in enumerate(slice_ranges(x, *bounds, **attributes)):
         view = view.sliced(axis, first, count, step)
     return view
+
+
+@lowering("Crop", cases="float, double")
+def crop(plan: Builder, x: Term, *, border: tuple[int, ...], **_: Any) -> Tensor:
+    left, top = border[:2]
+    return plan.tensor(x).sliced(2, top, plan.shape[2]).sliced(3, left, plan.shape[3])
+
+
+@lowering("UnfoldTensor", domain=MICROSOFT, cases=ANY_NUMBER)
+def unfold(plan: Builder, x: Term, *, dim: int, step: int, **_: Any) -> Tensor:
+    """The slices overlap in memory."""
+    whole, axis = plan.tensor(x), resolve_axis(dim, x.ndim)
+    starts = whole.sliced(axis, 0, plan.shape[axis], step if step < x.shape[axis] else 1)
+    return starts.view(plan.shape, (*starts.strides, whole.strides[axis]))
 
 
 @lowering("Split", cases=ANY_NUMBER)

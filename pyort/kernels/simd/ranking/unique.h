@@ -1,0 +1,81 @@
+/* Unique. It sorts the rows by their first column, and then sorts each group of equals by the next. */
+#pragma once
+
+#include "sort.h"
+
+INLINE void pick_rows(int item_size, char *out, const char *column, int64_t width, const key *rows, int64_t count) {
+    for (int64_t i = 0; i < count; i++) memcpy(out + i * item_size, column + rows[i] * width * item_size, (size_t)item_size);
+}
+
+/* Sorts the rows of one group by a column, and gives each of the new groups its end, at the place of its first row. */
+static void refine(const struct unique_arguments *job, int64_t column, struct list list, struct list spare,
+                   int64_t *ends, int64_t first) {
+    const int64_t size = job->ranking.item_size, count = ends[first] - first;
+    const struct list group = {list.keys, list.indices + first};
+    WITH_ITEM_SIZE(size, pick_rows, (char *)spare.keys, (const char *)job->x + column * size, job->width, group.indices, count);
+    make_keys(group.keys, (const char *)spare.keys, 1, count, &job->ranking);
+    const struct list result = sorted(group, spare, count);
+    if (result.indices != group.indices) memcpy(group.indices, result.indices, (size_t)count * sizeof(key));
+    for (int64_t i = count - 1, end = count; i >= 0; i--) {
+        ends[first + i] = first + end;
+        end = i && result.keys[i - 1] == result.keys[i] ? end : i;
+    }
+}
+
+/* Gives the first column, from this one on, in which the bits of a group's rows differ, or else the width. */
+static int64_t first_difference(const struct unique_arguments *job, int64_t column, const key *rows, int64_t count) {
+    const int64_t size = job->ranking.item_size, stride = job->width * size, start = column * size;
+    const char *first = (const char *)job->x + rows[0] * stride;
+    int64_t end = stride;
+    for (int64_t i = 1; i < count && end >= start + size; i++) {
+        const char *other = (const char *)job->x + rows[i] * stride;
+        int64_t at = start;
+        while (at + 8 <= end && bits_at(first + at, 8) == bits_at(other + at, 8)) at += 8;
+        while (at < end && first[at] == other[at]) at++;
+        end = at;
+    }
+    return end / size;
+}
+
+/* Puts the rows in order. `ends` then leads from each group's first place to the next group's. */
+static void sort_rows(const struct unique_arguments *job, struct list list, struct list spare, int64_t *ends,
+                      int64_t *columns) {
+    for (int64_t i = 0; i < job->length; i++) list.indices[i] = (key)i;
+    /* For the first place of a group, `columns` says how many are known to be equal. */
+    ends[0] = job->length, columns[0] = 0;
+    for (int64_t first = 0; first < job->length;) {
+        const int64_t end = ends[first], width = job->width;
+        const bool is_settled = end - first == 1 || columns[first] == width;
+        const int64_t column = is_settled ? width : first_difference(job, columns[first], list.indices + first, end - first);
+        if (column == width) {
+            first = end;
+        } else {
+            refine(job, column, list, spare, ends, first);
+            for (int64_t i = first; i < end; i++) columns[i] = column + 1;
+        }
+    }
+}
+
+static bool unique_by_keys(const struct unique_arguments *job, struct thread_pool *pool) {
+    (void)pool;
+    const int64_t length = job->length;
+    int64_t *firsts = job->out, *inverse = firsts + length, *counts = inverse + length, *ends = counts, found = 0;
+    key *scratch = job->scratch;
+    const struct list list = take_list(&scratch, length), spare = take_list(&scratch, length);
+    if (length) sort_rows(job, list, spare, ends, inverse);
+    for (int64_t first = 0; first < length; found++) {
+        const int64_t end = ends[first];
+        firsts[found] = list.indices[first], counts[found] = end - first;
+        for (; first < end; first++) inverse[list.indices[first]] = found;
+    }
+    job->out[3 * length] = found;
+    if (job->sorts) return true;
+    key *numbers = spare.keys, *sizes = spare.indices, *starts = list.keys, next = 0;
+    for (int64_t group = 0; group < found; group++) starts[group] = (key)firsts[group], sizes[group] = (key)counts[group];
+    for (int64_t i = 0; i < length; i++) {
+        const int64_t group = inverse[i];
+        if (starts[group] == i) firsts[next] = i, counts[next] = sizes[group], numbers[group] = next++;
+        inverse[i] = numbers[group];
+    }
+    return true;
+}
