@@ -134,11 +134,11 @@ def mixed_session(*, arena=True):
     nodes = [
         helper.make_node("Relu", ["x"], ["a"]),
         helper.make_node("Softmax", ["a"], ["b"]),
-        helper.make_node("CumSum", ["b", "axis"], ["c"], reverse=1, exclusive=1),
+        helper.make_node("LogCumSumExp", ["b"], ["c"]),
         helper.make_node("Unique", ["x"], ["u"]),
         helper.make_node("Neg", ["c"], ["y"]),
     ]
-    model = make_model(nodes, [tensor_info("x", np.float32, ["n"])], ["y", "u"], {"axis": np.array(0)})
+    model = make_model(nodes, [tensor_info("x", np.float32, ["n"])], ["y", "u"], opset=29)
     options = SessionOptions()
     options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, arena
     return Session(model.SerializeToString(), options)

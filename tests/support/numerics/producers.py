@@ -10,6 +10,7 @@ from support.numerics import data, oracle
 from support.numerics.case import Case, Free
 from support.numerics.chains import chain, laid_out, moved, transposed
 from support.numerics.estimates import matmul
+from support.numerics.indexing import message_passing, ranking
 
 DETERMINISTIC_KEY = "session.use_deterministic_compute"
 SPINNING_KEY = "session.intra_op.allow_spinning"
@@ -461,6 +462,7 @@ PRODUCERS = (
     *(rounded_product, paired_product, four_bit_product, integer_product, integer_convolution),
     *(direct_convolution, grouped_convolution, depthwise_convolution, transposed_convolution),
     *(winograd_in_twos, winograd_in_fours, winograd_along_lines),
+    *(message_passing, ranking),
     *(pool, reduction, softmax, normalization, spelled_normalization),
     *(spelled_attention, attention, group_query_attention, recurrent, mixture, four_bit_mixture),
     *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),

@@ -13,7 +13,7 @@ from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import apply
 from pyort.plan.lower.operators.arithmetic import add, multiply, number, truth, where
-from pyort.plan.lower.operators.copies import taken
+from pyort.plan.lower.operators.gathering import taken
 from pyort.plan.lower.operators.quantization import dequantize
 from pyort.plan.lower.operators.statistics import reduced, standardized
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type

@@ -19,7 +19,7 @@ from pyort.plan.lower.fused import apply
 from pyort.plan.lower.operators.activations import gelu, relu, swish
 from pyort.plan.lower.operators.arithmetic import affine, clamp, multiply
 from pyort.plan.lower.operators.block_products import BITS, block_arguments
-from pyort.plan.lower.operators.copies import taken
+from pyort.plan.lower.operators.gathering import taken
 from pyort.plan.lower.operators.products import row_arguments
 from pyort.plan.lower.operators.statistics import reduced, softmax_along
 from pyort.plan.packing.blocks import CodePanels, ScalePanels, by_columns

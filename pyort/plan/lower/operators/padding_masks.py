@@ -12,7 +12,7 @@ from pyort.memory.element_types import INT32, INT64
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.operators.arithmetic import number, truth, where
-from pyort.plan.lower.operators.copies import counted
+from pyort.plan.lower.operators.ranges import counted
 from pyort.plan.select.registry import Declined, require_type
 
 
