@@ -15,7 +15,18 @@ add_custom_command(
   VERBATIM)
 add_custom_target(kernel_lists DEPENDS ${kernels_generated}/kernel_list.h)
 
+# A compiled model's cache serves only the build that made it, so any change of the engine changes this digest.
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyort/*.py ${kernels}/*.c ${kernels}/*.h)
+add_custom_command(
+  OUTPUT ${kernels_generated}/build_digest.c
+  COMMAND Python::Interpreter -B -m generator.digest ${kernels_generated}/build_digest.c
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
+  DEPENDS ${engine_sources} tools/generator/digest.py
+  COMMENT "Taking the digest of the sources"
+  VERBATIM)
+
 Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
+  ${kernels_generated}/build_digest.c
   ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/dispatch.c ${kernels}/thread_pool.c
   ${kernels}/replay/frame.c ${kernels}/replay/interpreter.c ${kernels}/replay/module.c
   ${kernels}/replay/idle_frames.c ${kernels}/replay/runner.c)

@@ -17,7 +17,7 @@ LAYERS = [
     *("cli", "conformance", "datasets", "backend", "ep", "capi", "api", "abi", "runtime", "providers", "plan"),
     *("optimize", "ops", "kernels", "graph", "memory", "base"),
 ]
-PLAN_STAGES = ["program", "planner", "replay", "place", "lower", "select", "packing", "ir", "target"]
+PLAN_STAGES = ["program", "planner", "stock", "replay", "place", "lower", "select", "packing", "ir", "target"]
 
 
 def is_within(name, package):

@@ -27,7 +27,7 @@ class Faults:
     """The log of one session's faults. Each line of ours that fails is logged once, however many nodes reach it."""
 
     def __init__(self, logger: Logger) -> None:
-        self._logger = logger
+        self.logger = logger
         self._logged: set[str] = set()
 
     def report(self, doing: str, error: Exception) -> None:
@@ -39,7 +39,7 @@ class Faults:
             raise InternalFault(message) from error
         if source not in self._logged:
             self._logged.add(source)
-            self._logger.warning(f"{message}. A slower way gives the results instead. Please report this bug.")
+            self.logger.warning(f"{message}. A slower way gives the results instead. Please report this bug.")
 
 
 def _source_of(error: Exception) -> str:

@@ -22,7 +22,7 @@ from pyort.cli.printing import note
 FAILED, MISUSED = 1, 2
 _KILLED_BY = 128  # A shell reports this plus the number of the signal that ended a process.
 _MODULES = {"exec": "execution", "config": "config", "run": "run", "inspect": "inspection", "bench": "bench"}
-_MODULES |= {"doctor": "doctor", "conformance": "conformance"}
+_MODULES |= {"compile": "compiling", "doctor": "doctor", "conformance": "conformance"}
 
 
 class _Parser(argparse.ArgumentParser):

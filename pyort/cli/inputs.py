@@ -11,20 +11,21 @@ import numpy as np
 
 from pyort.base.errors import InvalidArgument, OrtError
 from pyort.cli.array_files import read_arrays
-from pyort.cli.invention import Inventor, tensor_type_in
 from pyort.cli.literals import read_literal
 from pyort.cli.printing import note
 from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import STRING, Array, is_floating, name_of
 from pyort.memory.values import Data, as_tensor_data
 from pyort.plan.replay.python_step import describe
+from pyort.runtime.invention import Inventor, tensor_type_in
 from pyort.runtime.session import Session
 
 
 class Inputs:
     """The inputs of a run. What the user gave is read and checked at once. `completed` adds the rest."""
 
-    def __init__(self, session: Session, arguments: argparse.Namespace) -> None:
+    def __init__(self, session: Session, arguments: argparse.Namespace, *, reports_inventions: bool = True) -> None:
+        self._reports_inventions = reports_inventions
         self._needed = [port.name for port in session.inputs]
         self._types = types = dict((*session.inputs, *session.overridable_initializers))
         self._given: dict[str, Data] = {}
@@ -60,7 +61,7 @@ class Inputs:
         """Yields the feeds. If a run on invented ones fails, the error says what to try."""
         missing = [name for name in (*self._needed, *self._reshaped) if name not in self._given]
         invented = {name: self._inventor.invent(name, self._types[name]) for name in missing}
-        if invented:
+        if invented and self._reports_inventions:
             note("invented " + ", ".join(f"{name} {describe(data)}" for name, data in invented.items()))
         try:
             yield self._given | invented

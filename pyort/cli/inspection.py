@@ -8,12 +8,13 @@ from typing import Any
 
 from pyort.base.errors import OrtError
 from pyort.cli.inputs import Inputs
-from pyort.cli.invention import tensor_type_in
 from pyort.cli.model_options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress, print_table
 from pyort.graph.ir import Port
 from pyort.plan.ir.printing import text_of_plan
 from pyort.plan.replay.run_state import Timing
+from pyort.runtime.invention import tensor_type_in
+from pyort.runtime.options import CACHE_KEY
 from pyort.runtime.session import Session
 
 
@@ -26,6 +27,7 @@ def add_parser(subparsers: Any) -> None:
 
 def _inspect(arguments: argparse.Namespace) -> int:
     """Runs the model once, and then prints its description, its fusions and its fallbacks."""
+    arguments.config.append((CACHE_KEY, "0"))  # Only a load tells what was fused.
     session = open_session(arguments)
     session.provider.target.verifies_plans |= arguments.plan
     inputs = Inputs(session, arguments)

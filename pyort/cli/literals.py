@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.cli.invention import tensor_type_in
 from pyort.graph.types import MapType, OptionalType, SequenceType, ValueType
 from pyort.memory.element_types import INT64, STRING, Array
 from pyort.memory.values import MAX_RANK, Data
+from pyort.runtime.invention import tensor_type_in
 
 
 def read_literal(text: str, declared: ValueType | None) -> Data:

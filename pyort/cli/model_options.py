@@ -1,4 +1,4 @@
-"""Defines the options that `run`, `inspect` and `bench` share, and opens the session that they describe."""
+"""Defines the options that the commands on models share, and opens the session that they describe."""
 
 from __future__ import annotations
 
@@ -60,13 +60,17 @@ def add_model_parser(subparsers: Any, name: str, purpose: str, example: str) -> 
     return parser
 
 
-def open_session(arguments: argparse.Namespace) -> Session:
+def session_options(arguments: argparse.Namespace) -> SessionOptions:
     options = SessionOptions()
     options.intra_op_num_threads = arguments.threads
     for key, value in arguments.config:
         options.add_config_entry(key, value)
+    return options
+
+
+def open_session(arguments: argparse.Namespace) -> Session:
     with Progress("loading the model"):
-        return Session(arguments.model, options)
+        return Session(arguments.model, session_options(arguments))
 
 
 def output_names(session: Session) -> list[str]:

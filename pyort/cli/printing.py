@@ -44,10 +44,14 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Reports `state` on stderr while a block takes long. It has a thread, as one run alone can take minutes."""
+    """Reports `state` on stderr while a block takes long. It has a thread, as one run alone can take minutes.
 
-    def __init__(self, state: str) -> None:
+    If it `is_for_terminal`, it starts at once there, and says nothing anywhere else.
+    """
+
+    def __init__(self, state: str, *, is_for_terminal: bool = False) -> None:
         self.state = state
+        self._is_for_terminal = is_for_terminal
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._report, daemon=True)
 
@@ -63,7 +67,7 @@ class Progress:
         """Prints the state at intervals until the block ends. This is the body of the thread."""
         started = time.monotonic()
         on_terminal = sys.stderr.isatty()
-        if self._finished.wait(PROGRESS_DELAY):
+        if (not on_terminal) if self._is_for_terminal else self._finished.wait(PROGRESS_DELAY):
             return
         while not self._finished.is_set():
             line = f"pyort: {self.state} ({time.monotonic() - started:.0f} s)"

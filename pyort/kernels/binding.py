@@ -116,24 +116,29 @@ class Signature(NamedTuple):
     names: tuple[str, ...]
     results: frozenset[int]
     scratches: frozenset[int]
+    pointers: frozenset[int]
 
 
 @cache
 def signature_of(kernel: str) -> Signature:
-    names = tuple(name.lstrip(".") for name in _word_names(_struct_of(kernel)))
+    words = _words_of(_struct_of(kernel))
+    names = tuple(name.lstrip(".") for name, _ in words)
     leaves = list(enumerate(name.rpartition(".")[2] for name in names))
     results = frozenset(at for at, leaf in leaves if leaf == "out" or leaf.startswith("out_"))
-    return Signature(names, results, frozenset(at for at, leaf in leaves if leaf == "scratch"))
+    scratches = frozenset(at for at, leaf in leaves if leaf == "scratch")
+    return Signature(
+        names, results, scratches, frozenset(at for at, (_, kind) in enumerate(words) if kind == "pointer")
+    )
 
 
-def _word_names(ctype: Any) -> list[str]:
-    """For each word of a C type, the path that leads to it, such as `.sizes[2]`."""
+@cache
+def _words_of(ctype: Any) -> list[tuple[str, str]]:
+    """For each word of a C type, the path that leads to it, such as `.sizes[2]`, and cffi's name for its kind."""
     if ctype.kind == "struct":
-        return [f".{name}{rest}" for name, field in ctype.fields for rest in _word_names(field.type)]
+        return [(f".{name}{rest}", kind) for name, field in ctype.fields for rest, kind in _words_of(field.type)]
     if ctype.kind == "array":
-        inner = _word_names(ctype.item)
-        return [f"[{index}]{rest}" for index in range(ctype.length) for rest in inner]
-    return [""]
+        return [(f"[{index}]{rest}", kind) for index in range(ctype.length) for rest, kind in _words_of(ctype.item)]
+    return [("", ctype.kind)]
 
 
 @cache

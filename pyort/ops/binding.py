@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -141,6 +142,16 @@ def bind(node: Node, operator: Operator | None = None) -> Node:
         raise error.within(str(node)) from None
     node.operator = operator
     return node
+
+
+def unprepared_attributes(graph: Graph) -> dict[Node, dict[str, Any]]:
+    """Gives what each operator with a `prepare` was given for its node, while the graph still has that."""
+    found = {}
+    for node in (node for each in graph.with_subgraphs() for node in each.nodes if node.operator.prepare):
+        as_written = copy.copy(node)
+        as_written.attributes = node.written
+        found[node] = _complete_attributes(as_written, signature_of(node.operator))
+    return found
 
 
 def _prepared(prepare: Callable[..., Any], attributes: dict[str, Any]) -> Any:

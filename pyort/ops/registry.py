@@ -181,6 +181,12 @@ def find_operator(domain: str, name: str, opset: int) -> Operator | None:
     return next((version for version in reversed(versions_of(domain, name)) if version.since <= opset), None)
 
 
+def operator_if_imported(domain: str, name: str, since: int) -> Operator:
+    """Gives one meaning of an operator. It imports the domain's modules only if none that has been imported has it."""
+    imported = (version for version in _operators.get((domain, name), ()) if version.since == since)
+    return next(imported, None) or {version.since: version for version in versions_of(domain, name)}[since]
+
+
 def all_operators() -> list[Operator]:
     for domain in DOMAINS:
         _load(domain)

@@ -13,7 +13,7 @@ from pyort.graph.dims import Undecided
 from pyort.graph.ir import Graph, Node, Value
 from pyort.memory.values import Data
 from pyort.plan.ir.instructions import Call, Host, Plan, Release, Site
-from pyort.plan.lower.analysis import deferrable_values, shaping_values
+from pyort.plan.lower.analysis import deferrable_values, shaping_values, updatable_inputs
 from pyort.plan.lower.entry import Entry, History, SiteHistory
 from pyort.plan.lower.schedule import Kind, Schedule
 from pyort.plan.lower.segment import Segment, going_on, is_plannable
@@ -22,6 +22,7 @@ from pyort.plan.place.regions import placed
 from pyort.plan.replay.encoding import Linker, Variant
 from pyort.plan.replay.timings import label_of
 from pyort.plan.select.registry import Declined
+from pyort.plan.stock import Stock
 from pyort.plan.target import Target
 
 _Subject = TypeVar("_Subject")
@@ -55,14 +56,21 @@ def analyzed(
         return nothing
 
 
+def empty_stock(graph: Graph, target: Target, *, is_main: bool) -> Stock:
+    """The stock of a graph for which no plan has been made."""
+    updatable = analyzed(target, updatable_inputs, graph, dict[int, int]()) if is_main else {}
+    return Stock(Schedule(graph, inlines=target.native), History(), updatable)
+
+
 class Planner:
     """Plans one graph. Only one thread at a time may use it."""
 
-    def __init__(self, graph: Graph, target: Target, linker: Linker, *, is_main: bool) -> None:
-        self.schedule = schedule = Schedule(graph, inlines=target.native)
+    def __init__(self, graph: Graph, target: Target, linker: Linker, stock: Stock, *, is_main: bool) -> None:
+        self.schedule = schedule = stock.schedule
         deferrable = analyzed(target, deferrable_values, schedule, set[Value]()) if target.fuse else set()
         shaping = analyzed(target, shaping_values, schedule, set[Value]())
-        self._context = Context(target, schedule, deferrable, shaping, History(), set(graph.outputs if is_main else ()))
+        final = set(graph.outputs if is_main else ())
+        self._context = Context(target, schedule, deferrable, shaping, stock.history, final)
         self._target = target
         self._linker = linker
         self._site_histories: defaultdict[Site, SiteHistory] = defaultdict(SiteHistory)

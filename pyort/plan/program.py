@@ -1,30 +1,36 @@
-"""A graph made ready to run. A run is one native call, which returns early only for what needs Python."""
+"""A graph made ready to run. A run is one native call, which returns early only for what needs Python.
+
+The planner is imported when a run first needs it, since a compiled model brings its plans along.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyort.base.addresses import address_of_pointer
 from pyort.base.cancellation import NEVER_RAISED, CancellationFlag
 from pyort.base.errors import as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
 from pyort.base.fork import fork_safe_lock
+from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels._native import lib
 from pyort.kernels.frames import Frame, Runner
 from pyort.memory.element_types import DType
 from pyort.memory.values import Data
 from pyort.plan.ir.instructions import Allocate, Host, Plan, Site
-from pyort.plan.lower.analysis import updatable_inputs
-from pyort.plan.planner import Doubt, Planner, Request, analyzed
 from pyort.plan.replay.encoding import Linker, Variant
 from pyort.plan.replay.frames import Frames
 from pyort.plan.replay.python_step import PythonStep
 from pyort.plan.replay.run_state import RunState
 from pyort.plan.replay.sites import Chain, Sites
 from pyort.plan.replay.timings import timings_of
+from pyort.plan.stock import Stock
 from pyort.plan.target import Target
+
+if TYPE_CHECKING:
+    from pyort.plan.planner import Doubt, Planner
 
 _IS_PROFILED, _HAS_DESTINATIONS = lib.RUN_IS_PROFILED, lib.RUN_HAS_DESTINATIONS
 _FINISHED, _HOST, _ALLOCATE = lib.EVENT_FINISHED, lib.EVENT_HOST, lib.EVENT_ALLOCATE
@@ -51,27 +57,42 @@ class Program:
     """Plans are made when a run first needs them. Any number of threads may run a program at once.
 
     The session's program is given no `frames`, and shares its own with those of the subgraphs that definitions run.
+    A run looks for its plans in the `stock` before it makes any.
     """
 
-    def __init__(self, graph: Graph, target: Target, frames: Frames | None = None) -> None:
+    def __init__(self, graph: Graph, target: Target, frames: Frames | None = None, stock: Stock | None = None) -> None:
+        if stock is None:
+            from pyort.plan.planner import empty_stock
+
+            stock = empty_stock(graph, target, is_main=frames is None)
+        self.stock = stock
         self.graph = graph
         self.frames = frames or Frames(target.allocator)
         self._is_main = frames is None
         self._target = target
         self._pool = address_of_pointer(target.pool.pointer)
         self._sites, self._slots = Sites(), _Slots()
-        linker = Linker(target.kernels, self._slots.__getitem__, self._sites.address_of)
-        self._planner = Planner(graph, target, linker, is_main=self._is_main)
-        schedule = self._planner.schedule
+        self._linker = Linker(target.kernels, self._slots.__getitem__, self._sites.address_of)
+        self._made_planner: Planner | None = None
+        self._untried = {site: list(plans) for site, plans in stock.plans.get(target.pool.size, {}).items()}
         # A value that is listed twice among the inputs takes up two slots, since a run is given both.
-        for value in (*schedule.inputs, *schedule.presets):
+        for value in stock.entering:
             self._slots[Value() if value in self._slots else value]
-        self._presets: list[Data] = [value.constant for value in schedule.presets]
+        self._presets = stock.presets
         self._outputs = [self._slots[value] for value in graph.outputs]
         self._start = self._sites.address_of(Site(0))
         self._python_steps: dict[Node, PythonStep] = {}
         self._lock = fork_safe_lock()
-        self.updatable = analyzed(target, updatable_inputs, graph, dict[int, int]()) if self._is_main else {}
+        self.updatable = stock.updatable
+
+    @property
+    def _planner(self) -> Planner:
+        from pyort.plan.planner import Planner
+
+        with self._lock:
+            if self._made_planner is None:
+                self._made_planner = Planner(self.graph, self._target, self._linker, self.stock, is_main=self._is_main)
+            return self._made_planner
 
     def plans(self) -> list[Plan]:
         """Those that runs have made so far, in the order of the graph."""
@@ -183,7 +204,7 @@ class Program:
             return Program(body, self._target, self.frames)
 
         with self._lock:
-            step = PythonStep(node, self._planner.schedule.resolved, self._slots.__getitem__, build)
+            step = PythonStep(node, lambda x: self.stock.outer.get(x, x), self._slots.__getitem__, build)
             return self._python_steps.setdefault(node, step)
 
     def _plan(self, chain: Chain, frame: Frame, run: RunState, doubts: list[Doubt], *, is_misfit: bool) -> int | None:
@@ -198,7 +219,16 @@ class Program:
             if chain.last_address != frame.number:  # Another thread has just added a plan, which may fit.
                 chain.link()
                 return None
-            request = Request(lambda value: frame.peek(self._slots[value]), run.obey_cancellation, doubts)
+
+            def data_of(value: Value) -> Data:
+                return frame.peek(self._slots[value])
+
+            if stocked := self._from_stock(site, data_of):
+                self._sites.add(chain, stocked)
+                return None
+            from pyort.plan.planner import Request
+
+            request = Request(data_of, run.obey_cancellation, doubts)
             variant = (
                 self._after_misfit(site)
                 if is_misfit
@@ -206,6 +236,26 @@ class Program:
             )
             self._sites.add(chain, variant)
         return variant.address
+
+    def _from_stock(self, site: Site, data_of: Callable[[Value], Data]) -> Variant | None:
+        """The next stocked plan that may fit the run, verified. One that is malformed rules out all the others."""
+        untried = self._untried.get(site)
+        if not untried:
+            return None
+        from pyort.plan.ir.verifier import verify
+
+        try:
+            for stocked in untried:
+                if stocked.may_fit(data_of):
+                    verify(stocked.plan)
+                    variant = Variant(stocked.plan, self._linker)
+                    untried.remove(stocked)
+                    return variant
+        except Exception as error:
+            pass_on_interrupt(error)
+            self._untried = {}
+            self._target.faults.logger.warning(f"the compiled plans are ignored, since one is malformed: {error}")
+        return None
 
     def _after_misfit(self, site: Site) -> Variant:
         """A plan that doesn't serve the run that it was made for would be made again without end."""

@@ -1,18 +1,20 @@
-"""The CPU provider takes every node that no other provider claims, and hands the graph to the planner."""
+"""The CPU provider takes every node that no other provider claims, and hands the graph to the planner.
+
+It imports the optimizer only when it compiles, since a session that starts from a cache needs none.
+"""
 
 from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from pyort.graph.ir import Graph, Model
 from pyort.kernels.threads import ThreadPool
 from pyort.memory.allocators import Allocator
-from pyort.optimize.half_precision import compute_in_float32
-from pyort.optimize.matcher import apply_rewrites
-from pyort.optimize.rewrites import REWRITES
-from pyort.optimize.simplify import fold_constants, separate_dequantizers
 from pyort.plan.program import Program
-from pyort.plan.select.selection import select_kernels
-from pyort.plan.select.weights import WeightStore
 from pyort.plan.target import Fusion, Target
+
+if TYPE_CHECKING:
+    from pyort.plan.select.weights import WeightStore
 
 CPU_PROVIDER = "CPUExecutionProvider"
 _QUANTIZED = ("QuantizeLinear", "DequantizeLinear", "QLinear", "QGemm", "GatherBlockQuantized")  # Names start so.
@@ -47,6 +49,12 @@ class CpuProvider:
 
     def compile(self, model: Model, weights: WeightStore) -> Program:
         """Rewrites the graph, moves its weights into `weights`, and returns the program that runs it."""
+        from pyort.optimize.half_precision import compute_in_float32
+        from pyort.optimize.matcher import apply_rewrites
+        from pyort.optimize.rewrites import REWRITES
+        from pyort.optimize.simplify import fold_constants, separate_dequantizers
+        from pyort.plan.select.selection import select_kernels
+
         target = self.target
         widened = compute_in_float32(model.graph)
         if target.fuse:

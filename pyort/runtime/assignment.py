@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyort.base.errors import Fail, ModelRequiresCompilation, NotImplementedFeature
-from pyort.graph.ir import Model, Node
+from pyort.graph.ir import Graph, Model, Node
 from pyort.memory.allocator_tables import SessionAllocators
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.values import Tensor
@@ -47,6 +47,10 @@ class Placement(NamedTuple):
     outputs: list[Place]
     provider_runs: ProviderRuns | None  # It is None if the CPU's is the only provider.
     record: list[AssignedSubgraph] | None  # It is None unless the options ask for it.
+
+    @classmethod
+    def on_cpu(cls, graph: Graph, record: list[AssignedSubgraph] | None = None) -> Placement:
+        return cls({value.name: Place() for value in graph.inputs}, [Place()] * len(graph.outputs), None, record)
 
     def recorded_assignment(self) -> list[AssignedSubgraph]:
         """Says which provider runs which nodes, or raises if the session was not asked to record that."""
@@ -190,7 +194,7 @@ class Assigner:
         splicer, provisions, graph = self._splicer, self._provisions, self._model.graph
         names = [value.name for value in graph.inputs]
         if splicer is None:
-            return Placement(dict.fromkeys(names, Place()), [Place()] * len(graph.outputs), None, self._record)
+            return Placement.on_cpu(graph, self._record)
         from pyort.providers.running import ProviderRuns
 
         splicer.splice()

@@ -17,7 +17,7 @@ from pyort.memory.sparse import SparseTensor
 from pyort.memory.streams import SyncStream
 from pyort.memory.values import Data, Tensor, Value
 from pyort.runtime.copies import copy_into, copy_now
-from pyort.runtime.loading import SessionParts
+from pyort.runtime.parts import SessionParts
 from pyort.runtime.results import as_value, detach
 
 

@@ -9,32 +9,33 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
-from pyort.graph.ir import Graph, Model, Port
+from pyort.graph.ir import Graph, Model, Node, Port
 from pyort.graph.reader import read_model
 from pyort.graph.types import TensorType
 from pyort.memory.devices import HOST
 from pyort.memory.element_types import Array
 from pyort.memory.values import Tensor
-from pyort.ops.binding import bind_model
+from pyort.ops.binding import bind_model, unprepared_attributes
 from pyort.optimize.defaults import freeze_defaults
 from pyort.optimize.simplify import fold_dequantizers, separate_dequantizers, simplify
 from pyort.plan.program import Program
 from pyort.plan.select.weights import WeightStore
 from pyort.providers.cpu import CPU_PROVIDER
-from pyort.runtime.assignment import Assigner, Placement
+from pyort.runtime.assignment import Assigner
 from pyort.runtime.capture import Captures
 from pyort.runtime.copies import on_host
-from pyort.runtime.description import GraphSurvey, ModelDescription, describe_model, survey_graph
+from pyort.runtime.description import describe_model, survey_graph
 from pyort.runtime.environment import environment
 from pyort.runtime.execution import Executor
 from pyort.runtime.extensions import load_extensions
 from pyort.runtime.feeds import FeedArranger, required_inputs
 from pyort.runtime.options import ENABLE_BASIC, SessionOptions
 from pyort.runtime.origin import Origin
+from pyort.runtime.parts import SessionParts
 from pyort.runtime.provisioning import Provisions, custom_domains, provision, reading_threads
 
 if TYPE_CHECKING:
@@ -44,27 +45,19 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 
 
-class SessionParts(NamedTuple):
-    """The parts of a session. None of them refers back to it, so it dies with its last reference."""
+class LoadNotes:
+    """What a cache needs of a load, and a session doesn't keep."""
 
-    path: str | None  # The path is absolute. A model that came as bytes has none.
-    description: ModelDescription
-    survey: GraphSurvey
-    origin: Origin
-    provisions: Provisions
-    placement: Placement
-    program: Program
-    feeds: FeedArranger
-    executor: Executor
+    model: Model
+    required: list[str]
+    statuses: dict[str | None, os.stat_result]  # Each file has the status under which it was read, by location.
+    unprepared: dict[Node, dict[str, Any]]  # These are the attributes that operators were given to prepare.
 
 
-def load_model(source: Any, options: SessionOptions) -> SessionParts:
-    """Loads from a path (str) or from the model's bytes (any buffer). Neither is needed afterwards.
-
-    `options` must be the session's own copy: the load adds the providers that it chose, and drops the external files.
-    """
+def load_model(source: Any, options: SessionOptions, notes: LoadNotes | None = None) -> SessionParts:
+    """Takes what `open_model` takes, and fills the `notes` in."""
     loader = _Loader(source, options)
-    parts = loader.perform(loader.load)
+    parts = loader.perform(lambda: loader.load(notes))
     options.external_files = {}
     if loader.profile:
         parts.executor.continue_profile(loader.profile)
@@ -83,11 +76,11 @@ class _Loader:
     def __init__(self, source: Any, options: SessionOptions) -> None:
         load_extensions()
         self._options = options
-        self._logger = environment.logger.derive(options.log_id, options.log_severity_level, options.log_sink)
+        self._logger = options.logger_under(environment.logger)
         folder = options.config.get(EXTERNAL_FOLDER_KEY, "")
         self._files = ModelFiles(source, folder, options.external_files, reading_threads(options))
-        reads_config, options.reads_model_config = options.reads_model_config, False  # A second load has the result.
-        if os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1" if reads_config is None else reads_config:
+        reads_config, options.reads_model_config = options.wants_model_config(), False  # A second load has the result.
+        if reads_config:
             from pyort.runtime.model_config import apply_model_config
 
             apply_model_config(self._files, options, self._logger)
@@ -109,7 +102,7 @@ class _Loader:
             shown = (self._files.path or "").encode(errors="backslashreplace").decode()  # A path may be invalid text.
             raise error.within(f"Load model from {shown} failed") if shown else error from cause.__cause__
 
-    def load(self) -> SessionParts:
+    def load(self, notes: LoadNotes | None) -> SessionParts:
         """Takes every step from the file to a model that is ready to run."""
         options = self._options
         model, lent = self._read()
@@ -118,6 +111,9 @@ class _Loader:
         survey = survey_graph(model.graph)
         self._standardize(model, provisions)
         description, required = describe_model(model), required_inputs(model)
+        if notes:
+            notes.model, notes.required, notes.unprepared = model, required, unprepared_attributes(model.graph)
+            notes.statuses = {location: file.snapshot.status for location, file in self._files.sources.items()}
         frozen = self._freeze_defaults(model, provisions, lent)
         with ExitStack() as ending:
             placement = self._assign(model, provisions, lent, ending).splice()

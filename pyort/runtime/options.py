@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument
-from pyort.base.logging import Sink
+from pyort.base.logging import Logger, Sink
 from pyort.kernels.threads import ThreadHooks
 from pyort.memory.allocators import default_allocator
 from pyort.memory.element_types import encode_text
@@ -29,6 +30,9 @@ NATIVE_KERNELS_KEY = "pyort.native_kernels"
 WINOGRAD_KEY = "pyort.winograd"
 BFLOAT16_KEY = "pyort.bfloat16"
 PAIRED_PRODUCTS_KEY = "pyort.paired_products"
+# Environment variables may stand for these three. See `SessionOptions.setting`.
+CACHE_KEY, CACHE_FOLDER_KEY, CACHE_LIMIT_KEY = "pyort.cache", "pyort.cache_folder", "pyort.cache_limit_mb"
+CACHE_SUFFIX = ".pyort"  # The cache of a compiled model has the model's path, and then this.
 
 
 def check_entry(key: str, value: str) -> None:
@@ -182,6 +186,20 @@ class SessionOptions:
         """Returns the config entries of one provider, without the prefix of their keys."""
         prefix = _option_prefix(name)
         return {key.removeprefix(prefix): value for key, value in self.config.items() if key.startswith(prefix)}
+
+    def setting(self, key: str) -> str:
+        """Returns a config entry, or else the environment variable that is its key in capitals, or else ""."""
+        return self.config.get(key, os.environ.get(key.upper().replace(".", "_"), ""))
+
+    def wants_model_config(self) -> bool:
+        """Tells whether the settings that a model carries are to be applied."""
+        if self.reads_model_config is None:
+            return os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1"
+        return self.reads_model_config
+
+    def logger_under(self, parent: Logger) -> Logger:
+        """Makes the session's logger."""
+        return parent.derive(self.log_id, self.log_severity_level, self.log_sink)
 
     def is_on(self, key: str, *, default: bool = False) -> bool:
         """Tells whether a config entry is "1"."""

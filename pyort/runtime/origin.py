@@ -5,8 +5,9 @@ What the session stores as weights is read back from there. The rest is small, a
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyort.base.addresses import address_of
@@ -41,11 +42,11 @@ class _File(NamedTuple):
         raise NoModel(f"this needs the model again, and {self.path!r} has changed since the session read it")
 
 
-_Content = _File | list[bytes | Value]
+_Pieces = list[bytes | Value]
 
 
 class Origin:
-    """What it takes to give the model's files again.
+    """What it takes to give the model's files again. They go by location, and the model's own is None.
 
     `stored` pairs arrays, which may be views of the files, with the values that the session keeps them in.
     """
@@ -53,20 +54,40 @@ class Origin:
     def __init__(self, files: ModelFiles, stored: Sequence[tuple[Array, Value]]) -> None:
         whole = (pair for pair in stored if pair[0].nbytes > 256 and pair[0].flags.c_contiguous)
         spans = sorted(((address_of(array), array.nbytes, kept) for array, kept in whole), key=lambda span: span[:2])
-        self._model = _content(files.sources.get(None), files.model, spans)
-        self._external = {
-            name: _content(files.sources.get(name), data, spans) for name, data in files.external_data.items()
-        }
+        contents: dict[str | None, memoryview] = {None: files.model} | files.external_data
+        self._pieces = {name: _cut(files.sources.get(name), data, spans) for name, data in contents.items()}
+        self.find_files({name: (source.path, source.snapshot.status) for name, source in files.sources.items()})
+
+    @property
+    def has_external_data(self) -> bool:
+        return len(self._pieces) > 1
+
+    def find_files(self, files: Mapping[str | None, tuple[str, os.stat_result]]) -> None:
+        """Notes the path and the status of each file, for those that are too large to copy."""
+        self._files = {name: _File(os.path.abspath(path), stamp_of(status)) for name, (path, status) in files.items()}
+
+    def without_files(self) -> Origin:
+        """A copy for a cache, whose reader finds the files where they are then."""
+        bare = copy.copy(self)
+        bare.find_files({})
+        return bare
 
     def read(self) -> tuple[bytes, dict[str, bytes]]:
         """Returns the model, and its external data files by location."""
-        return _joined(self._model), {name: _joined(content) for name, content in self._external.items()}
+        return self._joined(None), {name: self._joined(name) for name in self._pieces if name is not None}
+
+    def _joined(self, name: str | None) -> bytes:
+        """Puts the bytes of a file together again."""
+        pieces = self._pieces[name]
+        if pieces is None:
+            return self._files[name].read()
+        return b"".join(_original(piece).tobytes() if isinstance(piece, Value) else piece for piece in pieces)
 
 
-def _content(source: SourceFile | None, data: memoryview, spans: list[tuple[int, int, Value]]) -> _Content:
+def _cut(source: SourceFile | None, data: memoryview, spans: list[tuple[int, int, Value]]) -> _Pieces | None:
     """Cuts a file into the weights that the session stores and copies of what lies between them.
 
-    Each span has a weight's address, size and value. If too much would be copied, only the file's path is kept.
+    Each span has a weight's address, size and value. If too much would be copied, it gives None.
     """
     pieces: list[memoryview | Value] = []
     base, done = address_of(data), 0
@@ -77,15 +98,8 @@ def _content(source: SourceFile | None, data: memoryview, spans: list[tuple[int,
     pieces.append(data[done:])
     rest = sum(len(piece) for piece in pieces if isinstance(piece, memoryview))
     if source and source.snapshot.is_regular and rest > MAX_COPIED_BYTES:
-        return _File(os.path.abspath(source.path), stamp_of(source.snapshot.status))
+        return None
     return [bytes(piece) if isinstance(piece, memoryview) else piece for piece in pieces]
-
-
-def _joined(content: _Content) -> bytes:
-    """Puts the bytes of a file together again."""
-    if isinstance(content, _File):
-        return content.read()
-    return b"".join(_original(piece).tobytes() if isinstance(piece, Value) else piece for piece in content)
 
 
 def _original(value: Value) -> Array:

@@ -1,6 +1,6 @@
 """A session is a loaded model. Both faces wrap this one object, and any number of threads may run it at once.
 
-It only joins its parts, each of which has one job and a module of its own. `loading` builds them, and `description`
+It only joins its parts, each of which has one job and a module of its own. `opening` gets them, and `description`
 says what the model takes and gives. In a run, `feeds` checks and orders the inputs, `execution` computes the outputs,
 and `results` or `delivery` hands them to the caller. An ordinary run skips those: the native `runner` does it whole.
 """
@@ -22,7 +22,7 @@ from pyort.runtime.assignment import Location, location_of
 from pyort.runtime.capture import Captures
 from pyort.runtime.delivery import Delivery
 from pyort.runtime.feeds import feedable
-from pyort.runtime.loading import load_model
+from pyort.runtime.opening import open_model
 from pyort.runtime.options import SessionOptions
 from pyort.runtime.results import as_value, detach
 from pyort.runtime.run_options import RunOptions
@@ -37,7 +37,7 @@ class Session:
 
     def __init__(self, source: Any, options: SessionOptions | None = None) -> None:
         self.options = options.copy() if options else SessionOptions()
-        self._parts = parts = load_model(source, self.options)
+        self._parts = parts = open_model(source, self.options)
         self.description = parts.description
         self.origin = parts.origin
         self.provisions = parts.provisions

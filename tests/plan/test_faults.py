@@ -12,7 +12,7 @@ from pyort.base.errors import InvalidArgument
 from pyort.base.faults import STRICT_VARIABLE, InternalFault
 from pyort.memory.shared_weights import SharedWeights
 from pyort.optimize import matcher, simplify
-from pyort.plan import planner, program
+from pyort.plan import planner
 from pyort.plan.ir.instructions import Call
 from pyort.plan.lower.entry import Entry
 from pyort.plan.packing import layouts as packing
@@ -117,7 +117,7 @@ def test_guards_that_never_hold_do_not_plan_for_ever(monkeypatch):
         (packing.Panels, "fill"),
         (planner, "deferrable_values"),
         (planner, "shaping_values"),
-        (program, "updatable_inputs"),
+        (planner, "updatable_inputs"),
     ],
 )
 def test_a_fault_while_loading_keeps_every_kernel(monkeypatch, owner, name):

@@ -41,8 +41,9 @@ def write(folder: Path) -> None:
         f"enum {{ MICRO_KERNEL_COUNT = {len(micro)} }};\n"
     )
     module = cffi.FFI()
-    module.cdef(declarations)
-    module.set_source("pyort.kernels._native", "".join(["#include <stdbool.h>\n", *includes]))
+    digest = "const char *build_digest(void);\n"  # `generator.digest` defines it.
+    module.cdef(declarations + digest)
+    module.set_source("pyort.kernels._native", "".join(["#include <stdbool.h>\n", *includes, digest]))
     with contextlib.redirect_stdout(io.StringIO()):
         module.emit_c_code(str(folder / "kernels_module.c"))
 

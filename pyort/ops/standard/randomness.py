@@ -16,7 +16,7 @@ from pyort.ops.registry import op
 from pyort.ops.rules import Operand, require_rank, same_shape
 from pyort.ops.standard.patterns import only_element
 
-_default_seeds: Iterator[int] = iter(())
+_default_seeds: Iterator[int] | None = None
 
 
 def set_default_seed(seed: int) -> None:
@@ -25,12 +25,16 @@ def set_default_seed(seed: int) -> None:
     _default_seeds = count(seed)
 
 
+def has_default_seed() -> bool:
+    return _default_seeds is not None
+
+
 class Source:
     """A node's random numbers. With a seed, every session goes through the same series, run after run."""
 
     def __init__(self, *, seed: float | None = None) -> None:
         self._seeded = None
-        seed = next(_default_seeds, None) if seed is None else seed
+        seed = next(_default_seeds) if seed is None and _default_seeds else seed
         if seed is not None:
             # The Mersenne Twister is the one generator whose series numpy promises never to change.
             whole = float(seed).is_integer()

@@ -70,9 +70,12 @@ class Call(NamedTuple):
         """The tensors that the kernel writes, other than its scratch space."""
         return [self.words[at] for at in signature_of(self.kernel).results if at in self.words]
 
+    def scratches(self) -> list[Tensor]:
+        return [self.words[at] for at in signature_of(self.kernel).scratches if at in self.words]
+
     def operands(self) -> list[Tensor]:
         """The tensors that the kernel only reads."""
-        _, results, scratches = signature_of(self.kernel)
+        _, results, scratches, _ = signature_of(self.kernel)
         return [x for at, x in self.words.items() if type(x) is Tensor and at not in results and at not in scratches]
 
 

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from itertools import pairwise
-from math import prod
 from typing import NamedTuple
 
-from pyort.graph.dims import Dim, Expr, Factor, evaluate, key_of, symbols_in, text_of
+from pyort.graph.dims import OPERATIONS, Dim, Expr, Factor, identical, key_of, symbols_in, text_of
 from pyort.graph.ir import Value
+from pyort.kernels.binding import signature_of
 from pyort.plan.ir import instructions as ir
 from pyort.plan.ir.terms import Buffer, Fixed, Incoming, Scratch, Tensor
 
 
 class MalformedPlan(Exception):
-    """A plan would read or write memory that it must not. That is always a mistake of the planner."""
+    """A plan would read or write memory that it must not. That is a mistake of the planner's, or a damaged cache."""
 
 
 class _Span(NamedTuple):
@@ -31,22 +31,38 @@ class _Span(NamedTuple):
 
 def verify(plan: ir.Plan) -> None:
     """Raises `MalformedPlan`, with the first thing that is wrong."""
+    _check_arguments(plan)
     symbols = _defined_symbols(plan)
     _check_regions(plan)
     _check_values(plan)
+    calls = {time: (x.results(), x.operands(), x.scratches()) for time, x in enumerate(plan.body) if type(x) is ir.Call}
     for sample in _samples(symbols):
         if all(guard.holds(sample) for guard in plan.guards):
-            _Walk(plan, sample).check()
+            _Walk(plan, sample).check(calls)
+
+
+def _check_arguments(plan: ir.Plan) -> None:
+    """Each word is one that its kernel has, and each pointer is a view of a buffer, never an address."""
+    for time, call in enumerate(plan.body):
+        if type(call) is ir.Call:
+            names, _, _, pointers = signature_of(call.kernel)
+            if call.words and not 0 <= min(call.words) <= max(call.words) < len(names):
+                raise MalformedPlan(f"instruction {time} has an argument that {call.kernel} lacks")
+            for at in pointers.intersection(call.words):
+                if type(word := call.words[at]) is not Tensor and not identical(word, 0):
+                    raise MalformedPlan(f"instruction {time} ({call.kernel}) has a number as the pointer {names[at]}")
 
 
 def _dims_of(tensor: Tensor) -> tuple[Dim, ...]:
     return *tensor.shape, *tensor.strides, tensor.offset, tensor.buffer.size
 
 
-def _dims_in(instruction: ir.Instruction) -> Iterator[Dim]:
-    """The dimensions that an instruction needs."""
+def _dims_in(instruction: ir.Instruction, seen: set[Tensor]) -> Iterator[Dim]:
+    """The dimensions that an instruction needs, but for those of the tensors that have been `seen`."""
     for tensor in ir.tensors_in(instruction):
-        yield from _dims_of(tensor)
+        if tensor not in seen:
+            seen.add(tensor)
+            yield from _dims_of(tensor)
     match instruction:
         case ir.Call(words=words, condition=condition):
             yield from (word for word in words.values() if isinstance(word, Expr))
@@ -60,13 +76,17 @@ def _dims_in(instruction: ir.Instruction) -> Iterator[Dim]:
 def _defined_symbols(plan: ir.Plan) -> dict[Factor, int | None]:
     """Each symbol with its example. It checks that each is defined before it is used."""
     symbols: dict[Factor, int | None] = {}
-    checked: set[Hashable] = set()
+    checked: set[Factor] = set()
+    seen: set[Tensor] = set()
 
     def use(dim: Dim) -> None:
-        if isinstance(dim, Expr) and key_of(dim) not in checked:
-            checked.add(key_of(dim))
-            if not all(symbol in symbols for symbol in symbols_in(dim)):
-                raise MalformedPlan(f"{text_of(dim)} is used before its symbols are defined")
+        for factors in dim.terms if type(dim) is Expr else ():
+            for factor in () if checked.issuperset(factors) else factors:
+                if not factor.operation and factor not in symbols:
+                    raise MalformedPlan(f"{text_of(dim)} is used before its symbols are defined")
+                for operand in factor.operands:
+                    use(operand)
+                checked.add(factor)
 
     def define(dim: Dim) -> None:
         if isinstance(dim, Expr) and ir.bare_symbol(dim):
@@ -79,8 +99,9 @@ def _defined_symbols(plan: ir.Plan) -> dict[Factor, int | None]:
     for dim in [guard.dim for guard in plan.guards] + [buffer.size for region in plan.regions for buffer in region]:
         use(dim)
     for instruction in plan.body:
-        for dim in _dims_in(instruction):
-            use(dim)
+        for dim in _dims_in(instruction, seen):
+            if type(dim) is Expr:
+                use(dim)
         if isinstance(instruction, ir.Read):
             define(instruction.dim)
     return symbols
@@ -135,20 +156,24 @@ class _Walk:
     def __init__(self, plan: ir.Plan, sample: dict[str, int]) -> None:
         self._plan = plan
         self._sample = sample
-        self._numbers: dict[Hashable, int] = {}
+        self._numbers: dict[Hashable, int] = dict(sample.items())  # These go by the keys of dimensions, and by factors.
+        self._spans: dict[Tensor, _Span | None] = {}
         self._placed: set[Buffer] = {buffer for region in plan.regions for buffer in region}
         self._placed.update(x.tensor.buffer for x in plan.entry if isinstance(x, ir.Match))
         self._written: dict[Buffer, _Span] = {}
         self._place = ""
 
-    def check(self) -> None:
-        """Walks the body, and then requires each buffer that is handed on to have been written whole."""
+    def check(self, calls: dict[int, tuple[list[Tensor], list[Tensor], list[Tensor]]]) -> None:
+        """Walks the body, and then requires each buffer that is handed on to have been written whole.
+
+        By its place, `calls` has each call's results, operands and scratch space.
+        """
         for time, instruction in enumerate(self._plan.body):
             self._place = f"instruction {time}"
             match instruction:
                 case ir.Call():
                     self._place += f" ({instruction.kernel})"
-                    self._call(instruction)
+                    self._call(instruction.condition, *calls[time])
                 case ir.Read(element=tensor):
                     self._read(tensor)
                 case ir.Store(element=tensor):
@@ -164,42 +189,62 @@ class _Walk:
                 self._read(instruction.tensor)
 
     def _number(self, dim: Dim) -> int:
-        if not isinstance(dim, Expr):
-            return dim
-        key = key_of(dim)
-        if key not in self._numbers:
-            self._numbers[key] = evaluate(dim, self._sample)
-        return self._numbers[key]
+        """Like `evaluate`, but it computes nothing twice, since a compiled model waits for this."""
+        if type(dim) is not Expr:
+            return dim  # type: ignore[return-value]
+        numbers, key = self._numbers, dim.key or key_of(dim)
+        if key not in numbers:
+            total = 0
+            for factors, term in dim.terms.items():
+                for factor in factors:
+                    if factor not in numbers:
+                        numbers[factor] = OPERATIONS[factor.operation](*map(self._number, factor.operands))
+                    term *= numbers[factor]
+                total += term
+            numbers[key] = total
+        return numbers[key]
 
-    def _call(self, call: ir.Call) -> None:
+    def _call(
+        self, condition: ir.Condition | None, results: list[Tensor], operands: list[Tensor], scratches: list[Tensor]
+    ) -> None:
         """Checks a call's tensors, unless these sizes skip it."""
-        condition, results = call.condition, call.results()
         if condition and all(self._number(margin) >= 0 for margin in condition.margins) == condition.is_negated:
             return
-        if all(self._number(dim) for tensor in results for dim in tensor.shape):
-            for tensor in ir.tensors_in(call):
-                self._span(tensor)
-            for tensor in call.operands():
-                self._read(tensor)
-            for tensor in results:
-                self._write(tensor)
+        for tensor in results:
+            if not all(map(self._number, tensor.shape)):
+                return
+        for tensor in scratches:
+            self._span(tensor)
+        for tensor in operands:
+            self._read(tensor)
+        for tensor in results:
+            self._write(tensor)
 
     def _span(self, tensor: Tensor) -> _Span | None:
         """The bytes that a view reaches, which must lie inside its buffer. None if it is empty."""
-        buffer, item_size = tensor.buffer, tensor.dtype.itemsize
-        axes = [(self._number(size), self._number(step)) for size, step in zip(tensor.shape, tensor.strides)]
-        if not isinstance(buffer, Fixed) and buffer not in self._placed:
+        if tensor in self._spans:
+            return self._spans[tensor]
+        buffer, item_size, number = tensor.buffer, tensor.dtype.itemsize, self._number
+        if isinstance(buffer, Fixed):
+            if buffer.size != buffer.array.nbytes or not buffer.array.flags.c_contiguous:
+                raise self._error("uses a weight that doesn't fill its buffer")
+        elif buffer not in self._placed:
             raise self._error("uses a buffer that has no memory")
-        if any(size < 0 for size, _ in axes):
-            raise self._error("has a tensor with a negative size")
-        if not all(size for size, _ in axes):
-            return None
-        offset, reaches = self._number(tensor.offset), [(size - 1) * step for size, step in axes]
-        start = (offset + sum(reach for reach in reaches if reach < 0)) * item_size
-        end = (offset + sum(reach for reach in reaches if reach > 0) + 1) * item_size
-        if start < 0 or end > self._number(buffer.size):
-            raise self._error(f"reaches the bytes {start} to {end} of a buffer of {self._number(buffer.size)}")
-        return _Span(start, end, prod(size for size, step in axes if step) * item_size)
+        start = last = number(tensor.offset)
+        count, is_empty = 1, False
+        for size, step in zip(map(number, tensor.shape), map(number, tensor.strides)):
+            if size < 0:
+                raise self._error("has a tensor with a negative size")
+            is_empty |= not size
+            if step > 0:
+                last, count = last + (size - 1) * step, count * size
+            elif step:
+                start, count = start + (size - 1) * step, count * size
+        span = None if is_empty else _Span(start * item_size, (last + 1) * item_size, count * item_size)
+        if span and (span.start < 0 or span.end > number(buffer.size)):
+            raise self._error(f"reaches the bytes {span.start} to {span.end} of a buffer of {number(buffer.size)}")
+        self._spans[tensor] = span
+        return span
 
     def _read(self, tensor: Tensor) -> None:
         span = self._span(tensor)
@@ -212,8 +257,9 @@ class _Walk:
         if not isinstance(tensor.buffer, Scratch):
             raise self._error("writes to an input or a weight")
         if span := self._span(tensor):
-            start, end, count = self._written.get(tensor.buffer, _Span(span.start, span.end, 0))
-            self._written[tensor.buffer] = _Span(min(start, span.start), max(end, span.end), count + span.count)
+            if earlier := self._written.get(tensor.buffer):
+                span = _Span(min(earlier.start, span.start), max(earlier.end, span.end), earlier.count + span.count)
+            self._written[tensor.buffer] = span
 
     def _error(self, what: str) -> MalformedPlan:
         numbers = ", ".join(f"{name} = {number}" for name, number in self._sample.items())

@@ -39,6 +39,10 @@ class History:
             self._varying.setdefault(value, set()).add(part)
         return part in self._varying.get(value, ())
 
+    def forget_examples(self) -> None:
+        """Keeps what is known to change, and takes the next run for the first."""
+        self._first.clear()
+
     def has_varying_parts(self, value: Value) -> bool:
         return value in self._varying
 

@@ -81,7 +81,7 @@ class Schedule:
         # These constants are put into their slots when a run starts, since no instruction can do it.
         self.presets = dict.fromkeys(value for value in graph.outputs if value.constant is not None)
         self._inlines = inlines
-        self._outer: dict[Value, Value] = {}
+        self.outer: dict[Value, Value] = {}
         self._add_nodes(graph)
         self.last_use = {value: at for at, step in enumerate(self.steps) for value in (*step.writes, *step.reads)}
         self.last_use.update(dict.fromkeys((*self.inputs, *self.presets, *self.outputs), len(self.steps)))
@@ -91,10 +91,10 @@ class Schedule:
 
     def resolved(self, value: Value) -> Value:
         """The outer value that a body's stand-in is for. Any other value is itself."""
-        return self._outer.get(value, value)
+        return self.outer.get(value, value)
 
     def _all_resolved(self, values: Iterable[Any]) -> list[Value]:
-        return [self._outer.get(value, value) for value in values]
+        return [self.outer.get(value, value) for value in values]
 
     def _add(self, kind: Kind, node: Node, reads: Iterable[Any], writes: Iterable[Any], block: Block) -> int:
         """Gives the new step's position. None among the values stands for an omitted one."""
@@ -110,12 +110,12 @@ class Schedule:
             elif define in (control_flow.loop, control_flow.scan) and (block := self._loop_block(node)):
                 self._add_loop(node, block)
             else:
-                reads = self._all_resolved(node.reads()) if self._outer else node.reads()
+                reads = self._all_resolved(node.reads()) if self.outer else node.reads()
                 self.steps.append(Step(Kind.NODE, node, reads, node.writes()))
 
     def _add_body(self, body: Graph) -> list[Value]:
         """Gives the body's outputs."""
-        self._outer.update(zip(body.captures, self._all_resolved(body.captures.values())))
+        self.outer.update(zip(body.captures, self._all_resolved(body.captures.values())))
         self._add_nodes(body)
         return self._handed_on(body.outputs)
 

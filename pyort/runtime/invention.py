@@ -28,13 +28,22 @@ def tensor_type_in(declared: ValueType | None) -> TensorType | None:
 class Inventor:
     """Invents inputs whose named dimensions agree.
 
-    `sizes` are those of named dimensions, and `shapes` those of whole inputs.
+    `sizes` are those of named dimensions, and `shapes` those of whole inputs. An open first axis has the size `batch`.
     """
 
-    def __init__(self, sizes: Mapping[str, int], shapes: Mapping[str, tuple[int, ...]], seed: int) -> None:
+    def __init__(
+        self, sizes: Mapping[str, int], shapes: Mapping[str, tuple[int, ...]], seed: int, batch: int = 1
+    ) -> None:
         self._sizes = dict(sizes)
         self._shapes = shapes
+        self._batch = batch
+        self._seed = seed
         self._random = np.random.default_rng(seed)
+
+    def restarted(self) -> Inventor:
+        """Starts the random numbers again, so that the next input's don't depend on the sizes of earlier ones."""
+        self._random = np.random.default_rng(self._seed)
+        return self
 
     def learn(self, declared: ValueType | None, shape: tuple[int, ...]) -> None:
         """Makes invented inputs fit one that the user gave."""
@@ -73,7 +82,7 @@ class Inventor:
         """Chooses the size of a dimension. A named one gets the same size wherever it appears."""
         if isinstance(dim, int):
             return dim
-        usual = 1 if axis == 0 else OPEN_SIZE
+        usual = self._batch if axis == 0 else OPEN_SIZE
         if dim is None:
             return usual
         if "+" not in dim:  # A sum, such as "past_length + 1", is a total length.

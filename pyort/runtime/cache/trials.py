@@ -1,0 +1,116 @@
+"""Makes a model's plans ahead of time, by running it on inputs like those that it will get."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from pyort.base.cancellation import CancellationFlag
+from pyort.base.errors import OrtError
+from pyort.graph.ir import Port
+from pyort.graph.types import TensorType
+from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
+from pyort.memory.values import Data
+from pyort.plan.program import Program
+from pyort.plan.replay.run_state import RunState
+from pyort.plan.stock import StockPlan
+from pyort.plan.target import Target
+from pyort.runtime.invention import OPEN_SIZE, Inventor
+from pyort.runtime.options import SessionOptions
+from pyort.runtime.parts import SessionParts
+
+MOST_INVENTED_SECONDS = 20  # Runs on invented inputs end after so long in all, since one may never end by itself.
+_HEAD_SIZES = (64, 128)  # Nearly all language models have one of these, and some leave it open in their caches' shapes.
+
+
+class _Sizes(NamedTuple):
+    """The open dimensions of one trial. A size of 1 gets plans of its own, and so may an empty past."""
+
+    batch: int
+    length: int
+    past: int
+
+    def by_name(self, head_size: int, port: Port) -> Iterator[tuple[str, int]]:
+        """Sizes for the dimensions whose names tell their meaning. The inventor chooses the others."""
+        for name in getattr(port.type, "shape", None) or ():
+            if isinstance(name, str) and (size := self._size(name.lower(), head_size)) is not None:
+                yield name, size
+
+    def _size(self, name: str, head_size: int) -> int | None:
+        if "+" in name:
+            terms = [term.strip() for term in name.split("+")]
+            return sum(int(x) if x.isdecimal() else self.past if "past" in x else self.length for x in terms)
+        meanings = {"total": self.past + self.length, "past": self.past, "batch": self.batch}
+        meanings |= dict.fromkeys(("seq", "new"), self.length) | dict.fromkeys(("head_", "cache_dim"), head_size)
+        return next((size for word, size in meanings.items() if word in name), None)
+
+
+# The likeliest come first, in case the time runs out: one sample, a batch, a decoder's step, and rarer mixtures.
+_TRIALS = [_Sizes(1, OPEN_SIZE, 0), _Sizes(2, OPEN_SIZE, 0), _Sizes(1, 1, 19), _Sizes(1, 8, 19), _Sizes(2, 1, 19)]
+
+
+def invented_feeds(inputs: Sequence[Port]) -> list[dict[str, Data]]:
+    """Feeds of different shapes, for what a model declares. There are none if it declares too little."""
+    feeds: dict[tuple[object, ...], dict[str, Data]] = {}
+    for sizes, head_size in product(_TRIALS, _HEAD_SIZES):
+        named = {name: size for port in inputs for name, size in sizes.by_name(head_size, port)}
+        inventor = Inventor(named, {}, seed=0, batch=sizes.batch)
+        try:
+            shapes = tuple(inventor.shape_of(name, kind) for name, kind in inputs if isinstance(kind, TensorType))
+            if shapes not in feeds:
+                feeds[shapes] = {name: inventor.restarted().invent(name, kind) for name, kind in inputs}
+        except (OrtError, MemoryError):
+            continue
+    return list(feeds.values())
+
+
+def stock_plans(
+    parts: SessionParts,
+    options: SessionOptions,
+    thread_counts: Sequence[int],
+    given: Sequence[Mapping[str, Data]],
+    report: Callable[[str], None],
+) -> None:
+    """Fills the program's stock, from runs on the `given` feeds and then on invented ones."""
+    targets = [_with_threads(parts.provisions.cpu.target, count, options) for count in thread_counts]
+    history, out_of_time = parts.program.stock.history, CancellationFlag()
+    timer = threading.Timer(MOST_INVENTED_SECONDS, setattr, (out_of_time, "raised", True))
+    try:
+        for feeds in given, invented_feeds(parts.description.inputs):
+            if feeds is not given:
+                timer.start()
+            for (number, feed), target in product(enumerate(feeds, 1), targets):
+                kind = "given" if feeds is given else "invented"
+                report(f"planning for {kind} inputs {number} of {len(feeds)}, on {target.pool.size} threads")
+                if not out_of_time.raised and not options.load_cancellation.raised:
+                    _run_trial(parts, target, feed, out_of_time)
+            # An invented element that differs from a real one must not count as one that changes from run to run.
+            history.forget_examples()
+    finally:
+        timer.cancel()
+
+
+def _with_threads(target: Target, count: int, options: SessionOptions) -> Target:
+    if count == target.pool.size:
+        return target
+    other = copy.copy(target)
+    other.pool = ThreadPool(ThreadPoolSettings(count, spins=False, hooks=options.thread_hooks))
+    return other
+
+
+def _run_trial(parts: SessionParts, target: Target, feed: Mapping[str, Data], flag: CancellationFlag) -> None:
+    """Keeps the plans that a run has made, unless it fails: the model then doesn't take inputs like these."""
+    stock = parts.program.stock
+    program = Program(parts.program.graph, target, stock=stock)
+    try:
+        program.run(parts.feeds.arrange(feed, None), RunState(flag))
+    except (OrtError, MemoryError):
+        return
+    by_site = stock.plans.setdefault(target.pool.size, {})
+    for plan in program.plans():
+        stocked = by_site.setdefault(plan.site, [])
+        if all(other.plan is not plan for other in stocked):
+            stocked.append(StockPlan(plan))
