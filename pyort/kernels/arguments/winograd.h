@@ -43,6 +43,13 @@ struct winograd_arguments {
     int64_t size, block_tiles, points, patches_start, products_start, products;
 };
 
+/* Makes the weights of `line_winograd` from the direct product's panels, by `evaluation` [6, 3]. */
+struct line_weights_arguments {
+    const float *panels, *evaluation;
+    float *out;
+    int64_t element, channels, columns, taps[2], threes, last_start, depths[6];
+};
+
 /* A convolution of any kernel by Winograd's method along x, at a stride of 1. A tile is 4 results, a dilation apart.
  * The taps along x are cut into threes, of which the last starts at tap `last_start`. Each of the 6 points has a matrix
  * in each panel, whose depth goes by three, by y and by channel and ends after `depths`. Channels fill whole vectors.

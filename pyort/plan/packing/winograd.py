@@ -13,21 +13,20 @@ from pyort.graph.facts import Fact
 from pyort.kernels._native import ffi
 from pyort.kernels.binding import Kernels
 from pyort.memory.element_types import FLOAT32, Array
-from pyort.plan.packing.layouts import Layout, Panels, pack_floats
-from pyort.plan.target import Target
+from pyort.plan.packing.layouts import Layout, Panels
 
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}  # They must agree with kernels/simd/winograd.c.
 
 
 @cache
-def _line_evaluation(size: int) -> Array:
+def line_evaluation(size: int) -> Array:
     """Gives the matrix that takes 3 taps to `size` + 2 points."""
     points = _POINTS[size]
     rows = [
         np.array([1, p, p * p]) / (prod(p - q for q in points if q != p) * (1 if p or size == 4 else -1))
         for p in points
     ]
-    return np.array([*rows, (0, 0, 1)])
+    return np.array([*rows, (0, 0, 1)], FLOAT32)
 
 
 def by_filters(weight: Array, group: int) -> Array:
@@ -91,7 +90,7 @@ class WinogradPanels(Panels):
         return self.storage[self._transformed_offset :].view(FLOAT32)
 
     def fill(self, weight: Array, pool: Any) -> None:
-        weight, evaluation = np.ascontiguousarray(weight, FLOAT32), _line_evaluation(self.tile_size).astype(FLOAT32)
+        weight, evaluation = np.ascontiguousarray(weight, FLOAT32), line_evaluation(self.tile_size)
         arrays = {"x": weight, "evaluation": evaluation, "out": self.transformed, "out_direct": self.storage}
         sizes = {"points": len(evaluation), "channels": self.channels, "columns": self.columns}
         self.kernels.call("winograd_pack", pool, **{name: address_of(x) for name, x in arrays.items()}, **sizes)
@@ -114,27 +113,10 @@ class Threes:
         used = [self.count - (rest == 1), *[self.count] * 4, self.count - (rest != 0)]
         self.depths = [count * self.y_taps * self.channels for count in used]
 
-    def transformed(self, direct: Panels, target: Target) -> tuple[Array, Survey] | None:
-        """Gives the transformed panels and the survey, or None if the weights don't suit the method.
-
-        They are made once, from the direct product's panels, which short inputs and some tiles still need.
-        """
-        if Threes not in direct.derived:
-            survey = Survey(np.empty(Survey.size_in_floats(target.kernels, self.channels), FLOAT32))
+    def survey_of(self, direct: Panels) -> Survey:
+        """Judges the weights once for all the plans of a session."""
+        if Survey not in direct.derived:
+            survey = Survey(np.empty(Survey.size_in_floats(direct.kernels, self.channels), FLOAT32))
             survey.take(direct, self.channels)
-            direct.derived[Threes] = (self._panels_of(direct, target), survey) if survey.suits else None
-        return direct.derived[Threes]
-
-    def _panels_of(self, direct: Panels, target: Target) -> Array:
-        """Evaluates each three at the six points, and packs the points one after another along the depth."""
-        taps = direct.matrices().reshape(self.y_taps, self.x_taps, self.channels, -1).swapaxes(0, 1)
-        filters, evaluation = taps.shape[-1], _line_evaluation(4).astype(FLOAT32)
-        matrix = np.zeros((sum(self.depths), filters), FLOAT32)
-        for factors, rows in zip(evaluation, np.split(matrix, np.cumsum(self.depths[:-1]))):
-            for three, total in enumerate(rows.reshape(-1, *taps.shape[1:])):
-                start = self.last_start if three == self.count - 1 else 3 * three
-                for tap in range(3 * three, min(3 * three + 3, self.x_taps)):
-                    total += factors[tap - start] * taps[tap]
-        panels = target.allocator.empty((len(matrix), target.kernels.whole_vectors(filters)), FLOAT32)
-        pack_floats(target.kernels, target.pool.pointer, matrix[None], panels)
-        return panels
+            direct.derived[Survey] = survey
+        return direct.derived[Survey]

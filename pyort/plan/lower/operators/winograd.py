@@ -13,17 +13,17 @@ from pyort.graph.dims import Dim
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, Array
+from pyort.memory.element_types import FLOAT32
 from pyort.ops.standard.windows import Window
-from pyort.plan.ir.terms import Term, channels_last
+from pyort.plan.ir.terms import Tensor, Term, channels_last
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
 from pyort.plan.packing.layouts import Panels
-from pyort.plan.packing.winograd import Survey, Threes, WinogradPanels
+from pyort.plan.packing.winograd import Survey, Threes, WinogradPanels, line_evaluation
 from pyort.plan.target import Target
 
 _BLOCK_FLOATS = 48 << 10  # A block's transformed tiles stay in the second-level cache.
-_LEAST_POSITIONS = 160  # Fewer don't repay reading, and keeping, twice the weights.
+_LEAST_POSITIONS = 224  # Fewer don't repay transforming the weights, and reading twice as many.
 _LEAST_CHANNELS = 16
 _MOST_CHANNELS = 2048  # Each point is one long sum, whose error the method magnifies.
 _MOST_DEPTH = 4096  # A deeper sum would need more than the one level that the kernel gives it.
@@ -64,14 +64,14 @@ def _block_tiles(floats_per_tile: int) -> int:
 
 
 def _producer(
-    plan: Builder, kernel: str, x: Term, weight: Panels, window: Window, panels: Array, survey: Survey, **own: Any
+    plan: Builder, kernel: str, x: Term, weight: Panels, window: Window, panels: Tensor, survey: Survey, **own: Any
 ) -> Producer:
     """Calls either kernel with the transformed `panels`, and with the arguments that are its `own`."""
     image = plan.with_dense_axis(x, 1)
     pairs = {"inputs": window.inputs, "positions": window.outputs, "taps": window.kernel, "dilations": window.dilations}
     arguments = {name: [*reversed(values), 1][:2] for name, values in pairs.items()} | {
         "x": image,
-        "weights": plan.constant(panels),
+        "weights": panels,
         "direct": weight.tensor(),
         "micro_kernel": weight.micro_kernel.number,
         "gains": plan.constant(survey.rows),
@@ -106,7 +106,7 @@ def by_tiles(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> 
         "products": products,
         "patches_start": all_points + products * plan.threads,
     }
-    return _producer(plan, "winograd", x, weight, window, weight.transformed, weight.survey, **arguments)
+    return _producer(plan, "winograd", x, weight, window, plan.constant(weight.transformed), weight.survey, **arguments)
 
 
 def margins_for_lines(x: Term, window: Window) -> tuple[Dim, Dim]:
@@ -117,19 +117,26 @@ def margins_for_lines(x: Term, window: Window) -> tuple[Dim, Dim]:
 def by_lines(plan: Builder, x: Term, weight: Panels, window: Window) -> Producer | None:
     """Convolves along rows. Gives None if the weights don't suit the method."""
     threes = Threes(weight)
-    transformed = threes.transformed(weight, plan.target)
-    if transformed is None:
+    survey = threes.survey_of(weight)
+    if not survey.suits:
         return None
+    panels = plan.allocate(FLOAT32, (plan.kernels.whole_vectors(weight.columns), sum(threes.depths)))
+    cut = {"threes": threes.count, "last_start": threes.last_start, "depths": threes.depths}
     depth = max(threes.depths) + lib.WINOGRAD_GAP
     block = _block_tiles(6 * depth)
     scratch_size = 6 * (block * (depth + plan.kernels.panel_width) + 2 * lib.WINOGRAD_GAP)
     arguments = {
         "scratch": plan.allocate(FLOAT32, (plan.threads, scratch_size)),
         "y_stride": window.strides[0],
-        "threes": threes.count,
-        "last_start": threes.last_start,
-        "depths": threes.depths,
         "block_tiles": block,
         "scratch_size": scratch_size,
     }
-    return _producer(plan, "line_winograd", x, weight, window, *transformed, **arguments)
+    convolution = _producer(plan, "line_winograd", x, weight, window, panels, survey, **cut, **arguments)
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        sizes = {"channels": threes.channels, "columns": weight.columns, "taps": (threes.x_taps, threes.y_taps)}
+        given = {"panels": weight.tensor(), "element": weight.element, "evaluation": plan.constant(line_evaluation(4))}
+        plan.call("line_weights", nodes[:1], out=panels, **given, **sizes, **cut)
+        convolution.emit(nodes, **result)
+
+    return Producer(plan, convolution.shape, convolution.order, emit)
