@@ -24,7 +24,6 @@ _SIGNATURE_BYTES = 32
 
 # What people mistake for a model: where its signature is, the signature, and what to say.
 _OTHER_FORMATS = (
-    (4, b"ORTM", "a .ort file, ONNX Runtime's own format; pyort needs the .onnx model that it was converted from"),
     (0, b"version https://git-lfs", "a Git LFS pointer, not the model; `git lfs pull` fetches the real file"),
     (0, b"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model to ONNX"),
     (0, b"\x1f\x8b", "a gzip file; unpack it first"),

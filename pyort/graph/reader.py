@@ -1,4 +1,4 @@
-"""Reads an ONNX model into the graph IR. Model-local functions are inlined, and Constant nodes become constants."""
+"""Reads an .onnx or .ort model into the graph IR. Its functions are inlined, and Constant nodes become constants."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from pyort.graph.wire import Message
 from pyort.memory.element_types import FLOAT32, INT64, STRING, Array, name_of
 
 MAX_NODES = 1_000_000  # after inlining
+ORT_IDENTIFIER = b"ORTM"  # bytes 4 to 7 of an .ort file
 NOT_IMPORTED = -1  # the version of a node whose domain the model doesn't import
 _FIRST_IR_WITH_OVERRIDABLE_INITIALIZERS = 4
 _MAX_REMEMBERED_BYTES = 48
@@ -27,6 +28,7 @@ _MAX_REMEMBERED_BYTES = 48
 # AttributeProto's `type` -> the field that holds the value.
 ATTRIBUTE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
 _CONSTANT_TYPES: dict[str, Any] = {"float": FLOAT32, "int": INT64, "string": STRING}
+_UNREAD_CONSTANT = Fact.of(np.empty(0, FLOAT32))
 
 
 class EmptyList(tuple[Any, ...]):
@@ -74,9 +76,13 @@ def read_custom_metadata(files: ModelFiles) -> dict[str, str]:
 
 
 def _outermost_message(data: memoryview) -> Message:
+    if data[4:8] == ORT_IDENTIFIER:
+        from pyort.graph.ort_format import model_message
+
+        return model_message(data)
     try:
         model = Message(data)
-        if 7 not in model:
+        if not model.blobs(7):
             raise InvalidArgument("No graph was found in the protobuf" + ("" if data else ": the model is empty"))
     except OrtError:
         if description := other_format(data):
@@ -110,11 +116,13 @@ class _Reader:
         """Returns the initializers that a caller may override."""
         graph = scope.graph
         graph.description = message.text(10)
-        initializers = self._initializers(message, replacements)
+        initializers, unreadable = self._initializers(message, replacements)
         overridable = scope.outer is None and self.ir_version >= _FIRST_IR_WITH_OVERRIDABLE_INITIALIZERS
         defaults = {}
         for info in message.messages(11):
             name = info.text(1)
+            if name in unreadable and overridable:
+                raise unreadable[name]
             if name in initializers and not overridable:
                 continue
             value = scope.define(name)
@@ -139,6 +147,9 @@ class _Reader:
             graph.outputs.append(output)
             graph.output_ports.append(Port(info.text(1), read_type(info.message(2))))
             output.declared = output.declared or graph.output_ports[-1].type
+        for name, error in unreadable.items():
+            if (unread := scope.values[name]) and graph.is_needed(unread):
+                raise error
         if any(node.domain not in ("", "ai.onnx.ml") for node in graph.nodes):  # their types may not follow from rules
             for info in message.messages(13):
                 value = scope.values.get(info.text(1))
@@ -147,12 +158,19 @@ class _Reader:
         graph.sort()
         return defaults
 
-    def _initializers(self, graph: Message, replacements: Mapping[str, Array]) -> dict[str, Array]:
-        arrays = {}
+    def _initializers(
+        self, graph: Message, replacements: Mapping[str, Array]
+    ) -> tuple[dict[str, Array], dict[str, OrtError]]:
+        """Also gives the errors of those that can't be read, which matter only if something reads them."""
+        arrays, unreadable = {}, {}
         for tensor in graph.messages(5):
             name = tensor.text(tensor_reader.NAME)
             if name not in replacements:
-                arrays[name] = read_tensor(tensor, self.files)
+                try:
+                    arrays[name] = read_tensor(tensor, self.files)
+                except OrtError as error:
+                    arrays[name], unreadable[name] = np.empty(0, FLOAT32), error.with_traceback(None)
+                    continue
                 if place := tensor_reader.external_place(tensor):
                     self.external[name] = place
                 continue
@@ -167,14 +185,14 @@ class _Reader:
             self.sparse.add(name := sparse.message(1).text(tensor_reader.NAME))
             arrays[name] = read_sparse_tensor(sparse, self.files)
         arrays.pop("", None)
-        return arrays
+        return arrays, unreadable
 
     def _add_nodes(self, messages: list[Message], scope: Scope) -> None:
         self.node_count += len(messages)
         if self.node_count > MAX_NODES:
             raise InvalidGraph(f"the model has more than {MAX_NODES} nodes")
         # All outputs come first, because a file need not list its nodes in order.
-        outputs = [[scope.define(name) for name in message.texts(2)] for message in messages]
+        outputs = [_define_outputs(message, scope) for message in messages]
         for message, results in zip(messages, outputs, strict=True):
             node = Node(message.text(4), (), results, domain=domain_of(message.text(7)), name=message.text(3))
             node.name = node.name and scope.prefix + node.name
@@ -194,7 +212,7 @@ class _Reader:
             raise InvalidGraph(f"the domain {node.domain!r} is reserved")
         node.version = scope.opsets.get(node.domain, NOT_IMPORTED)
         is_constant = node.op_type == "Constant" and not node.domain
-        for blob in message.blobs(5):
+        for blob in message.parts(5):
             if named := self._named_attribute(blob, scope):
                 node.attributes[named[0]] = named[1] if is_constant else _detached(named[1])
         if is_constant:
@@ -202,12 +220,12 @@ class _Reader:
         else:
             scope.graph.add(node)
 
-    def _named_attribute(self, blob: memoryview, scope: Scope) -> tuple[str, Any] | None:
+    def _named_attribute(self, blob: memoryview | Message, scope: Scope) -> tuple[str, Any] | None:
         """Short ones, such as pads and strides, are repeated all over a model and are read once."""
-        key = bytes(blob) if len(blob) <= _MAX_REMEMBERED_BYTES else None
+        key = bytes(blob) if type(blob) is memoryview and len(blob) <= _MAX_REMEMBERED_BYTES else None
         if key in self._remembered:
             return self._remembered[key]
-        attribute = Message(blob)
+        attribute = blob if isinstance(blob, Message) else Message(blob)
         argument = _resolved(attribute, scope)
         if argument is None:
             return None
@@ -280,6 +298,19 @@ class _Reader:
         inner = Scope(Frame(Graph(message.text(2)), scope.frame), origin.opsets, scope.depth + 1, origin)
         self.fill_graph(message, inner, {})
         return inner.graph
+
+
+def _define_outputs(node: Message, scope: Scope) -> list[Value | None]:
+    """A Constant node may have the name of an initializer or of another such node. The later one then counts."""
+    names = node.texts(2)
+    if len(names) != 1 or node.text(4) != "Constant" or domain_of(node.text(7)):
+        return [scope.define(name) for name in names]
+    value = scope.values.get(names[0])
+    if value is None or value.constant is None or scope.prefix:
+        value = scope.define(names[0])
+    if value:
+        value.fact = _UNREAD_CONSTANT
+    return [value]
 
 
 def _resolved(attribute: Message, scope: Scope) -> tuple[Message, Scope] | None:

@@ -5,7 +5,7 @@ The `onnx` package would take longer to import than a model takes to load, and w
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -29,6 +29,8 @@ from pyort.memory.element_types import Array, decode_text
 _LONG_LIST = 48  # from this many numbers on, numpy is quicker than a loop
 _MAX_RUN_BYTES = 1 << 24
 _IS_SHORT_TAG = [8 <= tag < 0x80 and tag & 7 in (VARINT, LENGTH_DELIMITED) for tag in range(256)]
+_GROUP_START, _MAX_GROUP_DEPTH = 3, 100
+_SKIPPED = 0  # This is the tag of no field, and stands for a group.
 _EMPTY = memoryview(b"")
 
 
@@ -59,15 +61,40 @@ def _long_start(data: memoryview, position: int) -> tuple[int, int, int]:
         raise damaged("a field has the number 0")
     if tag & 7 in (VARINT, LENGTH_DELIMITED):
         return tag, *_varint(data, position)
+    if tag & 7 == _GROUP_START:
+        return _SKIPPED, 0, _end_of_group(data, position, tag)
+    return tag, _fixed_size(tag), position
+
+
+def _fixed_size(tag: int) -> int:
     if tag & 7 not in (FIXED32, FIXED64):
         raise damaged(f"wire type {tag & 7} is unknown")
-    return tag, 4 if tag & 7 == FIXED32 else 8, position
+    return 4 if tag & 7 == FIXED32 else 8
+
+
+def _end_of_group(data: memoryview, position: int, tag: int) -> int:
+    """Skips a group, an old form of message that ONNX never uses."""
+    open_groups = [tag]
+    while open_groups:
+        tag, position = _varint(data, position)
+        if tag & 7 == _GROUP_START:
+            open_groups.append(tag)
+            if len(open_groups) > _MAX_GROUP_DEPTH:
+                raise damaged(f"groups are nested more than {_MAX_GROUP_DEPTH} deep")
+        elif tag == open_groups[-1] + 1:
+            open_groups.pop()
+        elif tag & 7 in (VARINT, LENGTH_DELIMITED):
+            size, position = _varint(data, position)
+            position += size if tag & 7 == LENGTH_DELIMITED else 0
+        else:
+            position += _fixed_size(tag)
+    return position
 
 
 def _extend_by_run(values: list[Any], tag: int, rest: memoryview) -> int:
     """Gives the number of bytes that it took."""
     run: Any
-    if tag >= 0x80 or tag & 7 == FIXED64:
+    if tag >= 0x80 or tag & 7 == FIXED64 or tag == _SKIPPED:
         return 0
     if tag & 7 == LENGTH_DELIMITED:
         run, size = blob_run(rest, tag, {len(value) for value in values if type(value) is not int})
@@ -78,7 +105,10 @@ def _extend_by_run(values: list[Any], tag: int, rest: memoryview) -> int:
 
 
 class Message:
-    """One level of a message, by field number. A varint is an int, and any other field a view of its bytes."""
+    """One level of a message, by field number. A varint is an int, and any other field a view of its bytes.
+
+    As in protobuf itself, a number in place of bytes, or the reverse, is some other field, and is ignored.
+    """
 
     __slots__ = ("fields",)
 
@@ -115,7 +145,7 @@ class Message:
     def integer(self, number: int) -> int:
         value = self.fields.get(number, (0,))[-1]
         if type(value) is not int:
-            raise damaged(f"field {number} should be a number")
+            value = next((other for other in reversed(self.fields[number]) if type(other) is int), 0)
         return _signed(value)
 
     def blobs(self, number: int) -> list[memoryview]:
@@ -128,19 +158,20 @@ class Message:
     def _spread(self, number: int, convert: Callable[[memoryview], Any]) -> list[Any]:
         items = []
         for value in self.fields[number]:
-            if type(value) is int:
-                raise damaged(f"field {number} should not be a number")
-            items += value.spread([*map(convert, value.distinct)]) if type(value) is Blobs else [convert(value)]
+            if type(value) is not int:
+                items += value.spread([*map(convert, value.distinct)]) if type(value) is Blobs else [convert(value)]
         return items
 
     def blob(self, number: int) -> memoryview:
-        return self.blobs(number)[-1] if number in self.fields else _EMPTY
+        return (self.blobs(number) or [_EMPTY])[-1]
 
     def text(self, number: int) -> str:
         if number not in self.fields:
             return ""
         values = self.fields[number]
-        return decode_text(values[0]) if len(values) == 1 and type(values[0]) is not int else self.texts(number)[-1]
+        if len(values) == 1 and type(values[0]) is not int:
+            return decode_text(values[0])
+        return (self.texts(number) or [""])[-1]
 
     def texts(self, number: int) -> list[str]:
         try:
@@ -158,6 +189,10 @@ class Message:
 
     def messages(self, number: int) -> list[Message]:
         return [Message(blob) for blob in self.blobs(number)]
+
+    def parts(self, number: int) -> Sequence[memoryview | Message]:
+        """The messages of a field, not yet parsed if that can be put off."""
+        return self.blobs(number)
 
     def integers(self, number: int) -> list[int]:
         """A repeated integer field, packed or not."""

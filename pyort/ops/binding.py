@@ -17,6 +17,7 @@ from pyort.graph.reader import NOT_IMPORTED
 from pyort.graph.scopes import MAX_NESTING
 from pyort.memory.element_types import DType, name_of
 from pyort.ops.external import OpaqueOperator, Resolver, context_operator, python_operator
+from pyort.ops.habits import IGNORING_UNKNOWN_ATTRIBUTES, mend
 from pyort.ops.operands import OPERAND_KINDS
 from pyort.ops.registry import DOMAINS, INPUT_TYPES, OUTPUT_COUNT, Operator, find_operator, versions_of
 
@@ -26,14 +27,6 @@ UNSUPPORTED = {
 }
 _HAS_VARARGS, _HAS_VARKEYWORDS = 0x04, 0x08
 _MEANINGLESS_ATTRIBUTE = "consumed_inputs"  # an optimization hint of opset 1
-# ONNX Runtime ignores unknown attributes on these: the normalizations that its optimizers write, and the operators that
-# ONNX once had as experiments.
-_TOLERANT = frozenset(
-    ("LayerNormalization", "SimplifiedLayerNormalization", "Affine", "Crop", "DynamicSlice", "ImageScaler")
-    + ("ParametricSoftplus", "Scale", "ScaledTanh")
-)
-# A model that ONNX Runtime optimized for a device has these. pyort places its own copies.
-_DEVICE_COPIES = ("MemcpyFromHost", "MemcpyToHost")
 _ATTRIBUTE_TYPES: dict[str, Any] = {"int": int, "float": (float, int), "str": str, "Body": Graph, "Array": np.ndarray}
 
 
@@ -121,8 +114,7 @@ def _bind_graph(graph: Graph) -> None:
 
 
 def _try_to_bind(node: Node) -> bool:
-    if not node.domain and node.op_type in _DEVICE_COPIES:
-        node.op_type = "Identity"
+    mend(node)
     operator = find_operator(node.domain, node.op_type, node.version)
     return operator is not None and bool(bind(node, operator))
 
@@ -210,7 +202,7 @@ def _complete_attributes(node: Node, signature: Signature) -> dict[str, Any]:
         if name in signature.attributes:
             if value is not None:
                 _check_attribute(name, value, signature.base_type(name))
-        elif name.startswith("__") or node.op_type in _TOLERANT:  # ONNX leaves names that start so to tools
+        elif name.startswith("__") or node.op_type in IGNORING_UNKNOWN_ATTRIBUTES:  # "__" is left to tools
             del attributes[name]
         elif not signature.takes_any_attribute:
             known = ", ".join(key for key in signature.attributes if key not in (OUTPUT_COUNT, INPUT_TYPES)) or "none"

@@ -131,7 +131,9 @@ class _Folder:
         return True
 
     def _passes_through(self, node: Node) -> bool:
-        """Tells whether the node is an Identity, or a Dropout that is not training and whose mask is unused."""
+        """Tells whether the node is an Identity, a Pad of nothing, or a Dropout that does nothing and gives no mask."""
+        if not node.domain and node.op_type == "Pad" and (pads := node.input("pads")):
+            return pads.constant is not None and not pads.constant.any()
         if node.domain or node.op_type != "Dropout":
             return not node.domain and node.op_type == "Identity"
         training = node.input("training_mode")

@@ -11,10 +11,9 @@ from math import prod
 from typing import Any, NamedTuple
 
 import flatbuffers
-from flatbuffers.number_types import Int32Flags
-from flatbuffers.table import Table
 
 from pyort.base.errors import Fail, InvalidArgument, OrtError
+from pyort.graph.flat_tables import FlatTable
 from pyort.memory.element_types import STRING, UINT8, DType, code_of, decode_text, dtype_of, encode_text, name_of
 from pyort.memory.values import MAX_RANK, Tensor, check_shape
 
@@ -26,8 +25,9 @@ _LAST_ELEMENT_TYPE = 20
 _DATA_ALIGNMENT = 8
 
 # The field numbers of the two tables.
-_FORMAT_VERSION, _ADAPTER_VERSION, _MODEL_VERSION, _PARAMETERS = range(4)
-_NAME, _DIMS, _DATA_TYPE, _RAW_DATA = range(4)
+_FIELD_COUNT = 4
+_FORMAT_VERSION, _ADAPTER_VERSION, _MODEL_VERSION, _PARAMETERS = range(_FIELD_COUNT)
+_NAME, _DIMS, _DATA_TYPE, _RAW_DATA = range(_FIELD_COUNT)
 
 
 class Parameter(NamedTuple):
@@ -47,48 +47,18 @@ class Contents(NamedTuple):
     parameters: dict[str, Parameter]
 
 
-class _Fields:
-    """A table. The flatbuffers package has no verifier, so the bounds of vectors are checked here."""
-
-    def __init__(self, image: Any, reference: int) -> None:
-        self._image = image
-        self._table = Table(image, Table(image, 0).Indirect(reference))
-
-    def _offset(self, field: int) -> int:
-        """Returns the field's offset from the table's start, or 0 if the field is absent."""
-        return self._table.Offset(4 + 2 * field)
-
-    def number(self, field: int) -> int:
-        """Reads a 32-bit field, which is 0 if it is absent."""
-        return self._table.GetSlot(4 + 2 * field, 0, Int32Flags)
-
-    def vector(self, field: int, item_size: int) -> range | None:
-        """Returns the positions of a vector's items in the file, or None if the field is absent."""
-        offset = self._offset(field)
-        if not offset:
-            return None
-        start = self._table.Vector(offset)
-        end = start + item_size * self._table.VectorLen(offset)
-        if end > len(self._image):
-            raise Fail(f"it is cut short: it has {len(self._image)} bytes, and a part of it ends at {end}")
-        return range(start, end, item_size)
-
-
 def read_contents(image: Any) -> Contents:
     """Checks a whole file, and says where its parameters are. The result does not refer to `image`."""
     if image[4:8] != IDENTIFIER:
         raise Fail(f"it is not an adapter file: bytes 4 to 7 must be {IDENTIFIER.decode()}")
-    try:
-        root = _Fields(image, 0)
-        version = root.number(_FORMAT_VERSION)
-        if version != FORMAT_VERSION:
-            raise Fail(f"its format version is {version}, and the only one known is {FORMAT_VERSION}")
-        return Contents(root.number(_ADAPTER_VERSION), root.number(_MODEL_VERSION), _read_parameters(image, root))
-    except (struct.error, TypeError):  # flatbuffers raises these for a position past the end, and for a negative one.
-        raise Fail("it is damaged or cut short: an offset in it points outside it") from None
+    root = FlatTable(image, 0, _FIELD_COUNT)
+    version = root.number(_FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise Fail(f"its format version is {version}, and the only one known is {FORMAT_VERSION}")
+    return Contents(root.number(_ADAPTER_VERSION), root.number(_MODEL_VERSION), _read_parameters(image, root))
 
 
-def _read_parameters(image: Any, root: _Fields) -> dict[str, Parameter]:
+def _read_parameters(image: Any, root: FlatTable) -> dict[str, Parameter]:
     """Checks and locates every parameter. Of two with the same name, the first counts."""
     references = root.vector(_PARAMETERS, 4)
     if references is None:
@@ -99,7 +69,7 @@ def _read_parameters(image: Any, root: _Fields) -> dict[str, Parameter]:
     # Without this count, a small file could name the same bytes again and again, and fill the memory.
     unclaimed = len(image)
     for index, reference in enumerate(references):
-        fields = _Fields(image, reference)
+        fields = FlatTable(image, reference, _FIELD_COUNT)
         text = fields.vector(_NAME, 1)
         if text is None:
             raise Fail(f"parameter {index} has no name")
@@ -115,7 +85,7 @@ def _read_parameters(image: Any, root: _Fields) -> dict[str, Parameter]:
     return parameters
 
 
-def _read_parameter(image: Any, fields: _Fields) -> Parameter:
+def _read_parameter(image: Any, fields: FlatTable) -> Parameter:
     dims = fields.vector(_DIMS, 8) or range(0)
     if len(dims) > MAX_RANK:
         raise Fail(f"it has {len(dims)} dimensions, and the limit is {MAX_RANK}")

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from pyort.runtime.saving import ModelOutput
 
 _Result = TypeVar("_Result")
+_NCHWC = "com.microsoft.nchwc"  # Few models have such nodes, so what replaces them is imported late.
 
 
 class LoadNotes:
@@ -144,6 +145,10 @@ class _Loader:
         options, graph = self._options, model.graph
         folds = options.graph_optimization_level >= ENABLE_BASIC
         _add_outputs(graph, options.extra_outputs)
+        if _NCHWC in model.opsets and any(node.domain == _NCHWC for g in graph.with_subgraphs() for node in g.nodes):
+            from pyort.optimize.nchwc import unblock
+
+            unblock(graph, options.config, self._logger)
         bind_model(model, self._logger, [domain.resolve for domain in custom_domains(options, provisions.providers)])
         _override_dimensions(model, options)
         self._obey_cancellation()

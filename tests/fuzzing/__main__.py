@@ -72,6 +72,11 @@ def reader(data):
     _attempt(lambda: Session(data))
 
 
+def ort(data):
+    """The identifier stays, so that every input reaches the reader of .ort files."""
+    _attempt(lambda: Session(data[:4] + b"ORTM" + data[8:]))
+
+
 def adapter(data):
     _attempt(lambda: read_contents(data))
 
@@ -103,6 +108,13 @@ def planner(data):
 
 
 def _first_inputs(target, folder):
+    if target is ort:
+        from support.ort_files import CASES
+        from support.saved import saved_by_onnxruntime
+
+        for name, (model, _) in CASES.items():
+            saved_by_onnxruntime(model, folder / f"{name}.ort")
+        return
     if target is adapter:
         writer = pyort.AdapterFormat()
         arrays = {"a": np.ones((2, 3), np.float32), "b": np.arange(4), "c": np.zeros((0, 2), np.float16)}
@@ -136,16 +148,17 @@ def _keeping_findings(target, folder):
 os.environ[STRICT_VARIABLE] = "1"
 name, seconds, *repeated = sys.argv[1:]
 target, folder, IS_REPEATING = (
-    {each.__name__: each for each in (reader, adapter, planner)}[name],
+    {each.__name__: each for each in (reader, ort, adapter, planner)}[name],
     FOLDER / name,
     repeated,
 )
 (folder / "corpus").mkdir(parents=True, exist_ok=True)
-if not (FOLDER / "seeds").exists():
-    from fuzzing.seeds import write_seeds
+if target in (reader, planner):
+    if not (FOLDER / "seeds").exists():
+        from fuzzing.seeds import write_seeds
 
-    write_seeds(FOLDER / "seeds")
-SEEDS = pickle.loads((FOLDER / "seeds").read_bytes())
+        write_seeds(FOLDER / "seeds")
+    SEEDS = pickle.loads((FOLDER / "seeds").read_bytes())
 if not any((folder / "corpus").iterdir()):
     _first_inputs(target, folder / "corpus")
 default_logger.sink = lambda *_: None
@@ -162,7 +175,7 @@ flags = [
     f"-artifact_prefix={folder}/",
     "-rss_limit_mb=0",
 ]
-flags += ["-verbosity=0", "-print_final_stats=1", f"-max_len={32 if target is planner else 4096}"]
+flags += ["-verbosity=0", "-print_final_stats=1", f"-max_len={32 if target is planner else 8192}"]
 _observe_coverage()
 atheris.Setup([sys.argv[0], *flags, str(folder / "corpus")], _keeping_findings(target, folder))
 atheris.Fuzz()

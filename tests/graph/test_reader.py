@@ -175,7 +175,6 @@ def test_types_nest_up_to_the_limit():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"\x14\0\0\0ORTM" + bytes(20), r"a \.ort file.*needs the \.onnx model"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS pointer"),
         (b"PK\3\4" + bytes(20), "zip archive"),
         (gzip.compress(b"model", mtime=0), "gzip"),

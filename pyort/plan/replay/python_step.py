@@ -11,10 +11,12 @@ import numpy as np
 from pyort.base.cancellation import current_flag
 from pyort.base.errors import Fail, InvalidArgument, OrtError, as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
+from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels.frames import Frame
 from pyort.memory.element_types import name_of
 from pyort.memory.values import Data, Tensor
+from pyort.ops.binding import check_operand_types
 from pyort.plan.packing.layouts import Packed
 from pyort.plan.replay.run_state import RunState, Timing
 
@@ -28,6 +30,11 @@ _BLAMING_ARGUMENTS = frozenset(
 def _failure(node: Node, inputs: list[Data], cause: Exception) -> OrtError:
     """Makes the error of a node that has failed. Programs search its text for the first words."""
     error = as_ort_error(cause)
+    if isinstance(cause, TypeError):  # The load leaves the types in a branch unchecked, since it may never run.
+        try:
+            check_operand_types(node, [Fact.of(x) if isinstance(x, np.ndarray) else None for x in inputs])
+        except OrtError as mismatch:
+            error = mismatch
     if type(error) is InvalidArgument and not error.peer and not node.domain and node.op_type not in _BLAMING_ARGUMENTS:
         error.known_as(Fail)
     return error.within(f"Non-zero status code returned while running {node} on ({', '.join(map(describe, inputs))})")
