@@ -3,7 +3,7 @@ set(generated ${PROJECT_BINARY_DIR}/abi)
 set(shim_sources capi/calls.c capi/entry_points.c capi/installation.c capi/ledger.c capi/python.c capi/statuses.c
                  capi/thread_gate.c)
 file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py capi/catching.h
-                                                      capi/string_arrays.h)
+                                                      capi/string_arrays.h capi/cxx/*)
 
 add_custom_command(
   OUTPUT ${generated}/tables.h ${generated}/tables.c ${generated}/versions.map
@@ -66,7 +66,7 @@ target_link_libraries(pyort_probe PRIVATE ${CMAKE_DL_LIBS})
 install(TARGETS shim forwarder pyort_redirect pyort_probe DESTINATION pyort/lib)
 install(TARGETS abi_cffi DESTINATION pyort/abi)
 install(FILES ${generated}/_declarations.py DESTINATION pyort/abi)
-install(DIRECTORY include DESTINATION pyort)
+install(DIRECTORY include ${generated}/include DESTINATION pyort)
 install(FILES ${generated}/libonnxruntime.pc DESTINATION pyort/lib/pkgconfig)
 install(FILES capi/onnxruntimeConfig.cmake ${generated}/onnxruntimeConfigVersion.cmake
   DESTINATION pyort/lib/cmake/onnxruntime)

@@ -146,6 +146,17 @@ struct OrtScanKernelHelper {
 };
 
 struct OrtResourceCount {
+#ifdef __cplusplus
+  OrtResourceCount() noexcept { memset(static_cast<void*>(this), 0, sizeof *this); }
+  static OrtResourceCount None() noexcept { return OrtResourceCount(); }
+  static OrtResourceCount FromTotalBytes(uint64_t bytes) noexcept {
+    OrtResourceCount count;
+    count.kind = OrtResourceCountKind_TotalBytes;
+    count.value.total_bytes = bytes;
+    return count;
+  }
+  uint64_t AsTotalBytes() const noexcept { return value.total_bytes; }
+#endif
   uint32_t kind;
   uint32_t reserved;
   union {

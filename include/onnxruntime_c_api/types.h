@@ -153,6 +153,13 @@ struct OrtAllocator {
 };
 
 struct OrtCUDAProviderOptions {
+#ifdef __cplusplus
+  OrtCUDAProviderOptions() {
+    memset(static_cast<void*>(this), 0, sizeof *this);
+    gpu_mem_limit = SIZE_MAX;
+    do_copy_in_default_stream = 1;
+  }
+#endif
   int device_id;
   OrtCudnnConvAlgoSearch cudnn_conv_algo_search;
   size_t gpu_mem_limit;
@@ -167,6 +174,13 @@ struct OrtCUDAProviderOptions {
 };
 
 struct OrtROCMProviderOptions {
+#ifdef __cplusplus
+  OrtROCMProviderOptions() {
+    memset(static_cast<void*>(this), 0, sizeof *this);
+    gpu_mem_limit = SIZE_MAX;
+    do_copy_in_default_stream = 1;
+  }
+#endif
   int device_id;
   int miopen_conv_exhaustive_search;
   size_t gpu_mem_limit;
@@ -219,6 +233,11 @@ struct OrtMIGraphXProviderOptions {
 };
 
 struct OrtOpenVINOProviderOptions {
+#ifdef __cplusplus
+  OrtOpenVINOProviderOptions() {
+    memset(static_cast<void*>(this), 0, sizeof *this);
+  }
+#endif
   const char* device_type;
   unsigned char enable_npu_fast_compile;
   const char* device_id;

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from generator import bindings, shim
+from generator import bindings, cxx, shim
 from generator.headers import read_abi
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,9 +26,11 @@ def generate(output: Path) -> None:
         "tables.c": shim.tables_source(abi, native),
         "versions.map": shim.version_script(abi),
         "_declarations.py": bindings.declarations(abi, native),
+        **{f"include/{name}": text for name, text in cxx.headers(abi, ROOT).items()},
     }.items():
         # An untouched file is not compiled again.
         if not (output / name).exists() or (output / name).read_text() != text:
+            (output / name).parent.mkdir(parents=True, exist_ok=True)
             (output / name).write_text(text)
 
 

@@ -116,8 +116,8 @@ def read_abi(include: Path) -> Abi:
 
 
 def _source(path: Path) -> str:
-    """A header without its comments, and with the parts that it includes from onnxruntime_c_api/ in place."""
-    text = re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
+    """A header without its comments and its C++, and with the parts that it includes from onnxruntime_c_api/."""
+    text = re.sub(r"/\*.*?\*/|#ifdef __cplusplus.*?#endif", "", path.read_text(), flags=re.DOTALL)
     part = r'#include "(onnxruntime_c_api/(?!macros).*)"'
     return re.sub(part, lambda match: _source(path.parent / match[1]), text)
 
