@@ -24,6 +24,7 @@ _MOVING = frozenset(
     ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "ExpandDims", "Transpose", "Expand", "Tile", "Concat")
     + ("Slice", "Split", "Compress", "Gather", "GatherElements", "GatherND", "DepthToSpace", "SpaceToDepth")
     + ("Trilu", "ReverseSequence", "CenterCropPad", "TensorScatter", "Scatter", "ScatterElements", "ScatterND")
+    + ("SplitPart", "JoinRows")
 )
 # These read the bits, the range or the precision of the type that the model gives them.
 _TYPE_DEPENDENT = frozenset(

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pyort.plan.select.weights import WeightStore
 
 CPU_PROVIDER = "CPUExecutionProvider"
+_CONTAINERS = frozenset(("SequenceEmpty", "SequenceConstruct", "SplitToSequence", "Optional"))
 _QUANTIZED = ("QuantizeLinear", "DequantizeLinear", "QLinear", "QGemm", "GatherBlockQuantized")  # Names start so.
 
 
@@ -35,6 +36,15 @@ class CpuProvider:
     def fusions(self) -> list[Fusion]:
         """This lists the fusions of the rewrites, and those of the plans made so far."""
         return list(self.target.fusions)
+
+    def rewrite_sequences(self, graph: Graph) -> None:
+        """Replaces operators on sequences where it can, and works out the types and shapes that then follow."""
+        if any(node.op_type in _CONTAINERS for each in graph.with_subgraphs() for node in each.nodes):
+            from pyort.optimize.sequences import replace_sequences  # Other models load without it.
+            from pyort.optimize.simplify import simplify
+
+            if replace_sequences(graph):
+                simplify(graph, self.target.faults, fold=True)
 
     def rewrite_quantized(self, graph: Graph, *, merges_pairs: bool) -> None:
         """Makes integer operators of a quantized graph, whose weights must not have been dequantized yet.

@@ -190,6 +190,8 @@ class _Loader:
         """Compiles the graph that the providers have left, and moves its weights out of the files."""
         options, files, origins = self._options, self._files, []
         if options.graph_optimization_level >= ENABLE_BASIC:
+            if not provisions.providers:  # Their nodes have no rules, from which the facts could be worked out again.
+                provisions.cpu.rewrite_sequences(model.graph)
             if not options.is_on("session.disable_quant_qdq"):
                 merges_pairs = not options.is_on("session.disable_double_qdq_remover")
                 provisions.cpu.rewrite_quantized(model.graph, merges_pairs=merges_pairs)

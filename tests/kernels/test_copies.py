@@ -7,13 +7,20 @@ from onnx.helper import make_node
 from support.engine import assert_native, assert_native_node, dynamic_model, int64, normal
 from support.models import make_model, run_node
 
-TYPES = [np.bool_, np.float16, np.float32, np.int64]
+TYPES = [np.int8, np.float16, np.float32, np.int64]
 
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_transposes(dtype):
     for order in permutations(range(3)):
         assert_native_node("Transpose", normal(3, 70, 19, scale=9).astype(dtype), perm=order)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_transposes_of_thin_matrices(dtype):
+    shapes = [shape for few in (2, 3, 4, 5, 8, 9, 17) for shape in ((few, 9001), (9001, few))]
+    runs = [{"x": normal(*shape, scale=9).astype(dtype)} for shape in (*shapes, (3, 2), (300, 150))]
+    assert_native(dynamic_model([make_node("Transpose", ["x"], ["y"])], runs[0], ["y"]), *runs)
 
 
 @pytest.mark.parametrize("dtype", TYPES)

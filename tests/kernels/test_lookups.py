@@ -42,7 +42,8 @@ def test_gathering_along_each_axis(axis):
     shapes = [((9, 9, 9), (700, 2)), ((600, 9, 10), (1, 3)), ((9, 9, 9), (0, 2))]
     assert_native_for_all("Gather", [(normal(*x), places(9, *indices)) for x, indices in shapes], axis=axis)
     shapes = [((9, 9, 1100), (5, 9, 1100)), ((700, 9, 9), (700, 9, 2)), ((9, 9, 9), (0, 9, 9))]
-    assert_native_for_all("GatherElements", [(normal(*x), places(9, *indices)) for x, indices in shapes], axis=axis)
+    cases = [(normal(*x), places(9, *indices)) for x, indices in shapes]
+    assert_native_for_all("GatherElements", cases + [(x, indices % 9) for x, indices in cases], axis=axis)
 
 
 @pytest.mark.parametrize(("batch_dims", "depth"), [(0, 0), (0, 1), (0, 4), (1, 2), (2, 1)])
@@ -180,3 +181,13 @@ def test_a_bound_cache_is_updated_in_place_and_only_by_valid_positions():
     np.testing.assert_array_equal(value.numpy(), expected)
     (plan, *_) = session._session.program.plans()
     assert "scatter" in [step.kernel for step in plan.body if type(step) is Call]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_blocking_repeated_ngrams(size):
+    scores = normal(3, 6)
+    scores[:, 1] = np.nan
+    cases = [(whole(np.int64, 3, length, within=(0, 3)), scores) for length in (30, 2, 3, 0)]
+    assert_native_for_all("NGramRepeatBlock", cases, domain="com.microsoft", ngram_size=size)
+    with pytest.raises(OrtError, match="expected tokens"):
+        run_node("NGramRepeatBlock", np.full((3, 5), -1), scores, domain="com.microsoft", ngram_size=size)

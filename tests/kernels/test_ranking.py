@@ -69,8 +69,9 @@ def test_unique(dtype):
     assert_nodes(nodes, [{"x": x} for x in arrays])
 
 
-def test_unique_in_order():
-    assert_native_node("Unique", whole(np.int32, 300, within=(0, 50)), domain="com.microsoft", outputs=3)
+@pytest.mark.parametrize("highest", [50, 9000])
+def test_unique_in_order(highest):
+    assert_native_node("Unique", whole(np.int32, 9000, within=(0, highest)), domain="com.microsoft", outputs=3)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1])
@@ -84,7 +85,7 @@ def test_compress(axis):
 def test_running_totals_have_the_bits_of_the_definition(dtype):
     settings = enumerate(product(("CumSum", "CumProd"), (0, 1), (0, 1)))
     nodes = [make_node(name, ["x", "axis"], [f"y{n}"], exclusive=e, reverse=r) for n, (name, e, r) in settings]
-    shapes = [(7, 30, 1), (2, 30, 3), (6, 1, 2), (2, 9, 21), (1, 7, 2100), (1, 0, 3)]
+    shapes = [(7, 30, 1), (2, 30, 3), (6, 1, 2), (2, 9, 4), (1, 9, 10), (2, 9, 21), (1, 7, 2100), (1, 0, 3)]
     arrays = [(1 + normal(*shape) / 9).astype(dtype) if dtype(0.5) else whole(dtype, *shape) for shape in shapes]
     assert_nodes(nodes, [{"x": x} for x in arrays], {"axis": np.int64(-2)}, opset=26)
 

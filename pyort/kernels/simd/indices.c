@@ -4,17 +4,19 @@
 #include "moves.h"
 #include "wide.h"
 
+INLINE void count_up(int item_size, void *out, uint64_t next, uint64_t step, int64_t count) {
+    if (item_size == 8)
+        for (int64_t i = 0; i < count; i++, next += step) ((uint64_t *)out)[i] = next;
+    else if (item_size == 4)
+        for (uint32_t *at = out, own = (uint32_t)next; count--; own += (uint32_t)step) *at++ = own;
+    else
+        for (uint16_t *at = out, own = (uint16_t)next; count--; own += (uint16_t)step) *at++ = own;
+}
+
 KERNEL(range) {
     (void)pool;
     const struct range_arguments *job = arguments;
-    const int64_t count = job->count;
-    const uint64_t step = (uint64_t)job->step;
-    uint64_t next = (uint64_t)job->start, *wide = job->out;
-    uint32_t *narrow = job->out;
-    if (job->item_size == 8)
-        for (int64_t i = 0; i < count; i++, next += step) wide[i] = next;
-    else
-        for (int64_t i = 0; i < count; i++, next += step) narrow[i] = (uint32_t)next;
+    count_up((int)job->item_size, job->out, (uint64_t)job->start, (uint64_t)job->step, job->count);
     return true;
 }
 
@@ -29,12 +31,8 @@ static bool progression_block(const void *arguments, const int64_t position[MAX_
     char *out = (char *)job->out + position[0] * size;
     if (!job->is_float) {
         const uint64_t step = (uint64_t)integer_at(job->step, size);
-        uint64_t next = (uint64_t)integer_at(job->start, size) + (uint64_t)position[0] * step;
-        for (int64_t i = 0; i < width; i++, next += step) {
-            if (size == 8) ((uint64_t *)out)[i] = next;
-            else if (size == 4) ((uint32_t *)out)[i] = (uint32_t)next;
-            else ((uint16_t *)out)[i] = (uint16_t)next;
-        }
+        const uint64_t next = (uint64_t)integer_at(job->start, size) + (uint64_t)position[0] * step;
+        count_up((int)size, out, next, step, width);
         return true;
     }
     const dvec start = splat_double(float_at(job->start, size)), step = splat_double(float_at(job->step, size));

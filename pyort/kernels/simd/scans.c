@@ -2,54 +2,78 @@
 #include "../arguments/scans.h"
 #include "moves.h"
 
-/* A step of one total waits for the last, so LINES of them take turns. From that many columns on, vectors hold them. */
-enum { LINES = 4, WIDEST_BLOCK = 1024, NARROWEST_SHARE = 64 };
+/* A step of one total waits for the last, so up to TURNS of them take turns. A PACK of adjacent ones is one vector. */
+enum { TURNS = 4, PACK = 4, WIDEST_BLOCK = 1024, NARROWEST_SHARE = 64 };
 
 /* Accumulates `count` lines, which start `across` elements apart. */
 typedef void scanner(const void *x, void *out, int64_t length, int64_t step, int64_t count, int64_t across);
 
-#define SCANNER(name, type, total_type, operator, neutral)                                                      \
-    INLINE void name##_lines(int count, const type *x, type *out, int64_t length, int64_t step, int64_t across) { \
-        total_type totals[LINES];                                                                               \
-        UNROLLED(line, count) totals[line] = neutral;                                                           \
-        for (int64_t i = 0; i < length; i++)                                                                    \
-            UNROLLED(line, count) {                                                                             \
-                const int64_t at = i * step + line * across;                                                    \
-                out[at] = (type)(totals[line] operator x[at]);                                                  \
-            }                                                                                                   \
-    }                                                                                                           \
+#define WITH_TURNS(count, function, ...)          \
+    ((count) == 1   ? function(1, __VA_ARGS__)    \
+     : (count) == 2 ? function(2, __VA_ARGS__)    \
+     : (count) == 3 ? function(3, __VA_ARGS__)    \
+                    : function(TURNS, __VA_ARGS__))
+
+/* The last pack overlaps the one before, so that none is partial. With few packs, their totals stay in registers. */
+#define SCANNER(name, type, total_type, operator, neutral) \
+    typedef type name##_item __attribute__((aligned(1))); \
+    typedef type name##_pack __attribute__((vector_size(PACK * sizeof(type)), aligned(1))); \
+    typedef total_type name##_totals __attribute__((vector_size(PACK * sizeof(total_type)))); \
+    INLINE void name##_lines(int count, const name##_item *x, name##_item *out, int64_t length, int64_t step, \
+                             int64_t across) { \
+        total_type totals[TURNS] = {neutral, neutral, neutral, neutral}; \
+        for (int64_t i = 0, at = 0; i < length; i++, at += step) \
+            UNROLLED(line, count) out[at + line * across] = (type)(totals[line] operator x[at + line * across]); \
+    } \
+    INLINE void name##_step(name##_totals *totals, const name##_item *x, name##_item *out) { \
+        const name##_pack terms = *(const name##_pack *)x; \
+        *totals operator (name##_totals){terms[0], terms[1], terms[2], terms[3]}; \
+        *(name##_pack *)out = __builtin_convertvector(*totals, name##_pack); \
+    } \
+    INLINE void name##_few_packs(int packs, const name##_item *x, name##_item *out, int64_t length, int64_t step, \
+                                 int64_t last) { \
+        name##_totals totals[TURNS]; \
+        UNROLLED(pack, packs) totals[pack] = (name##_totals){neutral, neutral, neutral, neutral}; \
+        for (int64_t i = 0; i < length; i++) \
+            UNROLLED(pack, packs) { \
+                const int64_t at = i * step + (pack + 1 < packs ? pack * PACK : last); \
+                name##_step(&totals[pack], x + at, out + at); \
+            } \
+    } \
+    /* A thread's part of a row may be too short for the prefetchers, so it asks for the next itself. */ \
+    INLINE void name##_many_packs(int64_t packs, const name##_item *x, name##_item *out, int64_t length, int64_t step, \
+                                  int64_t last) { \
+        name##_totals totals[WIDEST_BLOCK / PACK]; \
+        for (int64_t pack = 0; pack < packs; pack++) totals[pack] = (name##_totals){neutral, neutral, neutral, neutral}; \
+        for (int64_t i = 0, row = 0; i < length; i++, row += step) { \
+            const int64_t ahead = i + 1 < length ? step : 0; \
+            _Pragma("GCC unroll 4") for (int64_t pack = 0, at = row; pack + 1 < packs; pack++, at += PACK) { \
+                __builtin_prefetch(x + at + ahead), __builtin_prefetch(out + at + ahead, 1); \
+                name##_step(&totals[pack], x + at, out + at); \
+            } \
+            name##_step(&totals[packs - 1], x + row + last, out + row + last); \
+        } \
+    } \
     static void name(const void *source, void *target, int64_t length, int64_t step, int64_t count, int64_t across) { \
-        const type *x = source;                                                                                 \
-        type *out = target;                                                                                     \
-        if (across == 1 && count > LINES) {                                                                     \
-            total_type totals[WIDEST_BLOCK];                                                                    \
-            for (int64_t line = 0; line < count; line++) totals[line] = neutral;                                \
-            for (int64_t i = 0; i < length; i++)                                                                \
-                _Pragma("GCC ivdep") for (int64_t line = 0; line < count; line++)                               \
-                    out[i * step + line] = (type)(totals[line] operator x[i * step + line]);                    \
-            return;                                                                                             \
-        }                                                                                                       \
-        for (int64_t line = 0; line < count; line += LINES) {                                                   \
-            const int64_t at = line * across;                                                                   \
-            if (count - line == 1) name##_lines(1, x + at, out + at, length, step, across);                     \
-            else if (count - line == 2) name##_lines(2, x + at, out + at, length, step, across);                \
-            else if (count - line == 3) name##_lines(3, x + at, out + at, length, step, across);                \
-            else name##_lines(LINES, x + at, out + at, length, step, across);                                   \
-        }                                                                                                       \
+        const name##_item *x = source; \
+        name##_item *out = target; \
+        const int64_t packs = parts_of(count, PACK); \
+        if (across != 1 || count < PACK) \
+            for (int64_t line = 0; line < count; line += TURNS) \
+                WITH_TURNS(count - line, name##_lines, x + line * across, out + line * across, length, step, across); \
+        else if (packs <= TURNS) WITH_TURNS(packs, name##_few_packs, x, out, length, step, count - PACK); \
+        else name##_many_packs(packs, x, out, length, step, count - PACK); \
     }
 
-typedef uint32_t unaligned_uint32 __attribute__((aligned(1)));
-typedef uint64_t unaligned_uint64 __attribute__((aligned(1)));
-
 /* A sum starts from -0, which keeps the sign of a first term that is zero. */
-SCANNER(add_floats, unaligned_float, double, +=, -0.0)
-SCANNER(add_doubles, unaligned_double, double, +=, -0.0)
-SCANNER(add_32, unaligned_uint32, uint32_t, +=, 0)
-SCANNER(add_64, unaligned_uint64, uint64_t, +=, 0)
-SCANNER(multiply_floats, unaligned_float, double, *=, 1)
-SCANNER(multiply_doubles, unaligned_double, double, *=, 1)
-SCANNER(multiply_32, unaligned_uint32, uint32_t, *=, 1)
-SCANNER(multiply_64, unaligned_uint64, uint64_t, *=, 1)
+SCANNER(add_floats, float, double, +=, -0.0)
+SCANNER(add_doubles, double, double, +=, -0.0)
+SCANNER(add_32, uint32_t, uint32_t, +=, 0)
+SCANNER(add_64, uint64_t, uint64_t, +=, 0)
+SCANNER(multiply_floats, float, double, *=, 1)
+SCANNER(multiply_doubles, double, double, *=, 1)
+SCANNER(multiply_32, uint32_t, uint32_t, *=, 1)
+SCANNER(multiply_64, uint64_t, uint64_t, *=, 1)
 
 /* These are by whether the elements are floats, whether they have 8 bytes, and whether they are multiplied. */
 static const struct {
@@ -67,7 +91,7 @@ static bool scan_block(const void *arguments, const int64_t position[MAX_AXES], 
     const int64_t step = job->is_reversed ? -job->inner : job->inner, skipped = job->is_exclusive != 0;
     const int64_t first = position[1] * plane + position[0] + (job->is_reversed ? plane - job->inner : 0);
     const __auto_type kind = &SCANS[job->is_float != 0][size == 8][job->operation == OP_MUL];
-    const bool goes_down = width < LINES && rows > width;
+    const bool goes_down = width < PACK && rows > width;
     const int64_t count = goes_down ? rows : width, across = goes_down ? plane : 1;
     for (int64_t group = 0; group < (goes_down ? width : rows); group++) {
         const int64_t at = (first + group * (goes_down ? 1 : plane)) * size;
@@ -86,6 +110,6 @@ KERNEL(accumulate) {
     if (!job->inner || !job->outer || !job->length) return true;
     const int64_t share = parts_of(job->inner, parts_of(pool_size(pool), job->outer));
     const int64_t width = even_part(job->inner, smaller(larger(share, NARROWEST_SHARE), WIDEST_BLOCK));
-    const int64_t rows = WIDEST_BLOCK / (width * job->length) / LINES * LINES;
-    return for_each_block(pool, sizes, width, larger(rows, width < LINES ? LINES : 1), 3 * job->length, scan_block, job);
+    const int64_t rows = WIDEST_BLOCK / (width * job->length) / TURNS * TURNS;
+    return for_each_block(pool, sizes, width, larger(rows, width < PACK ? TURNS : 1), 3 * job->length, scan_block, job);
 }

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.base.errors import Fail, InvalidArgument, InvalidGraph
-from pyort.graph.dims import Dim, Shape, Undecided, identical, or_unknown, unknown_dim
+from pyort.graph.dims import Dim, Shape, Undecided, identical, or_unknown, symbols_in, unknown_dim
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Port, Value
 from pyort.graph.types import TensorType, ValueType
@@ -138,6 +138,17 @@ def _specialized(body: Graph, inputs: Sequence[Fact], captured: Sequence[Fact]) 
     for stand_in, value in zip(specialized.outputs, body.outputs, strict=True):
         stand_in.fact = fact_of(value)
     return specialized
+
+
+def keeps_shape(node: Node, value: Value) -> bool:
+    """Tells whether the rules show a value of a Loop's body to have one shape in all iterations."""
+    body: Graph = copy(node.attributes["body"])
+    body.outputs, captured = [value], [outer.fact for outer in body.captures.values()]
+    states = [Fact(state.fact.known_dtype) for state in body.inputs[1:]]
+    counter = Fact(INT64, scalar_shape(body.inputs[0].declared))
+    shape = _specialized(body, [counter, *states], captured).outputs[0].fact.known_shape
+    fixed = {symbol for fact in captured for dim in fact.known_shape or () for symbol in symbols_in(dim)}
+    return shape is not None and all(symbol in fixed for dim in shape for symbol in symbols_in(dim))
 
 
 def _empty_stack(element: Value, port: Port, axis: int) -> Array:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from pyort.base.errors import Fail, InvalidArgument
+from pyort.graph.dims import Dim
 from pyort.graph.types import ValueType
 from pyort.memory.element_types import BOOL, INT64, name_of
 from pyort.ops.operands import Array, Body, Data, Integer
 from pyort.ops.registry import op
-from pyort.ops.rules import fixed_type, integers, resolve_axis, same_shape
+from pyort.ops.rules import Operand, fixed_type, integers, resolve_axis, same_shape
 from pyort.ops.standard.joining import concat
 from pyort.ops.standard.patterns import only_element
 from pyort.ops.standard.slicing import checked_sizes, parts_of
@@ -23,14 +26,15 @@ def _items(sequence: Data) -> list[Data]:
 
 
 def _require_one_type(tensors: list[Array]) -> None:
-    if not all(isinstance(tensor, np.ndarray) for tensor in tensors):
-        raise InvalidArgument("expected tensors as the elements of a sequence, got a sequence, a map or no value")
-    names = dict.fromkeys(name_of(tensor.dtype) for tensor in tensors)
-    if len(names) > 1:
-        raise InvalidArgument(f"the tensors of a sequence must have one type, got {' and '.join(names)}")
+    for tensor in tensors:
+        if not isinstance(tensor, np.ndarray):
+            raise InvalidArgument("expected tensors as the elements of a sequence, got a sequence, a map or no value")
+        if tensor.dtype != tensors[0].dtype:
+            names = f"{name_of(tensors[0].dtype)} and {name_of(tensor.dtype)}"
+            raise InvalidArgument(f"the tensors of a sequence must have one type, got {names}")
 
 
-def _index(position: Array | None, length: int, last: int) -> int:
+def index_in_sequence(position: Operand | None, length: Dim, last: Dim) -> Any:
     """A position that defaults to `last`, the highest one allowed, counted from the front."""
     index = last if position is None else only_element(position, "'position'")
     if not -length <= index <= last:
@@ -57,43 +61,58 @@ def sequence_length(sequence: Data) -> Array:
 @op("SequenceAt", since=11, dtype=None)
 def sequence_at(sequence: Data, position: Integer) -> Data:
     items = _items(sequence)
-    return items[_index(position, len(items), len(items) - 1)]
+    return items[index_in_sequence(position, len(items), len(items) - 1)]
 
 
 @op("SequenceInsert", since=11, dtype=None)
 def sequence_insert(sequence: Data, tensor: Array, position: Integer | None = None) -> list[Array]:
     items = _items(sequence).copy()
     _require_one_type([*items[:1], tensor])
-    items.insert(_index(position, len(items), len(items)), tensor)
+    items.insert(index_in_sequence(position, len(items), len(items)), tensor)
     return items
 
 
 @op("SequenceErase", since=11, dtype=None)
 def sequence_erase(sequence: Data, position: Integer | None = None) -> list[Array]:
     items = _items(sequence).copy()
-    del items[_index(position, len(items), len(items) - 1)]
+    del items[index_in_sequence(position, len(items), len(items) - 1)]
     return items
+
+
+def part_size(split: Operand | None) -> Any:
+    """Gives the size of all parts but the last, for a split that is a scalar or is omitted."""
+    size = 1 if split is None else split.item()
+    if size < 1:
+        raise InvalidArgument(f"expected parts of size 1 or more, got {size}")
+    return size
+
+
+def drops_axis(split: Operand | None, keepdims: int) -> bool:
+    """ONNX ignores `keepdims` beside a split, but PyTorch exports `unbind` with both, and ONNX Runtime obeys it."""
+    return not keepdims and (split is None or (not split.ndim and split.item() == 1))
 
 
 @op("SplitToSequence", since=11, dtype=None)
 def split_to_sequence(x: Array, split: Integer | None = None, *, axis: int = 0, keepdims: int = 1) -> list[Array]:
-    size = x.shape[resolve_axis(axis, x.ndim)]
-    # ONNX ignores `keepdims` beside a split, but PyTorch exports `unbind` with both, and ONNX Runtime obeys it.
-    if split is None or (split.ndim == 0 and split == 1):
-        parts = parts_of(x, [1] * size, axis)
-        return parts if keepdims else [part.squeeze(axis) for part in parts]
-    if split.ndim:
-        return parts_of(x, checked_sizes(integers(split), size), axis)
-    if split < 1:
-        raise InvalidArgument(f"expected parts of size 1 or more, got {split}")
-    return parts_of(x, [split.item()] * -(-size // split.item()), axis)  # the last part ends where the axis does
+    axis = resolve_axis(axis, x.ndim)
+    if drops_axis(split, keepdims):
+        slices = np.moveaxis(x, axis, 0) if axis else x
+        return list(slices) if x.ndim > 1 else [slices[index, ...] for index in range(len(slices))]
+    if split is not None and split.ndim:
+        return parts_of(x, checked_sizes(integers(split), x.shape[axis]), axis)
+    size = part_size(split)
+    return parts_of(x, [size] * -(-x.shape[axis] // size), axis)  # the last part ends where the axis does
+
+
+def require_items(count: int) -> None:
+    if not count:
+        raise InvalidArgument("expected a sequence of at least one tensor, got an empty one")
 
 
 @op("ConcatFromSequence", since=11, dtype=None)
 def concat_from_sequence(sequence: Data, *, axis: int, new_axis: int = 0) -> Array:
     parts = _items(sequence)
-    if not parts:
-        raise InvalidArgument("expected a sequence of at least one tensor, got an empty one")
+    require_items(len(parts))
     if new_axis:
         parts = [np.expand_dims(part, resolve_axis(axis, part.ndim + 1)) for part in parts]
     return concat(*parts, axis=axis)

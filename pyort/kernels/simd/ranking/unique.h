@@ -1,4 +1,5 @@
-/* Unique. It sorts the rows by their first column, and then sorts each group of equals by the next. */
+/* Unique. A few distinct elements are found by hashing. Otherwise it sorts the rows by their first column, and then
+ * sorts each group of equals by the next. */
 #pragma once
 
 #include "sort.h"
@@ -56,26 +57,73 @@ static void sort_rows(const struct unique_arguments *job, struct list list, stru
     }
 }
 
-static bool unique_by_keys(const struct unique_arguments *job, struct thread_pool *pool) {
-    (void)pool;
+/* Gives the number of distinct rows, which it lists in sorted order. */
+static int64_t group_by_sorting(const struct unique_arguments *job, struct list list, struct list spare) {
     const int64_t length = job->length;
     int64_t *firsts = job->out, *inverse = firsts + length, *counts = inverse + length, *ends = counts, found = 0;
-    key *scratch = job->scratch;
-    const struct list list = take_list(&scratch, length), spare = take_list(&scratch, length);
-    if (length) sort_rows(job, list, spare, ends, inverse);
+    sort_rows(job, list, spare, ends, inverse);
     for (int64_t first = 0; first < length; found++) {
         const int64_t end = ends[first];
         firsts[found] = list.indices[first], counts[found] = end - first;
         for (; first < end; first++) inverse[list.indices[first]] = found;
     }
-    job->out[3 * length] = found;
-    if (job->sorts) return true;
-    key *numbers = spare.keys, *sizes = spare.indices, *starts = list.keys, next = 0;
-    for (int64_t group = 0; group < found; group++) starts[group] = (key)firsts[group], sizes[group] = (key)counts[group];
+    return found;
+}
+
+/* The table stays in the nearest caches. It is mostly empty, so few searches take a second probe. */
+enum { HASH_BITS = 14, MOST_HASHED = 1 << (HASH_BITS - 2), LEAST_HASHED = 256 };
+
+/* Gives the number of distinct elements, which it lists as they first appear, and leaves their keys in `list`.
+ * Gives 0 if they are too many or collide too often, since sorting is then faster. */
+static int64_t group_by_hashing(const struct unique_arguments *job, struct list list) {
+    const int64_t length = job->length;
+    int64_t *firsts = job->out, *inverse = firsts + length, *counts = inverse + length, found = 0, probes = length;
+    uint16_t table[1 << HASH_BITS] = {0}; /* It holds each group's number plus 1. */
+    make_keys(list.keys, job->x, 1, length, &job->ranking);
     for (int64_t i = 0; i < length; i++) {
-        const int64_t group = inverse[i];
-        if (starts[group] == i) firsts[next] = i, counts[next] = sizes[group], numbers[group] = next++;
-        inverse[i] = numbers[group];
+        const key own = list.keys[i];
+        const uint64_t mixed = (uint64_t)own * 0x9E3779B97F4A7C15u;
+        uint64_t slot = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> (64 - HASH_BITS);
+        for (; table[slot] && list.keys[table[slot] - 1] != own; slot = (slot + 1) % (1 << HASH_BITS))
+            if (!probes--) return 0;
+        if (!table[slot]) {
+            if (found == MOST_HASHED) return 0;
+            list.keys[found] = own, firsts[found] = i, counts[found] = 0;
+            table[slot] = (uint16_t)++found;
+        }
+        const int64_t group = table[slot] - 1;
+        inverse[i] = group, counts[group]++;
     }
+    return found;
+}
+
+/* Puts the groups into the order of the keys that `list` has for them. */
+static void reorder_groups(const struct unique_arguments *job, struct list list, struct list spare, int64_t found) {
+    int64_t *firsts = job->out, *inverse = firsts + job->length, *counts = inverse + job->length;
+    for (int64_t group = 0; group < found; group++) list.indices[group] = (key)group;
+    const struct list order = sorted(list, spare, found), old = order.keys == list.keys ? spare : list;
+    key *numbers = order.keys;
+    for (int64_t group = 0; group < found; group++)
+        old.keys[group] = (key)firsts[group], old.indices[group] = (key)counts[group];
+    for (int64_t place = 0; place < found; place++) {
+        const key group = order.indices[place];
+        firsts[place] = old.keys[group], counts[place] = old.indices[group], numbers[group] = (key)place;
+    }
+    for (int64_t i = 0; i < job->length; i++) inverse[i] = numbers[inverse[i]];
+}
+
+static bool unique_by_keys(const struct unique_arguments *job, struct thread_pool *pool) {
+    (void)pool;
+    const int64_t length = job->length;
+    key *scratch = job->scratch;
+    const struct list list = take_list(&scratch, length), spare = take_list(&scratch, length);
+    int64_t found = job->width == 1 && length >= LEAST_HASHED ? group_by_hashing(job, list) : 0;
+    if (found && job->sorts) reorder_groups(job, list, spare, found);
+    if (!found && length) {
+        found = group_by_sorting(job, list, spare);
+        for (int64_t group = 0; group < found; group++) list.keys[group] = (key)job->out[group];
+        if (!job->sorts) reorder_groups(job, list, spare, found);
+    }
+    job->out[3 * length] = found;
     return true;
 }

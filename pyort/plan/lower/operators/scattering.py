@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from pyort.graph.dims import minimum
 from pyort.kernels._native import lib
 from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8
+from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.rules import resolve_axis
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
@@ -14,6 +16,7 @@ from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import apply, is_always_empty, register_type_of
 from pyort.plan.lower.operators.arithmetic import in_own_type, number, truth, where
 from pyort.plan.lower.operators.gathering import (
+    Gathered,
     Lookup,
     along_axis,
     lookup_of_elements,
@@ -25,6 +28,7 @@ from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_t
 
 _OPERATIONS = {"none": lib.OP_COPY, "add": lib.OP_ADD, "mul": lib.OP_MUL, "min": lib.OP_MIN, "max": lib.OP_MAX}
 _ON_TRUTH_VALUES = {lib.OP_ADD: lib.OP_MAX, lib.OP_MUL: lib.OP_MIN}
+_LONGEST_NGRAM = 64  # Each of its tokens adds a comparison to the plan.
 _CASES = f"{ANY_NUMBER}; means of up to 32 bits"
 
 
@@ -132,3 +136,31 @@ def update_cache(
             taken(plan, scalar(plan, 0).broadcast_to((past_cache.shape[axis],)), places, 0)
     indices = plan.tensor(places).broadcast_to(update.shape)
     return scatter(plan, lookup_of_elements(plan, _own_copy(plan, past_cache), indices, axis, grid.order), grid)
+
+
+@lowering("NGramRepeatBlock", domain=MICROSOFT, cases="float, double", takes_empty=True)
+def block_repeats(plan: Builder, tokens: Term, scores: Term, *, ngram_size: int) -> Term:
+    """Marks the tokens that would repeat an n-gram. Then each n-gram writes what its last token's score must be."""
+    require_type((INT64,), tokens)
+    count = tokens.shape[1] - ngram_size + 1
+    if count < 1:
+        return scores
+    if ngram_size > _LONGEST_NGRAM or scores.shape[1] < 1:
+        raise Declined(f"its kernel takes n-grams of up to {_LONGEST_NGRAM} tokens, and some scores")
+    history, zero = plan.tensor(tokens), scalar(plan, 0)
+    lasts = history.sliced(1, ngram_size - 1, count)
+    repeats: Term = number(plan, 1, BOOL).broadcast_to(lasts.shape)
+    for at in range(ngram_size - 1):
+        agrees = truth(plan, lib.OP_EQUAL, history.sliced(1, at, count), history.sliced(1, count + at, 1))
+        repeats = truth(plan, lib.OP_AND, agrees, repeats)
+    repeats = plan.tensor(repeats)
+    checked = where(plan, truth(plan, lib.OP_LESS, lasts, zero), scalar(plan, scores.shape[1]), lasts)
+    places = plan.tensor(where(plan, repeats, checked, zero))
+    marks, out = (
+        plan.write(number(plan, 0, BOOL), plan.allocate(BOOL, scores.shape)),
+        plan.write(scores, plan.allocate(scores.dtype, scores.shape)),
+    )
+    in_marks, in_scores = (lookup_of_elements(plan, table, places, 1, (0, 1)) for table in (marks, out))
+    scatter(plan, in_marks, repeats, lib.OP_MAX)
+    is_banned, old = (plan.tensor(Gathered(plan, lookup)) for lookup in (in_marks, in_scores))
+    return scatter(plan, in_scores, where(plan, is_banned, number(plan, -math.inf, scores.dtype), old))
