@@ -37,6 +37,9 @@ target_include_directories(kernels SYSTEM PRIVATE ${numpy_headers})
 target_compile_definitions(kernels PRIVATE _GNU_SOURCE=1)
 target_link_libraries(kernels PRIVATE m Threads::Threads)
 
+file(GLOB object_loops CONFIGURE_DEPENDS ${kernels}/object_loops/*.c)
+target_sources(kernels PRIVATE ${object_loops})
+
 set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)

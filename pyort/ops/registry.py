@@ -51,6 +51,7 @@ class Operator:
         widen: bool,
         pure: bool,
         prepare: Callable[..., Any] | None = None,
+        on_objects: bool = False,
     ) -> None:
         self.name = name
         self.domain = domain
@@ -63,6 +64,7 @@ class Operator:
         self.widen = widen
         self.pure = pure
         self.prepare = prepare
+        self.on_objects = on_objects
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
@@ -129,6 +131,7 @@ def op(
     widen: bool = False,
     pure: bool = True,
     prepare: Callable[..., Any] | None = None,
+    on_objects: bool = False,
 ) -> Callable[[_Definition], _Definition]:
     """Registers a definition. Inputs are positional, attributes are keywords, and several outputs are a tuple.
 
@@ -146,6 +149,8 @@ def op(
     pure:      False if equal inputs may give different outputs, which rules out folding.
     prepare:   a function or class that takes the attributes in the definition's stead, once, when a node is bound.
                Its result is the only keyword of the definition and the rules: for tables, and for a node's state.
+    on_objects: it works on strings or maps, which no kernel may touch, so the definition is its fast path too. It then
+               does no arithmetic in numpy, and gives arrays or lists that nothing else refers to.
     """
 
     def register(define: _Definition) -> _Definition:
@@ -153,6 +158,7 @@ def op(
         if any(version.since == since for version in versions):
             raise ValueError(f"{name} since opset {since} is defined twice")
         traits: dict[str, Any] = {"content": content, "shaped_by": shaped_by, "widen": widen, "pure": pure}
+        traits["on_objects"] = on_objects
         versions.append(Operator(name, domain, since, define, shape=shape, dtype=dtype, prepare=prepare, **traits))
         versions.sort(key=lambda version: version.since)
         return define

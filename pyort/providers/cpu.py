@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pyort.graph.ir import Graph, Model
 from pyort.kernels.threads import ThreadPool
 from pyort.memory.allocators import Allocator
+from pyort.memory.element_types import STRING
 from pyort.plan.program import Program
 from pyort.plan.target import Fusion, Target
 
@@ -74,6 +75,11 @@ class CpuProvider:
                 target.fusions.update(dict.fromkeys(apply_rewrites(graph, REWRITES, target.faults)))
             if _is_quantized(model.graph):
                 separate_dequantizers(model.graph)  # Each then fuses into its reader, and no float tensor is stored.
+        for graph in list(model.graph.with_subgraphs()) if target.native else ():
+            if _has_strings(graph):
+                from pyort.optimize.coded_strings import code_strings  # Other models load without it.
+
+                code_strings(graph)
         if self._prepack:
             select_kernels(model.graph, target)
         weights.place(model, target)
@@ -84,3 +90,7 @@ class CpuProvider:
 
 def _is_quantized(graph: Graph) -> bool:
     return any(node.op_type.startswith(_QUANTIZED) for each in graph.with_subgraphs() for node in each.nodes)
+
+
+def _has_strings(graph: Graph) -> bool:
+    return any(x and x.fact.known_dtype is STRING for node in graph.nodes for x in node.inputs + node.outputs)

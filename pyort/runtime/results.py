@@ -17,9 +17,11 @@ def detach(data: Data, allocator: Allocator, fresh: dict[int, Array]) -> Data:
     A definition may return a view of an input or a weight, so only what a kernel just wrote goes out uncopied. `fresh`
     holds those arrays by id, and gives each away once.
     """
+    if fresh.pop(id(data), None) is data:
+        return data
     if isinstance(data, np.ndarray):
-        if fresh.pop(id(data), None) is data:
-            return data
+        if data.dtype is STRING:
+            return data.copy()
         copy = allocator.result(data.shape, data.dtype)
         copy[...] = data
         return copy

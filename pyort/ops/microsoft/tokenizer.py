@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from pyort.base.errors import InvalidArgument, InvalidGraph
-from pyort.graph.dims import Shape
-from pyort.memory.element_types import decode_text, encode_text
+from pyort.kernels.objects import objects
+from pyort.memory.element_types import INT64, STRING, decode_text, encode_text
 from pyort.ops.microsoft import MICROSOFT
+from pyort.ops.microsoft.token_runs import CHARACTERS, Runs, runs_between, runs_matching
 from pyort.ops.operands import Array, Text
 from pyort.ops.registry import op
 from pyort.ops.standard.regex import compiled
@@ -23,16 +26,35 @@ class Tokenization:
     ) -> None:
         if not separators and not tokenexp:
             raise InvalidGraph("expected the attribute 'separators' or 'tokenexp', got neither")
-        self.by_characters = separators == ("",) or (not separators and tokenexp == ".")
-        if mincharnum < 1 or (self.by_characters and mincharnum > 1):
+        by_characters = separators == ("",) or (not separators and tokenexp == ".")
+        if mincharnum < 1 or (by_characters and mincharnum > 1):
             raise InvalidGraph(f"expected a 'mincharnum' of 1 or more, and just 1 for characters, got {mincharnum}")
         self.marks, self.shortest, self.padding = bool(mark), mincharnum, pad_value
-        self.separators = [compiled(separator) for separator in separators]
-        self.token = compiled("" if separators else tokenexp)
+        self._fillers: Any = (pad_value, _START_OF_TEXT, _END_OF_TEXT) if mark else (pad_value,)
+        self._runs: Runs | None = CHARACTERS
+        if not by_characters:
+            self.separators = [compiled(separator) for separator in separators]
+            self.token = compiled("" if separators else tokenexp)
+            self._runs = runs_between(separators, mincharnum) if separators else runs_matching(tokenexp, mincharnum)
 
-    def tokens(self, text: str) -> list[str]:
-        if self.by_characters:
-            return list(text)
+    def split(self, x: Array, table: bytes | None = None) -> Array:
+        """Gives the tokens along a new last axis, or their codes in a `text_table`."""
+        if x.ndim not in (1, 2):
+            raise InvalidArgument(f"expected strings of the shape [C] or [N, C], got {list(x.shape)}")
+        dtype = STRING if table is None else INT64
+        if not x.size:  # This is the one case without an axis of tokens.
+            return np.empty(x.shape, dtype)
+        if self._runs:
+            return objects.split_runs(
+                x, *self._runs, self._fillers, table, lambda width: np.empty((*x.shape, width), dtype)
+            )
+        rows = [self._tokens(text) for text in x.flat]
+        if self.marks and any(rows):
+            rows = [[_START_OF_TEXT, *row, _END_OF_TEXT] for row in rows]
+        tokens = padded_rows(rows, x.shape, self.padding)
+        return tokens if table is None else objects.encode_texts((tokens,), table, -1, np.empty, INT64)[0]
+
+    def _tokens(self, text: str) -> list[str]:
         if not self.separators:
             return list(_matches(text, self.token, self.shortest))
         pieces = [text]
@@ -70,17 +92,6 @@ def _split(text: str, separator: Any) -> Iterator[str]:
     yield decode_text(data[position:])
 
 
-def _require_rows(shape: Shape) -> None:
-    if len(shape) not in (1, 2):
-        raise InvalidArgument(f"expected strings of the shape [C] or [N, C], got {list(shape)}")
-
-
-@op("Tokenizer", domain=MICROSOFT, prepare=Tokenization)
+@op("Tokenizer", domain=MICROSOFT, prepare=Tokenization, on_objects=True)
 def tokenize(x: Text, *, tokenization: Tokenization) -> Array:
-    _require_rows(x.shape)
-    if not x.size:  # the one case without an axis of tokens
-        return x
-    rows = [tokenization.tokens(text) for text in x.flat]
-    if tokenization.marks and any(rows):
-        rows = [[_START_OF_TEXT, *row, _END_OF_TEXT] for row in rows]
-    return padded_rows(rows, x.shape, tokenization.padding)
+    return tokenization.split(x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ import numpy as np
 from pyort.base.errors import InvalidArgument, InvalidGraph
 from pyort.graph.dims import unknown_dim
 from pyort.graph.facts import Fact
+from pyort.graph.ir import Value
+from pyort.kernels.objects import objects
 from pyort.memory.element_types import FLOAT32, INT64, STRING, DType, name_of
 from pyort.memory.values import check_shape
 from pyort.ops.ml.scores import ML, as_rows
 from pyort.ops.operands import Array, Data, Floating
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, fixed_type, same_shape
-from pyort.ops.standard.lookup import Lookup, column, require_choice, the_one_of
+from pyort.ops.standard.lookup import Encode, Lookup, column, require_choice, the_one_of
 
 
 class Translation:
@@ -25,6 +28,10 @@ class Translation:
             raise InvalidGraph(f"expected as many values as keys, got {values.size} values and {keys.size} keys")
         self.keys = Lookup(keys)
         self.values = np.concatenate([values, column([default], values.dtype)])  # position -1 is the default
+
+    def coded(self, encode: Encode) -> Translation:
+        values = encode(self.values)
+        return Translation(encode(self.keys.array), values[:-1], values[-1])
 
 
 class Translations:
@@ -37,6 +44,9 @@ class Translations:
         chosen = self._directions[0 if x.dtype == STRING else -1]
         chosen.keys.check(x)
         return chosen
+
+    def coded(self, x: Value, encode: Encode) -> Translations:
+        return Translations(self.for_input(x.fact).coded(encode))
 
 
 def _categories(
@@ -116,6 +126,25 @@ class Categories:
         self.keys = Lookup(the_one_of(cats_strings=(cats_strings, STRING), cats_int64s=(cats_int64s, INT64)))
         self.allows_unknown = bool(zeros)
 
+    def coded(self, x: Value, encode: Encode) -> Categories | None:
+        if self.keys.dtype != STRING:
+            return None
+        coded = copy(self)
+        coded.keys = Lookup(encode(self.keys.array))
+        return coded
+
+    def rows_for(self, x: Array, quoted: Callable[[int], str]) -> Array:
+        """`quoted` spells the element at a flat index, for an error."""
+        positions = self.keys.positions(x if x.dtype == STRING else x.astype(INT64)).reshape(-1)
+        if x.dtype.kind == "f":
+            positions = np.where(np.isfinite(x).reshape(-1), positions, -1)
+        known = np.flatnonzero(positions >= 0)
+        if known.size < x.size and not self.allows_unknown:
+            raise InvalidArgument(f"Unknown Category {quoted(int(positions.argmin()))}, and the attribute zeros is 0")
+        y = np.zeros((x.size, self.keys.size), FLOAT32)
+        y[known, positions[known]] = 1
+        return y.reshape(*x.shape, self.keys.size)
+
 
 @op(
     "OneHotEncoder",
@@ -125,33 +154,28 @@ class Categories:
     shape=lambda x, *, categories: (*x.shape, categories.keys.size),
 )
 def one_hot_encoder(x: Array, *, categories: Categories) -> Array:
-    positions = categories.keys.positions(x if x.dtype == STRING else x.astype(INT64)).reshape(-1)
-    if x.dtype.kind == "f":
-        positions = np.where(np.isfinite(x).reshape(-1), positions, -1)
-    known = np.flatnonzero(positions >= 0)
-    if known.size < x.size and not categories.allows_unknown:
-        raise InvalidArgument(f"Unknown Category {x.item(positions.argmin())!r}, and the attribute zeros is 0")
-    y = np.zeros((x.size, categories.keys.size), FLOAT32)
-    y[known, positions[known]] = 1
-    return y.reshape(*x.shape, categories.keys.size)
+    return categories.rows_for(x, lambda index: repr(x.item(index)))
 
 
-def _map_labels(
-    *, classlabels_strings: tuple[str, ...] | None = None, classlabels_int64s: tuple[int, ...] | None = None
-) -> tuple[list[Any], Array]:
+class MapLabels:
     """The labels in order, as ONNX Runtime's maps are, and the column of each."""
-    labels = the_one_of(
-        classlabels_strings=(classlabels_strings, STRING), classlabels_int64s=(classlabels_int64s, INT64)
-    )
-    order = np.argsort(labels, kind="stable")
-    return labels[order].tolist(), order
+
+    def __init__(
+        self, *, classlabels_strings: tuple[str, ...] | None = None, classlabels_int64s: tuple[int, ...] | None = None
+    ) -> None:
+        labels = the_one_of(
+            classlabels_strings=(classlabels_strings, STRING), classlabels_int64s=(classlabels_int64s, INT64)
+        )
+        order = np.argsort(labels, kind="stable")
+        self.keys, self.columns = tuple(labels[order].tolist()), order.astype(INT64).tobytes()
+        self.empty_map = dict.fromkeys(self.keys)
 
 
-@op("ZipMap", domain=ML, prepare=_map_labels, dtype=None)
-def zip_map(x: Floating, *, labels: tuple[list[Any], Array]) -> list[dict[Any, float]]:
-    keys, columns = labels
-    as_rows(x, len(keys))
-    return [dict(zip(keys, row)) for row in np.atleast_2d(x)[:, columns].tolist()]
+@op("ZipMap", domain=ML, prepare=MapLabels, dtype=None, on_objects=True)
+def zip_map(x: Floating, *, labels: MapLabels) -> list[dict[Any, float]]:
+    if x.ndim != 2 or x.shape[1] != len(labels.keys):
+        as_rows(x, len(labels.keys))
+    return objects.zip_maps(x if x.itemsize >= 4 else x.astype(FLOAT32), labels.empty_map, labels.keys, labels.columns)
 
 
 def _require_map(x: Data) -> None:
@@ -169,9 +193,9 @@ class Vocabulary:
     ) -> None:
         keys = the_one_of(string_vocabulary=(string_vocabulary, STRING), int64_vocabulary=(int64_vocabulary, INT64))
         self.size = keys.size
-        self.columns: dict[Any, list[int]] = {}
-        for index, key in enumerate(keys.tolist()):
-            self.columns.setdefault(key, []).append(index)
+        self.columns = dict(zip(keys.tolist(), range(keys.size)))
+        # Where a key is listed twice, each column repeats the last one that has its key.
+        self.sources = Lookup(keys).positions(keys) if len(self.columns) < keys.size else None
         # A dict doesn't tell float from double, and an empty one tells nothing.
         self.dtype: DType | None = getattr(getattr(input_types[0], "value", None), "dtype", None)
 
@@ -182,6 +206,7 @@ class Vocabulary:
     prepare=Vocabulary,
     dtype=lambda x, *, vocabulary: vocabulary.dtype,
     shape=lambda x, *, vocabulary: (1, vocabulary.size),
+    on_objects=True,
 )
 def dict_vectorizer(x: Data, *, vocabulary: Vocabulary) -> Array:
     _require_map(x)
@@ -189,11 +214,12 @@ def dict_vectorizer(x: Data, *, vocabulary: Vocabulary) -> Array:
     if dtype is None:
         first = next(iter(x.values()), 0.0)
         dtype = STRING if isinstance(first, str) else INT64 if isinstance(first, int) else FLOAT32
-    y = np.full((1, vocabulary.size), "" if dtype == STRING else 0, dtype)
+    y = np.full((1, vocabulary.size), "", dtype) if dtype == STRING else np.zeros((1, vocabulary.size), dtype)
+    row, columns = y[0], vocabulary.columns
     for key, value in x.items():
-        for index in vocabulary.columns.get(key, ()):
-            y[0, index] = value
-    return y
+        if key in columns:
+            row[columns[key]] = value
+    return y if vocabulary.sources is None else y.take(vocabulary.sources, 1)
 
 
 def _integer(value: str | float) -> int:
@@ -228,12 +254,13 @@ def cast_map(x: Data, *, cast_to: str = "TO_FLOAT", map_form: str = "DENSE", max
     _require_map(x)
     _cast_map_type(x, cast_to=cast_to, map_form=map_form, max_map=max_map)
     dtype, convert, padding = _MAP_CASTS[cast_to]
-    keys = sorted(x)
+    if not x:
+        return np.full((1, 0 if map_form == "DENSE" else max_map), padding, dtype)
     if map_form == "DENSE":
-        return np.array([[convert(x[key]) for key in keys]], dtype)
-    if keys and keys[0] < 0:
-        raise InvalidArgument(f"the keys of a sparse map can't be negative, and one is {keys[0]}")
-    keys = [key for key in keys if key < max_map]
-    y = np.full((1, max_map), padding, dtype)
-    y[0, keys] = [convert(x[key]) for key in keys]
+        return np.fromiter(map(convert, map(x.__getitem__, sorted(x))), dtype, len(x)).reshape(1, -1)
+    if min(x) < 0:
+        raise InvalidArgument(f"the keys of a sparse map can't be negative, and one is {min(x)}")
+    kept = x if max(x) < max_map else {key: value for key, value in x.items() if key < max_map}
+    y = np.full((1, max_map), padding, dtype) if padding else np.zeros((1, max_map), dtype)
+    y[0][np.fromiter(kept, INT64, len(kept))] = np.fromiter(map(convert, kept.values()), dtype, len(kept))
     return y

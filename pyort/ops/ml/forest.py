@@ -77,7 +77,7 @@ class Forest:
         self.target_count = target_count
         self.aggregate = aggregate
         self.feature_count = int(features.max(initial=-1)) + 1
-        self.only_less_or_equal = bool((self.conditions == LESS | EQUAL).all())
+        self._only_less_or_equal = bool((self.conditions == LESS | EQUAL).all())
         self._most_votes = int(votes_per_leaf.max(initial=1))
 
     def shape_of_scores(self, x: Operand) -> Shape:
@@ -115,7 +115,7 @@ class Forest:
 
     def _test(self, branches: Array, values: Array) -> Array:
         thresholds = self.thresholds.take(branches)
-        if self.only_less_or_equal:
+        if self._only_less_or_equal:
             return values <= thresholds
         outcomes = (values < thresholds).view(UINT8) * LESS
         outcomes |= (values == thresholds).view(UINT8) * EQUAL

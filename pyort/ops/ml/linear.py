@@ -7,7 +7,7 @@ import numpy as np
 from pyort.base.errors import InvalidGraph
 from pyort.graph.dims import Shape
 from pyort.memory.element_types import FLOAT32, INT64, STRING
-from pyort.ops.ml.scores import CLASSIFIER, FLOAT64, REGRESSOR, as_rows, both_classes, transform_named
+from pyort.ops.ml.scores import CLASSIFIER, FLOAT64, REGRESSOR, Predictor, as_rows, both_classes
 from pyort.ops.operands import Array, Numeric
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand
@@ -17,14 +17,14 @@ from pyort.ops.standard.lookup import column, the_one_of
 def matrix(name: str, values: tuple[float, ...], rows: int) -> Array:
     if rows < 1 or not values or len(values) % rows:
         raise InvalidGraph(f"expected {name} to fill {rows} rows of equal length, got {len(values)} numbers")
-    return column(values, FLOAT64).reshape(rows, -1)
+    return column(values, FLOAT32).reshape(rows, -1)
 
 
 def class_labels(integers: tuple[int, ...] | None, strings: tuple[str, ...] | None) -> Array:
     return the_one_of(classlabels_ints=(integers, INT64), classlabels_strings=(strings, STRING))
 
 
-class LinearModel:
+class LinearModel(Predictor):
     def __init__(
         self,
         *,
@@ -37,7 +37,7 @@ class LinearModel:
         if len(intercepts) not in (0, targets):
             raise InvalidGraph(f"expected {targets} intercepts or none, got {len(intercepts)}")
         self.intercepts = column(intercepts or (0.0,), FLOAT64)
-        self.transform = transform_named(post_transform)
+        super().__init__(post_transform)
         self.columns = targets
 
     def shape_of_scores(self, x: Operand) -> Shape:

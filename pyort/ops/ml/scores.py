@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Dim, Shape
 from pyort.graph.facts import Fact
+from pyort.graph.ir import Value
 from pyort.memory.element_types import FLOAT32, Array, DType
 from pyort.ops.rules import Operand, fixed_type, require_equal
-from pyort.ops.standard.lookup import require_choice
+from pyort.ops.standard.lookup import Encode, require_choice
 
 ML = "ai.onnx.ml"
 FLOAT64 = np.dtype(np.float64)
@@ -60,7 +62,7 @@ def _probit(scores: Array) -> Array:
 
 # In the order in which TreeEnsemble numbers them.
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
-    "NONE": lambda scores: scores,
+    "NONE": np.asarray,
     "SOFTMAX": _softmax,
     "LOGISTIC": logistic,
     "SOFTMAX_ZERO": _softmax_of_nonzero,
@@ -68,19 +70,30 @@ TRANSFORMS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def transform_named(name: str) -> Callable[[Array], Array]:
-    require_choice("post_transform", name, TRANSFORMS)
-    return TRANSFORMS[name]
+class Predictor:
+    """A model whose scores go through a `post_transform`. A classifier also has `labels`."""
+
+    labels: Array
+
+    def __init__(self, post_transform: str) -> None:
+        require_choice("post_transform", post_transform, TRANSFORMS)
+        self.post_transform = post_transform
+        self.transform = TRANSFORMS[post_transform]
+
+    def shape_of_scores(self, x: Operand) -> Shape:
+        """Refuses an input that doesn't fit."""
+        raise NotImplementedError
+
+    def coded(self, x: Value, encode: Encode) -> Self:
+        """Gives the classifier with integer codes for labels."""
+        coded = copy(self)
+        coded.labels = encode(self.labels)
+        return coded
 
 
 def both_classes(scores: Array, *, complement: bool) -> Array:
     """Two columns from the second class's one, which is a probability (`complement`) or else a margin."""
     return np.hstack([1 - scores if complement else -scores, scores])
-
-
-class Predictor(Protocol):
-    def shape_of_scores(self, x: Operand) -> Shape:
-        """Refuses an input that doesn't fit."""
 
 
 def _classifier_types(x: Fact, *, model: Any) -> list[DType]:

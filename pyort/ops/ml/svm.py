@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from pyort.base.errors import InvalidGraph
@@ -12,11 +14,11 @@ from pyort.ops.ml.scores import (
     CLASSIFIER,
     FLOAT64,
     REGRESSOR,
+    Predictor,
     as_rows,
     batches,
     both_classes,
     logistic,
-    transform_named,
 )
 from pyort.ops.operands import Array, Numeric
 from pyort.ops.registry import op
@@ -42,10 +44,20 @@ class Kernel:
         self.kind = kind
         self.gamma, self.offset, self.degree = column(parameters or (0, 0, 0), FLOAT64)
         self.count, self.features = vectors.shape
-        # Distances come from products, which cancel badly far from the origin.
-        self.origin = np.median(vectors, 0) if kind == "RBF" else np.zeros(self.features)
-        self.vectors = vectors - self.origin
-        self.squared_norms = np.square(self.vectors).sum(1)
+        self.points = vectors
+
+    @cached_property
+    def origin(self) -> Array:
+        """Distances come from products, which cancel badly far from the origin."""
+        return np.median(self.points, 0).astype(FLOAT64) if self.kind == "RBF" else np.zeros(self.features)
+
+    @cached_property
+    def vectors(self) -> Array:
+        return self.points - self.origin
+
+    @cached_property
+    def squared_norms(self) -> Array:
+        return np.square(self.vectors).sum(1)
 
     def of(self, x: Array) -> Array:
         x = x - self.origin
@@ -78,7 +90,7 @@ def _require_length(name: str, values: tuple[float, ...], length: int) -> Array:
     return column(values, FLOAT64)
 
 
-class SupportVectorRegressor:
+class SupportVectorRegressor(Predictor):
     def __init__(
         self,
         *,
@@ -98,7 +110,7 @@ class SupportVectorRegressor:
             self.kernel, self.weights = Kernel(matrix("coefficients", coefficients, 1)), np.ones(1)
         self.rho = _require_length("rho", rho or (0.0,), 1)
         self.one_class = one_class
-        self.transform = transform_named(post_transform)
+        super().__init__(post_transform)
 
     def shape_of_scores(self, x: Operand) -> Shape:
         return as_rows(x, self.kernel.features)[0], 1
@@ -111,7 +123,7 @@ def svm_regressor(x: Numeric, *, model: SupportVectorRegressor) -> Array:
     return model.transform(np.where(scores > 0, 1.0, -1.0) if model.one_class else scores).astype(FLOAT32)
 
 
-class SupportVectorClassifier:
+class SupportVectorClassifier(Predictor):
     """A contest for each pair of classes; or, without support vectors, a linear score for each class."""
 
     def __init__(
@@ -130,7 +142,7 @@ class SupportVectorClassifier:
         post_transform: str = "NONE",
     ) -> None:
         self.labels = class_labels(classlabels_ints, classlabels_strings)
-        self.transform = transform_named(post_transform)
+        super().__init__(post_transform)
         self.columns = classes = self.labels.size
         self.is_pairwise = any(vectors_per_class)
         if not self.is_pairwise:

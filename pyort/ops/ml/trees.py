@@ -27,9 +27,9 @@ from pyort.ops.ml.scores import (
     ML,
     REGRESSOR,
     TRANSFORMS,
+    Predictor,
     both_classes,
     shape_of_scores,
-    transform_named,
 )
 from pyort.ops.operands import Array, Floating, Numeric
 from pyort.ops.registry import op
@@ -50,7 +50,7 @@ _CONDITIONS_BY_NAME = _CONDITIONS | {"LEAF": _LEAF}
 _CONDITIONS_BY_NUMBER = (*_CONDITIONS.values(), MEMBER)
 
 
-class TreeModel:
+class TreeModel(Predictor):
     """A forest's scores, plus `base` (float64 [targets]), through the `post_transform`."""
 
     def __init__(self, forest: Forest, base: Array, post_transform: str) -> None:
@@ -58,8 +58,7 @@ class TreeModel:
             raise InvalidGraph(f"expected {forest.target_count} base values or none, got {base.size}")
         self.forest = forest
         self.base = base.astype(FLOAT64) if base.size else np.zeros(forest.target_count)
-        self.post_transform = post_transform
-        self.transform = transform_named(post_transform)
+        super().__init__(post_transform)
 
     def shape_of_scores(self, x: Operand) -> Shape:
         return self.forest.shape_of_scores(x)

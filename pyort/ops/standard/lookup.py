@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any, TypeGuard
 
@@ -13,6 +14,8 @@ from pyort.graph.wire_runs import NumberList
 from pyort.memory.element_types import INT64, STRING, Array, DType, name_of
 from pyort.ops.rules import Operand
 
+Encode = Callable[[Array], Array]  # It gives the integer codes of strings, and leaves numbers as they are.
+
 
 def _holds(values: Any, dtype: DType) -> TypeGuard[NumberList]:
     return isinstance(values, NumberList) and values.array.dtype == dtype
@@ -20,7 +23,7 @@ def _holds(values: Any, dtype: DType) -> TypeGuard[NumberList]:
 
 def column(values: Sequence[Any] | Array, dtype: DType) -> Array:
     """A list attribute as a flat array that runs can share."""
-    if dtype == STRING and not all(isinstance(value, str) for value in values):
+    if dtype == STRING and not all(issubclass(kind, str) for kind in set(map(type, values))):
         raise InvalidGraph("expected a list of strings, got one of another type")
     array = np.array(values.array if _holds(values, dtype) else values, dtype).reshape(-1)
     array.flags.writeable = False
@@ -52,17 +55,22 @@ def positions_in_sorted(keys: Array, x: Array) -> Array:
 
 
 class Lookup:
-    """Strings or numbers, indexed for searching. Of equal keys, the last one counts."""
+    """Strings or numbers to search among. Of equal keys, the last one counts. The first search makes the index."""
 
     def __init__(self, keys: Array) -> None:
+        self.array = keys
         self.dtype = keys.dtype
         self.size = keys.size
-        if keys.dtype == STRING:
-            self._by_text = {text: index for index, text in enumerate(keys.tolist())}
-        else:
-            order = np.argsort(keys, kind="stable")
-            self._sorted = keys[order]
-            self._order = np.append(order, -1)
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return dict(zip(self.array.tolist(), range(self.size)))
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array]:
+        """The keys in order, and their positions with a last -1 for no key."""
+        order = np.argsort(self.array, kind="stable")
+        return self.array[order], np.append(order, -1)
 
     def check(self, x: Operand) -> None:
         if (x.dtype == STRING) != (self.dtype == STRING):
@@ -74,4 +82,5 @@ class Lookup:
         if self.dtype == STRING:
             found = map(self._by_text.get, x.reshape(-1).tolist(), repeat(-1))
             return np.fromiter(found, INT64, x.size).reshape(x.shape)
-        return np.asarray(self._order[positions_in_sorted(self._sorted, x)])
+        keys, order = self._sorted
+        return np.asarray(order[positions_in_sorted(keys, x)])

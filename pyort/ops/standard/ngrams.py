@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 
 from pyort.base.errors import InvalidArgument, InvalidGraph
 from pyort.graph.dims import Shape
+from pyort.graph.ir import Value
 from pyort.memory.element_types import FLOAT32, INT64, STRING
 from pyort.ops.operands import Array
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, fixed_type
-from pyort.ops.standard.lookup import Lookup, column, positions_in_sorted, require_choice, the_one_of
+from pyort.ops.standard.lookup import Encode, Lookup, column, positions_in_sorted, require_choice, the_one_of
 
 
 class Vocabulary:
@@ -37,29 +40,38 @@ class Vocabulary:
             raise InvalidGraph(f"expected rising lengths of 1 or more and 0 or more skips, got {got}")
         pool = the_one_of(pool_int64s=(pool_int64s, INT64), pool_strings=(pool_strings, STRING))
         self.tokens = Lookup(pool)
-        grams = _grams_by_length(self.tokens.positions(pool), ngram_counts)
-        columns = column(ngram_indexes, INT64)
-        count = sum(map(len, grams))
+        self._columns = columns = column(ngram_indexes, INT64)
+        self._starts, self._shortest, self._longest = ngram_counts, min_gram_length, max_gram_length
+        count = sum(map(len, _grams_by_length(pool, ngram_counts)))
         if columns.size < count or columns.min(initial=0) < 0:
             raise InvalidGraph(f"expected {count} 'ngram_indexes', none negative, got {columns.size}")
         self.width = int(columns.max(initial=-1)) + 1
         self.longest_step = max_skip_count + 1
         self.is_binary = mode == "IDF"
         self.weights = _column_weights(weights, columns, self.width) if weights and mode != "TF" else None
-        self.levels = list(self._levels(grams[:max_gram_length], columns, min_gram_length))
 
-    def _levels(self, grams: list[Array], columns: Array, shortest: int) -> Iterator[tuple[Array, Array]]:
+    def coded(self, x: Value, encode: Encode) -> Vocabulary | None:
+        if self.tokens.dtype != STRING:
+            return None
+        coded = copy(self)
+        coded.tokens = Lookup(encode(self.tokens.array))
+        return coded
+
+    @cached_property
+    def levels(self) -> list[tuple[Array, Array]]:
         """For each length: the sorted keys, and each one's output column or -1, with a last -1 for no key."""
+        grams = _grams_by_length(self.tokens.positions(self.tokens.array), self._starts)[: self._longest]
         grams = grams[: max((table.shape[1] for table in grams if len(table)), default=0)]
-        nodes, used = np.zeros(sum(map(len, grams)), INT64), 0
+        nodes, used, levels = np.zeros(sum(map(len, grams)), INT64), 0, []
         for depth, ending in enumerate(grams):
             tokens = np.concatenate([table[:, depth] for table in grams[depth:]])
             keys, nodes = np.unique(nodes * self.tokens.size + tokens, return_inverse=True)
             outputs = np.full(keys.size + 1, -1, INT64)
-            if depth + 1 >= shortest:
-                outputs[nodes[: len(ending)]] = columns[used : used + len(ending)]
+            if depth + 1 >= self._shortest:
+                outputs[nodes[: len(ending)]] = self._columns[used : used + len(ending)]
             nodes, used = nodes[len(ending) :], used + len(ending)
-            yield keys, outputs
+            levels.append((keys, outputs))
+        return levels
 
     def occurrences(self, rows: Array) -> Iterator[tuple[Array, Array]]:
         """The rows and output columns of the n-grams that are found."""
@@ -92,7 +104,7 @@ def _column_weights(weights: tuple[float, ...], columns: Array, width: int) -> A
     if len(weights) != columns.size:
         raise InvalidGraph(f"expected {columns.size} weights, one for each n-gram, got {len(weights)}")
     by_column = np.ones(width, FLOAT32)
-    by_column[columns] = weights
+    by_column[columns] = column(weights, FLOAT32)
     return by_column
 
 

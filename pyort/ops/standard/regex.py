@@ -31,8 +31,15 @@ class FullMatcher:
     """Tells which texts match a pattern as a whole. A set of one pattern does that without working out spans."""
 
     def __init__(self, *, pattern: str = "") -> None:
+        self.__setstate__({"pattern": pattern})
+
+    def __getstate__(self) -> dict[str, str]:
+        return {"pattern": self._pattern}
+
+    def __setstate__(self, state: dict[str, str]) -> None:
         import re2
 
+        self._pattern = pattern = state["pattern"]
         checked = compiled(pattern).pattern  # A set doesn't say what is wrong with a pattern.
         self._set = re2.Set.FullMatchSet(_options(longest_match=False))
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,16 @@ from pyort.ops.standard.regex import FullMatcher
 def padded_rows(rows: Sequence[list[str]], shape: Shape, padding: str) -> Array:
     """One list for each element of `shape`, along a new last axis."""
     width = max(map(len, rows), default=0)
-    return np.array([row + [padding] * (width - len(row)) for row in rows], STRING).reshape(*shape, width)
+    filler, flat = [padding] * width, []
+    for row in rows:
+        flat += row
+        flat += filler[len(row) :]
+    return np.fromiter(flat, STRING, len(flat)).reshape(*shape, width)
 
 
-@op("StringConcat", since=20, shape=broadcast_inputs)
+@op("StringConcat", since=20, shape=broadcast_inputs, on_objects=True)
 def join_strings(x: Text, y: Text) -> Array:
-    return np.add(x, y, out=np.empty(broadcast_shapes(x.shape, y.shape), STRING))
+    return np.add(x, y, out=np.empty(x.shape if x.shape == y.shape else broadcast_shapes(x.shape, y.shape), STRING))
 
 
 @op(
@@ -33,13 +38,15 @@ def join_strings(x: Text, y: Text) -> Array:
     since=20,
     dtype=lambda x, **_: [STRING, INT64],
     shape=lambda x, **_: [(*x.shape, unknown_dim()), x.shape],
+    on_objects=True,
 )
 def split_strings(x: Text, *, delimiter: str = "", maxsplit: int = -1) -> tuple[Array, Array]:
-    rows = [text.split(delimiter, maxsplit) if delimiter else text.strip().split(None, maxsplit) for text in x.flat]
-    return padded_rows(rows, x.shape, ""), np.array([len(row) for row in rows], INT64).reshape(x.shape)
+    texts = x.ravel().tolist()
+    rows = [text.split(delimiter, maxsplit) if delimiter else text.strip().split(None, maxsplit) for text in texts]
+    return padded_rows(rows, x.shape, ""), np.fromiter(map(len, rows), INT64, len(rows)).reshape(x.shape)
 
 
-@op("RegexFullMatch", since=20, dtype=fixed_type(BOOL), shape=same_shape, prepare=FullMatcher)
+@op("RegexFullMatch", since=20, dtype=fixed_type(BOOL), shape=same_shape, prepare=FullMatcher, on_objects=True)
 def full_match(x: Text, *, matcher: FullMatcher) -> Array:
     """Asking RE2 costs far more than a look-up, so it is asked once about each different text."""
     texts = x.ravel().tolist()
@@ -48,17 +55,24 @@ def full_match(x: Text, *, matcher: FullMatcher) -> Array:
     return np.fromiter(map(verdicts.__getitem__, texts), BOOL, x.size).reshape(x.shape)
 
 
-class _CaseTable(dict[int, str]):
-    """For `str.translate`. Each character becomes one, in any context: ß has no capital, and no sigma is final."""
+class _CaseChange:
+    """Each character becomes one, in any context: ß has no capital, and no sigma is final."""
 
     def __init__(self, change: Callable[[str], str], exceptions: dict[str, str]) -> None:
-        super().__init__({ord(character): changed for character, changed in exceptions.items()})
-        self._change = change
+        self._change, self._exceptions = change, exceptions
+        self._is_plain_in_ascii = not any(map(str.isascii, exceptions))
 
-    def __missing__(self, code: int) -> str:
-        changed = self._change(chr(code))
-        self[code] = result = changed if len(changed) == 1 else chr(code)
-        return result
+    def _changed(self, text: str) -> str:
+        for character, changed in self._exceptions.items():
+            text = text.replace(character, changed)
+        whole = self._change(text)
+        if len(whole) == len(text):
+            return whole
+        return "".join([own if len(new := self._change(own)) > 1 else new for own in text])
+
+    def apply(self, texts: Sequence[str]) -> list[str]:
+        is_plain = self._is_plain_in_ascii and all(map(str.isascii, texts))
+        return list(map(self._change if is_plain else self._changed, texts))
 
 
 class _Normalization:
@@ -71,22 +85,21 @@ class _Normalization:
         stopwords: tuple[str, ...] = (),
     ) -> None:
         has_dotless_i = locale.lower().replace("-", "_").split("_")[0] in ("az", "tr")
-        lower = _CaseTable(str.lower, {"İ": "i", "I": "ı" if has_dotless_i else "i"})
-        upper = _CaseTable(str.upper, {"i": "İ" if has_dotless_i else "I"})
+        lower = _CaseChange(str.lower, {"İ": "i", "Σ": "σ"} | ({"I": "ı"} if has_dotless_i else {}))
+        upper = _CaseChange(str.upper, {"i": "İ"} if has_dotless_i else {})
         tables = {"LOWER": lower, "UPPER": upper, "NONE": None}
         require_choice("'case_change_action'", case_change_action, tables)
         self._output_case = tables[case_change_action]
         self._compared_case = None if is_case_sensitive else lower
-        self.stopwords = {self._in_case(word, self._compared_case) for word in stopwords}
-
-    @staticmethod
-    def _in_case(text: str, table: _CaseTable | None) -> str:
-        return text if table is None else str.translate(text, table)
+        self.stopwords = set(stopwords if is_case_sensitive else lower.apply(stopwords))
 
     def apply(self, texts: list[str]) -> list[str]:
         if self.stopwords:
-            texts = [text for text in texts if self._in_case(text, self._compared_case) not in self.stopwords]
-        return [self._in_case(text, self._output_case) for text in texts]
+            compared = self._compared_case.apply(texts) if self._compared_case else texts
+            if self._output_case is self._compared_case:
+                return list(filterfalse(self.stopwords.__contains__, compared))
+            texts = [text for text, key in zip(texts, compared) if key not in self.stopwords]
+        return self._output_case.apply(texts) if self._output_case else texts
 
 
 def _normalized_shape(x: Operand, **_: Any) -> Shape:
@@ -95,7 +108,9 @@ def _normalized_shape(x: Operand, **_: Any) -> Shape:
     return *x.shape[:-1], unknown_dim()
 
 
-@op("StringNormalizer", since=10, shape=_normalized_shape, prepare=_Normalization)
+@op("StringNormalizer", since=10, shape=_normalized_shape, prepare=_Normalization, on_objects=True)
 def normalize_strings(x: Text, *, normalization: _Normalization) -> Array:
-    leading = _normalized_shape(x)[:-1]
-    return np.array(normalization.apply(x.reshape(-1).tolist()) or [""], STRING).reshape(*leading, -1)
+    if x.ndim != 1:
+        _normalized_shape(x)
+    y = np.array(normalization.apply(x.ravel().tolist()) or [""], STRING)
+    return y if x.ndim == 1 else y[None]

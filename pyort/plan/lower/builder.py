@@ -25,6 +25,8 @@ from pyort.plan.target import Target
 class Deferred(Term):
     """Computed only when it is needed, so that it can join what follows it, or be written where that wants it."""
 
+    is_sparse = False  # Most of its elements are zeros, which `scaled` and `times` skip.
+
     def __init__(self, dtype: DType, shape: Shape, order: Order, node: Node) -> None:
         super().__init__(dtype, shape)
         self.order = order
@@ -41,6 +43,14 @@ class Deferred(Term):
 
     def as_float32(self, plan: Builder) -> Term | None:
         """The term converted, if its own kernel can do that."""
+        return None
+
+    def scaled(self, plan: Builder, factor: Term) -> Term | None:
+        """The term multiplied element by element, if its own kernel can do that."""
+        return None
+
+    def times(self, plan: Builder, matrix: Term) -> Term | None:
+        """The matrix product, if the term's own kernel can do that."""
         return None
 
 

@@ -103,7 +103,9 @@ class Trace:
 
     def inferred(self, node: Node) -> list[Fact]:
         """What the operator's rules say of the node's outputs."""
-        inputs = self.operands[node] = [self.term_of(value) if value else None for value in node.inputs]
+        found = lowering_of(node)
+        read = node.inputs[: found.reads] if found else node.inputs
+        inputs = self.operands[node] = [self.term_of(value) if value else None for value in read]
         check_operand_types(node, inputs)
         return infer(node, inputs)
 

@@ -14,7 +14,7 @@ from pyort.base.float_errors import ignoring_float_errors
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels.frames import Frame
-from pyort.memory.element_types import name_of
+from pyort.memory.element_types import STRING, name_of
 from pyort.memory.values import Data, Tensor
 from pyort.ops.binding import check_operand_types
 from pyort.plan.packing.layouts import Packed
@@ -104,6 +104,15 @@ class PythonStep:
             for name, graph in node.attributes.items()
             if isinstance(graph, Graph)
         }
+        operator = node.operator
+        gives_text = all(value.fact.known_dtype is STRING for value in node.writes())
+        # Such a definition ends soon and meets no floats, so it needs no context of its own.
+        self._is_quiet = operator.on_objects or (gives_text and operator.content is True)
+        # Numbers go to the caller only in the memory of the session's allocator.
+        self._fresh_outputs = [
+            (index, slot, operator.on_objects and node.outputs[index].fact.known_dtype in (STRING, None))
+            for index, slot in self._outputs
+        ]
 
     def run(self, frame: Frame, run: RunState, fallback: str) -> None:
         """Computes the node from the frame's slots into them. `fallback` is the reason that a profile shows."""
@@ -117,16 +126,20 @@ class PythonStep:
             }
         started = time.perf_counter()
         try:
-            results = ignoring_float_errors(self._compute, inputs, attributes, run)
+            if self._is_quiet:
+                results = node.operator.run(inputs, attributes)
+            else:
+                results = ignoring_float_errors(self._compute, inputs, attributes, run)
         except Exception as error:
             raise _failure(node, inputs, error) from error
         if self._outputs and self._outputs[-1][0] >= len(results):
             raise Fail(f"{node} lists {len(node.outputs)} outputs, and its operator gives {len(results)}")
-        for index, slot in self._outputs:
-            frame.put(slot, results[index], False)
+        for index, slot, is_fresh in self._fresh_outputs:
+            frame.put(slot, results[index], is_fresh)
         if run.timings is not None and not self._bodies:
             shapes = ", ".join(map(describe, inputs))
             seconds, provider = time.perf_counter() - started, getattr(node.operator.define, "provider_name", "")
+            fallback = "" if node.operator.on_objects else fallback
             run.timings.append(Timing(node.name, node.op_type, shapes, seconds, fallback, started, provider))
 
     def _compute(self, inputs: list[Data], attributes: dict[str, Any], run: RunState) -> list[Data]:

@@ -47,6 +47,7 @@ class Lowering(NamedTuple):
     is_approximate: bool
     takes_empty: bool
     counts: bool
+    reads: int | None
     select: Callable[..., Choice | None] | None
     requires: str
     updates: dict[int, int]
@@ -64,6 +65,7 @@ def lowering(
     approximate: bool = False,
     takes_empty: bool = False,
     counts: bool = False,
+    reads: int | None = None,
     select: Callable[..., Choice | None] | None = None,
     requires: str = "",
     updates: dict[int, str] | None = None,
@@ -77,6 +79,7 @@ def lowering(
     approximate: its bits may differ from the definition's, so numpy must not stand in for it in only some plans.
     takes_empty: it may be given inputs that have no elements.
     counts:      a kernel counts the elements of its results if the rules can't, and the segment then ends with it.
+    reads:       it is given only so many of the first inputs. The others serve only the definition's errors.
     select:      a function of the target, the inputs' facts and the attributes, which runs once while the model loads.
                  It gives a `Choice`, or None. A node has no choice either if `select` reads what is not known then, if
                  an input of the choice is not a constant, or if the session doesn't prepack.
@@ -89,7 +92,7 @@ def lowering(
         code = lower.__code__
         input_names = code.co_varnames[1 : code.co_argcount]
         updated = {output: input_names.index(name) for output, name in (updates or {}).items()}
-        traits = elementwise, approximate, takes_empty, counts
+        traits = elementwise, approximate, takes_empty, counts, reads
         for op_type in op_types:
             if (domain, op_type) in _lowerings:
                 raise RuntimeError(f"{op_type} has two lowerings")

@@ -9,6 +9,7 @@ from pyort.runtime.options import BFLOAT16_KEY, PAIRED_PRODUCTS_KEY
 from support.numerics import data, oracle
 from support.numerics.case import Case, Free
 from support.numerics.chains import chain, laid_out, moved, transposed
+from support.numerics.classical import encoders, predictors
 from support.numerics.estimates import matmul
 from support.numerics.indexing import message_passing, ranking
 
@@ -463,6 +464,7 @@ PRODUCERS = (
     *(direct_convolution, grouped_convolution, depthwise_convolution, transposed_convolution),
     *(winograd_in_twos, winograd_in_fours, winograd_along_lines),
     *(message_passing, ranking),
+    *(encoders, predictors),
     *(pool, reduction, softmax, normalization, spelled_normalization),
     *(spelled_attention, attention, group_query_attention, recurrent, mixture, four_bit_mixture),
     *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),

@@ -78,6 +78,8 @@ def _number_beside(operand: Term, other: Term) -> float | None:
 def combine(plan: Builder, operation: int, a: Term, b: Term) -> Term:
     """Records an operation on two numbers of one type. A float32 constant goes into the instruction where it can."""
     require_type(_NUMBERS, a, b)
+    if operation == lib.OP_MUL and isinstance(a, Deferred) and (scaled := a.scaled(plan, b)):
+        return scaled
     if a.dtype in INTEGERS and operation in (lib.OP_DIV, lib.OP_MOD, lib.OP_REMAINDER):
         return _divided(plan, operation, a, b)
     if a.dtype != FLOAT32:

@@ -21,12 +21,16 @@ from pyort.plan.select.registry import Declined, lowering, require_float32, requ
 _LONGEST_EXACT_COUNT = 1 << 24  # Up to here, float32 holds every whole number.
 
 
-def rows_at(plan: Builder, table: Term, indices: Term) -> Tensor:
-    """Gathers rows of a table. Unlike Gather it refuses a negative index, and the definition then names the error."""
+def refusing_negatives(plan: Builder, indices: Term) -> Term:
+    """Gives indices for `taken` that don't count from the end. The definition names one that it refuses."""
     require_type((INT32, INT64), indices)
     is_negative = truth(plan, lib.OP_LESS, indices, number(plan, 0, indices.dtype))
-    out_of_bounds = number(plan, np.iinfo(indices.dtype).min, indices.dtype)
-    return taken(plan, table, where(plan, is_negative, out_of_bounds, indices), 0)
+    return where(plan, is_negative, number(plan, np.iinfo(indices.dtype).min, indices.dtype), indices)
+
+
+def rows_at(plan: Builder, table: Term, indices: Term) -> Tensor:
+    """Gathers rows of a table."""
+    return taken(plan, table, refusing_negatives(plan, indices), 0)
 
 
 def _position_rows(plan: Builder, table: Term, positions: Term | None) -> Tensor:

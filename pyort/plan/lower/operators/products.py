@@ -13,7 +13,7 @@ from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, FLOAT64, Array
 from pyort.ops.standard.products import product_shape
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
-from pyort.plan.lower.builder import Builder
+from pyort.plan.lower.builder import Builder, Deferred
 from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import FLOAT_CASES, FLOATS, add, multiply, number
@@ -145,6 +145,8 @@ def matrix_arguments(plan: Builder, rows: Tensor, b: Term, shape: Shape, slack: 
 def multiplied(plan: Builder, a: Term, b: Term) -> Term:
     """Gives numpy's matmul of the two. A packed `b` counts as the matrices that were packed."""
     require_type(FLOATS, a, b)
+    if isinstance(a, Deferred) and (product := a.times(plan, b)):
+        return product
     shape, column_axes = product_shape(a, b.as_factor() if isinstance(b, Packed) else b), int(b.ndim > 1)
     rows = as_factor(plan, plan.with_dense_axis(a, -1), b, tuple(range(a.ndim)))
     batch = shape[: -2 if a.ndim > 1 else -1]

@@ -1,4 +1,4 @@
-"""Tree ensembles. The kernel `forest` walks one table of all the trees' nodes, and adds up the leaves' votes."""
+"""Tree ensembles. One kernel walks all the trees, and aggregates the leaves' votes."""
 
 from __future__ import annotations
 
@@ -7,82 +7,71 @@ from typing import Any
 import numpy as np
 
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, INT64, Array
-from pyort.plan.ir.terms import Term
+from pyort.memory.element_types import FLOAT32, FLOAT64, UINT8, DType
+from pyort.plan.ir.terms import Tensor, Term, is_one
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import apply
-from pyort.plan.lower.operators.statistics import softmax_along
-from pyort.plan.select.registry import Declined, lowering, require_float32
+from pyort.plan.lower.expression_code import ELEMENTS
+from pyort.plan.lower.operators.arithmetic import FLOATS, NUMBER_CASES
+from pyort.plan.lower.operators.scores import ML, as_rows, classified, transformed
+from pyort.plan.select.registry import Declined, lowering, require_type
 
-_MOST_FEATURES, _MOST_TARGETS = 1 << 27, 1 << 14
-
-
-def _numbered(forest: Any, links: Array) -> Array:
-    """Turns links into rows of the table of nodes, in which the leaves follow the branches."""
-    return np.where(links < 0, len(forest.features) + ~links, links).astype(np.uint32)
-
-
-def _nodes_of(forest: Any) -> Array:
-    """Gives the table of nodes, which is made once for all the plans of a session.
-
-    A row holds a threshold, a feature with its condition, and two children. A leaf is its own child.
-    """
-    if "kernel_nodes" not in vars(forest):
-        branches = len(forest.features)
-        nodes = np.zeros((branches + len(forest.vote_starts) - 1, 4), np.uint32)
-        nodes[:branches, 0] = forest.thresholds.view(np.uint32)
-        nodes[:branches, 1] = forest.features.astype(np.uint32) << 5 | forest.conditions
-        nodes[:branches, 2:] = _numbered(forest, forest.children)
-        nodes[branches:, 2:] = np.arange(branches, len(nodes))[:, None]
-        forest.kernel_nodes = nodes
-    return forest.kernel_nodes
+_MOST_NODES = 1 << 26  # The kernel's tables hold 32-bit numbers.
+_MOST_BLOCK_BYTES = 1 << 20  # A block's keys and sums stay in the second-level cache.
+_CACHED_FOREST_BYTES = 1 << 20  # A larger forest comes from memory for each block, so its blocks have more rows.
+_BLOCK_ROWS, _MOST_BLOCK_ROWS = 64, 256
 
 
-@lowering(
-    "TreeEnsembleClassifier",
-    "TreeEnsembleRegressor",
-    "TreeEnsemble",
-    domain="ai.onnx.ml",
-    cases="float; sums and averages; integer labels; no sets of values",
-)
-def tree_ensemble(plan: Builder, x: Term, *, model: Any) -> Any:
-    """One kernel walks all the trees and sums their votes. A transform of the scores follows it."""
-    forest, labels = model.forest, getattr(model, "labels", None)
-    require_float32(x, plan.results[-1] if labels is None else None)
-    if forest.thresholds.dtype != FLOAT32 or forest.members.size or forest.aggregate not in ("SUM", "AVERAGE"):
-        raise Declined("its kernel sums or averages, and compares with single float thresholds")
-    if not forest.roots.size or forest.feature_count > _MOST_FEATURES or forest.target_count > _MOST_TARGETS:
-        raise Declined("it has no trees, or too many features or targets")
-    if model.post_transform not in ("NONE", "SOFTMAX", "LOGISTIC"):
-        raise Declined(f"its kernel has no {model.post_transform}")
-    rows, columns = shape = model.shape_of_scores(x)
-    scores, best = plan.allocate(FLOAT32, shape), None if labels is None else plan.allocate(INT64, (rows,))
+def _block_rows(forest_bytes: int, row_bytes: int) -> int:
+    wanted = _BLOCK_ROWS if forest_bytes <= _CACHED_FOREST_BYTES else _MOST_BLOCK_ROWS
+    return min(wanted, _MOST_BLOCK_BYTES // row_bytes // lib.FOREST_ROW_STEP * lib.FOREST_ROW_STEP) or 1
+
+
+def _scores(plan: Builder, x: Term, model: Any, dtype: DType) -> Tensor:
+    """Integers are compared as doubles, as in the definition."""
+    from pyort.plan.packing.forests import forest_tables, forest_tops  # It imports the operators of ai.onnx.ml.
+
+    forest, takes_doubles = model.forest, x.dtype.kind != "f" or x.dtype == FLOAT64
+    if max(len(forest.features) + forest.members.size, forest.vote_targets.size, forest.feature_count) > _MOST_NODES:
+        raise Declined(f"it has more than {_MOST_NODES} branches, votes or features")
+    if not forest.roots.size or (forest.aggregate in ("MIN", "MAX") and np.isnan(forest.vote_weights).any()):
+        raise Declined("it has no trees, or seeks the least or the greatest of weights that are NaN")
+    tables, x = forest_tables(forest, takes_doubles), as_rows(plan, x, FLOAT64 if takes_doubles else FLOAT32)
+    (rows, features), targets = x.shape, forest.target_count
+    row_bytes = 8 * (targets + 1) + 4 * (len(tables.columns) + 2)
+    block_rows = 1 if is_one(rows) else _block_rows(tables.nodes.nbytes, row_bytes)
+    arrays = tables._asdict() | {"base": model.base}
+    if block_rows > 1:
+        arrays["tops"], arrays["top_nodes"] = forest_tops(forest, takes_doubles)
+    scratch_bytes = block_rows * row_bytes + -(block_rows * row_bytes) % lib.ALIGNMENT
+    out = plan.allocate(dtype, (rows, targets))
     plan.call(
         "forest",
         x=plan.dense(x),
-        nodes=plan.constant(_nodes_of(forest)),
-        roots=plan.constant(_numbered(forest, forest.roots)),
-        **{name: plan.constant(getattr(forest, name)) for name in ("vote_starts", "vote_targets", "vote_weights")},
-        base=plan.constant(model.base),
-        labels=None if labels is None else plan.constant(labels),
-        out=scores,
-        out_labels=best,
-        scratch=plan.allocate(model.base.dtype, (plan.threads, lib.FOREST_ROWS, forest.target_count)),
+        **{name: plan.constant(array) for name, array in arrays.items() if array is not None},
+        out=out,
+        scratch=plan.allocate(UINT8, (1 if is_one(rows) else plan.threads, scratch_bytes)),
         rows=rows,
-        features=x.shape[-1],
+        features=features,
+        column_count=len(tables.columns),
         trees=forest.roots.size,
-        branches=len(forest.features),
-        targets=forest.target_count,
-        columns=columns,
-        only_less_or_equal=forest.only_less_or_equal,
-        share=1 / forest.roots.size if forest.aggregate == "AVERAGE" else 1.0,
-        origin=float(getattr(model, "is_probability", False)),
+        targets=targets,
+        aggregate=getattr(lib, f"AGGREGATE_{forest.aggregate.replace('AVERAGE', 'SUM')}"),
+        element=ELEMENTS[dtype],
+        block_rows=block_rows,
+        scratch_bytes=scratch_bytes,
+        divisor=forest.roots.size if forest.aggregate == "AVERAGE" else 1,
     )
-    result: Term = scores
-    if model.post_transform != "NONE":
-        result = (
-            softmax_along(plan, scores, [1])
-            if model.post_transform == "SOFTMAX"
-            else apply(plan, lib.OP_SIGMOID, scores)
-        )
-    return [best, result] if best else result
+    return out
+
+
+@lowering("TreeEnsembleRegressor", "TreeEnsemble", domain=ML, cases=NUMBER_CASES, approximate=True)
+def tree_regressor(plan: Builder, x: Term, *, model: Any) -> Term:
+    require_type(FLOATS, plan.results[0])
+    return transformed(plan, _scores(plan, x, model, plan.results[0].dtype), model.post_transform)
+
+
+@lowering("TreeEnsembleClassifier", domain=ML, cases=NUMBER_CASES, approximate=True)
+def tree_classifier(plan: Builder, x: Term, *, model: Any) -> list[Term]:
+    lone: dict[str, Any] = {"complement": model.is_probability, "threshold": 0.5 * model.is_probability}
+    best, scores = classified(plan, _scores(plan, x, model, FLOAT32), model.labels, **lone)
+    return [best, transformed(plan, scores, model.post_transform)]
