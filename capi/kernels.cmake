@@ -10,7 +10,7 @@ add_custom_command(
   COMMAND Python::Interpreter -B -m generator.kernels ${kernels_generated}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools
   DEPENDS ${kernel_families} ${kernels}/dispatch.h ${kernels}/replay/opcodes.h tools/generator/kernels.py
-    ${micro_kernels}
+    ${kernels}/pool/recording.h ${micro_kernels}
   COMMENT "Generating the kernels' bindings"
   VERBATIM)
 add_custom_target(kernel_lists DEPENDS ${kernels_generated}/kernel_list.h)
@@ -25,9 +25,10 @@ add_custom_command(
   COMMENT "Taking the digest of the sources"
   VERBATIM)
 
+file(GLOB pool_sources CONFIGURE_DEPENDS ${kernels}/pool/*.c)
 Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
   ${kernels_generated}/build_digest.c
-  ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/dispatch.c ${kernels}/thread_pool.c
+  ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/dispatch.c ${pool_sources}
   ${kernels}/replay/frame.c ${kernels}/replay/interpreter.c ${kernels}/replay/module.c
   ${kernels}/replay/idle_frames.c ${kernels}/replay/runner.c)
 set_target_properties(kernels PROPERTIES OUTPUT_NAME _native)

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from pyort.base.errors import InvalidArgument
@@ -92,9 +93,11 @@ def cpu_quota(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup
         if controllers and "cpu" not in controllers.split(","):
             continue
         names = [name for name in group.split("/") if name]
-        for depth in range(len(names) + 1):
-            folder = os.path.join(root, controllers, *names[:depth])
-            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        # Version 1 mounts the controller under the names of its group, in any order, and links its own name to that.
+        mounts = (controllers, "cpu") if controllers else ("",)
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        for mount, depth in product(dict.fromkeys(mounts), range(len(names) + 1)):
+            folder = os.path.join(root, mount, *names[:depth])
             numbers = " ".join(text_or_nothing(os.path.join(folder, file)) for file in files).split()
             if len(numbers) == 2 and all(number.isdecimal() and int(number) for number in numbers):
                 limits.append(math.ceil(int(numbers[0]) / int(numbers[1])))

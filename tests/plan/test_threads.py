@@ -1,4 +1,5 @@
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -32,6 +33,30 @@ def test_many_callers_share_a_session_at_changing_shapes():
         list(pool.map(check, list(range(1, 80)) * 3))
 
 
+def test_callers_that_share_the_pool_get_the_bits_of_a_lone_one():
+    session = open_session(MODEL, threads=8)
+    expected = run_all(session, FEEDS)
+    with ThreadPoolExecutor(5) as pool:
+        assert all(pool.map(lambda _: np.array_equal(run_all(session, FEEDS), expected), range(40)))
+
+
+@pytest.mark.parametrize("loads_too", [False, True])
+def test_the_threads_do_not_inherit_the_core_of_a_pinned_caller(loads_too):
+    allowed, before = os.sched_getaffinity(0), set(os.listdir("/proc/self/task"))
+    sessions = [] if loads_too else [open_session(MODEL, threads=2)]
+
+    def pinned():
+        os.sched_setaffinity(0, {min(allowed)})
+        if loads_too:
+            sessions.append(open_session(MODEL, threads=2))
+        run_all(sessions[0], FEEDS)
+        return set(os.listdir("/proc/self/task")) - before - {str(threading.get_native_id())}
+
+    with ThreadPoolExecutor(1) as caller:
+        workers = caller.submit(pinned).result()
+    assert [os.sched_getaffinity(int(worker)) for worker in workers] == [allowed]
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_starts_its_own_threads():
     session = open_session(MODEL, threads=3)
@@ -58,6 +83,8 @@ def test_too_many_threads_and_an_unknown_instruction_set_are_errors(monkeypatch)
         ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
         ("0::/", {"cpu.max": "max 100000"}, None),
         ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "50000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 1),
+        ("4:cpuacct,cpu:/docker/1f\n0::/", {"cpu/cpu.cfs_quota_us": "4000", "cpu/cpu.cfs_period_us": "1000"}, 4),
+        ("2:cpuset:/a\n3:cpu:/a", {"cpu/a/cpu.cfs_quota_us": "1500", "cpu/a/cpu.cfs_period_us": "1000"}, 2),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
     ],
 )

@@ -23,7 +23,7 @@ def in_dependency_order(headers: list[Path]) -> list[Path]:
 
 def write(folder: Path) -> None:
     families = in_dependency_order(list(KERNELS.glob("arguments/*.h")))
-    headers = [*families, KERNELS / "dispatch.h", KERNELS / "replay/opcodes.h"]
+    headers = [*families, KERNELS / "dispatch.h", KERNELS / "pool/recording.h", KERNELS / "replay/opcodes.h"]
     includes = [f'#include "{header.relative_to(KERNELS)}"\n' for header in headers]
     declarations = re.sub(r"^#.*", "", "".join(header.read_text() for header in headers), flags=re.MULTILINE)
     names = re.findall(r"^struct (\w+)_arguments \{", declarations, re.MULTILINE)

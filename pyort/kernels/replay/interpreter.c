@@ -6,6 +6,7 @@
 #include "frame.h"
 
 #include "../dispatch.h"
+#include "../pool/recording.h"
 
 static const int64_t NANOSECONDS_BETWEEN_PAUSES = 200000000;
 
@@ -110,6 +111,7 @@ static bool call(struct frame *frame, const int64_t *instruction, struct thread_
     const int64_t started = nanoseconds_on(CLOCK_MONOTONIC);
     const bool accepts = function(words, pool);
     frame->registers[instruction[1]] = nanoseconds_on(CLOCK_MONOTONIC) - started;
+    record_end_of_call(pool);
     return accepts;
 }
 

@@ -90,11 +90,12 @@ def _while_the_pool_is_held(session, function):
     calls = []
 
     @ffi.callback("void(void *, int64_t, int)")
-    def task(*_):
-        with ThreadPoolExecutor(1) as other:
-            calls.append(other.submit(function))
+    def task(_context, number, _thread):
+        if number == 0:
+            with ThreadPoolExecutor(1) as other:
+                calls.append(other.submit(function))
 
-    lib.share_tasks(session.provider.target.pool.pointer, 1, int(ffi.cast("uintptr_t", task)), ffi.NULL)
+    lib.share_tasks(session.provider.target.pool.pointer, 2, int(ffi.cast("uintptr_t", task)), ffi.NULL)
     return calls[0].result()
 
 
