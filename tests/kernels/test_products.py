@@ -3,7 +3,7 @@ import pytest
 from onnx.helper import make_node
 
 from support.engine import assert_native, assert_native_node, dynamic_model, normal
-from support.models import make_model, run_node
+from support.models import make_model, open_session, run_all, run_node
 
 SIZES = [(1, 1, 1), (1, 70, 200), (5, 3, 17), (7, 513, 65), (13, 1100, 48), (200, 33, 130), (2, 64, 1)]
 
@@ -75,3 +75,14 @@ def test_doubles_keep_their_precision(rows, depth, columns, constant):
 @pytest.mark.parametrize("shapes", [((2, 3, 5, 40), (3, 40, 21)), ((5, 40), (3, 40, 70)), ((3, 2, 1, 9), (3, 1, 9, 4))])
 def test_a_weight_for_each_head(shapes):
     assert_native_node("MatMul", normal(*shapes[0]), normal(*shapes[1]), constant=[1])
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 700_001, 3), (5, 100_000, 7), (9, 20_000, 40)])
+def test_threads_share_a_deep_product_and_change_no_bit(rows, depth, columns):
+    nodes = [make_node("Gemm", ["x", "weight", "bias"], ["sum"]), make_node("Tanh", ["sum"], ["y"])]
+    feeds, weight = {"x": normal(rows, depth)}, normal(depth, columns, scale=depth**-0.5)
+    model = dynamic_model(nodes, feeds, ["y"], {"weight": weight, "bias": normal(columns)})
+    assert_native(model, feeds)
+    config = {"session.intra_op.allow_spinning": "0"}
+    alone, shared = (run_all(open_session(model, threads=count, config=config), feeds)[0] for count in (1, 8))
+    np.testing.assert_array_equal(alone, shared)

@@ -133,16 +133,32 @@ __attribute__((noinline)) static void run_widened_pass(const struct micro_kernel
     run_pass(micro_kernels[0], pass, cursor, place, rows);
 }
 
-/* A pass's part of a panel stays cached, and passes give long float sums two levels, which keeps them accurate. */
-void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column) {
+/* The depth of a run, and the taps, that one pass covers. A pass's part of a panel stays cached, and passes give long
+ * float sums two levels, which keeps them accurate. */
+struct pass_size {
+    int64_t depth, taps;
+};
+
+INLINE struct pass_size pass_size_of(const struct gemm_arguments *job, const struct micro_kernel *kernel) {
+    const int64_t taps = tap_count_of(job), most = kernel->pass_depth;
+    return (struct pass_size){
+        !most || job->depth <= most ? job->depth : round_up(even_part(job->depth, most), kernel->descriptor.step_depth),
+        !most || taps == 1 ? taps : even_part(taps, smaller(larger(most / job->depth, 1), PASS_TAPS))};
+}
+
+int64_t pass_count_of(const struct gemm_arguments *job) {
+    const struct pass_size size = pass_size_of(job, micro_kernels[job->micro_kernel]);
+    return parts_of(tap_count_of(job), size.taps) * parts_of(job->depth, size.depth);
+}
+
+/* Goes through all the passes, or if there is a `partial`, only the one with this `number`. */
+INLINE void multiply_passes(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column,
+                            int64_t number, float *partial) {
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
     const struct micro_kernel_descriptor *shape = &kernel->descriptor;
-    const int64_t taps = tap_count_of(job), most = kernel->pass_depth;
-    const int64_t pass_depth =
-        !most || job->depth <= most ? job->depth : round_up(even_part(job->depth, most), shape->step_depth);
-    const int64_t pass_taps =
-        !most || taps == 1 ? taps : even_part(taps, smaller(larger(most / job->depth, 1), PASS_TAPS));
-    const struct place place = place_of(job, batch, row, column, smaller(job->columns - column, shape->panel_width));
+    const struct pass_size size = pass_size_of(job, kernel);
+    const int64_t taps = tap_count_of(job), run_bytes = packed_bytes(job, kernel, job->depth);
+    struct place place = place_of(job, batch, row, column, smaller(job->columns - column, shape->panel_width));
     const char *a = (const char *)job->a + batch * job->a_batch_stride * kernel->a_size;
     const struct cursor cursor = cursor_at(job, a, kernel->a_size, place.row);
     const int64_t padded_width = round_up(place.width, shape->column_step);
@@ -151,23 +167,39 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
     struct pass pass;
     pass.job = job, pass.channel = first_channel(job, kernel, batch) + column;
     pass.first_row_sum = batch * (job->rows - job->batch_rows);
-    pass.panel = (const char *)job->panels + pass.channel * taps * packed_bytes(job, kernel, job->depth);
+    pass.panel = (const char *)job->panels + pass.channel * taps * run_bytes;
     pass.ahead_step = is_widened ? parts_of(step_bytes, shape->step_depth) : step_bytes;
     if (rows > TILE_ROWS) pass.ahead_step = parts_of(pass.ahead_step, parts_of(rows, TILE_ROWS));
     pass.ahead_step = smaller(pass.ahead_step, 128);
-    for (int64_t tap = 0; tap < taps; tap += pass_taps)
-        for (pass.first = 0; pass.first < job->depth; pass.first += pass_depth) {
-            pass.tap_count = smaller(taps - tap, pass_taps);
-            pass.depth = smaller(job->depth - pass.first, pass_depth);
+    int64_t tap = pass.first = 0;
+    if (partial) {
+        const int64_t in_run = parts_of(job->depth, size.depth);
+        tap = number / in_run * size.taps, pass.first = number % in_run * size.depth;
+        pass.panel += (tap * run_bytes + packed_bytes(job, kernel, pass.first)) * padded_width;
+        place.out = partial, place.stride = TILE_WIDTH;
+    }
+    for (; tap < taps; tap += size.taps, pass.first = 0)
+        for (; pass.first < job->depth; pass.first += size.depth) {
+            pass.tap_count = smaller(taps - tap, size.taps);
+            pass.depth = smaller(job->depth - pass.first, size.depth);
             list_taps(&pass, kernel->a_size, tap);
-            pass.is_first = tap == 0 && pass.first == 0;
-            pass.is_last = tap + pass.tap_count == taps && pass.first + pass.depth == job->depth;
+            pass.is_first = partial || (tap == 0 && pass.first == 0);
+            pass.is_last = !partial && tap + pass.tap_count == taps && pass.first + pass.depth == job->depth;
             const char *next = pass.panel + pass.tap_count * packed_bytes(job, kernel, pass.depth) * padded_width;
             /* One tile uses each weight once, so it fetches what it will itself need soon. */
             pass.ahead = rows <= TILE_ROWS && !is_widened ? pass.panel + STREAMING_BYTES : next;
             (is_widened ? run_widened_pass : run_pass)(kernel, &pass, cursor, place, rows);
+            if (partial) return;
             pass.panel = next;
         }
+}
+
+void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column) {
+    multiply_passes(job, batch, row, rows, column, 0, NULL);
+}
+
+void multiply_one_pass(const struct gemm_arguments *job, int64_t batch, int64_t column, int64_t number, float *out) {
+    multiply_passes(job, batch, 0, job->rows, column, number, out);
 }
 
 /* In a product of many rows with few weights, as in the narrow and the grouped layers of convolutional networks, a tile
@@ -372,7 +404,10 @@ KERNEL(gemm) {
     if (kernel->shortcut) return multiply_by_shortcut(job, kernel, pool);
     if (goes_by_streams(job, kernel)) return multiply_by_streams(job, divide(job, kernel, pool).pool);
     if (job->integers.weight_zeros) sum_rows(job, pool);
-    if (!goes_by_rows(job, kernel, pool_size(pool))) return multiply_blocks(divide(job, kernel, pool));
+    if (!goes_by_rows(job, kernel, pool_size(pool))) {
+        const struct division division = divide(job, kernel, pool);
+        return (division.pool && multiply_by_passes(job, division.pool)) || multiply_blocks(division);
+    }
     const int64_t sizes[MAX_AXES] = {job->rows, 1, 1, 1, 1, 1}, tile_rows = kernel->descriptor.tile_rows;
     const int64_t row_bytes = tap_count_of(job) * job->depth * kernel->a_size;
     const int64_t cost = job->batches * whole_vectors(job->columns) * (row_bytes + 48) / 48;

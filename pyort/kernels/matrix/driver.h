@@ -6,6 +6,9 @@
 #define micro_kernels IN_THIS_BUILD(micro_kernels)
 #define multiply_strip IN_THIS_BUILD(multiply_strip)
 #define multiply_beside IN_THIS_BUILD(multiply_beside)
+#define multiply_by_passes IN_THIS_BUILD(multiply_by_passes)
+#define multiply_one_pass IN_THIS_BUILD(multiply_one_pass)
+#define pass_count_of IN_THIS_BUILD(pass_count_of)
 #define sum_rows IN_THIS_BUILD(sum_rows)
 #define end_whole_tile IN_THIS_BUILD(end_whole_tile)
 
@@ -21,6 +24,14 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
 
 /* `multiply_strip` for up to MOST_STREAMS products that have the same rows, and consecutive matrices. */
 void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column);
+
+int64_t pass_count_of(const struct gemm_arguments *job);
+
+/* Gives the float32 sums of one pass for all the rows of a panel, in rows of TILE_WIDTH. */
+void multiply_one_pass(const struct gemm_arguments *job, int64_t batch, int64_t column, int64_t number, float *out);
+
+/* Computes the product if it has too few tiles for the threads, and enough depth to share instead. */
+bool multiply_by_passes(const struct gemm_arguments *job, struct thread_pool *pool);
 
 /* `end_float_tile` as a call, for micro-kernels whose sums are in memory anyway. */
 void end_whole_tile(int64_t rows, tile sums, const struct pass *pass, const struct place *place);
