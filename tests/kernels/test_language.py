@@ -105,3 +105,50 @@ def test_packed_weights_of_the_wrong_size_are_named_even_if_the_input_has_no_sha
     model.graph.input[0].type.tensor_type.ClearField("shape")
     with pytest.raises(OrtError, match="MatMulNBits"):
         run_model(model, feeds)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"softcap": 2.0, "is_causal": 1},
+        {"left_window_size": 3},
+        {"right_window_size": 2},
+        {"left_window_size": 0, "right_window_size": 140},
+        {"left_window_size": 4, "is_causal": 1},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("length", [1, 19])
+def test_the_standard_attention_with_caches_windows_and_caps(length, attributes):
+    new = normal(3, 4, length, 16), normal(3, 2, length, 16), normal(3, 2, length, 16) + 1
+    past, settings = (normal(3, 2, 150, 16), normal(3, 2, 150, 16) - 1), attributes | {"opset": 29}
+    assert_native_node("Attention", *new, normal(1, 150 + length), *past, outputs=3, **settings)
+    assert_native_node("Attention", *new, normal(length, 140) > -1, *past, **settings)
+    assert_native_node("Attention", new[0], *past, None, None, None, np.int64([150, 0, 7]), **settings)
+
+
+@pytest.mark.parametrize("attributes", [{"softcap": 1.5}, {"smooth_softmax": 1}, {"causal": 0}], ids=str)
+@pytest.mark.parametrize("step", [(20, 0, [20, 13]), (1, 300, [290, 3])], ids=["prompt", "token"])
+def test_group_query_attention_with_sinks_biases_and_norms(step, attributes):
+    inputs = [*attention_feeds(*step, 16, False).values(), None, None, None]
+    settings = attributes | MICROSOFT | {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
+    assert_native_node("GroupQueryAttention", *inputs, normal(1, 4, 25, 300), **settings)
+    sinks, weights = np.float32([0, 30, -np.inf, 2]), (normal(16), normal(16) + 1)
+    assert_native_node("GroupQueryAttention", *inputs, None, sinks, None, None, *weights, **settings)
+
+
+def test_a_decoder_step_with_packed_or_cached_operands():
+    settings, cache = MICROSOFT | {"num_heads": 2}, normal(3, 2, 9, 16)
+    assert_native_node("DecoderMaskedMultiHeadAttention", normal(3, 1, 32), cache, cache + 1, **settings)
+    inputs = normal(3, 1, 96), None, None, None, None, cache, cache + 1, None, None, None, normal(96)
+    assert_native_node("DecoderMaskedMultiHeadAttention", *inputs, outputs=3, **settings)
+
+
+@pytest.mark.parametrize("layout", [0, 1])
+def test_three_positions_for_each_token(layout):
+    inputs = [normal(2, 5, 48), whole(np.int64, 3, 2, 5, within=(0, 29)), normal(30, 12), normal(30, 12) + 1]
+    settings = MICROSOFT | {"mrope_section": [6, 4, 2], "mrope_layout": layout, "num_heads": 2, "scale": 0.5}
+    assert_native_node("MRotaryEmbedding", *inputs, **settings)
+    inputs[1][2, 1, 0] = -1
+    with pytest.raises(OrtError, match="position_ids"):
+        run_model(*node_model("MRotaryEmbedding", inputs, **settings))

@@ -15,16 +15,23 @@ struct heads {
  * `last_keys`, if given, has the last key of each sequence, with which its queries end. `scratch` has `scratch_size`
  * floats for each thread: for a run of scores and a tile of queries, and unless `head_room` is 0, ATTENTION_HEADER
  * and that many more, into which a head's keys and values are copied if they fit.
- * With `zeroes_nan`, weights that would be NaN are 0. A key that a query
- * doesn't see is not read, and with `mask_hides` neither is one whose mask is -inf. */
+ * With `zeroes_nan`, weights that would be NaN are 0. A key that a query doesn't see is not read, and with `mask_hides`
+ * neither is one whose mask is -inf.
+ * `key_counts`, if given, has how many keys each sequence uses, and the kernel fails on one that is out of range. With
+ * `counts_move_queries`, `causal_offset` counts from where the last query meets the last of those keys.
+ * Unless `soft_cap` is 0, a score s becomes soft_cap * tanh(s / soft_cap) before the mask is added. `sinks` may have one
+ * more score for each head, whose weight is dropped. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
     const int32_t *last_keys;
+    const int64_t *key_counts;
+    const float *sinks;
     float *out, *scratch;
     int64_t result_batch_stride, result_head_stride, result_row_stride, mask_key_stride, scratch_size;
     int64_t batches, heads, heads_per_key, query_count, key_count, depth, value_depth;
     int64_t is_causal, causal_offset, window, zeroes_masked_rows, zeroes_nan, mask_hides, head_room, batch_invariant;
-    double scale;
+    int64_t counts_move_queries;
+    double scale, soft_cap;
 };
 
 /* Appends new keys and values to caches [batches, key_heads, capacity, depth], where each sequence then ends at its
@@ -53,4 +60,19 @@ struct rotate_arguments {
     int64_t sizes[MAX_AXES], x_strides[MAX_AXES], result_strides[MAX_AXES];
     int64_t position_strides[MAX_AXES], counting_strides[MAX_AXES], angle_strides[MAX_AXES];
     int64_t position_element, angle_rows, angle_row_stride, depth, pairs, is_interleaved;
+};
+
+/* Linear attention. Each head has a state [key_depth, value_depth], which `out_states` comes with. A token first
+ * multiplies the state by its `decays`, if given. It then adds its key times its value, or with `rates`, times the rate
+ * and what the value has beyond the state's reading of the key. Last, `readers` queries read the state.
+ * The strides of the `heads` are those of a sequence, a head and a token. Head h has the key h / key_repeats, and its
+ * reader r has the query (h * readers + r) / query_repeats. `decay_stride` is that along the key, which may be 0.
+ * `out` is [sequences, tokens, heads * readers, value_depth]. With `starts`, all the `tokens` lie in one row, and
+ * sequence s has those from starts[s] up to starts[s + 1]. It fails unless these rise from 0 to `tokens`. */
+struct linear_attention_arguments {
+    struct heads queries, keys, values, decays, rates;
+    const int32_t *starts;
+    float *out, *out_states;
+    int64_t sequences, tokens, heads, readers, key_depth, value_depth, query_repeats, key_repeats, decay_stride;
+    double scale;
 };

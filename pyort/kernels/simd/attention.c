@@ -16,11 +16,13 @@ INLINE vec lifted_weight(vec x) {
     return if_less(x, least, splat(0), lifted_power_of_two(at_least(x, least) * LOG2_E, 32));
 }
 
+INLINE vec capped(vec scores, float cap) { return hyperbolic_tangent(scores / cap) * cap; }
+
 /* Some queries of one head, and their running softmax. */
 struct group {
     const struct attention_arguments *job;
     const float *queries, *keys, *values, *mask;
-    float *out;
+    float *out, sink;
     int64_t key_stride, value_stride;
     int64_t count, last_key; /* the last one that the first query sees */
     int64_t first_key;       /* before it, no query sees any */
@@ -87,7 +89,7 @@ static void weigh_values(struct group *group, const struct run *run) {
     }
 }
 
-/* Also adds a mask that is the same for every query. */
+/* Also adds a mask that is the same for every query, unless the scores must be capped first. */
 INLINE void score_tile(int rows, int vecs, const struct group *group, const float *turned, int64_t key, float *scores) {
     const struct attention_arguments *job = group->job;
     const float *keys[TILE_ROWS];
@@ -98,9 +100,18 @@ INLINE void score_tile(int rows, int vecs, const struct group *group, const floa
     for (const int64_t depth = job->depth; k + 4 <= depth; k += 4)
         UNROLLED(turn, 4) add_outer_product(rows, vecs, sums, keys, k + turn, turned + (k + turn) * TILE_WIDTH);
     for (; k < job->depth; k++) add_outer_product(rows, vecs, sums, keys, k, turned + k * TILE_WIDTH);
-    if (group->mask && !job->mask.row_stride)
+    if (group->mask && !job->mask.row_stride && !job->soft_cap)
         EACH_SUM(r, v) sums[r][v] += group->mask[(key + r) * job->mask_key_stride];
     store_tile(rows, vecs, sums, scores, TILE_WIDTH, vecs * LANES);
+}
+
+static void cap_scores(const struct group *group, const struct run *run, float *scores) {
+    const struct attention_arguments *job = group->job;
+    for (int64_t k = 0; k < run->count; k++, scores += TILE_WIDTH) {
+        const float mask = group->mask && !job->mask.row_stride ? group->mask[(run->first + k) * job->mask_key_stride] : 0;
+        for (int64_t q = 0; q < group->count; q += LANES)
+            store(scores + q, opaque(capped(load(scores + q), (float)job->soft_cap)) + mask);
+    }
 }
 
 static void mask_scores(const struct group *group, const struct run *run, float *scores) {
@@ -164,6 +175,7 @@ static void weights_of_many(struct group *group, const struct run *run, float *s
         rows = next_tile_rows(run->count - k);
         WITH_CONSTANT_TILE(score_tile, rows, vecs, group, turned, run->first + k, scores + k * TILE_WIDTH);
     }
+    if (group->job->soft_cap) cap_scores(group, run, scores);
     mask_scores(group, run, scores);
     WITH_CONSTANT_VECS(turn_into_weights, 1, vecs, group, scores, run->count);
 }
@@ -211,6 +223,8 @@ static void weights_of_one(struct group *group, const struct run *run, float *sc
             store(scores + k, products_with_keys(group, run->first + k));
         }
     }
+    for (int64_t k = 0; job->soft_cap && k < run->count; k += LANES)
+        store(scores + k, capped(load_part(scores + k, smaller(run->count - k, LANES)), (float)job->soft_cap));
     for (int64_t k = 0, key = run->first; k < run->count; k++, key++) {
         const float mask = group->mask ? group->mask[key * job->mask_key_stride] : 0;
         scores[k] = is_hidden(group, 0, key) ? -INFINITY : scores[k] + mask;
@@ -273,7 +287,8 @@ static bool find_score(const struct group *group, int64_t query, int64_t key, fl
     const struct attention_arguments *job = group->job;
     const float mask = group->mask ? group->mask[query * job->mask.row_stride + key * job->mask_key_stride] : 0;
     if (is_hidden(group, query, key) || (job->mask_hides && mask == -INFINITY)) return false;
-    *score = product_with_key(group, query, key) + mask;
+    const float product = product_with_key(group, query, key);
+    *score = (job->soft_cap ? capped(splat(product), (float)job->soft_cap)[0] : product) + mask;
     return true;
 }
 
@@ -282,8 +297,8 @@ static bool find_score(const struct group *group, int64_t query, int64_t key, fl
 static void attend_carefully(const struct group *group, int64_t query, int64_t end) {
     const struct attention_arguments *job = group->job;
     const int64_t width = job->value_depth;
-    float *out = group->out + query * job->result_row_stride, score, largest = -FLT_MAX;
-    double total = 0;
+    float *out = group->out + query * job->result_row_stride, score, largest = fmaxf(group->sink, -FLT_MAX);
+    double total = expf(group->sink - largest);
     for (int64_t key = group->first_key; key < end && !isnan(total); key++) {
         if (!find_score(group, query, key, &score)) continue;
         if (score > largest) total *= expf(largest - score), largest = score;
@@ -303,8 +318,10 @@ static void attend(const void *arguments, int64_t task, int thread) {
     const int64_t size = group_size(job), groups = parts_of(job->query_count, size), query = task % groups * size;
     const int64_t head = task / groups % job->heads, batch = task / groups / job->heads,
                   shared = head / job->heads_per_key;
-    const int64_t key_count = job->last_keys ? job->last_keys[batch] + 1 : job->key_count;
-    const int64_t offset = job->last_keys ? larger(key_count - job->query_count, 0) : job->causal_offset;
+    const int64_t key_count = job->last_keys ? job->last_keys[batch] + 1
+                              : job->key_counts ? job->key_counts[batch] : job->key_count;
+    const int64_t offset = job->last_keys ? larger(key_count - job->query_count, 0)
+                           : job->causal_offset + (job->counts_move_queries ? key_count - job->query_count : 0);
     struct group group = {
         .job = job,
         .queries = row_of(&job->queries, batch, head, query),
@@ -313,13 +330,21 @@ static void attend(const void *arguments, int64_t task, int thread) {
         .mask = row_of(&job->mask, batch, head, query),
         .out = job->out + batch * job->result_batch_stride + head * job->result_head_stride +
                query * job->result_row_stride,
+        .sink = job->sinks ? job->sinks[head] : -INFINITY,
         .key_stride = job->keys.row_stride,
         .value_stride = job->values.row_stride,
         .count = smaller(job->query_count - query, size),
         .last_key = job->is_causal ? query + offset : key_count,
     };
+    for (int64_t q = 0; !key_count && q < group.count; q++)
+        memset(group.out + q * job->result_row_stride, 0, (size_t)job->value_depth * sizeof(float));
+    if (!key_count) return;
     /* Not -inf, so that a run of keys that are all masked gives weights of 0, and not NaN. */
-    UNROLLED(v, TILE_VECS) store(group.largest + v * LANES, splat(-FLT_MAX));
+    const vec largest = at_least(splat(-FLT_MAX), splat(group.sink));
+    UNROLLED(v, TILE_VECS) {
+        store(group.largest + v * LANES, largest);
+        if (job->sinks) store(group.total + v * LANES, lifted_weight(group.sink - largest));
+    }
     float *scores = job->scratch + thread * job->scratch_size, *turned = scores + ATTENTION_KEYS * TILE_WIDTH;
     const int64_t head_size = job->key_count * (whole_vectors(job->depth) + whole_vectors(job->value_depth));
     if (job->head_room >= head_size && groups > 2 && size > 1)
@@ -341,6 +366,8 @@ static void attend(const void *arguments, int64_t task, int thread) {
 
 KERNEL(attention) {
     const struct attention_arguments *job = arguments;
+    for (int64_t batch = 0; job->key_counts && batch < job->batches; batch++)
+        if (job->key_counts[batch] < 0 || job->key_counts[batch] > job->key_count) return false;
     int64_t tasks = job->batches * job->heads * parts_of(job->query_count, group_size(job));
     double work = (double)(job->batches * job->heads * job->query_count) * (double)(job->key_count * job->depth);
     for (int thread = 0; job->head_room && thread < pool_size(pool); thread++) *copied_head_of(job, thread) = -1;

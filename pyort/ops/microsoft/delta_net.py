@@ -9,26 +9,33 @@ import numpy as np
 
 from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument, NotImplementedFeature
+from pyort.graph.dims import Dim, Shape, maximum, surely
 from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
+from pyort.ops.rules import Operand
 from pyort.ops.standard.activations import sigmoid, softplus
 from pyort.ops.standard.attention_core import require_both_or_neither, require_shape
 from pyort.ops.standard.linear_attention import linear_attention
 from pyort.ops.standard.lookup import require_choice
 
-_NORM_EPSILON = 1e-12
+NORM_EPSILON = 1e-12
 
 
-def _unpacked(packed: Array, state: Array | None) -> tuple[Array, Array, Array]:
-    """Only the state tells the sizes of the heads."""
+def packed_heads(packed: Operand, state: Operand | None) -> tuple[Dim, Dim, Dim, Dim]:
+    """The number and the size of the key heads and of the value heads. Only the state tells the sizes."""
     if state is None or packed.ndim < 2:
         raise InvalidArgument("a packed query needs a rank of 2 or 3, and the input initial_state")
     _, heads, value_size, key_size = state.shape
-    key_heads, left = divmod(packed.shape[-1] - heads * value_size, 2 * max(key_size, 1))
-    if left or key_heads < 1:
+    rest, both = packed.shape[-1] - heads * value_size, 2 * maximum(key_size, 1)
+    if surely(lambda: rest % both != 0 or rest < both):
         raise InvalidArgument(f"a packed query of width {packed.shape[-1]} doesn't fit a state of {list(state.shape)}")
+    return rest // both, key_size, heads, value_size
+
+
+def _unpacked(packed: Array, state: Array | None) -> tuple[Array, Array, Array]:
+    key_heads, key_size, heads, value_size = map(int, packed_heads(packed, state))
     query, key, value = np.split(packed, [key_heads * key_size, 2 * key_heads * key_size], -1)
     key_shape = (*packed.shape[:-1], key_heads, key_size)
     return query.reshape(key_shape), key.reshape(key_shape), value.reshape(*packed.shape[:-1], heads, value_size)
@@ -48,7 +55,7 @@ def _boundaries(tokens: tuple[int, ...], offsets: Array | None, state: Array | N
 
 
 def _unit_length(x: Array) -> Array:
-    return (x / np.sqrt(np.square(x, dtype=np.float64).sum(-1, keepdims=True) + _NORM_EPSILON)).astype(x.dtype)
+    return (x / np.sqrt(np.square(x, dtype=np.float64).sum(-1, keepdims=True) + NORM_EPSILON)).astype(x.dtype)
 
 
 def _log_decay(decay: Array, a_log: Array | None, dt_bias: Array | None, activation: str, lower_bound: float) -> Array:
@@ -63,7 +70,47 @@ def _log_decay(decay: Array, a_log: Array | None, dt_bias: Array | None, activat
     return -rate * softplus(biased) if activation in ("softplus", "qwen") else lower_bound * sigmoid(rate * biased)
 
 
-@op("GatedDeltaNet", domain=MICROSOFT, dtype=lambda query, *_, **__: [query.dtype, FLOAT32, FLOAT32], widen=True)
+def _shapes(
+    query: Operand,
+    key: Operand | None = None,
+    value: Operand | None = None,
+    offsets: Operand | None = None,
+    decay: Operand | None = None,
+    beta: Operand | None = None,
+    state: Operand | None = None,
+    *_: Operand | None,
+    **__: Any,
+) -> list[Shape] | None:
+    require_both_or_neither(key, value, "key and value")
+    require_shape(state, (None,) * 4, "initial_state")
+    if value is None:
+        _key_heads, key_size, heads, value_size = packed_heads(query, state)
+        tokens = query.shape[:-1]
+    else:
+        tokens, key_size = query.shape[:-2], query.shape[-1] if query.ndim else 0
+        require_shape(key, query.shape, "key")
+        require_shape(value, (*tokens, None, None), "value")
+        heads, value_size = value.shape[-2:]
+    if len(tokens) not in (1, 2):
+        raise InvalidArgument(f"expected a query of rank 3 or 4, got the shape {list(query.shape)}")
+    require_shape(offsets, (None,), "cu_seqlens")
+    if offsets is None and len(tokens) == 1 and state is None:
+        return None
+    batch = offsets.shape[0] - 1 if offsets is not None else tokens[0] if len(tokens) == 2 else state.shape[0]
+    require_shape(state, (batch, heads, value_size, key_size), "initial_state")
+    require_shape(beta, (*tokens, heads), "beta")
+    if decay is not None:
+        require_shape(decay, (*tokens, heads, key_size)[: max(decay.ndim, len(tokens) + 1)], "decay")
+    return [(*tokens, heads, value_size), (batch, heads, value_size, key_size), (batch, 0)]
+
+
+@op(
+    "GatedDeltaNet",
+    domain=MICROSOFT,
+    shape=_shapes,
+    dtype=lambda query, *_, **__: [query.dtype, FLOAT32, FLOAT32],
+    widen=True,
+)
 def gated_delta_net(
     query: Floating,
     key: Floating | None = None,
@@ -89,24 +136,16 @@ def gated_delta_net(
     if state_update_capacity:
         raise NotImplementedFeature("capturing state updates is not supported: state_update_capacity must be 0")
     require_choice("'beta_activation'", beta_activation, ("none", "sigmoid"))
-    require_both_or_neither(key, value, "key and value")
-    require_shape(initial_state, (None,) * 4, "initial_state")
+    _shapes(query, key, value, offsets, decay, beta, initial_state)
     if key is None or value is None:
         query, key, value = _unpacked(query, initial_state)
-    if query.ndim not in (3, 4):
-        raise InvalidArgument(f"expected a query of rank 3 or 4, got the shape {list(query.shape)}")
     tokens = query.shape[:-2]
-    require_shape(key, query.shape, "key")
-    require_shape(value, (*tokens, None, None), "value")
     (key_heads, key_size), (heads, value_size) = query.shape[-2:], value.shape[-2:]
     bounds = _boundaries(tokens, offsets, initial_state)
     state = np.zeros((len(bounds) - 1, heads, value_size, key_size), FLOAT32)
-    require_shape(initial_state, state.shape, "initial_state")
-    require_shape(beta, (*tokens, heads), "beta")
     if qk_l2_norm:
         query, key = _unit_length(query), _unit_length(key)
     if decay is not None:
-        require_shape(decay, (*tokens, heads, key_size)[: max(decay.ndim, len(tokens) + 1)], "decay")
         decay = decay.reshape(bounds[-1], heads, prod(decay.shape[len(tokens) + 1 :]))
         decay = _log_decay(decay, a_log, dt_bias, gate_activation, gate_lower_bound)
         decay = decay.reshape(*tokens, prod(decay.shape[1:]))

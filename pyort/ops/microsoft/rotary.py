@@ -69,6 +69,16 @@ def _multimodal_shape(x: Operand, positions: Operand, cos: Operand, sin: Operand
     return x.shape
 
 
+def position_of_each_angle(pairs: int, sections: tuple[int, ...], layout: int) -> Array:
+    """Which of a token's three positions each angle follows."""
+    if len(sections) != 3 or min(sections) < 0 or sum(sections) != pairs:
+        raise InvalidArgument(f"expected three sizes that add up to {pairs} as mrope_section, got {list(sections)}")
+    if not layout:
+        return np.repeat(np.arange(3), sections)
+    angles = np.arange(pairs)
+    return np.where(angles // 3 < np.array(sections)[angles % 3], angles % 3, 0)
+
+
 @op("MRotaryEmbedding", domain=MICROSOFT, shape=_multimodal_shape, widen=True)
 def multimodal_rotary_embedding(
     x: Floating,
@@ -87,13 +97,6 @@ def multimodal_rotary_embedding(
     layout = {"num_heads": num_heads, "rotary_embedding_dim": rotary_embedding_dim}
     _multimodal_shape(x, positions, cos, sin, **layout)
     (_, heads, _, _), pairs = rotary_layout(x, cos, sin, **layout)
-    if len(mrope_section) != 3 or min(mrope_section) < 0 or sum(mrope_section) != pairs:
-        raise InvalidArgument(
-            f"expected three sizes that add up to {pairs} as mrope_section, got {list(mrope_section)}"
-        )
-    angles = np.arange(int(pairs))
-    source = np.repeat(np.arange(3), mrope_section)  # which of the three positions each angle follows
-    if mrope_layout:
-        source = np.where(angles // 3 < np.array(mrope_section)[angles % 3], angles % 3, 0)
+    source = position_of_each_angle(int(pairs), mrope_section, mrope_layout)
     cos, sin = (np.choose(source, rows_at(table[:, :pairs], positions, "position_ids")) * scale for table in (cos, sin))
     return _rotated(x, heads, cos, sin, interleaved)

@@ -18,7 +18,7 @@ from pyort.ops.standard.activations import swish
 from pyort.ops.standard.attention_core import grouped_product, head_size, require_shape
 
 # Update rule -> whether it takes decay, and whether it takes beta.
-_UPDATE_RULES = {"linear": (False, False), "gated": (True, False), "delta": (False, True), "gated_delta": (True, True)}
+UPDATE_RULES = {"linear": (False, False), "gated": (True, False), "delta": (False, True), "gated_delta": (True, True)}
 
 
 def linear_attention_shapes(
@@ -35,9 +35,9 @@ def linear_attention_shapes(
     v_num_heads: int = 0,
     **_: Any,
 ) -> list[Shape]:
-    if update_rule not in _UPDATE_RULES:
-        raise InvalidArgument(f"expected update_rule to be one of {', '.join(_UPDATE_RULES)}, got {update_rule!r}")
-    for name, given, needed in zip(("decay", "beta"), (decay, beta), _UPDATE_RULES[update_rule], strict=True):
+    if update_rule not in UPDATE_RULES:
+        raise InvalidArgument(f"expected update_rule to be one of {', '.join(UPDATE_RULES)}, got {update_rule!r}")
+    for name, given, needed in zip(("decay", "beta"), (decay, beta), UPDATE_RULES[update_rule], strict=True):
         if needed != (given is not None):
             raise InvalidArgument(f"the update rule {update_rule!r} {'needs' if needed else 'takes no'} {name}")
     require_rank(query, 3, "query")

@@ -235,6 +235,16 @@ def recurrent(cell, x, weight, recurrence, bias, initial, *, direction, hidden_s
     return Estimate(value, error)
 
 
+def delta_rule(query, key, value, state, rate, *, scale, **_):
+    """Linear attention of one head."""
+    state, rows = Estimate(state[:, 0]), []
+    for step in range(query.shape[1]):
+        q, k, v, beta = (x[:, step, None] for x in (query, key, value, rate))
+        state = state + matmul(k.swapaxes(1, 2), (Estimate(v) - matmul(k, state)) * beta)
+        rows.append(matmul(q, state) * SINGLE(scale))
+    return Estimate(*(np.concatenate([getattr(row, part) for row in rows], 1) for part in ("value", "error")))
+
+
 def _nibbles(packed):
     return np.stack([packed & 15, packed >> 4], -1).reshape(*packed.shape[:-1], -1).astype(SINGLE)
 

@@ -270,6 +270,14 @@ def recurrent(case):
     return case.add(cell, inputs, (steps, ways, batch, hidden), partial(oracle.recurrent, cell), **attributes)
 
 
+def linear_attention(case):
+    batch, length, depth, width = case.batch(1, 2), case.size(1, 3), case.pick(4, 9), case.pick(5, 70)
+    inputs = [case.input(batch, length, size, is_finite=True) for size in (depth, depth, width)]
+    inputs += [case.input(batch, 1, depth, width, is_finite=True), None, case.input(batch, length, 1, is_finite=True)]
+    attributes = {"q_num_heads": 1, "kv_num_heads": 1, "update_rule": "delta", "scale": 0.3, "domain": MICROSOFT}
+    return case.add("LinearAttention", inputs, (batch, length, width), oracle.delta_rule, **attributes)
+
+
 def _four_bits(case, columns, depth, block, has_zeros):
     """The codes, the scales and the zero points. Some codes equal their zero point, and so are weights of zero."""
     random, blocks = case.generator(), (*columns, depth // block)
@@ -466,7 +474,7 @@ PRODUCERS = (
     *(message_passing, ranking),
     *(encoders, predictors),
     *(pool, reduction, softmax, normalization, spelled_normalization),
-    *(spelled_attention, attention, group_query_attention, recurrent, mixture, four_bit_mixture),
+    *(spelled_attention, attention, group_query_attention, linear_attention, recurrent, mixture, four_bit_mixture),
     *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),
 )
 

@@ -8,15 +8,15 @@ from typing import Any
 from pyort.graph.dims import Dim, identical, maximum, minimum
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL, FLOAT32
+from pyort.memory.element_types import BOOL, FLOAT32, INT64
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import apply
+from pyort.plan.lower.fused import apply, is_always_empty
 from pyort.plan.lower.operators.arithmetic import add, affine, number
 from pyort.plan.lower.operators.copies import padded
 from pyort.plan.lower.operators.products import multiplied, transposed
 from pyort.plan.lower.operators.statistics import softmax_along
-from pyort.plan.select.registry import Declined, lowering, require_float32
+from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 HEADS_INSIDE = (0, 2, 1, 3)  # In this order, joining the heads is a view.
 _MOST_COPIED_FLOATS = 1 << 19
@@ -122,25 +122,78 @@ def scaled_attention(
     return plan.reshape(y, plan.shape)
 
 
-@lowering("Attention", cases="float, with a mask or causal; no cache, soft cap or window")
+def appended(plan: Builder, past: Term | None, new: Term, cache: Tensor | None = None) -> Tensor:
+    """Fills a cache of [batch, heads, rows, depth], by default a new one, with the past rows and then the new ones."""
+    start = past.shape[2] if past else 0
+    cache = cache or plan.allocate(FLOAT32, (*new.shape[:2], start + new.shape[2], new.shape[3]))
+    if past:
+        plan.write(past, cache.sliced(2, 0, start))
+    plan.write(new, cache.sliced(2, start, new.shape[2]))
+    return cache
+
+
+def require_elements(*operands: Term | None) -> None:
+    """Declines empty operands. The batch may be empty in some runs, since every result then is too."""
+    if any(is_always_empty(x) or not all(dim > 0 for dim in x.shape[1:]) for x in operands if x):
+        raise Declined("a tensor is empty")
+
+
+def _additive(plan: Builder, mask: Term, key_count: Dim) -> Term:
+    """Gives a mask of truth values or floats as the floats to add. One that is too short hides the last keys."""
+    if mask.dtype == BOOL:
+        mask = apply(plan, lib.OP_WHERE, mask, number(plan, 0), number(plan, -math.inf))
+    if not mask.ndim or mask.shape[-1] == key_count:
+        return mask
+    require_float32(mask)
+    if mask.shape[-1] > key_count:
+        raise Declined("its mask reaches past the keys")
+    widths = [*[(0, 0)] * (mask.ndim - 1), (0, key_count - mask.shape[-1])]
+    return padded(plan, mask, widths, tuple(range(mask.ndim)), fill=number(plan, -math.inf))
+
+
+@lowering("Attention", cases="float, without the scores as an output", takes_empty=True)
 def attention(
-    plan: Builder, q: Term, k: Term, v: Term, mask: Term | None = None, *others: Term | None, **attributes: Any
-) -> Term:
-    has_window = (attributes["left_window_size"], attributes["right_window_size"]) != (-1, -1)
-    if any(others) or attributes["softcap"] or has_window or attributes["softmax_precision"] not in (None, 1):
-        raise Declined("its kernel takes no cache, soft cap, window or other precision")
+    plan: Builder,
+    q: Term,
+    k: Term,
+    v: Term,
+    mask: Term | None = None,
+    past_key: Term | None = None,
+    past_value: Term | None = None,
+    key_counts: Term | None = None,
+    *,
+    left_window_size: int,
+    right_window_size: int,
+    **attributes: Any,
+) -> list[Term]:
+    """Gives the result, and all the keys and values by heads."""
+    is_valid = min(left_window_size, right_window_size) >= -1 and 0 <= attributes["qk_matmul_output_mode"] <= 3
+    if not is_valid or attributes["softmax_precision"] not in (None, 1):
+        raise Declined("its kernel takes only valid windows and modes, and no other precision")
+    require_elements(q, k, v)
+    require_float32(q, k, v, past_key, past_value)
+    require_type((INT64,), key_counts)
     queries = by_heads(plan, q, attributes["q_num_heads"])
     keys, values = (by_heads(plan, x, attributes["kv_num_heads"]) for x in (k, v))
-    if (mask and (not mask.ndim or mask.shape[-1] != keys.shape[2])) or not 0 <= attributes[
-        "qk_matmul_output_mode"
-    ] <= 3:
-        raise Declined("its mask doesn't reach all the keys")
-    hides = mask is not None and mask.dtype == BOOL
-    if mask and hides:
-        mask = apply(plan, lib.OP_WHERE, mask, number(plan, 0), number(plan, -math.inf))
-    scale = plan.pinned(queries.shape[3]) ** -0.5 if attributes["scale"] is None else attributes["scale"]
-    offset = 0 if attributes["is_causal"] else None
+    past = past_key.shape[2] if past_key else 0
+    if past_key:
+        keys, values = appended(plan, past_key, keys), appended(plan, past_value, values)
+    ahead: Dim | None = 0 if attributes["is_causal"] else None if right_window_size < 0 else right_window_size
+    if ahead is None and left_window_size >= 0:
+        ahead = keys.shape[2] + queries.shape[2]
     y = attended(
-        plan, queries, keys, values, mask, scale, causal_offset=offset, zeroes_masked_rows=True, mask_hides=hides
+        plan,
+        queries,
+        keys,
+        values,
+        mask and _additive(plan, mask, keys.shape[2]),
+        plan.pinned(queries.shape[3]) ** -0.5 if attributes["scale"] is None else attributes["scale"],
+        causal_offset=None if ahead is None else past + ahead,
+        window=0 if ahead is None or left_window_size < 0 else left_window_size + ahead + 1,
+        zeroes_masked_rows=True,
+        mask_hides=mask is not None and mask.dtype == BOOL,
+        key_counts=key_counts and plan.dense(key_counts),
+        counts_move_queries=bool(key_counts and not past_key),
+        soft_cap=attributes["softcap"],
     )
-    return y if q.ndim == 4 else plan.reshape(y.permuted(HEADS_INSIDE), plan.shape)
+    return [y if q.ndim == 4 else plan.reshape(y.permuted(HEADS_INSIDE), plan.shape), keys, values]

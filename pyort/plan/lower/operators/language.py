@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyort.graph.dims import Dim
+import numpy as np
+
+from pyort.graph.dims import Dim, Shape
 from pyort.memory.element_types import FLOAT16, FLOAT32, INT32
-from pyort.plan.ir.terms import Term
+from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.operators.arithmetic import add, multiply
 from pyort.plan.lower.operators.attention import HEADS_INSIDE, attended, by_heads, heads_argument
@@ -42,14 +44,22 @@ def skip_simplified_normalization(
     return skip_normalization(plan, x, skip, gamma, None, bias, epsilon=epsilon, centers=False)
 
 
-_PLAIN_ATTENTION = {"softcap": 0, "causal": 1, "sliding_window_cache": 0, "qk_output": 0, "kv_cache_bit_width": 0}
+_PLAIN_ATTENTION = {"sliding_window_cache": 0, "qk_output": 0, "kv_cache_bit_width": 0}
 _PLAIN_ATTENTION |= {"k_quant_type": "NONE", "v_quant_type": "NONE"}  # type: ignore[dict-item]
+
+
+def _used_part(plan: Builder, bias: Term, scores: Shape) -> Tensor:
+    """Cuts a bias down to the queries and keys of the scores, which it must broadcast to."""
+    is_long = bias.ndim == 4 and bias.shape[2] >= scores[2] and bias.shape[3] >= scores[3]
+    if not is_long or not all(own == size or own == 1 for own, size in zip(bias.shape[:2], scores)):
+        raise Declined("its kernel takes a bias for each query and key")
+    return plan.tensor(bias).sliced(2, 0, scores[2]).sliced(3, 0, scores[3])
 
 
 @lowering(
     "GroupQueryAttention",
     domain=MICROSOFT,
-    cases="float, causal, with rotation and a window; no soft cap, sink, bias, norm or quantized cache",
+    cases="float; no position ids, query lengths, scores, or quantized or sliding cache",
     takes_empty=True,
     updates={1: "past_key", 2: "past_value"},
 )
@@ -64,17 +74,26 @@ def group_query_attention(
     total_length: Term,
     cos: Term | None = None,
     sin: Term | None = None,
-    *others: Term | None,
+    position_ids: Term | None = None,
+    attention_bias: Term | None = None,
+    head_sink: Term | None = None,
+    k_scale: Term | None = None,
+    v_scale: Term | None = None,
+    q_norm_weight: Term | None = None,
+    k_norm_weight: Term | None = None,
+    query_counts: Term | None = None,
+    *,
     num_heads: int,
     kv_num_heads: int,
     **attributes: Any,
 ) -> list[Term]:
     """Appends the new keys and values to the cache, in place where it can, and then attends to the cache."""
     is_plain = all(attributes[name] == usual for name, usual in _PLAIN_ATTENTION.items())
-    if any(others) or not is_plain or attributes["smooth_softmax"] == 1:
-        raise Declined("its kernel takes only the cache, the rotation and a window")
+    window = max(attributes["local_window_size"], 0)
+    if position_ids or k_scale or v_scale or query_counts or not is_plain or (window and not attributes["causal"]):
+        raise Declined("its kernel takes no position ids, query lengths, scores, or quantized or sliding cache")
     cos, sin = (cos, sin) if attributes["do_rotary"] else (None, None)
-    require_float32(query, key, value, cos, sin)
+    require_float32(query, key, value, cos, sin, attention_bias, head_sink, q_norm_weight, k_norm_weight)
     cache_type = FLOAT16 if past_key and past_key.dtype == FLOAT16 else FLOAT32
     require_type((cache_type,), past_key, past_value)
     require_type((INT32,), last_positions)
@@ -91,6 +110,18 @@ def group_query_attention(
         packed = by_heads(plan, query, num_heads + 2 * kv_num_heads)
         parts = (0, num_heads), (num_heads, kv_num_heads), (num_heads + kv_num_heads, kv_num_heads)
         new = [packed.sliced(1, *part) for part in parts]
+    if q_norm_weight or k_norm_weight:
+        for index, (weight, name) in enumerate([(q_norm_weight, "q_norm_epsilon"), (k_norm_weight, "k_norm_epsilon")]):
+            if not weight or weight.shape != (depth,):
+                raise Declined("its kernel takes a norm's weight for each channel of a query's head and of a key's")
+            normal = standardized(
+                plan, new[index], [3], attributes[name] or attributes["qk_norm_epsilon"], centers=False
+            )
+            new[index] = plan.with_dense_axis(multiply(plan, normal, weight), 3)
+    if head_sink and head_sink.shape != (num_heads,):
+        raise Declined("its kernel takes a sink for each head")
+    if not head_sink and attributes["smooth_softmax"] == 1:
+        head_sink = plan.constant(np.zeros(num_heads, FLOAT32))
     queries, last_keys = plan.allocate(FLOAT32, new[0].shape, HEADS_INSIDE), plan.dense(last_positions)
     caches = [plan.allocate(cache_type, cache_shape) for _ in range(2)]
     used_shape = batches, kv_num_heads, total, depth
@@ -118,6 +149,21 @@ def group_query_attention(
         is_interleaved=attributes["rotary_interleaved"],
     )
     scale = attributes["scale"] or plan.pinned(depth) ** -0.5
-    limits = {"last_keys": last_keys, "window": max(attributes["local_window_size"], 0)}
-    y = attended(plan, queries, keys, values, None, scale, causal_offset=0, zeroes_masked_rows=True, **limits)
+    if attention_bias:
+        attention_bias = _used_part(plan, attention_bias, (batches, num_heads, length, total))
+        keys, values = (x.sliced(2, 0, total) for x in (keys, values))
+    y = attended(
+        plan,
+        queries,
+        keys,
+        values,
+        attention_bias,
+        scale,
+        causal_offset=0 if attributes["causal"] else None,
+        zeroes_masked_rows=True,
+        last_keys=last_keys,
+        window=window,
+        sinks=head_sink and plan.dense(head_sink),
+        soft_cap=attributes["softcap"],
+    )
     return [plan.reshape(y.permuted(HEADS_INSIDE), plan.shape), *caches]

@@ -15,9 +15,8 @@ from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import is_always_empty
 from pyort.plan.lower.operators.arithmetic import add
-from pyort.plan.lower.operators.attention import HEADS_INSIDE, attended, by_heads
+from pyort.plan.lower.operators.attention import HEADS_INSIDE, appended, attended, by_heads, require_elements
 from pyort.plan.lower.operators.integer_products import matmul_integer_to_float, select_integers
 from pyort.plan.lower.operators.padding_masks import penalties
 from pyort.plan.lower.operators.products import multiplied, select_product
@@ -26,24 +25,9 @@ from pyort.plan.select.registry import Choice, Declined, lowering, require_float
 from pyort.plan.target import Target
 
 
-def _require_elements(*operands: Term | None) -> None:
-    """Declines empty operands. The batch may be empty in some runs, since every result then is too."""
-    if any(is_always_empty(x) or not all(dim > 0 for dim in x.shape[1:]) for x in operands if x):
-        raise Declined("a tensor is empty")
-
-
 def _member(stack: Tensor, axis: int, index: int) -> Tensor:
     """Views one index of an axis, without that axis."""
     return stack.sliced(axis, index, 1).permuted([own for own in range(stack.ndim) if own != axis])
-
-
-def _appended(plan: Builder, past: Term | None, new: Term, cache: Tensor) -> Tensor:
-    """Fills a cache of [batch, heads, rows, depth] with the past rows, and then the new ones."""
-    start = past.shape[2] if past else 0
-    if past:
-        plan.write(past, cache.sliced(2, 0, start))
-    plan.write(new, cache.sliced(2, start, new.shape[2]))
-    return cache
 
 
 def _attended_with_padding(
@@ -104,7 +88,7 @@ def _attended_projection(
         length = keys.shape[2] + (past.shape[3] if past else 0)
         present = plan.allocate(FLOAT32, (2, *keys.shape[:2], length, keys.shape[3]))
         keys, values = (
-            _appended(plan, past and _member(plan.tensor(past), 0, index), new, _member(present, 0, index))
+            appended(plan, past and _member(plan.tensor(past), 0, index), new, _member(present, 0, index))
             for index, new in enumerate((keys, values))
         )
     past_count = past.shape[3] if past else 0
@@ -142,7 +126,7 @@ def projected_attention(
     **attributes: Any,
 ) -> list[Term | None]:
     """Projects by one product, whose epilogue adds the bias."""
-    _require_elements(x, weights)
+    require_elements(x, weights)
     require_float32(bias)
     projected = add(plan, multiplied(plan, x, weights), bias)
     return _attended_projection(plan, projected, mask, past, attention_bias, **attributes)
@@ -171,7 +155,7 @@ def quantized_attention(
     **attributes: Any,
 ) -> list[Term | None]:
     """Projects by one integer product, whose epilogue scales it and adds the bias."""
-    _require_elements(x, weights)
+    require_elements(x, weights)
     require_float32(bias)
     if any(each and each.shape not in ((), (1,), weights.shape[1:]) for each in (weight_scale, weight_zero)):
         raise Declined("its kernel takes one scale and zero point for the weights, or one for each column")
@@ -224,7 +208,7 @@ def multi_head_attention(
     if query.ndim == 4:
         raise Declined("its kernel takes no queries that come by heads")
     require_float32(query, key, value, bias, past_key, past_value)
-    _require_elements(query, key, value)
+    require_elements(query, key, value)
     # Keys that come by heads are a cache, and have had their bias.
     key_bias = None if key and key.ndim == 4 else bias
     if not key:
@@ -239,8 +223,37 @@ def multi_head_attention(
     values = by_heads(plan, _with_bias(plan, value, key_bias, 2 * width), num_heads)
     past_count = past_key.shape[2] if past_key else 0
     if past_key:
-        rows = (*keys.shape[:2], past_count + keys.shape[2])
-        keys = _appended(plan, past_key, keys, plan.allocate(FLOAT32, (*rows, keys.shape[3])))
-        values = _appended(plan, past_value, values, plan.allocate(FLOAT32, (*rows, values.shape[3])))
+        keys, values = appended(plan, past_key, keys), appended(plan, past_value, values)
     y = _attended_with_padding(plan, queries, keys, values, mask, attention_bias, past_count, **attributes)
     return [y, keys, values]
+
+
+@lowering(
+    "DecoderMaskedMultiHeadAttention",
+    domain=MICROSOFT,
+    cases="float, with any mask; no cache of a fixed size, beams or scores",
+    approximate=True,
+    takes_empty=True,
+)
+def decoder_attention(
+    plan: Builder,
+    query: Term,
+    key: Term | None = None,
+    value: Term | None = None,
+    mask: Term | None = None,
+    attention_bias: Term | None = None,
+    past_key: Term | None = None,
+    past_value: Term | None = None,
+    past_length: Term | None = None,
+    beam_width: Term | None = None,
+    indirection: Term | None = None,
+    bias: Term | None = None,
+    **attributes: Any,
+) -> list[Term]:
+    if not key:
+        width = query.shape[2] // 3
+        query, key, value = (plan.tensor(query).sliced(2, part * width, width) for part in range(3))
+    cache = past_key, past_value, past_length, past_key and indirection
+    return multi_head_attention(
+        plan, query, key, value, bias, mask, attention_bias, *cache, **attributes | {"unidirectional": 0}
+    )

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from pyort.graph.dims import Dim, Shape
+from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT32, INT64
 from pyort.ops.microsoft import MICROSOFT
-from pyort.ops.microsoft.rotary import rotary_layout
+from pyort.ops.microsoft.rotary import position_of_each_angle, rotary_layout
 from pyort.plan.ir.terms import Tensor, Term, merged_axes
 from pyort.plan.lower.builder import Builder, all_axes
 from pyort.plan.lower.expression_code import ELEMENTS
+from pyort.plan.lower.operators.arithmetic import affine, in_own_type, number, truth
 from pyort.plan.lower.operators.attention import HEADS_INSIDE, by_heads
+from pyort.plan.lower.operators.gathering import taken
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 
@@ -81,3 +86,28 @@ def microsoft_rotary_embedding(
 ) -> Tensor:
     (_, heads, _, _), pairs = rotary_layout(x, cos, sin, **attributes)
     return _rotated(plan, x, heads, cos, sin, positions, pairs=pairs, is_interleaved=interleaved)
+
+
+@lowering("MRotaryEmbedding", domain=MICROSOFT)
+def multimodal_rotary_embedding(
+    plan: Builder, x: Term, positions: Term, cos: Term, sin: Term, *, interleaved: int, scale: float, **attributes: Any
+) -> Tensor:
+    """Looks up the angles of all three positions, and chooses among them."""
+    require_float32(cos, sin)
+    require_type((INT32, INT64), positions)
+    (_, heads, _, _), pairs = rotary_layout(x, cos, sin, **attributes)
+    source = position_of_each_angle(plan.pinned(pairs), attributes["mrope_section"], attributes["mrope_layout"])
+    # A gather would count a negative position from the end, so that becomes one which it refuses.
+    is_negative = truth(plan, lib.OP_LESS, plan.tensor(positions), number(plan, 0, positions.dtype))
+    refused = number(plan, np.iinfo(positions.dtype).max, positions.dtype)
+    rows = plan.dense(in_own_type(plan, lib.OP_WHERE, is_negative, refused, plan.tensor(positions)))
+
+    def chosen(table: Term) -> Term:
+        angles = plan.tensor(taken(plan, table, rows, 0)).sliced(3, 0, pairs)
+        first, *others = (angles.sliced(0, index, 1).permuted((1, 2, 3)) for index in range(3))
+        result: Term = first
+        for index, other in enumerate(others, 1):
+            result = in_own_type(plan, lib.OP_WHERE, plan.constant(source == index), other, result)
+        return affine(plan, result, scale)
+
+    return _rotated(plan, x, heads, chosen(cos), chosen(sin), None, pairs=pairs, is_interleaved=interleaved)
