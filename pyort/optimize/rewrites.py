@@ -16,6 +16,7 @@ from pyort.graph.ir import Node, Value
 from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
 from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, computed, rewrite
+from pyort.optimize.resizing import resize_by_varying_scales
 
 X = Input("x")
 
@@ -163,4 +164,12 @@ def attention(
     return Node("ScaledAttention", [*factors, mask], [], {"scale": scale, "zeroes_nan": int(bool(tested))})
 
 
-REWRITES = (gelu, swish, hard_swish, layer_normalization, root_mean_square_normalization, attention)
+REWRITES = (
+    gelu,
+    swish,
+    hard_swish,
+    layer_normalization,
+    root_mean_square_normalization,
+    attention,
+    resize_by_varying_scales,
+)

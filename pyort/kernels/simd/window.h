@@ -6,7 +6,7 @@
 
 #define slide_along_rows IN_THIS_BUILD(slide_along_rows)
 
-enum { X, Y };
+enum { X, Y, Z };
 
 struct taps {
     int64_t first, end;

@@ -13,7 +13,7 @@ from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, integers, require_rank
 from pyort.ops.standard.attention_core import require_shape
-from pyort.ops.standard.convolution import conv_transpose
+from pyort.ops.standard.convolution import conv_transpose, conv_transpose_shape
 from pyort.ops.standard.lookup import require_choice
 
 
@@ -61,7 +61,13 @@ def crop_and_resize(
     return y
 
 
-@op("ConvTransposeWithDynamicPads", domain=MICROSOFT, widen=True)
+def _transposed_shape(
+    x: Operand, weight: Operand, pads: Operand | None = None, bias: Operand | None = None, **attributes: Any
+) -> Shape:
+    return conv_transpose_shape(x, weight, bias, pads=None if pads is None else integers(pads), **attributes)
+
+
+@op("ConvTransposeWithDynamicPads", domain=MICROSOFT, shape=_transposed_shape, shaped_by=("pads",), widen=True)
 def conv_transpose_with_pads(
     x: Floating,
     weight: Floating,

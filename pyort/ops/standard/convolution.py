@@ -260,7 +260,7 @@ def conv_transpose(
     return y.astype(x.dtype)
 
 
-def _col2im_geometry(
+def col2im_geometry(
     columns: Operand, image_shape: Operand, block_shape: Operand, **geometry: Any
 ) -> tuple[Window, Shape]:
     require_rank(columns, 3, "an input")
@@ -276,7 +276,7 @@ def _col2im_geometry(
 
 
 def _col2im_shape(*operands: Fact, **geometry: Any) -> Shape:
-    return _col2im_geometry(*operands, **geometry)[1]
+    return col2im_geometry(*operands, **geometry)[1]
 
 
 @op("Col2Im", since=18, shape=_col2im_shape, shaped_by=("image_shape", "block_shape"), widen=True)
@@ -289,7 +289,7 @@ def col2im(
     pads: tuple[int, ...] | None = None,
     strides: tuple[int, ...] | None = None,
 ) -> Array:
-    window, shape = _col2im_geometry(columns, image_shape, block_shape, dilations=dilations, pads=pads, strides=strides)
+    window, shape = col2im_geometry(columns, image_shape, block_shape, dilations=dilations, pads=pads, strides=strides)
     blocks = columns.reshape(shape[:2] + window.kernel + window.outputs)
     accumulator = np.float64 if columns.dtype == FLOAT32 else columns.dtype
     return fold(blocks, window, window.inputs, accumulator).astype(columns.dtype)

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.memory.element_types import BOOL, STRING, DType, name_of
 from pyort.ops.operands import Array
 
 CUBIC_COEFFICIENT = -0.75
 _FEW_TAPS = 4
+_BLOCK_SIZE = 1 << 18  # elements gathered at a time; all at once they would be many times the input
 
 
 def require_one_of(value: str, choices: Iterable[str], what: str) -> None:
@@ -38,7 +40,14 @@ def combine_taps(x: Array, axis: int, indices: Array, weights: Array, combine: n
     """Replaces an axis by weighted elements of it. `indices` and `weights` have a row for each new element."""
     weights = weights.reshape(weights.shape + (1,) * (x.ndim - axis - 1))
     if indices.shape[1] > _FEW_TAPS:
-        return combine.reduce(x.take(indices, axis) * weights, axis + 1).astype(x.dtype)
+        x = np.ascontiguousarray(x)  # Each `take` would otherwise copy it.
+        y = np.empty((*x.shape[:axis], len(indices), *x.shape[axis + 1 :]), x.dtype)
+        at_once = max(_BLOCK_SIZE * len(indices) // max(y.size * indices.shape[1], 1), 1)
+        for first in range(0, len(indices), at_once):
+            obey_termination()
+            part = slice(first, first + at_once)
+            y[(*[slice(None)] * axis, part)] = combine.reduce(x.take(indices[part], axis) * weights[part], axis + 1)
+        return y
     weights = weights.astype(x.dtype)
     y = x.take(indices[:, 0], axis) * weights[:, 0]
     for tap in range(1, indices.shape[1]):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape
 from pyort.memory.element_types import INT64
@@ -43,14 +44,14 @@ def _places_of_maxima(x: Array, maxima: Array, window: Window, storage_order: in
     """The flat index of the first maximum in each window; -1 for a window that holds only padding."""
     if storage_order not in (0, 1):
         raise InvalidArgument(f"expected 0 or 1 as storage_order, got {storage_order}")
-    area, taps, positions = prod(window.inputs), prod(window.kernel), prod(window.outputs)
+    area, planes = prod(window.inputs), np.arange(prod(x.shape[:2])).reshape(x.shape[:2] + (1,) * (x.ndim - 2))
     numbering = np.arange(area).reshape((1, 1, *window.inputs), order="F" if storage_order else "C")
-    places = unfold(numbering, window, -1).reshape(taps, positions)
-    planes = prod(x.shape[:2])
-    seen = unfold(x, window).reshape(planes, taps, positions)
-    is_maximum = ((seen == maxima.reshape(planes, 1, positions)) | (seen != seen)) & (places >= 0)
-    chosen = np.take_along_axis(places, is_maximum.argmax(1), 0)
-    return np.where(chosen < 0, -1, chosen + np.arange(planes)[:, None] * area).reshape(maxima.shape)
+    places, seen, chosen = unfold(numbering, window, -1), unfold(x, window), np.full(maxima.shape, -1)
+    for tap in np.ndindex(window.kernel) if chosen.size else ():
+        obey_termination()
+        values, place = seen[:, :, *tap], places[:, :, *tap]
+        np.copyto(chosen, place, where=(chosen < 0) & ((values == maxima) | (values != values)))
+    return np.where(chosen < 0, -1, chosen + planes * area)
 
 
 @op("MaxPool", shape=pool_shape, dtype=lambda x, **_: [x.dtype, INT64], widen=True)

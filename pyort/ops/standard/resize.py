@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Dim, Shape, Undecided, or_unknown, surely, unknown_dim
+from pyort.graph.dims import Dim, Shape, Undecided, example_of, or_unknown, surely, unknown_dim
 from pyort.graph.facts import Fact
 from pyort.memory.element_types import STRING
 from pyort.ops.operands import Array, Floating, Integer
@@ -57,17 +57,35 @@ class Taps(NamedTuple):
     outside: Array  # These output elements get the extrapolation value instead.
 
 
-def _scaled(size: Dim, scale: float | None) -> Dim:
-    """Gives an axis's new size. A symbolic size takes only a scale that is a short binary fraction."""
+class Scaling(NamedTuple):
+    """Scales as ratios of integers, with the sizes that they give."""
+
+    sizes: list[Dim]
+    numerators: list[Dim]
+    denominators: list[Dim]
+
+
+def scaled_size(size: Dim, scale: float | None) -> Dim:
+    """Gives an axis's new size. The kernel `scale_sizes` gives the same."""
     if scale is None:
         raise Undecided
     if not 0 < scale < 2**63:
         raise InvalidArgument(f"expected positive, finite scales, got {scale}")
     numerator, denominator = float(scale).as_integer_ratio()
+    product = size * numerator
     if denominator <= 256:
-        return size * numerator // denominator
+        return product // denominator
     # The product is rounded to float32 so that 10 * 0.7 is 7, although the float32 next to 0.7 is a little less.
-    return int(np.float32(int(size) * scale))
+    if isinstance(size, int) or denominator > 2**36 or product >= denominator * 2**22:
+        return int(np.float32(int(size) * scale))
+    # Half a unit in the last place is from 2^-25 to 2^-24 of a number. Only rarely must a guard say how much exactly.
+    least, most = ((product + product // 2**bits) // denominator for bits in (25, 24))
+    if least == most:
+        return least
+    power = 1 << example_of(product // denominator).bit_length()
+    if power == 1 or not power * denominator <= 2 * product < 2 * power * denominator:
+        raise Undecided
+    return (product + power * denominator // 2**25) // denominator
 
 
 def _proportional(size: Dim, top: Dim, bottom: Dim) -> Dim:
@@ -101,7 +119,7 @@ class Resampling:
         self,
         x: Operand,
         roi: Operand | None = None,
-        scales: Operand | Sequence[float] | None = None,
+        scales: Operand | Sequence[float] | Scaling | None = None,
         sizes: Operand | None = None,
         *,
         antialias: int = 0,
@@ -109,6 +127,7 @@ class Resampling:
         coordinate_transformation_mode: str = "half_pixel",
         cubic_coeff_a: float = CUBIC_COEFFICIENT,
         exclude_outside: int = 0,
+        extrapolation_value: float = 0.0,
         keep_aspect_ratio_policy: str = "stretch",
         mode: str = "nearest",
         nearest_mode: str = "round_prefer_floor",
@@ -121,12 +140,13 @@ class Resampling:
             require_one_of(nearest_mode, _ROUNDINGS, "nearest_mode")
         self.mode, self.transform, self.nearest_mode = mode, coordinate_transformation_mode, nearest_mode
         self.antialias, self.coefficient, self.exclude_outside = antialias, cubic_coeff_a, exclude_outside
+        self.extrapolation_value = extrapolation_value
         self.inputs: Shape = x.shape
         self._x = x
-        self._axes = resolve_axes(axes, x.ndim) if axes else tuple(range(x.ndim))
-        self._roi = roi if self.transform == _CROP and roi is not None and roi.size != 0 else None
-        if self._roi is not None:
-            require_equal(self._roi.size, 2 * len(self._axes), "the length of roi and twice the number of axes")
+        self.axes = resolve_axes(axes, x.ndim) if axes else tuple(range(x.ndim))
+        self.roi = roi if self.crops and roi is not None and roi.size != 0 else None
+        if self.roi is not None:
+            require_equal(self.roi.size, 2 * len(self.axes), "the length of roi and twice the number of axes")
         self._scales: dict[int, tuple[Any, Any]] = {}  # Numerators and denominators may be symbolic.
         outputs = self._resized(scales, sizes, keep_aspect_ratio_policy)
         self.outputs: Shape = tuple(outputs.get(axis, size) for axis, size in enumerate(x.shape))
@@ -135,31 +155,34 @@ class Resampling:
         if any(surely(lambda: size == 0 and output != 0) for size, output in pairs):
             raise InvalidArgument(f"can't resize the empty shape {list(self.inputs)} to {list(self.outputs)}")
 
-    def _resized(self, scales: Operand | Sequence[float] | None, sizes: Operand | None, policy: str) -> dict[int, Dim]:
+    def _resized(self, scales: Any, sizes: Operand | None, policy: str) -> dict[int, Dim]:
         """Gives the new size of each axis that the node names, and notes its scale."""
+        if isinstance(scales, Scaling):
+            self._scales = dict(zip(self.axes, zip(scales.numerators, scales.denominators)))
+            return dict(zip(self.axes, scales.sizes))
         factors = [] if scales is None else integers_or_unknown(scales)
         targets = () if sizes is None else requested_shape(sizes)
-        if (factors and targets) or len(factors or targets) != len(self._axes):
+        if (factors and targets) or len(factors or targets) != len(self.axes):
             raise InvalidArgument(
-                f"expected either scales or sizes for {len(self._axes)} axes, "
+                f"expected either scales or sizes for {len(self.axes)} axes, "
                 f"got {len(factors)} scales and {len(targets)} sizes"
             )
         if factors:
-            self._scales = {axis: (scale, 1) for axis, scale in zip(self._axes, factors)}
-            return {a: or_unknown(lambda: _scaled(self.inputs[a], scale)) for a, scale in zip(self._axes, factors)}
+            self._scales = {axis: (scale, 1) for axis, scale in zip(self.axes, factors)}
+            return {a: or_unknown(lambda: scaled_size(self.inputs[a], scale)) for a, scale in zip(self.axes, factors)}
         if policy == "stretch":
-            self._scales = {axis: (target, self.inputs[axis]) for axis, target in zip(self._axes, targets)}
-            return dict(zip(self._axes, targets))
+            self._scales = {axis: (target, self.inputs[axis]) for axis, target in zip(self.axes, targets)}
+            return dict(zip(self.axes, targets))
         try:
             top, bottom = self._common_scale(targets, largest=policy == "not_smaller")
         except Undecided:
-            return {axis: unknown_dim() for axis in self._axes}
-        self._scales = dict.fromkeys(self._axes, (top, bottom))
-        return {axis: or_unknown(lambda: _proportional(self.inputs[axis], top, bottom)) for axis in self._axes}
+            return {axis: unknown_dim() for axis in self.axes}
+        self._scales = dict.fromkeys(self.axes, (top, bottom))
+        return {axis: or_unknown(lambda: _proportional(self.inputs[axis], top, bottom)) for axis in self.axes}
 
     def _common_scale(self, targets: Shape, *, largest: bool) -> tuple[Dim, Dim]:
         """Gives the smallest or the largest ratio of a target to its axis's size, as numerator and denominator."""
-        ratios = [(target, self.inputs[axis]) for axis, target in zip(self._axes, targets) if self.inputs[axis] != 0]
+        ratios = [(target, self.inputs[axis]) for axis, target in zip(self.axes, targets) if self.inputs[axis] != 0]
         top, bottom = ratios[0] if ratios else (1, 1)
         for target, size in ratios[1:]:
             if (target * bottom > top * size) == largest:
@@ -172,7 +195,7 @@ class Resampling:
         As in ONNX Runtime, so is one whose scale is 1, even if it has a region to crop, and so is every axis if the
         shape stays the same, whatever the scales.
         """
-        if axis not in self._axes:
+        if axis not in self.axes:
             return False
         top, bottom = self._scales.get(axis, (None, None))
         if top is None:
@@ -188,11 +211,25 @@ class Resampling:
         """Coordinates are float32 along an axis whose input and output are at most this long."""
         return _SHORT_NEAREST_AXIS if self.mode == "nearest" else 0 if self._x.dtype == np.float64 else _SHORT_AXIS
 
+    @property
+    def crops(self) -> bool:
+        return self.transform == _CROP
+
+    @property
+    def truncates(self) -> bool:
+        """Whether results that are integers are rounded towards zero."""
+        return self.mode == "linear" and not self.antialias
+
+    def fill(self) -> Any:
+        """Gives what lies outside a cropped region."""
+        dtype = self._x.dtype
+        return "" if dtype == STRING else from_interpolated(np.array(self.extrapolation_value), dtype, truncate=True)
+
     def _region(self, axis: int) -> tuple[float, float]:
         """Gives the start and the end of what is cropped from an axis, as fractions of its length."""
-        if self._roi is None:
+        if self.roi is None:
             return 0, 1
-        start, end = np.ravel(self._roi.tolist()).tolist()[self._axes.index(axis) :: len(self._axes)]
+        start, end = np.ravel(self.roi.tolist()).tolist()[self.axes.index(axis) :: len(self.axes)]
         return start, end
 
     def _coordinates(self, axis: int) -> tuple[Array, float]:
@@ -206,7 +243,7 @@ class Resampling:
             coordinates = places / scale
         elif self.transform == "tf_half_pixel_for_nn":
             coordinates = (places + 0.5) / scale
-        elif self.transform == _CROP:
+        elif self.crops:
             start, end = map(real, self._region(axis))
             if count == 1:
                 coordinates = places + (start + end) / 2 * (size - 1)
@@ -227,7 +264,7 @@ class Resampling:
         """Gives the taps of an axis that `changes` and is not empty. The kernel `resize_taps` has the same bits."""
         coordinates, scale = self._coordinates(axis)
         last = int(self.inputs[axis]) - 1
-        outside = ~((coordinates >= 0) & (coordinates <= last)) & (self.transform == _CROP)
+        outside = ~((coordinates >= 0) & (coordinates <= last)) & self.crops
         coordinates = np.where(outside, 0, coordinates).astype(np.float64)
         if self.mode == "nearest":
             rounding = _ROUNDINGS[self.nearest_mode or ("ceil" if scale < 1 else "floor")]
@@ -241,7 +278,7 @@ class Resampling:
         return Taps(*_without_idle_taps(indices.clip(0, last), weights), outside)
 
 
-def _resample(x: Array, resampling: Resampling, extrapolation_value: float = 0) -> Array:
+def resample(x: Array, resampling: Resampling) -> Array:
     """Applies the taps of each axis that changes, and fills in what lies outside a cropped region."""
     if 0 in resampling.outputs:
         return np.empty(resampling.outputs, x.dtype)
@@ -257,11 +294,10 @@ def _resample(x: Array, resampling: Resampling, extrapolation_value: float = 0) 
     for axis, (indices, weights, _) in taps.items():
         y = y.take(indices[:, 0], axis) if is_nearest else combine_taps(y, axis, indices, weights)
     if not is_nearest:
-        y = from_interpolated(y, x.dtype, truncate=resampling.mode == "linear" and not resampling.antialias)
+        y = from_interpolated(y, x.dtype, truncate=resampling.truncates)
     for axis, (_, _, outside) in taps.items():
         if outside.any():
-            fill = "" if x.dtype == STRING else from_interpolated(np.array(extrapolation_value), x.dtype, truncate=True)
-            np.moveaxis(y, axis, 0)[outside] = fill
+            np.moveaxis(y, axis, 0)[outside] = resampling.fill()
     return y
 
 
@@ -273,7 +309,7 @@ def _resized_shape(x: Fact, *operands: Fact | None, **attributes: Any) -> Shape:
         return tuple(unknown_dim() for _ in shape)
 
 
-@op("Resize", since=11, shape=_resized_shape, shaped_by=("roi", "scales", "sizes"), widen=True)
+@op("Resize", since=11, shape=_resized_shape, shaped_by=("scales", "sizes"), widen=True)
 def resize(
     x: Array,
     roi: Floating | None = None,
@@ -300,17 +336,22 @@ def resize(
         coordinate_transformation_mode=coordinate_transformation_mode,
         cubic_coeff_a=cubic_coeff_a,
         exclude_outside=exclude_outside,
+        extrapolation_value=extrapolation_value,
         keep_aspect_ratio_policy=keep_aspect_ratio_policy,
         mode=mode,
         nearest_mode=nearest_mode,
     )
-    return _resample(x, resampling, extrapolation_value)
+    return resample(x, resampling)
+
+
+def early_settings(mode: str) -> dict[str, Any]:
+    """Gives the attributes that mean what Upsample does, and what Resize does in opset 10."""
+    mode = "linear" if mode == "bilinear" else mode
+    return {"mode": mode, "coordinate_transformation_mode": "asymmetric", "nearest_mode": _BY_SCALE}
 
 
 def early_resampling(x: Operand, scales: Operand | Sequence[float], *, mode: str) -> Resampling:
-    """The meaning of Upsample, and of Resize in opset 10."""
-    mode = "linear" if mode == "bilinear" else mode
-    return Resampling(x, None, scales, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode=_BY_SCALE)
+    return Resampling(x, None, scales, **early_settings(mode))
 
 
 def _upsampled_shape(x: Fact, scales: Fact | Sequence[float], *, mode: str) -> Shape:
@@ -320,19 +361,19 @@ def _upsampled_shape(x: Fact, scales: Fact | Sequence[float], *, mode: str) -> S
 @op("Resize", since=10, shape=_upsampled_shape, shaped_by=("scales",), widen=True)
 @op("Upsample", since=9, shape=_upsampled_shape, shaped_by=("scales",), widen=True)
 def upsample(x: Array, scales: Floating, *, mode: str = "nearest") -> Array:
-    return _resample(x, early_resampling(x, scales, mode=mode))
+    return resample(x, early_resampling(x, scales, mode=mode))
 
 
 @op("Upsample", since=7, shape=_upsampled_shape, widen=True)
 def upsample_by_attribute(x: Array, *, scales: tuple[float, ...], mode: str = "nearest") -> Array:
-    return _resample(x, early_resampling(x, scales, mode=mode))
+    return resample(x, early_resampling(x, scales, mode=mode))
 
 
-def _image_resampling(x: Operand, *, height_scale: float, width_scale: float, mode: str) -> Resampling:
+def image_resampling(x: Operand, *, height_scale: float, width_scale: float, mode: str) -> Resampling:
     require_rank(x, 4, "an input")
     return early_resampling(x, (1, 1, height_scale, width_scale), mode=mode)
 
 
-@op("Upsample", shape=lambda x, **attributes: _image_resampling(x, **attributes).outputs, widen=True)
+@op("Upsample", shape=lambda x, **attributes: image_resampling(x, **attributes).outputs, widen=True)
 def upsample_image(x: Array, *, height_scale: float, width_scale: float, mode: str = "nearest") -> Array:
-    return _resample(x, _image_resampling(x, height_scale=height_scale, width_scale=width_scale, mode=mode))
+    return resample(x, image_resampling(x, height_scale=height_scale, width_scale=width_scale, mode=mode))

@@ -240,6 +240,7 @@ class _Walk:
                 last, count = last + (size - 1) * step, count * size
             elif step:
                 start, count = start + (size - 1) * step, count * size
+        count = min(count, last + 1 - start)  # Windows that overlap reach some elements twice.
         span = None if is_empty else _Span(start * item_size, (last + 1) * item_size, count * item_size)
         if span and (span.start < 0 or span.end > number(buffer.size)):
             raise self._error(f"reaches the bytes {span.start} to {span.end} of a buffer of {number(buffer.size)}")

@@ -53,6 +53,10 @@ class Deferred(Term):
         """The matrix product, if the term's own kernel can do that."""
         return None
 
+    def take_over(self, plan: Builder, inputs: Sequence[Term | None]) -> Term | None:
+        """The result of the node being lowered, which has this term among its inputs, if its own kernel can give it."""
+        return None
+
 
 def all_axes(sizes: Sequence[Dim]) -> list[Dim]:
     """The sizes, filled up with ones to as many axes as a kernel walks."""

@@ -132,6 +132,9 @@ class Trace:
                     plan.allocate(x.dtype, x.shape) if value else None for value, x in zip(node.outputs, plan.results)
                 ]
             _require_elements(inputs, wanted)
+        for term in inputs:
+            if isinstance(term, Deferred) and not term.result and (result := term.take_over(plan, inputs)):
+                return self._checked(node, result)
         return self._checked(node, found.lower(plan, *inputs, **node.attributes))
 
     def _checked(self, node: Node, lowered: Any) -> list[Term | None]:

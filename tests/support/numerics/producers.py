@@ -11,6 +11,7 @@ from support.numerics.case import Case, Free
 from support.numerics.chains import chain, laid_out, moved, transposed
 from support.numerics.classical import encoders, predictors
 from support.numerics.estimates import matmul
+from support.numerics.images import fed_scales, filtered_image, grouped_transposition, regions, warp
 from support.numerics.indexing import message_passing, ranking
 
 DETERMINISTIC_KEY = "session.use_deterministic_compute"
@@ -476,6 +477,7 @@ PRODUCERS = (
     *(pool, reduction, softmax, normalization, spelled_normalization),
     *(spelled_attention, attention, group_query_attention, linear_attention, recurrent, mixture, four_bit_mixture),
     *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),
+    *(warp, regions, filtered_image, grouped_transposition, fed_scales),
 )
 
 

@@ -18,13 +18,14 @@ from pyort.plan.lower.operators.arithmetic import add, multiply
 from pyort.plan.select.registry import Declined
 
 
-def window_arguments(image: Tensor, window: Window) -> dict[str, Any]:
-    """Gives the arguments by which a kernel slides a window over an image whose channels are contiguous."""
-    if image.ndim > 4:
-        raise Declined("its kernel takes one or two spatial axes")
-    pairs = {name: getattr(window, name) for name in ("inputs", "kernel", "strides", "dilations")}
-    arguments = {name: [*reversed(values), 1][:2] for name, values in (pairs | {"positions": window.outputs}).items()}
-    strides = [*[*image.strides[:1:-1], 0][:2], image.strides[0]]
+def window_arguments(image: Tensor, window: Window, rank: int = 2) -> dict[str, Any]:
+    """Gives the arguments by which a kernel of this rank slides a window over an image with contiguous channels."""
+    if image.ndim > rank + 2:
+        raise Declined(f"its kernel takes at most {rank} spatial axes")
+    lists = {name: getattr(window, name) for name in ("inputs", "kernel", "strides", "dilations")}
+    arguments = {name: [*reversed(x), 1, 1][:rank] for name, x in (lists | {"positions": window.outputs}).items()}
+    steps = image.strides[:1:-1]
+    strides = [*[*steps, 0][:2], image.strides[0], *steps[2:]]
     sizes = {"batches": image.shape[0], "channels": image.shape[1]}
     return arguments | sizes | {"x": image, "begins": window.begins[::-1], "x_strides": strides}
 

@@ -1,4 +1,4 @@
-"""Convolutions and pools. They give their results with the channels innermost, and later layers keep that layout."""
+"""Convolutions. Most give their results with the channels innermost, and later layers keep that layout."""
 
 from __future__ import annotations
 
@@ -13,17 +13,16 @@ from pyort.graph.ir import Node
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, Array
 from pyort.ops.standard.convolution import conv_window
-from pyort.ops.standard.pooling import pool_window
 from pyort.ops.standard.windows import Window
 from pyort.plan.ir.instructions import Condition
 from pyort.plan.ir.terms import Tensor, Term, channels_last, is_one, merged_axes
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import add
-from pyort.plan.lower.operators.byte_windows import max_pool_of_bytes, window_arguments
+from pyort.plan.lower.operators.byte_windows import window_arguments
 from pyort.plan.lower.operators.copies import padded
+from pyort.plan.lower.operators.planes import filtered_planes, suits_planes
 from pyort.plan.lower.operators.products import as_factor, call_gemm, packed_now, row_arguments
-from pyort.plan.lower.operators.quantization import BYTES
 from pyort.plan.lower.operators.statistics import by_channel
 from pyort.plan.lower.operators.winograd import best_tile_size, by_lines, by_tiles, margins_for_lines, suits_lines
 from pyort.plan.packing.layouts import Layout, Packed, Panels, Rows
@@ -36,9 +35,16 @@ from pyort.plan.target import Target
 Algorithm = Callable[[Builder, Term, Any, Window], Producer | None]
 
 
-def is_depthwise(weight: Fact, group: int) -> bool:
-    """Tells whether each channel has one filter of its own, in at most the two spatial axes that `window` takes."""
-    return group > 1 and weight.ndim <= 4 and weight.shape[:2] == (group, 1)
+def is_depthwise(weight: Fact, group: int, rank: int = 2) -> bool:
+    """Tells whether each channel has one filter of its own, in at most so many spatial axes."""
+    return group > 1 and weight.ndim <= rank + 2 and weight.shape[:2] == (group, 1)
+
+
+def _has_few_filters(weight: Fact, group: int, strides: Sequence[int] | None) -> bool:
+    """Tells whether vectors had better go along the rows. For one tap, moving the channels out would not pay."""
+    if max(strides or (1,)) > 2 or (weight.shape[1] > 4 and prod(weight.shape[2:]) < 3):
+        return False
+    return suits_planes(weight.ndim - 2, group, weight.shape[1], weight.shape[0] // group)
 
 
 def _by_channels(weight: Array) -> Array:
@@ -56,7 +62,9 @@ def select_algorithm(
 
     if weight.dtype != FLOAT32 or weight.ndim < 3 or group < 1 or weight.shape[0] % group:
         return None
-    if is_depthwise(weight, group):
+    if _has_few_filters(weight, group, steps["strides"]):
+        return None
+    if is_depthwise(weight, group, lib.WINDOW_AXES):
         return choice(_depthwise, Layout(Rows, _by_channels))
     strides, plain = steps["strides"] or (1,), Layout(Panels, by_filters, (group,))
     is_dense = {group, *strides, *(steps["dilations"] or ())} == {1}
@@ -105,9 +113,9 @@ def gemm_arguments(image: Tensor, positions: Shape, window: Window, group: int, 
     }
 
 
-def _windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: Any) -> Producer:
+def windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: Any) -> Producer:
     """Slides a window over each channel on its own. `kind` says how the kernel `window` combines what is under it."""
-    arguments |= window_arguments(plan.with_dense_axis(x, 1), window)
+    arguments |= window_arguments(plan.with_dense_axis(x, 1), window, lib.WINDOW_AXES)
 
     def emit(nodes: Sequence[Node], **result: Any) -> None:
         plan.call("window", nodes, kind=kind, **arguments, **result)
@@ -118,26 +126,54 @@ def _windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: An
 def _depthwise(plan: Builder, x: Term, weight: Term, window: Window) -> Producer:
     """Convolves each channel with a filter of its own."""
     taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
-    return _windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
+    return windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
+
+
+def _unfolded(plan: Builder, image: Tensor, window: Window, group: int) -> dict[str, Any]:
+    """Gives `gemm_arguments` for a window of many axes. The taps along all but two are copied side by side."""
+    channels, steps = image.shape[1] // group, image.strides[4:]
+    outer = (image.shape[0], *image.shape[2:4])
+    positions = (step * stride for step, stride in zip(steps, window.strides[2:]))
+    taps = (step * dilation for step, dilation in zip(steps, window.dilations[2:]))
+    seen = image.view(
+        (*outer, *window.outputs[2:], group, *window.kernel[2:], channels),
+        (image.strides[0], *image.strides[2:4], *positions, channels, *taps, 1),
+    )
+    sizes = prod(window.outputs[2:]), prod(window.kernel[2:]) * image.shape[1]
+    wide = plan.reshape(plan.dense(seen), (*outer, *sizes)).permuted((0, 4, 1, 2, 3))
+    rest = Window(wide.shape[2:], *((*own[:2], 1) for own in (window.kernel, window.strides, window.dilations)))
+    return gemm_arguments(wide, (*window.outputs[:2], sizes[0]), rest, group)
+
+
+def window_product(plan: Builder, image: Tensor, window: Window, group: int) -> dict[str, Any]:
+    """Gives the arguments of a direct product of any rank, over a padded image."""
+    try:
+        return gemm_arguments(image, window.outputs, window, group)
+    except Declined:
+        return _unfolded(plan, image, window, group)
+
+
+def filtered(plan: Builder, weight: Term, shape: Shape, arguments: dict[str, Any]) -> Producer:
+    """Multiplies the rows that `gemm_arguments` describe with the filters of each group, for a result of this shape."""
+    group = arguments["batches"]
+    filters = shape[1] // group
+    if isinstance(weight, Packed):
+        panels = weight.panel_arguments()
+    else:
+        by_tap = plan.tensor(weight).permuted(channels_last(weight.ndim))
+        panels = packed_now(plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1)))
+
+    def emit(nodes: Sequence[Node], **result: Any) -> None:
+        call_gemm(plan, nodes, weight, columns=filters, batch_columns=filters, **arguments, **panels, **result)
+
+    return Producer(plan, shape, channels_last(len(shape)), emit)
 
 
 def _direct(plan: Builder, x: Term, weight: Term, window: Window, group: int) -> Producer:
     """Convolves by one matrix product for each group."""
-    filters = weight.shape[0] // group
     image = as_factor(plan, padded_image(plan, x, window.begins, window.ends), weight, channels_last(x.ndim))
-    arguments = gemm_arguments(image, window.outputs, window, group)
-    if isinstance(weight, Packed):
-        arguments |= weight.panel_arguments()
-    else:
-        by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
-        arguments |= packed_now(
-            plan, plan.reshape(by_tap, (group, filters, prod(weight.shape[1:]))).permuted((0, 2, 1))
-        )
-
-    def emit(nodes: Sequence[Node], **result: Any) -> None:
-        call_gemm(plan, nodes, weight, columns=filters, batch_columns=filters, **arguments, **result)
-
-    return Producer(plan, (x.shape[0], weight.shape[0], *window.outputs), channels_last(x.ndim), emit)
+    shape = (x.shape[0], weight.shape[0], *window.outputs)
+    return filtered(plan, weight, shape, window_product(plan, image, window, group))
 
 
 def _by_lines_if_long(plan: Builder, x: Term, weight: Panels, window: Window) -> Producer | None:
@@ -171,31 +207,11 @@ def _convolved(
     return add(plan, y, bias and by_channel(plan, bias, x.ndim))
 
 
-@lowering(
-    "Conv",
-    cases="float; with three spatial axes, one group and no dilation",
-    approximate=True,
-    select=select_algorithm,
-)
+@lowering("Conv", approximate=True, select=select_algorithm)
 def conv(plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any) -> Term:
     """Lowers a Conv whose weight was not packed, and whose shape may have been unknown while the model loaded."""
-    algorithm = _depthwise if is_depthwise(weight, attributes["group"]) else None
+    group = attributes["group"]
+    if _has_few_filters(weight, group, attributes["strides"]):
+        return filtered_planes(plan, x, weight, bias, conv_window(x, weight, bias, **attributes), group)
+    algorithm = _depthwise if is_depthwise(weight, group, lib.WINDOW_AXES) else None
     return _convolved(algorithm, plan, x, weight, bias, **attributes)
-
-
-@lowering("MaxPool", cases="float and 8 bits, one or two spatial axes, without indices")
-def max_pool(plan: Builder, x: Term, **attributes: Any) -> Term:
-    if x.dtype in BYTES:
-        return max_pool_of_bytes(plan, x, pool_window(x, **attributes))
-    require_float32(x)
-    return _windowed(plan, x, pool_window(x, **attributes), lib.WINDOW_MAXIMUM)
-
-
-@lowering("AveragePool", cases="float, one or two spatial axes")
-def average_pool(plan: Builder, x: Term, *, count_include_pad: int, **attributes: Any) -> Term:
-    require_float32(x)
-    window = pool_window(x, **attributes)
-    counts = bool(count_include_pad)
-    starts = [-begin * counts for begin in reversed(window.begins)]
-    stops = [size + end * counts for size, end in zip(reversed(window.inputs), reversed(window.ends))]
-    return _windowed(plan, x, window, lib.WINDOW_AVERAGE, counted_from=starts, counted_to=[*stops, 1][:2])

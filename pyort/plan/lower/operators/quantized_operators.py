@@ -23,8 +23,8 @@ from pyort.plan.lower.fused import apply, number_in
 from pyort.plan.lower.operators.activations import leaky_relu
 from pyort.plan.lower.operators.arithmetic import combine, where
 from pyort.plan.lower.operators.byte_maps import LookedUp
-from pyort.plan.lower.operators.convolution import average_pool, max_pool
 from pyort.plan.lower.operators.copies import concat
+from pyort.plan.lower.operators.pooling import average_pool, max_pool
 from pyort.plan.lower.operators.quantization import BYTES, dequantize, quantize
 from pyort.plan.lower.operators.statistics import reduced, softmax_along
 from pyort.plan.select.registry import Declined, lowering, require_type

@@ -1,26 +1,28 @@
-"""Resize and Upsample, as a repetition, or as a gather or an interpolation along each axis that changes."""
+"""Resize and Upsample: as a repetition, or by taps along the axes that change, two at a time if they are adjacent."""
 
 from __future__ import annotations
 
-from math import prod
-from typing import Any
+from math import ceil, prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyort.graph.dims import example_of, identical
-from pyort.graph.ir import Node
+from pyort.graph.dims import Dim, example_of, identical, maximum, minimum, typical_of
+from pyort.graph.ir import INTERNAL_DOMAIN, Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, INT64
-from pyort.ops.standard.resize import Resampling, early_resampling
+from pyort.memory.element_types import BOOL, FLOAT32, FLOAT64, INT32, INT64
+from pyort.ops.standard.resize import Resampling, early_resampling, image_resampling
 from pyort.plan.ir.terms import Tensor, Term, is_one
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
+from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import apply, is_always_empty
+from pyort.plan.lower.operators.arithmetic import where
 from pyort.plan.lower.operators.byte_maps import Quantizable
-from pyort.plan.lower.operators.copies import taken
 from pyort.plan.lower.operators.quantization import BYTES
-from pyort.plan.select.registry import Declined, lowering, require_type
+from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
-_TAP_COUNTS = {"nearest": 1, "linear": 2, "cubic": 4}
+_CASES = "float and 8 bits; nearest for any number"
+_RADII = {"nearest": 0, "linear": 1, "cubic": 2}
 _TRANSFORMS = {
     "half_pixel": lib.TRANSFORM_HALF_PIXEL,
     "half_pixel_symmetric": lib.TRANSFORM_HALF_PIXEL_SYMMETRIC,
@@ -28,6 +30,7 @@ _TRANSFORMS = {
     "align_corners": lib.TRANSFORM_ALIGN_CORNERS,
     "asymmetric": lib.TRANSFORM_ASYMMETRIC,
     "tf_half_pixel_for_nn": lib.TRANSFORM_TF_HALF_PIXEL_FOR_NN,
+    "tf_crop_and_resize": lib.TRANSFORM_TF_CROP_AND_RESIZE,
 }
 _ROUNDINGS = {
     "round_prefer_floor": lib.ROUNDING_PREFER_FLOOR,
@@ -68,6 +71,14 @@ def _whole_factor(resampling: Resampling, axis: int) -> int:
     return factor if identical(bottom * factor, top) else 0
 
 
+def _tap_count(resampling: Resampling, axis: int) -> Dim:
+    """A filter that antialiases is stretched as much as the axis shrinks."""
+    radius, (top, bottom) = _RADII[resampling.mode], resampling.scale(axis)
+    if not radius or not resampling.antialias:
+        return 2 * radius or 1
+    return 2 * maximum(ceil(radius / top) if isinstance(top, float) else -(-radius * bottom // maximum(top, 1)), radius)
+
+
 def taps_arguments(resampling: Resampling, axis: int) -> dict[str, Any]:
     """Gives what the kernel `resize_taps` must know of an axis."""
     top, bottom = resampling.scale(axis)
@@ -75,7 +86,9 @@ def taps_arguments(resampling: Resampling, axis: int) -> dict[str, Any]:
     return {
         "size": resampling.inputs[axis],
         "count": resampling.outputs[axis],
-        "taps": _TAP_COUNTS[resampling.mode],
+        "taps": _tap_count(resampling, axis),
+        "radius": _RADII[resampling.mode],
+        "antialiases": resampling.antialias,
         "transform": _TRANSFORMS[resampling.transform],
         "rounding": _ROUNDINGS[resampling.nearest_mode],
         "excludes_outside": resampling.exclude_outside,
@@ -87,86 +100,182 @@ def taps_arguments(resampling: Resampling, axis: int) -> dict[str, Any]:
     }
 
 
-def _taps(plan: Builder, resampling: Resampling, axis: int) -> tuple[Tensor, Tensor | None]:
-    """Gives an axis's indices and, unless there is only one tap, their weights. Both have a row for each tap.
+class _Taps(NamedTuple):
+    """The `indices` and `weights` have a row for each tap. `outside` tells which outputs a crop has no input for."""
 
-    They are constants if the axis's sizes are. Otherwise a kernel computes them in each run.
-    """
-    arguments = taps_arguments(resampling, axis)
-    shape, has_weights = (arguments["taps"], arguments["count"]), arguments["taps"] > 1
-    if all(isinstance(value, (int, float)) for value in arguments.values()):
+    axis: int
+    indices: Tensor
+    weights: Tensor | None
+    outside: Tensor | None
+
+
+def _taps(plan: Builder, resampling: Resampling, axis: int) -> _Taps:
+    """They are constants if the axis's sizes and its region are. Otherwise a kernel computes them in each run."""
+    arguments, roi = taps_arguments(resampling, axis), resampling.roi
+    shape, has_weights = (arguments["taps"], arguments["count"]), resampling.mode != "nearest"
+    if arguments["size"] >= 2**31:
+        raise Declined("an axis is too long")
+    assert roi is None or isinstance(roi, Term)
+    if all(isinstance(value, (int, float)) for value in arguments.values()) and not (roi and roi.constant is None):
         taps = resampling.taps(axis)
-        weights = plan.constant(np.ascontiguousarray(taps.weights.T, FLOAT32)) if has_weights else None
-        return plan.constant(np.ascontiguousarray(taps.indices.T, INT64)), weights
-    indices, weights = plan.allocate(INT64, shape), plan.allocate(FLOAT32, shape) if has_weights else None
-    plan.call("resize_taps", out=indices, out_weights=weights, **arguments)
-    return indices, weights
+        return _Taps(
+            axis,
+            plan.constant(np.ascontiguousarray(taps.indices.T, INT32)),
+            plan.constant(np.ascontiguousarray(taps.weights.T, FLOAT32)) if has_weights else None,
+            plan.constant(taps.outside) if taps.outside.any() else None,
+        )
+    if roi:
+        bounds = plan.dense(apply(plan, lib.OP_COPY, roi, dtype=FLOAT64, register_type=FLOAT64))
+        arguments |= {"region": bounds.element(resampling.axes.index(axis)), "region_stride": len(resampling.axes)}
+    indices, weights = plan.allocate(INT32, shape), plan.allocate(FLOAT32, shape) if has_weights else None
+    outside = plan.allocate(BOOL, shape[1:]) if resampling.crops else None
+    plan.call("resize_taps", out=indices, out_weights=weights, out_outside=outside, **arguments)
+    return _Taps(axis, indices, weights, outside)
+
+
+class _Pass:
+    """Views a tensor as [outer, down, across, inner], for the taps of one axis or of two adjacent ones."""
+
+    def __init__(self, plan: Builder, x: Term, steps: list[_Taps]) -> None:
+        self.order, counts = x.order, {taps.axis: taps.indices.shape[1] for taps in steps}
+        self.shape = tuple(counts.get(axis, size) for axis, size in enumerate(x.shape))
+        self.inner_axes = self.order[self.order.index(steps[-1].axis) + 1 :]
+        self.inner = prod(x.shape[axis] for axis in self.inner_axes)
+        axes: list[dict[str, Any]] = [{"length": 1, "count": 1}]
+        for axis, indices, weights, _ in steps:
+            sizes = {"length": x.shape[axis], "taps": indices.shape[0], "count": indices.shape[1]}
+            axes.append(sizes | {"indices": indices, "weights": weights})
+        self.down, self.across = axes[-2:]
+        self.outer = prod(x.shape[axis] for axis in self.order[: self.order.index(steps[0].axis)])
+        self.arguments = {"x": plan.dense(x, self.order), "outer": self.outer, "down": self.down, "across": self.across}
 
 
 class Interpolated(Quantizable):
-    """A float tensor that is resampled along one axis."""
+    """A tensor that is resampled in float32."""
 
-    def __init__(self, plan: Builder, x: Term, axis: int, indices: Tensor, weights: Tensor) -> None:
-        taps, count = indices.shape
-        super().__init__(FLOAT32, (*x.shape[:axis], count, *x.shape[axis + 1 :]), x.order, plan.node)
-        place = self.order.index(axis)
-        self._arguments = {
-            "x": plan.dense(x, self.order),
-            "indices": indices,
-            "weights": weights,
-            "outer": prod(x.shape[own] for own in self.order[:place]),
-            "length": x.shape[axis],
-            "inner": prod(x.shape[own] for own in self.order[place + 1 :]),
-            "count": count,
-            "taps": taps,
-        }
+    def __init__(self, plan: Builder, x: Term, steps: list[_Taps]) -> None:
+        if x.dtype != FLOAT32 and len(steps) == 1:
+            x = apply(plan, lib.OP_COPY, x)
+        self._pass = step = _Pass(plan, x, steps)
+        super().__init__(FLOAT32, step.shape, step.order, plan.node)
+        lanes, across = plan.kernels.lanes, step.across
+        # Transposing a whole row doesn't pay if the taps skip most of it.
+        is_read = typical_of(2 * across["taps"] * across["count"]) >= typical_of(across["length"])
+        self._by_lanes = typical_of(step.inner) < lanes and is_read
+        lines = len(steps) - 1 + self._by_lanes * lanes * minimum(step.outer * step.down["count"] // lanes, 1)
+        self._scratch_size, self._element = lines * (across["length"] * step.inner + lanes), ELEMENTS[x.dtype]
+
+    def _stride_in(self, out: Tensor) -> Dim | None:
+        """Gives the one step from place to place, if there is one."""
+        inner_axes = self._pass.inner_axes
+        if out.is_dense(self.order):
+            return self._pass.inner
+        if self._by_lanes or not out.is_dense(inner_axes):
+            return None
+        return out.step_along(self.order[: self.ndim - len(inner_axes)])
 
     def accepts(self, out: Tensor) -> bool:
-        return out.is_dense(self.order)
+        return self._stride_in(out) is not None
 
     def write(self, plan: Builder, out: Tensor, *nodes: Node, **storing: Any) -> None:
-        plan.call("interpolate", [self.node, *nodes], out=out, **self._arguments, **storing)
+        plan.call(
+            "interpolate",
+            [self.node, *nodes],
+            out=out,
+            scratch=plan.allocate(FLOAT32, (plan.threads, self._scratch_size)),
+            scratch_size=self._scratch_size,
+            inner=self._pass.inner,
+            result_stride=self._stride_in(out),
+            by_lanes=self._by_lanes,
+            x_element=self._element,
+            **self._pass.arguments,
+            **storing,
+        )
 
 
-def _resampled_along(plan: Builder, x: Term, resampling: Resampling, axis: int) -> Term:
-    """Gathers the nearest elements, or sums those of all taps in float32."""
-    indices, weights = _taps(plan, resampling, axis)
-    if not weights:
-        return taken(plan, x, plan.reshape(indices, indices.shape[1:]), axis)
-    return Interpolated(plan, x if x.dtype == FLOAT32 else apply(plan, lib.OP_COPY, x), axis, indices, weights)
+def _nearest(plan: Builder, x: Term, steps: list[_Taps]) -> Tensor:
+    step, dtype = _Pass(plan, x, steps), x.dtype
+    out = plan.allocate(dtype, step.shape, step.order)
+    plan.call("take_nearest", out=out, slice_bytes=step.inner * dtype.itemsize, **step.arguments)
+    return out
+
+
+def _in_passes(x: Term, axes: list[int]) -> list[list[int]]:
+    """Pairs the last axes first, since they are resampled last, when an enlarged tensor is at its largest."""
+    order = [axis for axis in x.order if axis in axes or not is_one(x.shape[axis])]
+    passes: list[list[int]] = []
+    for axis in reversed(axes):
+        if passes and len(passes[0]) == 1 and order.index(passes[0][0]) == order.index(axis) + 1:
+            passes[0].insert(0, axis)
+        else:
+            passes.insert(0, [axis])
+    return passes
+
+
+def _repeated(plan: Builder, x: Term, resampling: Resampling, axes: list[int]) -> Term | None:
+    """Gives the result if it repeats long runs of the input."""
+    if resampling.mode != "nearest" or (resampling.transform, resampling.nearest_mode) not in _REPEATING:
+        return None
+    run = prod(typical_of(x.shape[axis]) for axis in x.order[max(map(x.order.index, axes)) + 1 :])
+    factors = [_whole_factor(resampling, axis) if axis in axes else 1 for axis in range(x.ndim)]
+    repeats = all(identical(old * factor, new) for old, factor, new in zip(x.shape, factors, plan.shape))
+    return Repeated(plan, x, factors) if repeats and run >= plan.kernels.lanes else None
+
+
+def _resampled(plan: Builder, x: Term, resampling: Resampling) -> Term:
+    """Takes the axes in their own order, so that the bits don't depend on the layout."""
+    axes, is_nearest = [axis for axis in range(x.ndim) if resampling.changes(axis)], resampling.mode == "nearest"
+    if not axes:
+        return x
+    if repeated := _repeated(plan, x, resampling, axes):
+        return repeated
+    if not is_nearest:
+        require_type((FLOAT32, *BYTES), x)
+    y, taps = x, {axis: _taps(plan, resampling, axis) for axis in axes}
+    for together in _in_passes(x, axes):
+        y = (_nearest if is_nearest else Interpolated)(plan, y, [taps[axis] for axis in together])
+    if isinstance(y, Interpolated) and x.dtype in BYTES:
+        y = y.quantized(plan, x.dtype, scale=1.0, truncates=resampling.truncates)
+    for axis, _, _, outside in taps.values():
+        if outside:
+            mask = plan.reshape(outside, (outside.size, *[1] * (x.ndim - 1 - axis)))
+            y = where(plan, mask, plan.constant(np.asarray(resampling.fill())), y)
+    return y
 
 
 def _resampling_of(plan: Builder, x: Term, operands: tuple[Term | None, ...], attributes: dict[str, Any]) -> Resampling:
     """Reads the node's inputs and attributes as its opset means them."""
+    if plan.node.op_type == "ResizeBy":
+        from pyort.ops.fused.resizing import resampling_by  # Other models load without that domain's operators.
+
+        return resampling_by(x, *operands, **attributes)  # type: ignore[arg-type]
+    if "height_scale" in attributes:
+        return image_resampling(x, **attributes)
     if plan.node.op_type == "Upsample" or plan.node.version < 11:
         factors = attributes.get("scales") or operands[0].tolist()  # type: ignore[union-attr]
         return early_resampling(x, [float(factor) for factor in factors], mode=attributes["mode"])
-    _, scales, sizes = (*operands, None, None, None)[:3]
+    roi, scales, sizes = (*operands, None, None, None)[:3]
     if scales and scales.size != 0:
-        return Resampling(x, None, [float(factor) for factor in scales.content.flat], **attributes)
-    return Resampling(x, None, None, sizes, **attributes)
+        return Resampling(x, roi, [float(factor) for factor in scales.content.flat], **attributes)
+    return Resampling(x, roi, None, sizes, **attributes)
 
 
-@lowering("Resize", "Upsample", cases="float, 8 bits, or nearest; without antialias or cropping", takes_empty=True)
+@lowering("ResizeBy", domain=INTERNAL_DOMAIN, cases=_CASES, approximate=True, takes_empty=True)
+@lowering("Resize", "Upsample", cases=_CASES, approximate=True, takes_empty=True)
 def resize(plan: Builder, x: Term, *operands: Term | None, **attributes: Any) -> Term:
-    """Resamples one axis at a time, from the innermost outwards."""
-    if "height_scale" in attributes:
-        raise Declined("its kernel doesn't take opset 1's form")
     if is_always_empty(plan.results[0]):
         return plan.allocate(x.dtype, plan.shape)
-    resampling = _resampling_of(plan, x, operands, attributes)
-    if resampling.antialias or resampling.transform not in _TRANSFORMS:
-        raise Declined("its kernel neither crops nor filters")
-    axes = [axis for axis in reversed(x.order) if resampling.changes(axis)]
-    if axes and resampling.mode == "nearest" and (resampling.transform, resampling.nearest_mode) in _REPEATING:
-        factors = [_whole_factor(resampling, axis) if axis in axes else 1 for axis in range(x.ndim)]
-        if all(identical(old * factor, new) for old, factor, new in zip(x.shape, factors, plan.shape)):
-            return Repeated(plan, x, factors)
-    if resampling.mode != "nearest":
-        require_type((FLOAT32, *BYTES), x)
-    y = x
-    for axis in axes:
-        y = _resampled_along(plan, y, resampling, axis)
-    if isinstance(y, Interpolated) and x.dtype in BYTES:
-        return y.quantized(plan, x.dtype, scale=1.0, truncates=resampling.mode == "linear")
-    return y
+    return _resampled(plan, x, _resampling_of(plan, x, operands, attributes))
+
+
+@lowering("ScaleSizes", domain=INTERNAL_DOMAIN)
+def scale_sizes(plan: Builder, shape: Term, scales: Term, *, axes: tuple[int, ...] | None) -> Tensor:
+    """No plan can know the result, so the Resize that reads it starts the next one."""
+    from pyort.ops.fused.resizing import named_sizes
+
+    require_float32(scales)
+    dims, out = named_sizes(shape, axes), plan.allocate(INT64, plan.shape)
+    is_fixed = all(isinstance(dim, int) for dim in dims)
+    sizes = plan.constant(np.array(dims, INT64)) if is_fixed else plan.table(INT64, (len(dims),), dims)
+    plan.call("scale_sizes", sizes=sizes, scales=plan.dense(scales), out=out, count=len(dims))
+    return out

@@ -16,9 +16,8 @@ from pyort.ops.standard.reductions import reduced_axes
 from pyort.plan.ir.terms import Tensor, Term, is_one
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer, apply
-from pyort.plan.lower.operators.arithmetic import add, affine, multiply
+from pyort.plan.lower.operators.arithmetic import add, multiply
 from pyort.plan.lower.operators.byte_maps import dequantized_steps
-from pyort.plan.lower.operators.copies import padded
 from pyort.plan.select.registry import Declined, lowering, require_float32
 
 
@@ -119,22 +118,6 @@ def batch_normalization(plan: Builder, x: Term, *parameters: Term, epsilon: floa
         steps = [-mean, factor, bias]  # Folding the mean into the bias would cancel digits.
         shift, scaling, term = (by_channel(plan, plan.constant(step.astype(FLOAT32)), x.ndim) for step in steps)
     return add(plan, multiply(plan, add(plan, x, shift), scaling), term)
-
-
-@lowering("LRN", cases="float, over at most 7 channels")
-def local_response_normalization(plan: Builder, x: Term, *, size: int, alpha: float, beta: float, bias: float) -> Term:
-    """Sums shifted views of the padded squares, and takes the power by a logarithm."""
-    require_float32(x)
-    if not (0 < size < lib.MAX_OPERANDS and x.ndim > 2 and bias > 0 and alpha >= 0 and beta > 0):
-        raise Declined("its kernel takes at most 7 channels, and positive settings")
-    x = plan.tensor(x)
-    widths = [((size - 1) // 2, size // 2) if axis == 1 else (0, 0) for axis in range(x.ndim)]
-    squares = padded(plan, multiply(plan, x, x), widths, x.order)
-    total: Term = squares.sliced(1, 0, x.shape[1])
-    for shift in range(1, size):
-        total = add(plan, total, squares.sliced(1, shift, x.shape[1]))
-    logarithm = apply(plan, lib.OP_LOG, affine(plan, total, alpha / size, bias))
-    return multiply(plan, x, apply(plan, lib.OP_EXP, affine(plan, logarithm, -beta)))
 
 
 def reduced(plan: Builder, x: Term, axes: Sequence[int], operation: int, *, averages: bool = False) -> Tensor:

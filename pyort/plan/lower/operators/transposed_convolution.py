@@ -1,165 +1,150 @@
-"""ConvTranspose, as ordinary convolutions.
-
-Outputs that lie a stride apart see the same taps. Each such phase is a convolution with the kernel reversed, and
-phases with equally many taps are the columns of one product. Filling the others up with zeros would spread NaN.
-"""
+"""ConvTranspose: chooses among the ways to compute it, and has those that need no module of their own."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pyort.graph.dims import Shape
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
-from pyort.kernels.binding import Kernels
+from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, Array
+from pyort.ops.rules import integers
 from pyort.ops.standard.convolution import conv_transpose_window
-from pyort.ops.standard.windows import Window
-from pyort.plan.ir.terms import Tensor, Term
+from pyort.ops.standard.windows import Window, sliding_window
+from pyort.plan.ir.terms import Tensor, Term, channels_last, dense_strides
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
-from pyort.plan.lower.operators.arithmetic import add, number
-from pyort.plan.lower.operators.convolution import gemm_arguments, padded_image
-from pyort.plan.lower.operators.products import call_gemm
-from pyort.plan.packing.layouts import Layout, Packed, Panels, repays_pairing
-from pyort.plan.select.registry import Choice, Declined, lowering
+from pyort.plan.lower.operators.arithmetic import add
+from pyort.plan.lower.operators.convolution import filtered, gemm_arguments, is_depthwise, padded_image, window_product
+from pyort.plan.lower.operators.phases import by_phases, phase_layout
+from pyort.plan.lower.operators.planes import FEW_CHANNELS, axes_of, axis_arguments, filtered_planes, suits_planes
+from pyort.plan.lower.operators.products import call_gemm, packed_now
+from pyort.plan.lower.operators.statistics import by_channel
+from pyort.plan.packing.layouts import Layout, Packed, Panels
+from pyort.plan.packing.winograd import by_filters
+from pyort.plan.select.products import product_layout
+from pyort.plan.select.registry import Choice, lowering, require_float32
 from pyort.plan.target import Target
 
-
-class Phases(NamedTuple):
-    """Neighbouring phases along one axis, each of which has so many taps."""
-
-    first: int
-    number: int
-    taps: int
+_CASES = "float; with strides, up to three spatial axes"
+# It takes the plan, the image, the weight, the bias, the window and the number of groups.
+Algorithm = Callable[[Builder, Term, Any, Term | None, Window, int], Term]
 
 
-def _blocks_of_phases(kernel: Shape, strides: Sequence[int]) -> list[tuple[Phases, ...]]:
-    """Groups the phases into blocks that have equally many taps.
-
-    Along an axis, the first phases have one tap more than the rest, unless the stride divides the kernel.
-    """
-    by_axis = []
-    for size, stride in zip(kernel, strides):
-        taps, longer = divmod(size, stride)
-        by_axis.append([x for x in (Phases(0, longer, taps + 1), Phases(longer, stride - longer, taps)) if x.number])
-    return list(itertools.product(*by_axis))
-
-
-def _by_phases(weight: Array, strides: tuple[int, ...], block: tuple[Phases, ...]) -> Array:
-    """Gives one block's matrix. Its depth goes by tap and channel, and its columns by phase and filter."""
-    for axis, (stride, phases) in reversed(list(enumerate(zip(strides, block), 2))):
-        starts = stride * np.arange(phases.taps)[::-1, None]
-        weight = weight.take(starts + np.arange(phases.first, phases.first + phases.number), axis)
-    arranged = weight.transpose(*range(2, weight.ndim, 2), 0, *range(3, weight.ndim, 2), 1)
-    return arranged.reshape(1, prod(phases.taps for phases in block) * len(weight), -1)
-
-
-def _flattened(weight: Array, strides: tuple[int, ...]) -> Array:
-    """Arranges the weight as one row. `PhasePanels` reads the strides, and gives each block a layout of its own."""
-    return weight.reshape(1, 1, -1)
-
-
-class PhasePanels(Packed):
-    """Panels for each block of phases that has taps, one after another."""
-
-    def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
-        super().__init__(weight, layout, kernels)
-        strides = layout.parameters[0]
-        self._parts: dict[tuple[Phases, ...], Panels] = {}
-        for block in _blocks_of_phases(weight.shape[2:], strides):
-            depth = prod(phases.taps for phases in block) * weight.shape[0]
-            columns = prod(phases.number for phases in block) * weight.shape[1]
-            is_surveyed = layout.is_surveyed and repays_pairing(1, depth, columns)
-            if depth:
-                self._parts[block] = Panels(weight, Layout(Panels, _by_phases, (strides, block), is_surveyed), kernels)
-
-    @property
-    def size_in_bytes(self) -> int:
-        return sum(part.size_in_bytes for part in self._parts.values())
-
-    def parts(self) -> dict[tuple[Phases, ...], Panels]:
-        """Gives each block's panels, as views of the storage."""
-        start = 0
-        for part in self._parts.values():
-            part.storage = self.storage[start : start + part.size_in_bytes]
-            start += part.size_in_bytes
-        return self._parts
-
-    def fill(self, weight: Array, pool: Any) -> None:
-        for part in self.parts().values():
-            part.fill(weight, pool)
-
-    def matrices(self) -> Array:
-        places = np.arange(prod(self.shape)).reshape(self.shape)
-        elements = np.empty(places.size, FLOAT32)
-        for part in self.parts().values():
-            elements[part.layout.matrices_of(places)] = part.matrices()
-        return elements.reshape(1, 1, -1)
-
-
-def _select_phases(
-    target: Target, x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any
-) -> Choice | None:
-    """Packs the weight by phases. The padding's zeros would turn one that is not finite into NaN, so it must be."""
-    strides = steps["strides"] or (1,) * (weight.ndim - 2)
-    is_plain = weight.dtype == FLOAT32 and group == 1 and set(steps["dilations"] or (1,)) == {1}
-    fits = weight.ndim in (3, 4) and len(strides) == weight.ndim - 2 and all(stride > 0 for stride in strides)
-    if not (is_plain and fits and np.isfinite(weight.content).all()):
-        return None
-    return Choice({"weight": Layout(PhasePanels, _flattened, (strides,), is_surveyed=target.pairs_products)})
-
-
-def _product(plan: Builder, image: Tensor, positions: Shape, block: tuple[Phases, ...], weight: Panels) -> Term:
-    """Gives [batch, *positions, *phases, filters]. Phases with fewer taps skip the first of the image's pixels."""
-    for axis, (count, phases) in enumerate(zip(positions, block), 2):
-        size = count + phases.taps - 1
-        image = image.sliced(axis, image.shape[axis] - size, size)
-    taps = tuple(phases.taps for phases in block)
-    arguments = gemm_arguments(image, positions, Window(image.shape[2:], taps, None, None), 1)
+def _folded(plan: Builder, image: Tensor, bias: Term | None, window: Window, strides: Shape, **arguments: Any) -> Term:
+    """Adds up the window over an image whose channels are contiguous. `strides` are those of the taps."""
+    by_tap = {"weight_stride" if "weights" in arguments else "tap_stride": strides}
+    axes = axis_arguments(axes_of(window), is_transposed=True, x_stride=image.strides[2:], **by_tap)
+    arguments |= {"x": image, "batches": image.shape[0], "batch_stride": image.strides[0], "axes": axes}
 
     def emit(nodes: Sequence[Node], **result: Any) -> None:
-        call_gemm(plan, nodes, weight, **weight.panel_arguments(), columns=weight.columns, **arguments, **result)
+        plan.call("fold", nodes, **arguments, **result)
 
-    shape = (image.shape[0], *positions, *(phases.number for phases in block), weight.shape[1])
-    return Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=len(block) + 1)
+    y = Producer(plan, plan.shape, channels_last(image.ndim), emit)
+    return add(plan, y, bias and by_channel(plan, bias, image.ndim))
+
+
+def _depthwise(plan: Builder, x: Term, weight: Term, bias: Term | None, window: Window, group: int) -> Term:
+    order = (*range(1, x.ndim), 0)
+    constant = weight.constant
+    weights = plan.dense(weight, order) if constant is None else plan.constant(constant.transpose(order))
+    strides = dense_strides(weight.shape, order)[2:]
+    return _folded(plan, plan.with_dense_axis(x, 1), bias, window, strides, weights=weights, groups=1, channels=group)
+
+
+def _by_taps(weight: Array, group: int) -> Array:
+    """Gives each group's matrix. Its depth goes by channel, and its columns by tap and filter."""
+    return np.moveaxis(weight, 1, -1).reshape(group, len(weight) // group, -1)
+
+
+def _by_columns(plan: Builder, x: Term, weight: Term, bias: Term | None, window: Window, group: int) -> Term:
+    """Multiplies each pixel with all the taps, and then adds those up in their places."""
+    filters, width = weight.shape[1], prod(weight.shape[1:])
+    if isinstance(weight, Packed):
+        panels = weight.panel_arguments()
+    else:
+        by_tap = plan.tensor(weight).permuted(channels_last(x.ndim))
+        panels = packed_now(plan, plan.reshape(by_tap, (group, weight.shape[0] // group, width)))
+    pixel = Window(window.inputs, (1,) * len(window.inputs), None, None)
+    arguments = gemm_arguments(plan.with_dense_axis(x, 1), window.inputs, pixel, group) | panels
+    columns = plan.allocate(FLOAT32, (x.shape[0], group * width, *window.inputs), channels_last(x.ndim))
+    call_gemm(
+        plan, (), weight, out=columns, result_stride=group * width, columns=width, batch_columns=width, **arguments
+    )
+    strides = dense_strides((*window.kernel, filters))[:-1]
+    return _folded(plan, columns, bias, window, strides, groups=group, group_stride=width, channels=filters)
+
+
+def _reversed_filters(weight: Array, group: int) -> Array:
+    """Gives the matrices of the convolution that equals a transposed one without strides."""
+    by_group = np.flip(weight, tuple(range(2, weight.ndim))).reshape(group, len(weight) // group, *weight.shape[1:])
+    return by_filters(by_group.swapaxes(1, 2).reshape(-1, len(weight) // group, *weight.shape[2:]), group)
+
+
+def _as_convolution(plan: Builder, x: Term, weight: Term, bias: Term | None, window: Window, group: int) -> Term:
+    """Pads the input for every tap to reach it, and crops off what the node's own padding removes."""
+    margins = tuple(extent - 1 for extent in window.extents)
+    begins, ends = ([margin - pad for margin, pad in zip(margins, pads)] for pads in (window.begins, window.ends))
+    image = padded_image(plan, x, *(tuple(max(width, 0) for width in widths) for widths in (begins, ends)))
+    for axis, (begin, count, margin) in enumerate(zip(begins, window.outputs, margins), 2):
+        image = image.sliced(axis, max(-begin, 0), count + margin)
+    forward = sliding_window(image.shape[2:], window.kernel, dilations=window.dilations)
+    y = filtered(plan, weight, plan.shape, window_product(plan, image, forward, group))
+    return add(plan, y, bias and by_channel(plan, bias, x.ndim))
+
+
+def _unpacked_algorithm(weight: Fact, group: int, strides: Sequence[int] | None) -> Algorithm:
+    """A product needs some depth and some columns. A long stride gives it those, in the phases of a single filter."""
+    channels, filters = weight.shape[0] // group, weight.shape[1]
+    is_shallow = isinstance(channels, int) and channels <= FEW_CHANNELS
+    if suits_planes(weight.ndim - 2, group, channels, filters) and (is_shallow or prod(strides or ()) == 1):
+        return partial(filtered_planes, is_transposed=True)
+    return _depthwise if is_depthwise(weight, group, lib.WINDOW_AXES) else _by_columns
+
+
+def _select_algorithm(
+    target: Target, x: Fact, weight: Fact, *_: Fact | None, group: int, **steps: Any
+) -> Choice | None:
+    """Packs the weight for a product. The padding of a convolution would turn one that is not finite into NaN."""
+    strides = steps["strides"] or (1,) * (weight.ndim - 2)
+    fits = weight.ndim > 2 and len(strides) == weight.ndim - 2 and min(strides) > 0
+    if not fits or weight.dtype != FLOAT32 or group < 1 or weight.shape[0] % group:
+        return None
+    if _unpacked_algorithm(weight, group, strides) is not _by_columns:
+        return None
+    is_finite = np.isfinite(weight.content).all()
+    if is_finite and group == 1 and weight.ndim <= 4 and set(steps["dilations"] or (1,)) == {1}:
+        return Choice({"weight": phase_layout(target, strides)}, partial(_transposed, by_phases))
+    algorithm, arrange = (
+        (_as_convolution, _reversed_filters) if is_finite and max(strides) == 1 else (_by_columns, _by_taps)
+    )
+    layout = product_layout(target, weight, Layout(Panels, arrange, (group,)), may_round=False)
+    return Choice({"weight": layout}, partial(_transposed, algorithm))
+
+
+def _transposed(
+    algorithm: Algorithm, plan: Builder, x: Term, weight: Term, *others: Term | None, **attributes: Any
+) -> Term:
+    """The last of the `others` is the bias. A node without the attribute `pads` has them as an input before that."""
+    if "pads" not in attributes:
+        pads, others = (*others, None)[0], others[1:]
+        attributes["pads"] = pads and tuple(map(plan.pinned, integers(pads)))
+    bias = (*others, None)[0]
+    require_float32(x, weight, bias)
+    return algorithm(plan, x, weight, bias, conv_transpose_window(x, weight, bias, **attributes), attributes["group"])
 
 
 @lowering(
-    "ConvTranspose",
-    cases="float, constant weights, one group, no dilation",
-    select=_select_phases,
-    requires="prepacked finite weights of one group, without dilation",
+    "ConvTransposeWithDynamicPads", domain="com.microsoft", cases=_CASES, approximate=True, select=_select_algorithm
 )
-def conv_transpose(plan: Builder, x: Term, weight: PhasePanels, bias: Term | None = None, **attributes: Any) -> Term:
-    """Writes each block of phases into its places in the result, and then crops the padding off."""
-    window = conv_transpose_window(x, weight, bias, **attributes)
-    if any(begin < 0 for begin in window.begins):
-        raise Declined("its output starts before the first tap")
-    rank, filters, strides = x.ndim - 2, weight.shape[1], window.strides
-    taps = tuple(-(-size // stride) for size, stride in zip(window.kernel, strides))
-    positions = tuple(
-        size + count - 1 + max(-((end + count * stride - extent) // stride), 0)
-        for size, count, stride, extent, end in zip(window.inputs, taps, strides, window.kernel, window.ends)
-    )
-    ends = tuple(count - size for count, size in zip(positions, window.inputs))
-    image, parts = padded_image(plan, x, tuple(count - 1 for count in taps), ends), weight.parts()
-    # In memory, each axis of phases follows its axis of positions, so that the two merge into an axis of the result.
-    woven = (0, *(axis + 1 + rank * side for axis in range(rank) for side in (0, 1)), 2 * rank + 1)
-    y = plan.allocate(FLOAT32, (x.shape[0], *positions, *strides, filters), woven)
-    for block in _blocks_of_phases(window.kernel, strides):
-        place = y
-        for axis, phases in enumerate(block, rank + 1):
-            place = place.sliced(axis, phases.first, phases.number)
-        sums = _product(plan, image, positions, block, parts[block]) if block in parts else number(plan, 0)
-        plan.write(add(plan, sums, bias and plan.dense(plan.tensor(bias).broadcast_to(place.shape[rank + 1 :]))), place)
-    sizes = (count * stride for count, stride in zip(positions, strides))
-    whole = plan.reshape(y.permuted(woven), (x.shape[0], *sizes, filters)).permuted((0, rank + 1, *range(1, rank + 1)))
-    for axis, (begin, count) in enumerate(zip(window.begins, window.outputs), 2):
-        whole = whole.sliced(axis, begin, count)
-    return whole
+@lowering("ConvTranspose", cases=_CASES, approximate=True, select=_select_algorithm)
+def conv_transpose(plan: Builder, x: Term, weight: Term, *others: Term | None, **attributes: Any) -> Term:
+    """Lowers a node whose weight was not packed."""
+    algorithm = _unpacked_algorithm(weight, attributes["group"], attributes["strides"])
+    return _transposed(algorithm, plan, x, weight, *others, **attributes)
