@@ -56,6 +56,11 @@ def test_lines_of_every_length(dtype):
     assert_native(dynamic_model(nodes, runs[0], [f"y{n}" for n in range(5)], constants), *runs)
 
 
+def test_tiny_inner_axes():
+    assert_native_node("Tile", normal(3000, 2), int64(2, 4), constant=[1])
+    assert_native_node("Transpose", normal(2, 3, 2, 700, 3, 2), perm=(2, 1, 0, 3, 5, 4))
+
+
 def test_tiles_along_more_axes_than_a_kernel_walks():
     assert_native_node("Tile", normal(2, 3, 2, 3, 2), int64(2, 3, 2, 2, 3), constant=[1])
 
@@ -66,6 +71,7 @@ def test_triangles(dtype, upper):
     cases = [((2, 5, 7), 0), ((2, 7, 5), -2), ((1, 3, 17000), 16500), ((1, 4, 4), 2**63 - 1), ((1, 4, 4), -(2**63))]
     runs = [{"x": (1 + normal(*shape) ** 2).astype(dtype), "k": np.array(k)} for shape, k in cases]
     assert_native(dynamic_model([make_node("Trilu", ["x", "k"], ["y"], upper=upper)], runs[0], ["y"]), *runs)
+    assert_native_node("Trilu", normal(3, 5, 7).astype(dtype), np.array(-1), upper=upper, constant=[1])
     assert_native_node("EyeLike", normal(5, 7).astype(dtype), k=3 * upper - 1)
 
 

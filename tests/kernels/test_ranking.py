@@ -50,8 +50,9 @@ def test_top_k_along_any_axis(k, axis):
 def test_positions_of_extremes(dtype):
     settings = product(("ArgMax", "ArgMin"), (0, 1))
     nodes = [make_node(name, ["x"], [f"{name}{last}"], axis=1, select_last_index=last) for name, last in settings]
-    lines = [hard_rows(dtype, length)[:, :, None] for length in (3, 37, 2100)]
+    lines = [hard_rows(dtype, length)[:, :, None] for length in (3, 37, 4201)]
     arrays = [*lines, *(x.T.copy() for x in lines[:2]), *(x.repeat(3, 2) for x in lines[:2]), lines[0][:0]]
+    arrays += [hard_rows(dtype, length)[:, :, None] for length in (4, 8, 9, 16, 21)]
     assert_nodes(nodes, [{"x": x} for x in (*arrays, hard_rows(dtype, 1300)[None])])
 
 

@@ -49,7 +49,7 @@ struct top_k_arguments {
 
 /* Finds the distinct rows of `x` [length, width], sorted or else as they first appear. `out` gets three lists with room
  * for `length` each: where each distinct row first appears, which of them each row is, and how often each appears.
- * The number of distinct rows follows those. `scratch` has 4 lists of `length` keys. */
+ * The number of distinct rows follows those. `scratch` has 8 lists of `length` keys. */
 struct unique_arguments {
     const void *x;
     int64_t *out;

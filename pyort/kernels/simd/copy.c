@@ -2,6 +2,8 @@
 #include "../arguments/movement.h"
 #include "transposition.h"
 
+enum { SMALLEST_BLOCK = 48 };
+
 INLINE void copy_rows(int piece, char *out, int64_t out_stride, const char *x, int64_t x_stride, int64_t size,
                       int64_t rows) {
     for (int64_t row = 0; row < rows; row++) copy_in_pieces(piece, out + row * out_stride, x + row * x_stride, size);
@@ -43,6 +45,30 @@ static bool is_transposition(const struct copy_arguments *job) {
     return job->result_strides[0] == 1 && job->x_strides[1] == 1 && is_suited;
 }
 
+/* A walk whose two innermost axes are tiny would spend its time on starting blocks. So the second becomes the last,
+ * which each block then covers by itself. */
+static bool copy_layers(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
+    const struct copy_arguments *job = arguments;
+    int64_t layer[MAX_AXES];
+    memcpy(layer, position, sizeof layer);
+    for (; layer[MAX_AXES - 1] < job->sizes[MAX_AXES - 1]; layer[MAX_AXES - 1]++) copy_block(job, layer, width, rows);
+    return true;
+}
+
+static bool copy_in_layers(const struct copy_arguments *job, struct thread_pool *pool) {
+    struct copy_arguments turned = *job;
+    int64_t sizes[MAX_AXES];
+    for (int axis = 1; axis < MAX_AXES; axis++) {
+        const int from = axis + 1 < MAX_AXES ? axis + 1 : 1;
+        turned.sizes[axis] = job->sizes[from];
+        turned.x_strides[axis] = job->x_strides[from], turned.result_strides[axis] = job->result_strides[from];
+    }
+    memcpy(sizes, turned.sizes, sizeof sizes);
+    sizes[MAX_AXES - 1] = 1;
+    const int64_t rows = BLOCK_BYTES / 2 / (sizes[0] * job->sizes[1] * job->item_size);
+    return for_each_block(pool, sizes, sizes[0], rows, 2 * job->sizes[1], copy_layers, &turned);
+}
+
 /* The size of the fewest nearly equal parts of about `limit`. All but the last have whole tiles. */
 static int64_t whole_tiles_of(int64_t total, int64_t limit) {
     return smaller(parts_of(even_part(total, limit), TILE_BYTES) * TILE_BYTES, total);
@@ -54,6 +80,7 @@ KERNEL(copy) {
     /* A caller may bind a cache as both an input and an output. */
     if (job->x == job->out && !memcmp(job->x_strides, job->result_strides, sizeof job->x_strides)) return true;
     const int64_t *sizes = job->sizes, items = BLOCK_BYTES / job->item_size;
+    if (sizes[0] * sizes[1] < SMALLEST_BLOCK && sizes[2] > sizes[1]) return copy_in_layers(job, pool);
     if (is_transposition(job)) {
         const int64_t side = job->item_size == 1 ? 2 * TRANSPOSED_SIDE : TRANSPOSED_SIDE;
         const int64_t width = whole_tiles_of(sizes[0], items / smaller(sizes[1], side));

@@ -28,12 +28,12 @@ static bool gather_block_of_rows(const void *arguments, const int64_t position[M
     return true;
 }
 
-/* Most indices are plain: contiguous, of 8 bytes and not negative. Checking each as it is used saves a pass over them.
+/* Most indices are plain: contiguous and not negative. Checking each as it is used saves a pass over them.
  * Gives up at the first that is not plain. */
-INLINE bool gather_plainly(int item_size, char *out, const char *table, const char *indices, int64_t length,
+INLINE bool gather_plainly(int item_size, int index_size, char *out, const char *table, const char *indices, int64_t length,
                            int64_t step, int64_t across, int64_t count) {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
-        const int64_t index = integer_at(indices + 8 * i, 8);
+        const int64_t index = integer_at(indices + index_size * i, index_size);
         if ((uint64_t)index >= (uint64_t)length) return false;
         memcpy(out + i * item_size, table + (index * step + i * across) * item_size, (size_t)item_size);
     }
@@ -47,8 +47,8 @@ INLINE bool gather_lines(int item_size, const struct gather_arguments *job, cons
     const int64_t step = lookup->grid_strides[along] * item_size;
     const int64_t in_table = offset_of(position, lookup->table_strides), table_stride = lookup->table_strides[!along];
     const int64_t in_grid = offset_of(position, lookup->grid_strides), grid_stride = lookup->grid_strides[!along];
-    const int64_t length = lookup->lengths[0], table_step = lookup->steps[0], across = lookup->table_strides[along];
-    bool is_plain = lookup->depth == 1 && lookup->index_size == 8 && lookup->index_strides[along] == 1;
+    const int64_t length = lookup->lengths[0], pitch = lookup->steps[0], across = lookup->table_strides[along];
+    bool is_plain = lookup->depth == 1 && lookup->index_strides[along] == 1;
     is_plain &= step == item_size && (index_stride || lines == 1);
     int64_t offsets[LONGEST_LINE];
     for (int64_t line = 0; line < lines; line++) {
@@ -56,9 +56,14 @@ INLINE bool gather_lines(int item_size, const struct gather_arguments *job, cons
         const char *table = (const char *)job->table + (in_table + line * table_stride) * item_size;
         char *out = (char *)job->out + (in_grid + line * grid_stride) * item_size;
         if (is_plain) {
-            const char *indices = (const char *)lookup->indices + 8 * at;
-            if (table_step == 1 && !across) is_plain = gather_plainly(item_size, out, table, indices, length, 1, 0, count);
-            else is_plain = gather_plainly(item_size, out, table, indices, length, table_step, across, count);
+            const char *from = (const char *)lookup->indices + at * lookup->index_size;
+            const bool is_flat = pitch == 1 && !across;
+            if (lookup->index_size == 8)
+                is_plain = is_flat ? gather_plainly(item_size, 8, out, table, from, length, 1, 0, count)
+                                   : gather_plainly(item_size, 8, out, table, from, length, pitch, across, count);
+            else
+                is_plain = is_flat ? gather_plainly(item_size, 4, out, table, from, length, 1, 0, count)
+                                   : gather_plainly(item_size, 4, out, table, from, length, pitch, across, count);
             if (is_plain) continue;
         }
         if ((!line || index_stride) && !resolve(lookup, offsets, at, along, count)) return false;

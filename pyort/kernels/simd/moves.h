@@ -31,7 +31,8 @@ INLINE void copy_in_pieces(int piece, char *target, const char *source, int64_t 
     if (piece == LONGEST_INLINE_COPY) {
         memcpy(target, source, (size_t)size);
     } else if (piece == VECTOR_BYTES) {
-        for (int64_t done = 0; done < last; done += piece) store((float *)(target + done), load(source + done));
+        _Pragma("GCC unroll 2") for (int64_t done = 0; done < last; done += piece)
+            store((float *)(target + done), load(source + done));
         store((float *)(target + last), load(source + last));
     } else {
         memcpy(target, source, (size_t)piece);

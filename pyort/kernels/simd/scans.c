@@ -3,7 +3,7 @@
 #include "moves.h"
 
 /* A step of one total waits for the last, so up to TURNS of them take turns. A PACK of adjacent ones is one vector. */
-enum { TURNS = 4, PACK = 4, WIDEST_BLOCK = 1024, NARROWEST_SHARE = 64 };
+enum { TURNS = 4, PACK = 4, WIDEST_BLOCK = 1024 };
 
 /* Accumulates `count` lines, which start `across` elements apart. */
 typedef void scanner(const void *x, void *out, int64_t length, int64_t step, int64_t count, int64_t across);
@@ -40,19 +40,23 @@ typedef void scanner(const void *x, void *out, int64_t length, int64_t step, int
                 name##_step(&totals[pack], x + at, out + at); \
             } \
     } \
-    /* A thread's part of a row may be too short for the prefetchers, so it asks for the next itself. */ \
+    /* The totals of many packs lie in memory, so each takes several steps at a time. */ \
+    INLINE void name##_steps(int steps, name##_totals *totals, int64_t packs, const name##_item *x, name##_item *out, \
+                             int64_t step, int64_t last) { \
+        for (int64_t pack = 0; pack < packs; pack++) { \
+            const int64_t at = smaller(pack * PACK, last); \
+            name##_totals own = totals[pack]; \
+            UNROLLED(i, steps) name##_step(&own, x + at + i * step, out + at + i * step); \
+            totals[pack] = own; \
+        } \
+    } \
     INLINE void name##_many_packs(int64_t packs, const name##_item *x, name##_item *out, int64_t length, int64_t step, \
                                   int64_t last) { \
         name##_totals totals[WIDEST_BLOCK / PACK]; \
+        int64_t i = 0; \
         for (int64_t pack = 0; pack < packs; pack++) totals[pack] = (name##_totals){neutral, neutral, neutral, neutral}; \
-        for (int64_t i = 0, row = 0; i < length; i++, row += step) { \
-            const int64_t ahead = i + 1 < length ? step : 0; \
-            _Pragma("GCC unroll 4") for (int64_t pack = 0, at = row; pack + 1 < packs; pack++, at += PACK) { \
-                __builtin_prefetch(x + at + ahead), __builtin_prefetch(out + at + ahead, 1); \
-                name##_step(&totals[pack], x + at, out + at); \
-            } \
-            name##_step(&totals[packs - 1], x + row + last, out + row + last); \
-        } \
+        for (; i + TURNS <= length; i += TURNS) name##_steps(TURNS, totals, packs, x + i * step, out + i * step, step, last); \
+        for (; i < length; i++) name##_steps(1, totals, packs, x + i * step, out + i * step, step, last); \
     } \
     static void name(const void *source, void *target, int64_t length, int64_t step, int64_t count, int64_t across) { \
         const name##_item *x = source; \
@@ -108,8 +112,8 @@ KERNEL(accumulate) {
     const struct accumulate_arguments *job = arguments;
     const int64_t sizes[MAX_AXES] = {job->inner, job->outer, 1, 1, 1, 1};
     if (!job->inner || !job->outer || !job->length) return true;
-    const int64_t share = parts_of(job->inner, parts_of(pool_size(pool), job->outer));
-    const int64_t width = even_part(job->inner, smaller(larger(share, NARROWEST_SHARE), WIDEST_BLOCK));
+    /* Threads that shared narrower rows would fetch each other's cache lines, and be slower than one alone. */
+    const int64_t width = even_part(job->inner, WIDEST_BLOCK);
     const int64_t rows = WIDEST_BLOCK / (width * job->length) / TURNS * TURNS;
     return for_each_block(pool, sizes, width, larger(rows, width < PACK ? TURNS : 1), 3 * job->length, scan_block, job);
 }

@@ -14,13 +14,20 @@ enum { KEY_LANES = VECTOR_BYTES / sizeof(key), KEY_BITS = 8 * sizeof(key) };
 
 INLINE kvec load_keys(const void *source) { return (kvec)load(source); }
 INLINE void store_keys(key *target, kvec keys) { store((float *)target, (vec)keys); }
-INLINE kvec choose_keys(kvec condition, kvec a, kvec b) { return (kvec)choose((ivec)condition, (vec)a, (vec)b); }
 INLINE int64_t in_whole_vectors(int64_t count) { return (count + KEY_LANES - 1) & -(int64_t)KEY_LANES; }
 
 INLINE kvec key_lane_numbers(void) {
     kvec numbers;
     UNROLLED(lane, KEY_LANES) numbers[lane] = lane;
     return numbers;
+}
+
+INLINE kvec choose_keys(kvec condition, kvec a, kvec b) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    return (kvec)_mm256_blendv_ps((__m256)b, (__m256)a, (__m256)condition);
+#else
+    return (kvec)choose((ivec)condition, (vec)a, (vec)b);
+#endif
 }
 
 INLINE kvec lower_keys(kvec a, kvec b) {

@@ -1,4 +1,4 @@
-/* Unique. A few distinct elements are found by hashing. Otherwise it sorts the rows by their first column, and then
+/* Unique. Single elements are grouped by hashing. Otherwise it sorts the rows by their first column, and then
  * sorts each group of equals by the next. */
 #pragma once
 
@@ -70,26 +70,28 @@ static int64_t group_by_sorting(const struct unique_arguments *job, struct list 
     return found;
 }
 
-/* The table stays in the nearest caches. It is mostly empty, so few searches take a second probe. */
-enum { HASH_BITS = 14, MOST_HASHED = 1 << (HASH_BITS - 2), LEAST_HASHED = 256 };
+/* Sorting all the elements is faster than hashing them and then sorting more than MOST_SORTED_GROUPS. */
+enum { LEAST_HASHED = 256, MOST_SORTED_GROUPS = 4096, PROBES_PER_ELEMENT = 4 };
 
 /* Gives the number of distinct elements, which it lists as they first appear, and leaves their keys in `list`.
- * Gives 0 if they are too many or collide too often, since sorting is then faster. */
-static int64_t group_by_hashing(const struct unique_arguments *job, struct list list) {
-    const int64_t length = job->length;
-    int64_t *firsts = job->out, *inverse = firsts + length, *counts = inverse + length, found = 0, probes = length;
-    uint16_t table[1 << HASH_BITS] = {0}; /* It holds each group's number plus 1. */
+ * Gives 0 if they are too many, or collide too often. The `table` is at most half full, of groups' numbers plus 1. */
+static int64_t group_by_hashing(const struct unique_arguments *job, struct list list, key *table) {
+    const int64_t length = job->length, most = job->sorts ? smaller(length, MOST_SORTED_GROUPS) : length;
+    const int bits = 64 - __builtin_clzll((uint64_t)smaller(2 * length, 4 * most) - 1);
+    int64_t *firsts = job->out, *inverse = firsts + length, *counts = inverse + length;
+    int64_t found = 0, probes = PROBES_PER_ELEMENT * length;
+    memset(table, 0, sizeof(key) << bits);
     make_keys(list.keys, job->x, 1, length, &job->ranking);
     for (int64_t i = 0; i < length; i++) {
         const key own = list.keys[i];
         const uint64_t mixed = (uint64_t)own * 0x9E3779B97F4A7C15u;
-        uint64_t slot = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> (64 - HASH_BITS);
-        for (; table[slot] && list.keys[table[slot] - 1] != own; slot = (slot + 1) % (1 << HASH_BITS))
+        uint64_t slot = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> (64 - bits);
+        for (; table[slot] && list.keys[table[slot] - 1] != own; slot = (slot + 1) & ((1ull << bits) - 1))
             if (!probes--) return 0;
         if (!table[slot]) {
-            if (found == MOST_HASHED) return 0;
+            if (found == most) return 0;
             list.keys[found] = own, firsts[found] = i, counts[found] = 0;
-            table[slot] = (uint16_t)++found;
+            table[slot] = (key)++found;
         }
         const int64_t group = table[slot] - 1;
         inverse[i] = group, counts[group]++;
@@ -117,7 +119,7 @@ static bool unique_by_keys(const struct unique_arguments *job, struct thread_poo
     const int64_t length = job->length;
     key *scratch = job->scratch;
     const struct list list = take_list(&scratch, length), spare = take_list(&scratch, length);
-    int64_t found = job->width == 1 && length >= LEAST_HASHED ? group_by_hashing(job, list) : 0;
+    int64_t found = job->width == 1 && length >= LEAST_HASHED ? group_by_hashing(job, list, scratch) : 0;
     if (found && job->sorts) reorder_groups(job, list, spare, found);
     if (!found && length) {
         found = group_by_sorting(job, list, spare);

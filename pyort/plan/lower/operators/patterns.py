@@ -8,20 +8,21 @@ import numpy as np
 
 from pyort.graph.dims import Dim, Shape
 from pyort.kernels._native import lib
-from pyort.memory.element_types import INT32, INT64
+from pyort.memory.element_types import FLOAT32, INT32, INT64
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.rules import resolve_axis
 from pyort.ops.standard.slicing import with_dim
 from pyort.plan.ir.terms import Tensor, Term, merged_axes
 from pyort.plan.lower.builder import Builder, all_axes
 from pyort.plan.lower.fused import apply
-from pyort.plan.lower.operators.arithmetic import truth, where
+from pyort.plan.lower.operators.arithmetic import number, truth, where
 from pyort.plan.lower.operators.gathering import lookup_of_elements, taken
 from pyort.plan.lower.operators.ranges import scalar
 from pyort.plan.lower.operators.scattering import scatter
 from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
 
 _BEYOND_ANY_DIAGONAL = 2**62
+_SMALL_AREA = 1024  # The rows of such a matrix are so short that a mask is faster than copying parts of them.
 
 
 def _band(plan: Builder, x: Tensor, lowest: Dim, highest: Dim) -> Tensor:
@@ -38,11 +39,15 @@ def _band(plan: Builder, x: Tensor, lowest: Dim, highest: Dim) -> Tensor:
 
 @lowering("Trilu", domain=MICROSOFT, cases=ANY_NUMBER)
 @lowering("Trilu", cases=ANY_NUMBER)
-def triangle(plan: Builder, x: Term, k: Term | None = None, *, upper: int) -> Tensor:
+def triangle(plan: Builder, x: Term, k: Term | None = None, *, upper: int) -> Term:
     require_type((INT32, INT64), k)
     if k and k.size != 1:
         raise Declined("its diagonal is not one number")
     edge = plan.read(plan.tensor(k), never_negative=False) if k else 0
+    area = x.shape[-2] * x.shape[-1]
+    if x.dtype == FLOAT32 and isinstance(area, int) and isinstance(edge, int) and max(area, abs(edge)) <= _SMALL_AREA:
+        kept = (np.triu if upper else np.tril)(np.ones(x.shape[-2:], FLOAT32), edge)
+        return where(plan, plan.constant(kept), x, number(plan, 0))
     return _band(plan, plan.tensor(x), *((edge, _BEYOND_ANY_DIAGONAL) if upper else (-_BEYOND_ANY_DIAGONAL, edge)))
 
 

@@ -71,7 +71,7 @@ def _distinct(plan: Builder, x: Term, axis: int | None, *, sorts: bool) -> list[
         "unique",
         x=plan.dense(table, (axis, *others)),
         out=lists,
-        scratch=plan.allocate(key_type_for(x, length), (4, length + lib.KEY_SLACK)),
+        scratch=plan.allocate(key_type_for(x, length), (8, length + lib.KEY_SLACK)),
         length=length,
         width=prod(table.shape[own] for own in others),
         sorts=sorts,
