@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", metavar="TEXT", action="append", help="models or operators whose name, family or group has this text")
     add("--rounds", type=int, help="turns for each contender (default: zoo, operators, llama 2; products 1; others 3)")
     add("--language-models", action="store_true", help="also SmolLM2, and the part `llama`; they install torch")
-    add("--openvino", action="store_true", help="also time OpenVINO's CPU runtime, in the part `speed`")
+    add("--openvino", action="store_true", help="also time OpenVINO's CPU runtime, in the parts `zoo` and `speed`")
     add("--config", metavar="KEY=VALUE", action="append", default=[], help="a config entry for pyort's sessions")
     add("--chart", type=Path, metavar="SVG", help="draw the zoo's speeds into this file")
     return parser

@@ -59,6 +59,11 @@ def pair(config: Mapping[str, str]) -> list[Contender]:
     return [Contender("onnxruntime"), Contender("pyort", config=config)]
 
 
+def openvino() -> Contender:
+    """Without its dependencies it has no telemetry, which is a package of its own."""
+    return Contender("openvino", packages=(python_packages("openvino"),), is_optional=True)
+
+
 class _Worker:
     """The process of one contender. Its methods are those of `worker.Runner`."""
 

@@ -11,7 +11,7 @@ from statistics import geometric_mean
 from benchmarks import arithmetic, c_programs, peaks, planning, tables
 from benchmarks import memory as footprints
 from benchmarks.installs import python_packages, run_client
-from benchmarks.racing import THREADS, Contender, Figures, Pace, RaceError, pair, race
+from benchmarks.racing import THREADS, Contender, Figures, Pace, RaceError, openvino, pair, race
 from benchmarks.voice_activity import SHERPA
 from benchmarks.workloads import CONTROL_FLOW_WORKLOADS, SCALED, Workload
 from pyort.kernels.binding import chosen_kernels
@@ -26,16 +26,11 @@ def _race(workload: Workload, contenders: Sequence[Contender], settings: Namespa
         raise RaceError(f"{workload.name}: {error}") from None
 
 
-def _openvino() -> Contender:
-    """Without its dependencies it has no telemetry, which is a package of its own."""
-    return Contender("openvino", THREADS, packages=(python_packages("openvino"),), is_optional=True)
-
-
 def speed(settings: Namespace) -> None:
     """a warm run, the load, the cold start and the peak memory of each workload"""
     peak = peaks.measured("float32", 1).rate
     print(f"A core's float32 peak is {peak / 1e9:.0f} GFLOP/s.\n")
-    peers = [_openvino()] if settings.openvino else []
+    peers = [openvino()] if settings.openvino else []
     titles = ["ONNX Runtime", "pyort", "speed", *["OpenVINO's speed"] * len(peers), "share of peak", "error"]
     tables.heading("workload", *titles, "load", "cold start", "memory")
     ratios: dict[str, dict[str, float]] = defaultdict(dict)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from benchmarks import peaks, tables
 from benchmarks.chart import bar_chart
-from benchmarks.racing import THREADS, Contender, Pace, RaceError, pair, race, reference_outputs
+from benchmarks.racing import THREADS, Contender, Pace, RaceError, openvino, pair, race, reference_outputs
 from benchmarks.workloads import BY_NAME
 from benchmarks.zoo import catalog
 from benchmarks.zoo.building import build_missing
@@ -25,7 +25,8 @@ _PACE = Pace(rounds=2, bursts=2, burst_seconds=0.2, times_loading=False)
 class Result(NamedTuple):
     """Speeds are ONNX Runtime's time over pyort's. `speed` is that of one call on each feed.
 
-    `in_float32` has pyort's figures for the original of an int8 CNN.
+    `in_float32` has pyort's figures for the original of an int8 CNN. `speed_over_openvino` is 0 unless OpenVINO
+    was raced, and gave the right outputs.
     """
 
     model: Model
@@ -33,6 +34,7 @@ class Result(NamedTuple):
     theirs: Mapping[str, float] = {}
     ours: Mapping[str, float] = {}
     in_float32: Mapping[str, float] = {}
+    speed_over_openvino: float = 0
 
 
 def _race(model: Model, settings: Namespace, outputs_of: Callable[[str], list[Any]]) -> Result:
@@ -45,9 +47,13 @@ def _race(model: Model, settings: Namespace, outputs_of: Callable[[str], list[An
     if model.is_int8_cnn:
         # The float model's outputs are checked in its own row.
         contenders.append(Contender("pyort", config=settings.config, error=math.inf, workload=model.original))
-    theirs, ours, *in_float32 = race(BY_NAME[model.name], contenders, pace, original)
+    if settings.openvino:
+        contenders.append(openvino())
+    theirs, ours, *others = race(BY_NAME[model.name], contenders, pace, original)
+    second_peer = others.pop() if settings.openvino else None
+    over_openvino = second_peer["run"] / ours["run"] if second_peer else 0
     by_feed = [theirs[f"run {size}"] / ours[f"run {size}"] for size in range(len(FEED_FILES))]
-    result = Result(model, theirs["run"] / ours["run"], theirs, ours, *in_float32)
+    result = Result(model, theirs["run"] / ours["run"], theirs, ours, *others, speed_over_openvino=over_openvino)
     tables.row(
         model.name,
         model.family,
@@ -56,6 +62,7 @@ def _race(model: Model, settings: Namespace, outputs_of: Callable[[str], list[An
         tables.duration(ours["run"]),
         f"**{tables.speed(result.speed)}**",
         ", ".join(map(tables.speed, by_feed)),
+        *[tables.speed(over_openvino) if over_openvino else ""] * settings.openvino,
         tables.error(ours["error"]),
         *(f"{ours[figure] / theirs[figure]:.2f}x" for figure in ("cold_start", "peak_mb")),
     )
@@ -85,6 +92,9 @@ def print_summary(models: Sequence[Model], results: Sequence[Result]) -> None:
     if results:
         print(f"On {count} models, pyort runs at **{mean}** ONNX Runtime's speed (geometric mean).")
         print(f"It is slower on **{losses}** of them, and slowest on **{slowest}**.")
+    if speeds := [result.speed_over_openvino for result in results if result.speed_over_openvino]:
+        mean, losses = tables.speed(geometric_mean(speeds)), sum(speed < 1 for speed in speeds)
+        print(f"On the {len(speeds)} that OpenVINO runs, it has {mean} OpenVINO's speed, and is slower on {losses}.")
     if failed := _without_result(models, results):
         print(f"**Failed or wrong, and left out of these figures: {', '.join(failed)}.**")
 
@@ -140,14 +150,17 @@ def zoo(settings: Namespace) -> None:
     originals = [catalog.BY_NAME[model.original] for model in settings.models if model.original]
     build_missing(dict.fromkeys(settings.models + originals))
     outputs_of = cache(lambda name: reference_outputs(BY_NAME[name]))
-    titles = ["ONNX Runtime", "pyort", "speed", "speed by feed", "error", "cold start", "memory"]
+    second_peer = ["over OpenVINO"] * settings.openvino
+    titles = ["ONNX Runtime", "pyort", "speed", "speed by feed", *second_peer, "error", "cold start", "memory"]
     tables.heading("model", "family", "feeds", *titles)
     results = []
     for model in settings.models:
         try:
             results.append(_race(model, settings, outputs_of))
         except RaceError as error:
-            tables.row(model.name, model.family, model.sizes, "", "", "**failed**", "", error, "", "")
+            tables.row(
+                model.name, model.family, model.sizes, "", "", "**failed**", "", *[""] * len(second_peer), error, "", ""
+            )
     print()
     print_summary(settings.models, results)
     print_details(results)
