@@ -271,7 +271,7 @@ struct division {
  * blocks cost nothing, and keep `a` and the result closer still. */
 static struct division divide(const struct gemm_arguments *job, const struct micro_kernel *kernel,
                               struct thread_pool *pool) {
-    enum { BLOCK_BYTES = 400 << 10, RESIDENT_BYTES = 300 << 10, SMALL_BLOCK_ROWS = 96, LEAST_SHARED_WORK = 1 << 20 };
+    enum { BLOCK_BYTES = 400 << 10, RESIDENT_BYTES = 300 << 10, SMALL_BLOCK_ROWS = 96, LEAST_THREAD_WORK = 1 << 19 };
     const int64_t rows = job->rows, columns = job->columns, run_bytes = job->depth * kernel->a_size;
     const int64_t tile_rows = widens(job, kernel) ? TILE_ROWS : kernel->descriptor.tile_rows;
     const int64_t panel_width = kernel->descriptor.panel_width, panels = parts_of(columns, panel_width);
@@ -281,7 +281,7 @@ static struct division divide(const struct gemm_arguments *job, const struct mic
     /* Reading a panel takes about as long as using it for three rows. */
     const double work = (double)job->batches * (double)(rows + 3) * (double)whole_vectors(columns) *
                         (double)(run_bytes * tap_count_of(job));
-    if (work < LEAST_SHARED_WORK) pool = NULL;
+    pool = pool_for_work(pool, work, LEAST_THREAD_WORK);
     int64_t blocks = parts_of(rows, most_rows);
     for (const int threads = pool_size(pool); threads > 1 && rows >= (blocks + 1) * TILE_ROWS; blocks++) {
         const int64_t tasks = job->batches * blocks * panels;

@@ -8,7 +8,7 @@
 #include "functions.h"
 #include "tile.h"
 
-enum { FEW_QUERIES = LANES / 4, LONE_VECS = 8, LEAST_SHARED_WORK = 1 << 15 };
+enum { FEW_QUERIES = LANES / 4, LONE_VECS = 8, LEAST_THREAD_WORK = 1 << 14 };
 
 /* e^x * 2^32 for x <= 0. So lifted, the least weights that float32 holds are neither lost nor slow subnormals. */
 INLINE vec lifted_weight(vec x) {
@@ -371,6 +371,6 @@ KERNEL(attention) {
     int64_t tasks = job->batches * job->heads * parts_of(job->query_count, group_size(job));
     double work = (double)(job->batches * job->heads * job->query_count) * (double)(job->key_count * job->depth);
     for (int thread = 0; job->head_room && thread < pool_size(pool); thread++) *copied_head_of(job, thread) = -1;
-    parallel_for(work >= LEAST_SHARED_WORK ? pool : NULL, tasks, attend, job);
+    parallel_for(pool_for_work(pool, work, LEAST_THREAD_WORK), tasks, attend, job);
     return true;
 }

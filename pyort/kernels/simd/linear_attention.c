@@ -2,7 +2,7 @@
 #include "../arguments/attention.h"
 #include "vector.h"
 
-enum { STRIP_VECS = 4, STRIP = STRIP_VECS * LANES, LEAST_SHARED_WORK = 1 << 15 };
+enum { STRIP_VECS = 4, STRIP = STRIP_VECS * LANES, LEAST_THREAD_WORK = 1 << 14 };
 
 struct token {
     const float *key, *value, *decay, *rate;
@@ -74,6 +74,6 @@ KERNEL(linear_attention) {
         if (job->starts[s] > job->starts[s + 1]) return false;
     const int64_t states = job->sequences * job->heads;
     const double work = (double)states * (double)job->tokens * (double)(job->key_depth * job->value_depth);
-    parallel_for(work >= LEAST_SHARED_WORK ? pool : NULL, states * parts_of(job->value_depth, STRIP), take_strip, job);
+    parallel_for(pool_for_work(pool, work, LEAST_THREAD_WORK), states * parts_of(job->value_depth, STRIP), take_strip, job);
     return true;
 }

@@ -7,7 +7,7 @@
 #include "../matrix/driver.h"
 #include "functions.h"
 
-enum { MOST_GATES = 4, LEAST_SHARED_STEP = 1 << 18, LEAST_SHARED_LAYER = 1 << 18 };
+enum { MOST_GATES = 4, LEAST_THREAD_WORK = 1 << 17 };
 
 /* With so many rows, using the weights takes longer than fetching them from the shared cache. */
 enum { LEAST_OWN_ROWS = 4, MOST_ROWS = 8 * TILE_ROWS, CACHED_BYTES = 512 << 10 };
@@ -276,16 +276,17 @@ static void share_layer(struct side sides[], struct thread_pool *pool) {
     const struct recurrent_arguments *job = sides->job;
     const int64_t weights = sides->gates * job->hidden * job->hidden, step_work = (job->batch + 3) * weights;
     const int64_t bytes = weights * micro_kernels[job->micro_kernel]->descriptor.weight_bits / 8;
-    if (job->steps * job->directions * (double)step_work < LEAST_SHARED_LAYER) pool = NULL;
+    pool = pool_for_work(pool, (double)(job->steps * job->directions) * (double)step_work, LEAST_THREAD_WORK);
     const int64_t threads = pool_size(pool), least_rows = bytes <= CACHED_BYTES / 2 ? 1 : LEAST_OWN_ROWS;
     /* Quantizing takes the range of all rows. */
     const int64_t most_blocks = job->scales ? 1 : larger(job->batch / larger(least_rows, 2), 1);
     struct sequences all = {sides, smaller(parts_of(threads, job->directions), most_blocks)};
     const bool are_enough = job->directions * all.blocks >= threads && job->batch >= least_rows;
-    if (are_enough || step_work < LEAST_SHARED_STEP)
+    if (are_enough || step_work < 2 * LEAST_THREAD_WORK)
         return parallel_for(pool, job->directions * all.blocks, take_sequences, &all);
     /* Both directions at once meet half as often, and give each thread twice the weights to keep. */
     const int64_t together = job->directions * bytes <= threads * CACHED_BYTES ? job->directions : 1;
+    pool = pool_for_work(pool, (double)(together * step_work), LEAST_THREAD_WORK);
     for (int64_t direction = 0; direction < job->directions; direction += together)
         run_steps(sides + direction, together, 0, job->batch, pool);
 }
