@@ -51,6 +51,11 @@ def _keep_sample(items, most):
 
 
 @pytest.fixture(autouse=True)
+def logs_do_not_depend_on_the_clock(monkeypatch):
+    monkeypatch.setattr("pyort.plan.numpy_share._LEAST_SECONDS", float("inf"))
+
+
+@pytest.fixture(autouse=True)
 def rules_are_checked(monkeypatch):
     run = Operator.run
 

@@ -18,6 +18,7 @@ LAYERS = [
     *("optimize", "ops", "kernels", "graph", "memory", "base"),
 ]
 PLAN_STAGES = ["program", "planner", "stock", "replay", "place", "lower", "select", "packing", "ir", "target"]
+PLAN_STAGES += ["numpy_share"]
 
 
 def is_within(name, package):

@@ -8,6 +8,7 @@ from pyort.memory.element_types import Array, DType
 class Frame:
     number: int  # It says more about the last event.
     jumps: int  # It grows whenever a plan has run to its end.
+    nanoseconds_without_python: int  # This run has spent them in kernels, apart from very brief ones.
     has_overflowed: bool  # The last plan that was tried gave way because its arithmetic overflowed.
     workspace: Array | None
     workspace_size: int

@@ -161,6 +161,9 @@ class Program:
             else:
                 self._provide(event, frame, run)
             event = frame.resume()
+        if self._is_main and self._python_steps and self._target.native:
+            self._target.numpy_share.total_seconds += frame.nanoseconds_without_python * 1e-9
+            self._target.numpy_share.warn_if_large(self._target.faults.logger)
         for doubt in doubts:
             self._target.faults.report(*doubt)
 
@@ -195,7 +198,11 @@ class Program:
     def _run_in_python(self, instruction: Host, frame: Frame, run: RunState) -> None:
         run.obey_cancellation()
         step = self._python_steps.get(instruction.node) or self._new_python_step(instruction.node)
-        step.run(frame, run, instruction.reason)
+        seconds = step.run(frame, run, instruction.reason)
+        if self._is_main:  # The time of a subgraph is part of its node's.
+            self._target.numpy_share.total_seconds += seconds
+        if step.is_fallback:
+            self._target.numpy_share.note(instruction.node.op_type, instruction.reason, seconds)
 
     def _new_python_step(self, node: Node) -> PythonStep:
         """A node's subgraphs get programs of their own only now, since most never run by a definition."""
@@ -204,7 +211,9 @@ class Program:
             return Program(body, self._target, self.frames)
 
         with self._lock:
-            step = PythonStep(node, lambda x: self.stock.outer.get(x, x), self._slots.__getitem__, build)
+            step = PythonStep(
+                node, lambda x: self.stock.outer.get(x, x), self._slots.__getitem__, build, self._target.pool.size
+            )
             return self._python_steps.setdefault(node, step)
 
     def _plan(self, chain: Chain, frame: Frame, run: RunState, doubts: list[Doubt], *, is_misfit: bool) -> int | None:

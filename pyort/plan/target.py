@@ -8,6 +8,7 @@ from pyort.graph.ir import Value
 from pyort.kernels.binding import chosen_kernels
 from pyort.kernels.threads import ThreadPool
 from pyort.memory.allocators import Allocator
+from pyort.plan.numpy_share import NumpyShare
 
 Fusion = tuple[str, str, str]  # the rule, the node, and why the rule declined, or "" if it applied
 
@@ -31,4 +32,5 @@ class Target:
         self.placements: dict[Value, Allocator] = {}  # values that kernels write into other memory than the usual
         self.verifies_plans = is_strict()
         self.fusions: dict[Fusion, None] = {}
+        self.numpy_share = NumpyShare()
         self.faults = Faults(default_logger)

@@ -323,6 +323,7 @@ static PyMethodDef methods[] = {
 static PyMemberDef members[] = {
     {"number", T_LONGLONG, offsetof(Frame, frame.number), READONLY, NULL},
     {"jumps", T_LONGLONG, offsetof(Frame, frame.jumps), READONLY, NULL},
+    {"nanoseconds_without_python", T_LONGLONG, offsetof(Frame, nanoseconds_without_python), READONLY, NULL},
     {"has_overflowed", T_BOOL, offsetof(Frame, frame.has_overflowed), READONLY, NULL},
     {"workspace_size", T_LONGLONG, offsetof(Frame, frame.workspace_size), READONLY, NULL},
     {"workspace", T_OBJECT, offsetof(Frame, workspace), READONLY, NULL},

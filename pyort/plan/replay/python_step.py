@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -17,6 +19,7 @@ from pyort.kernels.frames import Frame
 from pyort.memory.element_types import STRING, name_of
 from pyort.memory.values import Data, Tensor
 from pyort.ops.binding import check_operand_types
+from pyort.ops.external import OpaqueOperator
 from pyort.plan.packing.layouts import Packed
 from pyort.plan.replay.run_state import RunState, Timing
 
@@ -25,6 +28,7 @@ _BLAMING_ARGUMENTS = frozenset(
     ("Expand", "Gather", "GatherND", "Gemm", "Scatter", "ScatterElements", "ScatterND", "SequenceAt", "SequenceErase")
     + ("SequenceInsert", "Split")
 )
+_LEAST_THREADED_SIZE = 1024  # BLAS libraries keep smaller operands to one thread.
 
 
 def _failure(node: Node, inputs: list[Data], cause: Exception) -> OrtError:
@@ -90,6 +94,7 @@ class PythonStep:
         resolved: Callable[[Value], Value],
         slot_of: Callable[[Value], int],
         build: Callable[[Graph], Runnable],
+        threads: int,
     ) -> None:
         def source_of(value: Value | None) -> _Source:
             if value is None or isinstance(value.fact, Packed):
@@ -108,14 +113,19 @@ class PythonStep:
         gives_text = all(value.fact.known_dtype is STRING for value in node.writes())
         # Such a definition ends soon and meets no floats, so it needs no context of its own.
         self._is_quiet = operator.on_objects or (gives_text and operator.content is True)
+        self.is_fallback = not (self._is_quiet or self._bodies or isinstance(operator, OpaqueOperator))
+        self._blas_threads = threads if self.is_fallback and threads < (os.cpu_count() or 1) else 0
         # Numbers go to the caller only in the memory of the session's allocator.
         self._fresh_outputs = [
             (index, slot, operator.on_objects and node.outputs[index].fact.known_dtype in (STRING, None))
             for index, slot in self._outputs
         ]
 
-    def run(self, frame: Frame, run: RunState, fallback: str) -> None:
-        """Computes the node from the frame's slots into them. `fallback` is the reason that a profile shows."""
+    def run(self, frame: Frame, run: RunState, fallback: str) -> float:
+        """Computes the node from the frame's slots into them, and gives the seconds that it took.
+
+        `fallback` is the reason that a profile shows.
+        """
         node = self.node
         inputs = _fetched(frame, self._inputs)
         attributes: dict[str, Any] = node.attributes
@@ -124,10 +134,14 @@ class PythonStep:
                 name: BoundBody(program, _fetched(frame, captured), run)
                 for name, (program, captured) in self._bodies.items()
             }
+        limit = self._limit_for(inputs) if self._blas_threads else None
         started = time.perf_counter()
         try:
             if self._is_quiet:
                 results = node.operator.run(inputs, attributes)
+            elif limit:
+                with limit:
+                    results = ignoring_float_errors(self._compute, inputs, attributes, run)
             else:
                 results = ignoring_float_errors(self._compute, inputs, attributes, run)
         except Exception as error:
@@ -136,12 +150,24 @@ class PythonStep:
             raise Fail(f"{node} lists {len(node.outputs)} outputs, and its operator gives {len(results)}")
         for index, slot, is_fresh in self._fresh_outputs:
             frame.put(slot, results[index], is_fresh)
+        seconds = time.perf_counter() - started
         if run.timings is not None and not self._bodies:
             shapes = ", ".join(map(describe, inputs))
-            seconds, provider = time.perf_counter() - started, getattr(node.operator.define, "provider_name", "")
+            provider = getattr(node.operator.define, "provider_name", "")
             fallback = "" if node.operator.on_objects else fallback
             run.timings.append(Timing(node.name, node.op_type, shapes, seconds, fallback, started, provider))
+        return seconds
 
     def _compute(self, inputs: list[Data], attributes: dict[str, Any], run: RunState) -> list[Data]:
         current_flag.set(run.cancellation)
         return self.node.operator.run(inputs, attributes)
+
+    def _limit_for(self, inputs: list[Data]) -> AbstractContextManager[None] | None:
+        """Gives what holds BLAS to the session's threads, if the definition could use more."""
+        if not any(
+            type(x) is np.ndarray and x.size >= _LEAST_THREADED_SIZE and x.dtype.kind not in "biuO" for x in inputs
+        ):
+            return None
+        from pyort.plan.replay.blas_threads import at_most
+
+        return at_most(self._blas_threads)
