@@ -8,6 +8,7 @@ from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape
 from pyort.memory.element_types import INT32
+from pyort.ops.generation.constraints import repeating_tokens
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
@@ -28,9 +29,7 @@ def block_repeats(tokens: Integer, scores: Floating, *, ngram_size: int) -> Arra
     vocabulary = _scores_shape(tokens, scores, ngram_size=ngram_size)[1]
     if tokens.shape[1] < ngram_size:
         return scores
-    grams = np.lib.stride_tricks.sliding_window_view(tokens, ngram_size, 1)
-    rows, places = np.nonzero((grams[:, :, :-1] == grams[:, -1:, 1:]).all(2))
-    banned = grams[rows, places, -1]
+    rows, banned = repeating_tokens(tokens, ngram_size)
     if ((banned < 0) | (banned >= vocabulary)).any():
         raise InvalidArgument(f"expected tokens from 0 to {vocabulary - 1}, got {banned.min()} to {banned.max()}")
     y = scores.copy()
