@@ -113,9 +113,12 @@ def beam_search(decoder: Decoder, constraints: Constraints, settings: Settings) 
 def _choose(
     scores: Array, sequences: Array, entries: list[_Hypotheses], settings: Settings, end: int
 ) -> tuple[Array, Array, Array]:
-    """Gives each beam the row that it continues, its new token and its score. `scores` has a row for each entry."""
+    """Gives each beam the row that it continues, its new token and its score. `scores` has a row for each entry.
+
+    The beams of an entry that is done continue the first row, with padding.
+    """
     beams, rows = settings.beams, len(sequences)
-    origins, tokens, totals = np.arange(rows), np.full(rows, settings.pad, INT32), np.zeros(rows, FLOAT32)
+    origins, tokens, totals = np.zeros(rows, int), np.full(rows, settings.pad, INT32), np.zeros(rows, FLOAT32)
     places = np.stack([_best(row, 2 * beams) for row in scores])  # Even if each beam ends, enough others are left.
     best = np.take_along_axis(scores, places, 1)
     for index, entry in enumerate(entries):
@@ -131,5 +134,7 @@ def _choose(
                     break
             elif rank < beams:
                 entry.add(sequences[first + beam], score)
-        entry.settle(best[index, 0], sequences.shape[1])
+        # ONNX Runtime takes an entry's best score from this range, which in a batch reaches into the entries before.
+        # That decides when the entry ends, so the same tokens need the same range.
+        entry.settle(best.reshape(-1)[first : first + 2 * beams].max(), sequences.shape[1])
     return origins, tokens, totals

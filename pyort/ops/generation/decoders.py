@@ -102,7 +102,7 @@ class GptDecoder(_Stepper):
 
     def step(self, sequences: Array, origins: Array | None) -> Array:
         self._follow(origins)
-        if origins is not None:
+        if origins is not None and len(origins) > len(self._mask):
             self._positions, self._mask = self._positions[origins], self._mask[origins]
         self._positions = self._positions + 1
         self._mask = np.concatenate([self._mask, np.ones((len(sequences), 1), INT32)], 1)

@@ -71,6 +71,8 @@ def _attend_padded(
         penalty = np.where(_unpadded(mask, batch, length, total, past), 0, query.dtype.type(mask_filter_value))
         bias = penalty if bias is None else bias + penalty
     visible = window(past + np.arange(length), total, None, 0) if unidirectional and length > 1 else None
+    if visible is not None:
+        visible[-1] = True  # The last query sees every key, even if there are more new keys than queries.
     y, scores = attend(query, key, value, scale=scale or None, bias=bias, visible=visible, keep=keep)
     return merge_heads(y), scores
 

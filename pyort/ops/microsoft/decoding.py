@@ -1,4 +1,4 @@
-"""Helpers around a decoder: banning repeats, and aligning tokens with time."""
+"""Helpers around a decoder: banning repeats, following a source, and aligning tokens with time."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, fixed_type, require_rank, type_of_input
 from pyort.ops.standard.attention_core import require_shape
+from pyort.ops.standard.patterns import only_element
 
 
 def _scores_shape(tokens: Operand, scores: Operand, *, ngram_size: int) -> Shape:
@@ -35,6 +36,40 @@ def block_repeats(tokens: Integer, scores: Floating, *, ngram_size: int) -> Arra
     y = scores.copy()
     y[rows, banned] = -np.inf
     return y
+
+
+@op("BifurcationDetector", domain=MICROSOFT)
+def detect_bifurcation(
+    source: Integer,
+    current: Integer,
+    previous_match: Integer,
+    predicted: Integer | None = None,
+    *,
+    min_ngram_size: int = 1,
+    max_ngram_size: int = 3,
+) -> tuple[Array, Array]:
+    """Accepts the predicted tokens up to the first that leaves the source, and finds where the source goes on."""
+    if not 0 < min_ngram_size <= max_ngram_size:
+        raise InvalidArgument(f"expected rising positive n-gram sizes, got {min_ngram_size} and {max_ngram_size}")
+    require_rank(source, 1, "src_tokens")
+    require_rank(current, 1, "cur_tokens")
+    start = only_element(previous_match, "prev_suffix_match_idx")
+    if predicted is not None:
+        if not 0 <= start <= len(source):
+            raise InvalidArgument(f"expected a prev_suffix_match_idx from 0 to {len(source)}, got {start}")
+        require_shape(predicted, (len(source) + 1 - start,), "pred_tokens")
+        agreed = np.logical_and.accumulate(predicted[:-1] == source[start:]).sum()
+        current = np.concatenate([current, predicted[: agreed + 1]])
+    match = -1
+    for size in range(min_ngram_size, min(max_ngram_size, len(current), len(source)) + 1):
+        grams = np.lib.stride_tricks.sliding_window_view(source, size)
+        places = np.flatnonzero((grams == current[-size:]).all(1))
+        if not places.size:
+            break
+        match = places[0] + size if places.size == 1 else -1
+        if match == len(source):
+            break
+    return current, np.full(previous_match.shape, match, source.dtype)
 
 
 @op("DynamicTimeWarping", domain=MICROSOFT, dtype=fixed_type(INT32))

@@ -282,7 +282,7 @@ def group_query_attention(
         seen_keys, seen_values = (
             cache.extend(sequence, held, added, kept)[:, :, : end - first] for cache in (keys, values)
         )
-        before = local_window_size - 1 if local_window_size > 0 else None
+        before = local_window_size - 1 if local_window_size >= 0 else None  # A window of 0 holds no key.
         visible = window(start - first + np.arange(length), end - first, before, 0 if causal else None)
         y[sequence : sequence + 1], kept_scores = attend(
             q[sequence : sequence + 1],

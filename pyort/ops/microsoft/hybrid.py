@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -11,7 +12,7 @@ from pyort.base.errors import InvalidArgument, NotImplementedFeature
 from pyort.graph.dims import Dim, Shape, surely
 from pyort.graph.facts import Fact
 from pyort.ops.microsoft import MICROSOFT
-from pyort.ops.operands import Array, Floating
+from pyort.ops.operands import Array, Floating, Integer
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, require_rank, resolve_axis, same_shape
 from pyort.ops.standard import linear_attention as standard
@@ -19,6 +20,8 @@ from pyort.ops.standard.activations import sigmoid, softplus, swish
 from pyort.ops.standard.attention_core import head_size, require_shape
 from pyort.ops.standard.normalization import EPSILON, rms_normalization
 from pyort.ops.standard.patterns import only_element
+
+_MAX_CAPTURED = 8
 
 
 def _require_default(name: str, value: int, default: int) -> None:
@@ -139,6 +142,58 @@ def causal_conv_with_state(
     state = None if past_state is None else by_channel(past_state)
     results = standard.causal_conv_with_state(by_channel(x), weight, bias, state, **options)
     return tuple(y.swapaxes(1, 2).reshape(shape) for y, shape in zip(results, shapes, strict=True))
+
+
+def sequence_bounds(bounds: Array, total: int) -> list[int]:
+    """Checks where sequences start and end that lie end to end."""
+    if bounds.ndim != 1 or len(bounds) < 2 or (bounds[0], bounds[-1]) != (0, total) or (np.diff(bounds) < 1).any():
+        raise InvalidArgument(f"expected a cumulative_sequence_length that rises from 0 to {total}")
+    return bounds.tolist()
+
+
+def captured_counts(asked: Array | None, bounds: list[int], capacity: int) -> list[int]:
+    """Gives the number of each sequence's first steps that are recorded, so that a caller can go back to one."""
+    if not 0 <= capacity <= _MAX_CAPTURED or (asked is None) != (capacity == 0):
+        raise InvalidArgument(
+            f"expected a state_update_capacity of 1 to {_MAX_CAPTURED} with capture_count, or neither"
+        )
+    require_shape(asked, (len(bounds) - 1,), "capture_count")
+    return np.clip(0 if asked is None else asked, 0, np.minimum(np.diff(bounds), capacity)).tolist()
+
+
+def _packed_conv_shapes(x: Operand, *others: Any, state_update_capacity: int, **_: Any) -> list[Shape]:
+    require_rank(x, 2, "an input")
+    state = others[3]
+    require_shape(state, (None, x.shape[1], None), "initial_state")
+    return [x.shape, state.shape, (state.shape[0], max(state_update_capacity, 0), x.shape[1])]
+
+
+@op("VarlenCausalConvWithState", domain=MICROSOFT, shape=_packed_conv_shapes, widen=True)
+def packed_causal_conv(
+    x: Floating,
+    weight: Floating,
+    bounds: Integer,
+    bias: Floating | None,
+    state: Floating,
+    capture_count: Integer | None = None,
+    *,
+    activation: str = "none",
+    dilation: int = 1,
+    state_update_capacity: int = 0,
+    delta_offset: int = 0,  # These two belong to further inputs, which only GPUs take.
+    group_size: int = 1,
+) -> tuple[Array, Array, Array]:
+    """The sequences lie end to end, between the `bounds`."""
+    shapes = _packed_conv_shapes(x, weight, bounds, bias, state, state_update_capacity=state_update_capacity)
+    limits = sequence_bounds(bounds, len(x))
+    counts = captured_counts(capture_count, limits, state_update_capacity)
+    require_shape(state, (len(counts), None, None), "initial_state")
+    y, final, updates = (np.zeros(shape, x.dtype) for shape in shapes)
+    for row, (start, stop) in enumerate(pairwise(limits)):
+        operands = x[None, start:stop].swapaxes(1, 2), weight, bias, state[row, None]
+        outputs, final[row, None] = standard.causal_conv_with_state(*operands, dilation=dilation, activation=activation)
+        y[start:stop], updates[row, : counts[row]] = outputs[0].T, x[start : start + counts[row]]
+    return y, final, updates
 
 
 @op("ScaledSiLU", domain=MICROSOFT, shape=same_shape, widen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyort.graph.dims import Shape, surely
 from pyort.graph.facts import Fact
-from pyort.memory.element_types import FLOAT32, UINT8, DType
+from pyort.memory.element_types import FLOAT32, DType
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.microsoft.attention import MASK_FILTER_VALUE, attend_projected, projected_attention_shapes
 from pyort.ops.operands import Array, Floating, Integer
@@ -88,7 +88,7 @@ def _quantized_gemm_shape(*operands: Any, transA: int, transB: int, **_: Any) ->
 
 
 def _quantized_gemm_type(y_scale: Fact | None, y_zero: Fact | None, **_: Any) -> DType:
-    return FLOAT32 if y_scale is None else y_zero.dtype if y_zero else UINT8
+    return y_zero.dtype if y_zero else FLOAT32
 
 
 @op("QGemm", domain=MICROSOFT, shape=_quantized_gemm_shape, dtype=OnInputs(("y_scale", "y_zero"), _quantized_gemm_type))
@@ -110,10 +110,8 @@ def quantized_gemm(
     _quantized_gemm_shape(a, a_scale, a_zero, b, b_scale, b_zero, c, y_scale, y_zero, transA=transA, transB=transB)
     sums = matmul_integer(a.T if transA else a, b.T if transB else b, a_zero, b_zero)
     sums, scale = (sums if c is None else sums + c).astype(FLOAT32), alpha * a_scale.reshape(()) * b_scale
-    if y_scale is None:
-        return sums * scale
-    steps = sums * (scale / y_scale.reshape(()))
-    return saturate_to(steps, None, UINT8) if y_zero is None else saturate_to(steps, y_zero.reshape(()), y_zero.dtype)
+    steps = sums * (scale if y_scale is None else scale / y_scale.reshape(()))
+    return steps if y_zero is None else saturate_to(steps, y_zero.reshape(()), y_zero.dtype)
 
 
 def _quantized_attention_shapes(*operands: Any, **attributes: Any) -> list[Shape]:

@@ -28,7 +28,14 @@ from pyort.ops.standard.activations import leaky_relu, sigmoid
 from pyort.ops.standard.convolution import quantized_conv, quantized_conv_shape
 from pyort.ops.standard.elementwise import require_one_element
 from pyort.ops.standard.joining import concat, concatenated
-from pyort.ops.standard.pooling import average_pool, global_average_pool, global_pool_shape, max_pool, pool_shape
+from pyort.ops.standard.pooling import (
+    average_pool,
+    global_average_pool,
+    global_pool_shape,
+    max_pool,
+    pool_shape,
+    pool_window,
+)
 from pyort.ops.standard.quantization import dequantize, quantize
 from pyort.ops.standard.reductions import mean_along, reduced_axes, reduced_shape, same_shape_with_axis
 from pyort.ops.standard.reshaping import flattened
@@ -181,6 +188,19 @@ def _with_channels_first(
 _pooled_shape = _in_either_layout(lambda x, *_, **attributes: pool_shape(x, **attributes))
 
 
+def with_whole_windows(x: Operand, **attributes: Any) -> dict[str, Any]:
+    """Gives the attributes of the AveragePool that divides as QLinearAveragePool does.
+
+    If padding counts, so do the taps past it that `ceil_mode` adds. They become padding too.
+    """
+    if not (attributes["ceil_mode"] and attributes["count_include_pad"]):
+        return attributes
+    window = pool_window(x, **attributes)
+    axes = zip(window.outputs, window.strides, window.extents, window.inputs, window.begins)
+    ends = [max((count - 1) * stride + extent - size - begin, 0) for count, stride, extent, size, begin in axes]
+    return attributes | {"pads": (*window.begins, *ends), "auto_pad": "NOTSET", "ceil_mode": 0}
+
+
 @op("QLinearAveragePool", domain=MICROSOFT, shape=_pooled_shape)
 def quantized_average_pool(
     x: Integer,
@@ -199,7 +219,11 @@ def quantized_average_pool(
 ) -> Array:
     window = {"kernel_shape": kernel_shape, "strides": strides, "pads": pads, "auto_pad": auto_pad}
     edges = {"ceil_mode": ceil_mode, "count_include_pad": count_include_pad}
-    y = _with_channels_first(average_pool, _real(x, x_scale, x_zero), channels_last, **window, **edges)
+
+    def pool(image: Array) -> Array:
+        return average_pool(image, **with_whole_windows(image, **window, **edges))
+
+    y = _with_channels_first(pool, _real(x, x_scale, x_zero), channels_last)
     return _quantized(y, y_scale, y_zero, x.dtype)
 
 

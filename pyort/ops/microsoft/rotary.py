@@ -30,6 +30,20 @@ def rotary_layout(
     return shape, rotated_pairs(shape[3], rotary_embedding_dim, cos, sin)
 
 
+def angle_row_length(cache: Operand, channels: Dim, pairs: Dim) -> Dim:
+    """How far apart the angles of two positions lie in a cache.
+
+    A cache with room for a whole head holds the rows of a partial rotation end to end, as ONNX Runtime reads it.
+    """
+    return pairs if 2 * cache.shape[1] == channels else cache.shape[1]
+
+
+def _angles(cache: Array, channels: Dim, pairs: Dim, positions: Array) -> Array:
+    length = angle_row_length(cache, channels, pairs)
+    rows = cache.reshape(-1)[: len(cache) * length].reshape(len(cache), length)
+    return rows_at(rows[:, :pairs], positions, "position_ids")
+
+
 def _rotary_shape(x: Operand, positions: Operand, cos: Operand, sin: Operand, **attributes: Any) -> Shape:
     (batch, _, length, _), _ = rotary_layout(x, cos, sin, **attributes)
     require_broadcast(positions, (batch, length) if positions.ndim == 2 else (1,), "position_ids")
@@ -56,10 +70,10 @@ def rotary_embedding(
 ) -> Array:
     layout = {"num_heads": num_heads, "rotary_embedding_dim": rotary_embedding_dim}
     _rotary_shape(x, positions, cos, sin, **layout)
-    (_, heads, length, _), pairs = rotary_layout(x, cos, sin, **layout)
+    (_, heads, length, channels), pairs = rotary_layout(x, cos, sin, **layout)
     if positions.ndim < 2:  # just the first token's position
         positions = positions.reshape(1, 1) + np.arange(length)
-    cos, sin = (rows_at(table[:, :pairs], positions, "position_ids") for table in (cos, sin))
+    cos, sin = (_angles(table, channels, pairs, positions) for table in (cos, sin))
     return _rotated(x, heads, cos, sin, interleaved)
 
 

@@ -262,6 +262,26 @@ def gru(
     return _unroll(cell, functions, x, weight, input_bias, lengths, (initial_hidden,), sizes, direction, layout)
 
 
+def lstm_cell(recurrence: Array, peepholes: Array | None, clip: float | None, input_forget: int) -> Cell:
+    input_gate, output_gate, forget_gate, candidate = range(4)
+
+    def cell(side: int, functions: list[Activation], gates: Array, hidden: Array, memory: Array) -> tuple[Array, Array]:
+        gates = (gates + hidden @ recurrence[side].T).reshape(len(hidden), 4, -1)
+
+        def opening(gate: int, seen: Array) -> Array:
+            total = (
+                gates[:, gate] if peepholes is None else gates[:, gate] + peepholes[side].reshape(3, -1)[gate] * seen
+            )
+            return functions[0](_clipped(total, clip))
+
+        admitted = opening(input_gate, memory)
+        kept = 1 - admitted if input_forget else opening(forget_gate, memory)
+        memory = kept * memory + admitted * functions[1](_clipped(gates[:, candidate], clip))
+        return opening(output_gate, memory) * functions[2](memory), memory
+
+    return cell
+
+
 @op("LSTM", shape=_shape_rule(4), dtype=_layer_type, widen=True)
 def lstm(
     x: Floating,
@@ -288,20 +308,5 @@ def lstm(
     sizes = recurrent_sizes(4, *operands, direction=direction, hidden_size=hidden_size, layout=layout)
     defaults = ("Sigmoid", "Tanh", "Tanh")
     functions = activations_of(activations, defaults, sizes.directions, activation_alpha, activation_beta)
-    input_gate, output_gate, forget_gate, candidate = range(4)
-
-    def cell(side: int, functions: list[Activation], gates: Array, hidden: Array, memory: Array) -> tuple[Array, Array]:
-        gates = (gates + hidden @ recurrence[side].T).reshape(len(hidden), 4, -1)
-
-        def opening(gate: int, seen: Array) -> Array:
-            total = (
-                gates[:, gate] if peepholes is None else gates[:, gate] + peepholes[side].reshape(3, -1)[gate] * seen
-            )
-            return functions[0](_clipped(total, clip))
-
-        admitted = opening(input_gate, memory)
-        kept = 1 - admitted if input_forget else opening(forget_gate, memory)
-        memory = kept * memory + admitted * functions[1](_clipped(gates[:, candidate], clip))
-        return opening(output_gate, memory) * functions[2](memory), memory
-
+    cell = lstm_cell(recurrence, peepholes, clip, input_forget)
     return _unroll(cell, functions, x, weight, _summed_biases(bias), lengths, states, sizes, direction, layout)

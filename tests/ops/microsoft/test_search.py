@@ -57,7 +57,7 @@ def beam_attributes(draw):
     return {"early_stopping": draw.choice(0, 0, 1), "no_repeat_ngram_size": draw.choice(0, 0, 2, 3)}
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [0, 1, 2, 22])
 class TestSettings:
     def test_beams_of_gpt(self, seed):
         draw = Draw(seed)

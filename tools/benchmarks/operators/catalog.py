@@ -16,6 +16,10 @@ _LISTED: dict[str, list[Case]] = {
     for module in pkgutil.iter_modules(families.__path__)
 }
 FAMILIES = {family: [case for case in cases if not case.refused] for family, cases in _LISTED.items()}
+_UNRACEABLE = {
+    "MatMulFpQ4": "ONNX Runtime runs it only with AVX-512",
+    "SparseAttention": "ONNX Runtime needs its caches bound in place, which `run` doesn't do",
+}
 
 
 def _is_refused(case: Case) -> bool:
@@ -39,6 +43,8 @@ def operators_without_cases() -> dict[tuple[str, str], str | None]:
     known -= {(x.domain, x.operator) for cases in _LISTED.values() for x in cases if x.refused and _is_refused(x)}
 
     def reason(domain: str, name: str) -> str | None:
+        if name in _UNRACEABLE:
+            return _UNRACEABLE[name]
         if kernel := kernels.get((domain, name)):
             is_sparse = any(types[0].startswith("sparse") for types in kernel.type_constraints.values())
             return "its input is sparse, which `run` doesn't take" if is_sparse else None

@@ -271,4 +271,4 @@ def quantized_gemm(
     scale = combined_scale(plan, a_scale, b_scale, y_scale)
     a, b = transposed(plan, a) if transA else a, transposed(plan, b) if transB else b
     sums = integer_product(plan, a, b, a_zero, b_zero, c)
-    return requantized(plan, sums, scale, y_zero) if y_scale else multiply(plan, as_floats(plan, sums), scale)
+    return requantized(plan, sums, scale, y_zero) if y_zero else multiply(plan, as_floats(plan, sums), scale)

@@ -92,6 +92,8 @@ def group_query_attention(
     window = max(attributes["local_window_size"], 0)
     if position_ids or k_scale or v_scale or query_counts or not is_plain or (window and not attributes["causal"]):
         raise Declined("its kernel takes no position ids, query lengths, scores, or quantized or sliding cache")
+    if attributes["local_window_size"] == 0:
+        raise Declined("its window holds no key")
     cos, sin = (cos, sin) if attributes["do_rotary"] else (None, None)
     require_float32(query, key, value, cos, sin, attention_bias, head_sink, q_norm_weight, k_norm_weight)
     cache_type = FLOAT16 if past_key and past_key.dtype == FLOAT16 else FLOAT32

@@ -53,6 +53,8 @@ def _attended_with_padding(
         attention_bias = add(plan, penalties(plan, mask, mask_filter_value, **sizes), attention_bias)
     # A lone query sees every key. If each query brings one key, causality says the same, and one plan serves all.
     offset = past if unidirectional and (past + query_count == key_count or query_count > 1) else None
+    if offset is not None and past + query_count < key_count:
+        raise Declined("it is causal, with more new keys than queries")
     scale = scale or plan.pinned(depth) ** -0.5
     y = attended(plan, queries, keys, values, attention_bias, scale, causal_offset=offset, zeroes_masked_rows=True)
     return plan.reshape(y.permuted(HEADS_INSIDE), plan.shape)

@@ -14,6 +14,7 @@ from pyort.graph.facts import Fact
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, UINT8
 from pyort.ops.microsoft import MICROSOFT
+from pyort.ops.microsoft.quantized import with_whole_windows
 from pyort.ops.rules import resolve_axis
 from pyort.ops.standard import quantization as definitions
 from pyort.ops.standard.reductions import reduced_axes
@@ -113,7 +114,8 @@ def _with_channels_first(plan: Builder, x: Term, pool: Callable[[Term], Term]) -
 @lowering("QLinearAveragePool", approximate=True, **_POOLS)
 def quantized_average_pool(plan: Builder, x: Term, *parameters: Any, channels_last: int, **window: Any) -> Term:
     def pool(image: Term) -> Term:
-        return _steps(plan, average_pool(plan, _real(plan, image, *parameters[:2]), **window), *parameters[2:])
+        means = average_pool(plan, _real(plan, image, *parameters[:2]), **with_whole_windows(image, **window))
+        return _steps(plan, means, *parameters[2:])
 
     return _with_channels_first(plan, x, pool) if channels_last else pool(x)
 

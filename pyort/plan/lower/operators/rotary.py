@@ -10,7 +10,7 @@ from pyort.graph.dims import Dim, Shape
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT32, INT64
 from pyort.ops.microsoft import MICROSOFT
-from pyort.ops.microsoft.rotary import position_of_each_angle, rotary_layout
+from pyort.ops.microsoft.rotary import angle_row_length, position_of_each_angle, rotary_layout
 from pyort.plan.ir.terms import Tensor, Term, merged_axes
 from pyort.plan.lower.builder import Builder, all_axes
 from pyort.plan.lower.expression_code import ELEMENTS
@@ -40,7 +40,7 @@ def _rotated(
     strides = {"x_strides": source.strides[:3], "result_strides": out.strides[:3]}
     if positions:
         positions = plan.tensor(positions)
-        settings |= {"position_element": ELEMENTS[positions.dtype], "angle_row_stride": angles.strides[0]}
+        settings = {"position_element": ELEMENTS[positions.dtype], "angle_row_stride": angles.strides[0]} | settings
         strides["position_strides"] = _strides_by_token(positions, rows)
         strides["counting_strides"] = 0, 0, int(positions.ndim < 2)
     else:
@@ -84,8 +84,9 @@ def rotary_embedding(
 def microsoft_rotary_embedding(
     plan: Builder, x: Term, positions: Term, cos: Term, sin: Term, *, interleaved: int, **attributes: Any
 ) -> Tensor:
-    (_, heads, _, _), pairs = rotary_layout(x, cos, sin, **attributes)
-    return _rotated(plan, x, heads, cos, sin, positions, pairs=pairs, is_interleaved=interleaved)
+    (_, heads, _, channels), pairs = rotary_layout(x, cos, sin, **attributes)
+    layout = {"pairs": pairs, "angle_row_stride": angle_row_length(cos, channels, pairs)}
+    return _rotated(plan, x, heads, cos, sin, positions, is_interleaved=interleaved, **layout)
 
 
 @lowering("MRotaryEmbedding", domain=MICROSOFT)
