@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from pyort.plan.program import Program
-    from pyort.runtime.assignment import Placement
-    from pyort.runtime.description import GraphSurvey, ModelDescription
-    from pyort.runtime.execution import Executor
-    from pyort.runtime.feeds import FeedArranger
-    from pyort.runtime.origin import Origin
-    from pyort.runtime.provisioning import Provisions
+from pyort.plan.program import Program
+from pyort.runtime.assignment import Placement
+from pyort.runtime.description import GraphSurvey, ModelDescription
+from pyort.runtime.execution import Executor
+from pyort.runtime.feeds import FeedArranger
+from pyort.runtime.origin import Origin
+from pyort.runtime.provisioning import Provisions
 
 
 class SessionParts(NamedTuple):

@@ -21,6 +21,7 @@ from unittest import mock
 import atheris
 import numpy as np
 import onnx
+from fuzzing.caches import CacheFuzzer
 from fuzzing.mutations import mutate
 
 import pyort
@@ -41,7 +42,7 @@ _MEMORY_CAP, _MOST_FENCED, _PATIENCE_SECONDS = 2 << 30, 1 << 24, 30
 def _observe_coverage():
     """atheris's import hook doesn't see through an editable install."""
     for module in pkgutil.walk_packages(pyort.__path__, "pyort."):
-        if module.name.startswith(("pyort.graph", "pyort.ops", "pyort.optimize", "pyort.plan")):
+        if module.name.startswith(("pyort.graph", "pyort.ops", "pyort.optimize", "pyort.plan", "pyort.runtime.cache")):
             importlib.import_module(module.name)
     for function in gc.get_objects():
         if type(function) is FunctionType and (function.__module__ or "").startswith("pyort."):
@@ -81,13 +82,19 @@ def adapter(data):
     _attempt(lambda: read_contents(data))
 
 
+def _picker(data):
+    """Makes a function that chooses from a sequence, as the data says."""
+    source = atheris.FuzzedDataProvider(data)
+    return lambda choices: choices[source.ConsumeIntInRange(0, len(choices) - 1)]
+
+
+def cache(data):
+    CACHE_FUZZER(_picker(data))
+
+
 def planner(data):
     """Behind fences, the kernels accept what the definitions accept, and give results of the same shapes."""
-    source = atheris.FuzzedDataProvider(data)
-
-    def pick(choices):
-        return choices[source.ConsumeIntInRange(0, len(choices) - 1)]
-
+    pick = _picker(data)
     content, feeds = pick(SEEDS)
     model, feeds = onnx.load_from_string(content), dict(feeds)
     os.environ[ISA_VARIABLE] = pick(supported_instruction_sets())
@@ -122,6 +129,10 @@ def _first_inputs(target, folder):
         writer.export_adapter(folder / "seed")
         return
     random = np.random.default_rng(0)
+    if target is cache:
+        for index in range(100):
+            (folder / str(index)).write_bytes(random.bytes(32))
+        return
     for index, (content, _) in enumerate(SEEDS):
         if target is planner or len(content) < 2000:
             (folder / str(index)).write_bytes(content if target is reader else random.bytes(24))
@@ -148,7 +159,7 @@ def _keeping_findings(target, folder):
 os.environ[STRICT_VARIABLE] = "1"
 name, seconds, *repeated = sys.argv[1:]
 target, folder, IS_REPEATING = (
-    {each.__name__: each for each in (reader, ort, adapter, planner)}[name],
+    {each.__name__: each for each in (reader, ort, adapter, cache, planner)}[name],
     FOLDER / name,
     repeated,
 )
@@ -159,6 +170,7 @@ if target in (reader, planner):
 
         write_seeds(FOLDER / "seeds")
     SEEDS = pickle.loads((FOLDER / "seeds").read_bytes())
+CACHE_FUZZER = CacheFuzzer() if target is cache else None
 if not any((folder / "corpus").iterdir()):
     _first_inputs(target, folder / "corpus")
 default_logger.sink = lambda *_: None
@@ -175,7 +187,7 @@ flags = [
     f"-artifact_prefix={folder}/",
     "-rss_limit_mb=0",
 ]
-flags += ["-verbosity=0", "-print_final_stats=1", f"-max_len={32 if target is planner else 8192}"]
+flags += ["-verbosity=0", "-print_final_stats=1", f"-max_len={32 if target in (cache, planner) else 8192}"]
 _observe_coverage()
 atheris.Setup([sys.argv[0], *flags, str(folder / "corpus")], _keeping_findings(target, folder))
 atheris.Fuzz()

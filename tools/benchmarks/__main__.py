@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyort
 from benchmarks import conditions, reports
+from benchmarks.compiled.report import compiled, subjects
 from benchmarks.llama import building
 from benchmarks.llama.catalog import FORMATS
 from benchmarks.llama.report import llama
@@ -33,6 +34,7 @@ PARTS = {
     "start": reports.start,
     "calls": reports.calls,
     "memory": reports.memory,
+    "compiled": compiled,
 }
 
 
@@ -76,18 +78,19 @@ def read_settings(arguments: list[str]) -> argparse.Namespace:
     cases = [(family, case) for family, own in FAMILIES.items() for case in own]
     settings.operators = [(family, case) for family, case in cases if is_chosen(family, case.name)]
     settings.formats = [weights for weights in FORMATS if is_chosen("LLM", weights.name)]
+    starting = subjects(with_language_models=settings.language_models)
+    settings.subjects = [subject for subject in starting if is_chosen(subject.workload.group, subject.workload.name)]
     asked = settings.parts or [name for name in PARTS if name != "llama" or settings.language_models]
     chosen = {"zoo": settings.models, "operators": settings.operators}
-    chosen |= {"products": settings.products, "llama": settings.formats}
+    chosen |= {"products": settings.products, "llama": settings.formats, "compiled": settings.subjects}
     settings.parts = [name for name in asked if chosen.get(name, settings.workloads)]
     if not settings.parts:
         parser.error(f"nothing in {', '.join(asked)} matches {settings.only}")
     if settings.chart and ("zoo" not in settings.parts or not settings.chart.parent.is_dir()):
         parser.error("--chart needs the part `zoo`, and a file in a folder that exists")
-    if settings.config and (settings.language_models or {"plans", "start", "calls", "memory"} & set(settings.parts)):
-        parser.error(
-            "--config reaches neither the language models nor the parts `plans`, `start`, `calls` and `memory`"
-        )
+    unreached = ("plans", "start", "calls", "memory", "compiled")
+    if settings.config and (settings.language_models or set(unreached) & set(settings.parts)):
+        parser.error(f"--config reaches neither the language models nor the parts {', '.join(unreached)}")
     return settings
 
 

@@ -18,7 +18,6 @@ from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels.frames import Frame
 from pyort.memory.element_types import STRING, name_of
 from pyort.memory.values import Data, Tensor
-from pyort.ops.binding import check_operand_types
 from pyort.ops.external import OpaqueOperator
 from pyort.plan.packing.layouts import Packed
 from pyort.plan.replay.run_state import RunState, Timing
@@ -33,6 +32,8 @@ _LEAST_THREADED_SIZE = 1024  # BLAS libraries keep smaller operands to one threa
 
 def _failure(node: Node, inputs: list[Data], cause: Exception) -> OrtError:
     """Makes the error of a node that has failed. Programs search its text for the first words."""
+    from pyort.ops.binding import check_operand_types  # A compiled model starts without it.
+
     error = as_ort_error(cause)
     if isinstance(cause, TypeError):  # The load leaves the types in a branch unchecked, since it may never run.
         try:

@@ -28,7 +28,7 @@ _RESERVED = bytes(40)
 
 _PART = 2 << 20  # A checksum is that of the digests of parts of this size, so that threads can share the work.
 _LEAST_PARTS_PER_THREAD, _MOST_THREADS = 2, 4
-_BLOCK = 64 << 10  # So much of a file is read at once, which stays in the processor's cache.
+_BLOCK = 256 << 10  # So much of a file is read at once, which stays in the processor's cache.
 
 
 class Unusable(Exception):

@@ -23,6 +23,7 @@ from pyort.runtime.options import SessionOptions
 from pyort.runtime.parts import SessionParts
 
 MOST_INVENTED_SECONDS = 20  # Runs on invented inputs end after so long in all, since one may never end by itself.
+_SECOND_OF_AUDIO = 16000
 _HEAD_SIZES = (64, 128)  # Nearly all language models have one of these, and some leave it open in their caches' shapes.
 
 
@@ -32,12 +33,21 @@ class _Sizes(NamedTuple):
     batch: int
     length: int
     past: int
+    samples: int = OPEN_SIZE  # the length of a signal
 
     def by_name(self, head_size: int, port: Port) -> Iterator[tuple[str, int]]:
         """Sizes for the dimensions whose names tell their meaning. The inventor chooses the others."""
         for name in getattr(port.type, "shape", None) or ():
             if isinstance(name, str) and (size := self._size(name.lower(), head_size)) is not None:
                 yield name, size
+
+    def signals(self, inputs: Sequence[Port]) -> Iterator[tuple[str, tuple[int, ...]]]:
+        """Shapes for inputs that look like audio: floats whose last axis is open, and whose others are a batch or 1."""
+        for name, kind in inputs:
+            if isinstance(kind, TensorType) and kind.dtype is not None and kind.dtype.kind == "f" and kind.shape:
+                first, *others = kind.shape
+                if others and not isinstance(others[-1], int) and all(dim == 1 for dim in others[:-1]):
+                    yield name, (first if isinstance(first, int) else self.batch, *[1] * len(others[:-1]), self.samples)
 
     def _size(self, name: str, head_size: int) -> int | None:
         if "+" in name:
@@ -49,7 +59,10 @@ class _Sizes(NamedTuple):
 
 
 # The likeliest come first, in case the time runs out: one sample, a batch, a decoder's step, and rarer mixtures.
-_TRIALS = [_Sizes(1, OPEN_SIZE, 0), _Sizes(2, OPEN_SIZE, 0), _Sizes(1, 1, 19), _Sizes(1, 8, 19), _Sizes(2, 1, 19)]
+_TRIALS = (
+    *(_Sizes(1, OPEN_SIZE, 0, _SECOND_OF_AUDIO), _Sizes(2, OPEN_SIZE, 0, _SECOND_OF_AUDIO)),
+    *(_Sizes(1, 1, 19), _Sizes(1, 8, 19), _Sizes(2, 1, 19)),
+)
 
 
 def invented_feeds(inputs: Sequence[Port]) -> list[dict[str, Data]]:
@@ -57,7 +70,7 @@ def invented_feeds(inputs: Sequence[Port]) -> list[dict[str, Data]]:
     feeds: dict[tuple[object, ...], dict[str, Data]] = {}
     for sizes, head_size in product(_TRIALS, _HEAD_SIZES):
         named = {name: size for port in inputs for name, size in sizes.by_name(head_size, port)}
-        inventor = Inventor(named, {}, seed=0, batch=sizes.batch)
+        inventor = Inventor(named, dict(sizes.signals(inputs)), seed=0, batch=sizes.batch)
         try:
             shapes = tuple(inventor.shape_of(name, kind) for name, kind in inputs if isinstance(kind, TensorType))
             if shapes not in feeds:
