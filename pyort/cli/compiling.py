@@ -43,12 +43,14 @@ def _compile(arguments: argparse.Namespace) -> int:
         _check_destination(output)
     new_files = [path for path in (output, output + _DATA_SUFFIX) if not is_in_place and not os.path.lexists(path)]
     with Progress("loading the model", is_for_terminal=True) as progress:
-        feeds, has_external_data = _tried(arguments, options)
+        feeds, external_paths = _tried(arguments, options)
+        if not is_in_place:
+            _check_overlap([output, output + _DATA_SUFFIX], external_paths)
         with interrupts_handled_by(signal.default_int_handler):
             try:
                 if not is_in_place:
                     progress.state = "writing the model"
-                    _write_model(arguments.model, output, options, has_external_data=has_external_data)
+                    _write_model(arguments.model, output, options, has_external_data=bool(external_paths))
                     options.config.pop(EXTERNAL_FOLDER_KEY, None)  # The new model has its data beside it.
                 summary = write_cache_beside(output, options, feeds, _reporter(progress))
             except BaseException:
@@ -73,20 +75,24 @@ def _check_destination(path: str) -> None:
         raise InvalidArgument(f"can't write {path!r}: its folder doesn't exist")
 
 
-def _tried(arguments: argparse.Namespace, options: SessionOptions) -> tuple[list[dict[str, Data]], bool]:
-    """Loads the model and runs it on the user's inputs, if any. Gives those, and whether it has external data."""
+def _check_overlap(written: list[str], external_paths: list[str]) -> None:
+    for path in written:
+        if os.path.realpath(path) in map(os.path.realpath, external_paths):
+            raise InvalidArgument(f"can't write {path!r}: the model keeps its weights there")
+
+
+def _tried(arguments: argparse.Namespace, options: SessionOptions) -> tuple[list[dict[str, Data]], list[str]]:
+    """Loads the model and runs it on the user's inputs, if any. Gives those, and the files of its external data."""
     if os.path.exists(arguments.model) and not os.path.isfile(arguments.model):
         raise InvalidArgument(f"can't compile {arguments.model!r}: it is not a regular file")
     options = options.copy()
     options.add_config_entry(CACHE_KEY, "0")
     session = Session(arguments.model, options)
     if not (arguments.input or arguments.value or arguments.dim or arguments.shape):
-        return [], session.origin.has_external_data
+        return [], session.origin.external_paths
     with Inputs(session, arguments, reports_inventions=False).completed() as feeds:
         session.run(feeds, output_names(session))
-    return [
-        {name: x for name, x in feeds.items() if name not in session.feeds.frozen}
-    ], session.origin.has_external_data
+    return [{name: x for name, x in feeds.items() if name not in session.feeds.frozen}], session.origin.external_paths
 
 
 def _write_model(model: str, output: str, options: SessionOptions, *, has_external_data: bool) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -136,14 +136,20 @@ def bind(node: Node, operator: Operator | None = None) -> Node:
     return node
 
 
-def unprepared_attributes(graph: Graph) -> dict[Node, dict[str, Any]]:
-    """Gives what each operator with a `prepare` was given for its node, while the graph still has that."""
-    found = {}
+class Preparation(NamedTuple):
+    """What an operator's `prepare` has made of a node's attributes."""
+
+    result: Any
+    operator: Operator
+    attributes: dict[str, Any]
+
+
+def preparations(graph: Graph) -> Iterator[Preparation]:
+    """Those of a bound graph and of the graphs in it, while they still have their attributes as written."""
     for node in (node for each in graph.with_subgraphs() for node in each.nodes if node.operator.prepare):
-        as_written = copy.copy(node)
+        as_written, (result,) = copy.copy(node), node.attributes.values()
         as_written.attributes = node.written
-        found[node] = _complete_attributes(as_written, signature_of(node.operator))
-    return found
+        yield Preparation(result, node.operator, _complete_attributes(as_written, signature_of(node.operator)))
 
 
 def _prepared(prepare: Callable[..., Any], attributes: dict[str, Any]) -> Any:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pyort.base.errors import Fail, InvalidArgument, OrtError
+from pyort.base.errors import Fail, InvalidArgument, OrtError, as_ort_error
+from pyort.base.faults import Faults
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
 from pyort.graph.reader import read_custom_metadata
 from pyort.memory.values import Data
@@ -61,10 +62,13 @@ class Compilation:
 
         path, options = self.write_model(), _for_written_model(self._for_sessions)
         if path and options.setting(CACHE_KEY) != "0" and not obstacle(options):
+            logger = options.logger_under(environment.logger)
             try:
                 write_cache_beside(path, options)
-            except OrtError as error:
-                options.logger_under(environment.logger).warning(str(error))
+            except (OrtError, MemoryError) as error:
+                logger.warning(str(as_ort_error(error)))
+            except Exception as error:
+                Faults(logger).report("writing a cache", error)
 
     def write_model(self) -> str:
         """Gives the path of the model, or "" unless all of it has gone into regular files."""

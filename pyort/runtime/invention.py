@@ -28,15 +28,17 @@ def tensor_type_in(declared: ValueType | None) -> TensorType | None:
 class Inventor:
     """Invents inputs whose named dimensions agree.
 
-    `sizes` are those of named dimensions, and `shapes` those of whole inputs. An open first axis has the size `batch`.
+    `sizes` are those of named dimensions, and `shapes` those of whole inputs. An open first axis has the size `batch`,
+    and a string has so many `words`.
     """
 
     def __init__(
-        self, sizes: Mapping[str, int], shapes: Mapping[str, tuple[int, ...]], seed: int, batch: int = 1
+        self, sizes: Mapping[str, int], shapes: Mapping[str, tuple[int, ...]], seed: int, batch: int = 1, words: int = 1
     ) -> None:
         self._sizes = dict(sizes)
         self._shapes = shapes
         self._batch = batch
+        self._text = " ".join(["text"] * words)
         self._seed = seed
         self._random = np.random.default_rng(seed)
 
@@ -92,7 +94,7 @@ class Inventor:
     def _elements(self, shape: tuple[int, ...], dtype: DType) -> Array:
         """Makes an array of values that most models accept in an input of this type."""
         if dtype == STRING:
-            return np.full(shape, "text", STRING)
+            return np.full(shape, self._text, STRING)
         if is_floating(dtype):
             return self._random.random(shape, np.float32).astype(dtype, copy=False)
         if is_integer(dtype) and bits_of(dtype) == 8:

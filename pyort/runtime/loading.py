@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
-from pyort.graph.ir import Graph, Model, Node, Port
+from pyort.graph.ir import Graph, Model, Port
 from pyort.graph.reader import read_model
 from pyort.graph.types import TensorType
 from pyort.memory.devices import HOST
 from pyort.memory.element_types import Array
 from pyort.memory.values import Tensor
-from pyort.ops.binding import bind_model, unprepared_attributes
+from pyort.ops.binding import Preparation, bind_model, preparations
 from pyort.optimize.defaults import freeze_defaults
 from pyort.optimize.simplify import fold_dequantizers, separate_dequantizers, simplify
 from pyort.plan.program import Program
@@ -52,7 +52,7 @@ class LoadNotes:
     model: Model
     required: list[str]
     statuses: dict[str | None, os.stat_result]  # Each file has the status under which it was read, by location.
-    unprepared: dict[Node, dict[str, Any]]  # These are the attributes that operators were given to prepare.
+    preparations: list[Preparation]
 
 
 def load_model(source: Any, options: SessionOptions, notes: LoadNotes | None = None) -> SessionParts:
@@ -113,7 +113,7 @@ class _Loader:
         self._standardize(model, provisions)
         description, required = describe_model(model), required_inputs(model)
         if notes:
-            notes.model, notes.required, notes.unprepared = model, required, unprepared_attributes(model.graph)
+            notes.model, notes.required, notes.preparations = model, required, list(preparations(model.graph))
             notes.statuses = {location: file.snapshot.status for location, file in self._files.sources.items()}
         frozen = self._freeze_defaults(model, provisions, lent)
         with ExitStack() as ending:

@@ -59,8 +59,8 @@ class Origin:
         self.find_files({name: (source.path, source.snapshot.status) for name, source in files.sources.items()})
 
     @property
-    def has_external_data(self) -> bool:
-        return len(self._pieces) > 1
+    def external_paths(self) -> list[str]:
+        return [file.path for name, file in self._files.items() if name is not None]
 
     def find_files(self, files: Mapping[str | None, tuple[str, os.stat_result]]) -> None:
         """Notes the path and the status of each file, for those that are too large to copy."""

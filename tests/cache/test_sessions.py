@@ -147,22 +147,23 @@ def test_the_mapping_is_read_only_and_ends_with_the_session(path):
 
 def test_another_process_starts_without_the_planner_and_the_operators(path):
     """It also has other addresses and other hashes of strings."""
-    model, feeds = CASES["texts, maps and prepared attributes"]
-    compiled(layer(), path)
-    compiled(model, path.with_name("texts.onnx"))
+    for name, (model, _) in CASES.items():
+        compiled(model, path.with_name(name))
+    path.with_name("feeds").write_bytes(pickle.dumps({name: feeds for name, (_, feeds) in CASES.items()}))
     program = """if True:
-        import pickle, sys, numpy as np, pyort
-        options = pyort.SessionOptions()
+        import pickle, sys, pyort
+        options, results = pyort.SessionOptions(), []
         options.intra_op_num_threads = 1
-        pyort.InferenceSession("model.onnx", options).run(None, {"x": np.ones((5, 24), "f")})
-        slow = ("pyort.plan.lower", "pyort.optimize", "pyort.ops.standard", "pyort.graph.reader", "onnx")
-        assert not [name for name in sys.modules if name.startswith(slow)], sorted(sys.modules)
-        texts = np.array(["aab", "c", "\\xe9"], object)
-        results = pyort.InferenceSession("texts.onnx", options).run(None, {"x": texts})
+        for name, feeds in pickle.load(open("feeds", "rb")).items():
+            results.append(pyort.InferenceSession(name, options).run(None, feeds))
+            slow = ("pyort.plan.lower", "pyort.optimize", "pyort.graph.reader", "onnx")
+            slow += ("pyort.ops.standard",) * (name == "product")
+            assert not (found := [module for module in sys.modules if module.startswith(slow)]), (name, found)
         print(pickle.dumps(results).hex())"""
     done = run_command(sys.executable, "-c", program, cwd=path.parent, env=os.environ | {"PYTHONHASHSEED": "7"})
     assert done.stderr == ""
-    np.testing.assert_equal(pickle.loads(bytes.fromhex(done.stdout)), run_all(Opened(model.SerializeToString()), feeds))
+    expected = [run_all(Opened(model.SerializeToString()), feeds) for model, feeds in CASES.values()]
+    np.testing.assert_equal(pickle.loads(bytes.fromhex(done.stdout)), expected)
 
 
 def test_the_compiler_of_the_api_writes_a_cache_for_sessions_with_its_options(path):

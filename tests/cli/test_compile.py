@@ -41,6 +41,12 @@ def test_in_place_it_leaves_the_model_alone(pyort, output):
     assert Opened("affine.onnx").is_cached
 
 
+def test_it_never_overwrites_the_models_weights(pyort):
+    onnx.save(layer(), "layer.onnx", save_as_external_data=True, location="out.onnx.data")
+    pyort("compile", "layer.onnx", "-o", "out.onnx").assert_refused("keeps its weights there")
+    assert files() == ["affine.onnx", "layer.onnx", "out.onnx.data"]
+
+
 def test_inputs_that_cant_be_invented_can_be_given(pyort, model):
     path = model("g (float[N] x) => (float[?,7] y) <int64[2] shape = {-1, 7}> { y = Reshape(x, shape) }")
     status, out, err = pyort("compile", path, "--threads", "1")

@@ -88,6 +88,14 @@ CASES = {
         ),
         {"x": np.array(["aab", "c", "é"], object)},
     ),
+    "a tokenizer whose node is replaced": (
+        model_of(
+            """(string[N] x) => (int64[N,?] y) {
+                t = com.microsoft.Tokenizer<mark = 0, mincharnum = 1, pad_value = "#", tokenexp = "[a-z]+">(x)
+                y = ai.onnx.ml.LabelEncoder<keys_strings = ["to", "be"], values_int64s = [1, 2]>(t) }"""
+        ),
+        {"x": np.array(["to be or not", "be"], object)},
+    ),
     "seeded random numbers": (
         model_of("(float[N] x) => (float[N] y) { y = RandomNormalLike<seed = 5.0>(x) }"),
         {"x": normal(6)},

@@ -25,6 +25,7 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import Node, Value
 from pyort.memory.allocators import KERNEL_ALIGNMENT
 from pyort.memory.element_types import Array, DType, code_of
+from pyort.ops.binding import Preparation
 from pyort.ops.registry import Operator, versions_of
 from pyort.plan.ir.terms import Tensor
 from pyort.plan.packing.layouts import Packed, pointer_to
@@ -66,14 +67,13 @@ class Recording(NamedTuple):
 class Recorder:
     """Gives each object a record, once.
 
-    ambient:    the objects that each session has of its own, as for `Records.supply`.
-    lazy:       further objects whose fields are read one by one.
-    unprepared: for each node whose operator prepares its attributes, what it was given.
+    `ambient` are the objects that each session has of its own, as for `Records.supply`. `lazy` are further objects
+    whose fields are read one by one.
     """
 
-    def __init__(self, ambient: Sequence[Any], lazy: Sequence[Any], unprepared: Mapping[Node, dict[str, Any]]) -> None:
+    def __init__(self, ambient: Sequence[Any], lazy: Sequence[Any], preparations: Sequence[Preparation]) -> None:
         self._lazy = set(map(id, lazy))
-        self._unprepared = unprepared
+        self._preparations = {id(preparation.result): preparation for preparation in preparations}
         self._records: list[Sequence[int]] = []
         self._shared: dict[tuple[int, ...], int] = {}
         self._numbers = {id(item): number for number, item in kinds.given_numbers(ambient).items()}
@@ -98,7 +98,8 @@ class Recorder:
         """The number of the object's record."""
         number = self._numbers.get(id(item))
         if number is None:
-            number = self._numbers[id(item)] = self._write(item)
+            preparation = self._preparations.get(id(item))
+            number = self._numbers[id(item)] = self._write_prepared(preparation) if preparation else self._write(item)
             self._alive.append(item)
         return number
 
@@ -218,21 +219,19 @@ class Recorder:
         base, slots, resets = _structure_of(kind)
         fields = {name: getattr(item, name) for name in slots if hasattr(item, name)} | getattr(item, "__dict__", {})
         fields |= {name: value.copy() if value is not None else None for name, value in resets.items()}
-        numbers = [self._field(item, name, value) for name, value in fields.items()]
+        numbers = list(map(self._add, fields.values()))
         if kind in _LAZY_CLASSES or id(item) in self._lazy:
             return self._new((kinds.LAZY_OBJECT, self._add(kind), self._add(tuple(fields)), *numbers))
         content = None if base is object else str.__str__(item) if base is str else base(item)
         record = kinds.OBJECT, self._add(kind), self._add(content), self._add(tuple(fields)), *numbers
         return self._common(*record) if kind is Fact or isinstance(item, _SHARED_CLASSES) else self._new(record)
 
-    def _field(self, owner: Any, name: str, value: Any) -> int:
-        """Prepared attributes that can't be stored, such as a random generator, are prepared again when read."""
+    def _write_prepared(self, preparation: Preparation) -> int:
+        """What can't be stored, such as a random generator or a compiled pattern, is prepared again when it is read."""
         try:
-            return self._add(value)
+            return self._write(preparation.result)
         except (Unstorable, RecursionError):
-            if name != "attributes" or type(owner) is not Node or owner not in self._unprepared:
-                raise
-        return self._own(kinds.PREPARED, owner.operator, *value, self._unprepared[owner])
+            return self._own(kinds.PREPARED, preparation.operator, preparation.attributes)
 
     def _lay_out_arrays(self) -> Iterator[Any]:
         """Yields the bytes of the arrays, and completes their records.

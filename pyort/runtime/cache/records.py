@@ -119,10 +119,9 @@ def _operator(module: str, domain: str, name: str, since: int) -> Any:
     return operator_if_imported(domain, name, since)
 
 
-def _prepared(operator: Any, keyword: str, attributes: dict[str, Any]) -> dict[str, Any]:
-    """A node's attributes, if what its operator makes of them can't be stored."""
+def _prepared(operator: Any, attributes: dict[str, Any]) -> Any:
     with np.errstate(all="ignore"):
-        return {keyword: operator.prepare(**attributes)}
+        return operator.prepare(**attributes)
 
 
 _SYMBOLS = Symbols()  # Nothing compares the dimensions of a finished plan, so this never gets a guard.

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import copy
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import product
 from typing import NamedTuple
 
@@ -13,6 +16,7 @@ from pyort.base.errors import OrtError
 from pyort.graph.ir import Port
 from pyort.graph.types import TensorType
 from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
+from pyort.memory.element_types import STRING
 from pyort.memory.values import Data
 from pyort.plan.program import Program
 from pyort.plan.replay.run_state import RunState
@@ -23,6 +27,7 @@ from pyort.runtime.options import SessionOptions
 from pyort.runtime.parts import SessionParts
 
 MOST_INVENTED_SECONDS = 20  # Runs on invented inputs end after so long in all, since one may never end by itself.
+_WATCHING_INTERVAL = 0.02
 _SECOND_OF_AUDIO = 16000
 _HEAD_SIZES = (64, 128)  # Nearly all language models have one of these, and some leave it open in their caches' shapes.
 
@@ -33,6 +38,7 @@ class _Sizes(NamedTuple):
     batch: int
     length: int
     past: int
+    words: int  # in each string
     samples: int = OPEN_SIZE  # the length of a signal
 
     def by_name(self, head_size: int, port: Port) -> Iterator[tuple[str, int]]:
@@ -60,21 +66,25 @@ class _Sizes(NamedTuple):
 
 # The likeliest come first, in case the time runs out: one sample, a batch, a decoder's step, and rarer mixtures.
 _TRIALS = (
-    *(_Sizes(1, OPEN_SIZE, 0, _SECOND_OF_AUDIO), _Sizes(2, OPEN_SIZE, 0, _SECOND_OF_AUDIO)),
-    *(_Sizes(1, 1, 19), _Sizes(1, 8, 19), _Sizes(2, 1, 19)),
+    _Sizes(batch=1, length=OPEN_SIZE, past=0, words=1, samples=_SECOND_OF_AUDIO),
+    _Sizes(batch=2, length=OPEN_SIZE, past=0, words=3, samples=_SECOND_OF_AUDIO),
+    _Sizes(batch=1, length=1, past=19, words=5),
+    _Sizes(batch=1, length=8, past=19, words=5),
+    _Sizes(batch=2, length=1, past=19, words=1),
 )
 
 
 def invented_feeds(inputs: Sequence[Port]) -> list[dict[str, Data]]:
     """Feeds of different shapes, for what a model declares. There are none if it declares too little."""
     feeds: dict[tuple[object, ...], dict[str, Data]] = {}
+    has_text = any(getattr(kind, "dtype", None) is STRING for _, kind in inputs)
     for sizes, head_size in product(_TRIALS, _HEAD_SIZES):
         named = {name: size for port in inputs for name, size in sizes.by_name(head_size, port)}
-        inventor = Inventor(named, dict(sizes.signals(inputs)), seed=0, batch=sizes.batch)
+        inventor = Inventor(named, dict(sizes.signals(inputs)), seed=0, batch=sizes.batch, words=sizes.words)
         try:
             shapes = tuple(inventor.shape_of(name, kind) for name, kind in inputs if isinstance(kind, TensorType))
-            if shapes not in feeds:
-                feeds[shapes] = {name: inventor.restarted().invent(name, kind) for name, kind in inputs}
+            if (key := (shapes, has_text and sizes.words)) not in feeds:
+                feeds[key] = {name: inventor.restarted().invent(name, kind) for name, kind in inputs}
         except (OrtError, MemoryError):
             continue
     return list(feeds.values())
@@ -89,21 +99,33 @@ def stock_plans(
 ) -> None:
     """Fills the program's stock, from runs on the `given` feeds and then on invented ones."""
     targets = [_with_threads(parts.provisions.cpu.target, count, options) for count in thread_counts]
-    history, out_of_time = parts.program.stock.history, CancellationFlag()
-    timer = threading.Timer(MOST_INVENTED_SECONDS, setattr, (out_of_time, "raised", True))
-    try:
-        for feeds in given, invented_feeds(parts.description.inputs):
-            if feeds is not given:
-                timer.start()
+    invented = invented_feeds(parts.description.inputs)
+    for kind, feeds, seconds in ("given", given, math.inf), ("invented", invented, MOST_INVENTED_SECONDS):
+        with _raised_after(seconds, options.load_cancellation) as flag:
             for (number, feed), target in product(enumerate(feeds, 1), targets):
-                kind = "given" if feeds is given else "invented"
                 report(f"planning for {kind} inputs {number} of {len(feeds)}, on {target.pool.size} threads")
-                if not out_of_time.raised and not options.load_cancellation.raised:
-                    _run_trial(parts, target, feed, out_of_time)
-            # An invented element that differs from a real one must not count as one that changes from run to run.
-            history.forget_examples()
+                if not flag.raised:
+                    _run_trial(parts, target, feed, flag)
+        # An invented element that differs from a real one must not count as one that changes from run to run.
+        parts.program.stock.history.forget_examples()
+
+
+@contextmanager
+def _raised_after(seconds: float, cancellation: CancellationFlag) -> Iterator[CancellationFlag]:
+    """Gives a flag that is raised once the time is up, or the load is canceled."""
+    flag, ended, deadline = CancellationFlag(), threading.Event(), time.monotonic() + seconds
+
+    def watch() -> None:
+        while not ended.wait(_WATCHING_INTERVAL):
+            flag.raised = cancellation.raised or time.monotonic() > deadline
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield flag
     finally:
-        timer.cancel()
+        ended.set()
+        watcher.join()
 
 
 def _with_threads(target: Target, count: int, options: SessionOptions) -> Target:

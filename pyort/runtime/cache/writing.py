@@ -71,7 +71,7 @@ class CacheWriter:
             "stock": parts.program.stock,
         }
         lazy = [notes.model.graph]
-        recorder = Recorder(ambient_objects(parts.provisions.cpu.target), lazy, notes.unprepared)
+        recorder = Recorder(ambient_objects(parts.provisions.cpu.target), lazy, notes.preparations)
         recording = recorder.record(roots)
         if os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
             raise Unstorable(f"{path!r} is not a regular file")
