@@ -12,10 +12,10 @@ _MOST_NAMED = 8
 class NumpyShare:
     """The time of one session's runs that came back to Python. Threads may lose each other's additions, harmlessly."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_silent: bool = False) -> None:
         self.total_seconds = 0.0
         self._seconds: dict[tuple[str, str], float] = {}  # by operator and reason
-        self._has_warned = False
+        self._has_warned = is_silent
 
     def note(self, op_type: str, reason: str, seconds: float) -> None:
         """Counts time in a numpy definition. The caller adds it to the total too."""

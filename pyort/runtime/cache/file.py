@@ -126,7 +126,8 @@ def write_cache_file(file: BinaryIO, arrays: Iterable[Any], records: bytes, text
     """Writes a cache into a new file. `arrays` are buffers of bytes, which follow one another without gaps."""
     file.write(bytes(HEADER.size))
     size, digests, digest = 0, [], xxh3_128()
-    for rest in map(memoryview, arrays):
+    for array in arrays:
+        rest = memoryview(array)
         while rest:
             piece, rest = rest[: _PART - size % _PART], rest[_PART - size % _PART :]
             file.write(piece)

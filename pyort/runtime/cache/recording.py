@@ -44,7 +44,7 @@ _RESET_FIELDS: dict[type, dict[str, Any]] = {
     Tensor: {"known_content": None},
     Packed: {"derived": {}},
 }
-_CONTAINERS = {list: kinds.LIST, set: kinds.SET, frozenset: kinds.FROZEN_SET}
+_CONTAINERS: dict[type, int] = {list: kinds.LIST, set: kinds.SET, frozenset: kinds.FROZEN_SET}
 _LEAST_JOINED_TEXTS = 8
 
 
@@ -215,7 +215,7 @@ class Recorder:
 
     def _object(self, item: Any) -> int:
         """Writes an instance of one of the engine's classes."""
-        kind = type(item)
+        kind: Any = type(item)
         base, slots, resets = _structure_of(kind)
         fields = {name: getattr(item, name) for name in slots if hasattr(item, name)} | getattr(item, "__dict__", {})
         fields |= {name: value.copy() if value is not None else None for name, value in resets.items()}

@@ -18,6 +18,7 @@ from pyort.graph.types import TensorType
 from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
 from pyort.memory.element_types import STRING
 from pyort.memory.values import Data
+from pyort.plan.numpy_share import NumpyShare
 from pyort.plan.program import Program
 from pyort.plan.replay.run_state import RunState
 from pyort.plan.stock import StockPlan
@@ -98,7 +99,7 @@ def stock_plans(
     report: Callable[[str], None],
 ) -> None:
     """Fills the program's stock, from runs on the `given` feeds and then on invented ones."""
-    targets = [_with_threads(parts.provisions.cpu.target, count, options) for count in thread_counts]
+    targets = [_for_trials(parts.provisions.cpu.target, count, options) for count in thread_counts]
     invented = invented_feeds(parts.description.inputs)
     for kind, feeds, seconds in ("given", given, math.inf), ("invented", invented, MOST_INVENTED_SECONDS):
         with _raised_after(seconds, options.load_cancellation) as flag:
@@ -128,11 +129,11 @@ def _raised_after(seconds: float, cancellation: CancellationFlag) -> Iterator[Ca
         watcher.join()
 
 
-def _with_threads(target: Target, count: int, options: SessionOptions) -> Target:
-    if count == target.pool.size:
-        return target
+def _for_trials(target: Target, threads: int, options: SessionOptions) -> Target:
     other = copy.copy(target)
-    other.pool = ThreadPool(ThreadPoolSettings(count, spins=False, hooks=options.thread_hooks))
+    other.numpy_share = NumpyShare(is_silent=True)  # A trial's times say little about those of real runs.
+    if threads != target.pool.size:
+        other.pool = ThreadPool(ThreadPoolSettings(threads, spins=False, hooks=options.thread_hooks))
     return other
 
 
