@@ -35,10 +35,11 @@ def test_pools(shape, attributes):
     assert_native_node("LpPool", normal(*shape), p=2 + parity, **attributes)
 
 
-def test_pools_of_four_axes_and_of_bytes():
+def test_pools_that_take_several_passes():
     window = {"kernel_shape": [2, 1, 3, 2], "pads": [1, 0, 1, 0, 0, 0, 1, 0]}
     for op_type in ("MaxPool", "AveragePool"):
         assert_native_node(op_type, normal(2, 2, 3, 4, 5, 6), **window)
+    assert_native_node("MaxPool", with_specials(normal(1, 9, 6, 7)), kernel_shape=[5, 5], pads=[2, 1, 2, 3])
     assert_native_node("MaxPool", whole(np.int8, 1, 5, 4, 4, 9), kernel_shape=[2, 2, 2], outputs=2)
     assert_native_node("MaxPool", whole(np.uint8, 1, 1, 7, 40), kernel_shape=[3, 3], pads=[1, 1, 1, 1])
 
@@ -75,6 +76,7 @@ def test_unpooling():
     [
         ([7, 50], [3, 3], 7 * 50, {"pads": [1, 1, 1, 1]}),
         ([9, 40], [2, 4], 7 * 12, {"strides": [1, 3], "dilations": [2, 2]}),
+        ([5, 3, 6], [2, 1, 2], 2 * 3 * 3, {"strides": [2, 1, 2]}),
         ([4, 3, 6], [2, 1, 2], 2 * 3 * 3, {"strides": [2, 1, 2]}),
     ],
 )
@@ -106,7 +108,7 @@ def test_convolutions(image, weight, attributes):
 @pytest.mark.parametrize(
     ("image", "weight", "attributes"),
     [
-        ((1, 75, 5, 6), (75, 1, 4, 4), {"group": 75, "strides": [2, 2], "pads": [1, 1, 1, 1]}),
+        ((1, 75, 3, 70), (75, 1, 4, 4), {"group": 75, "strides": [2, 2], "pads": [1, 1, 1, 1]}),
         ((2, 2, 4, 50), (2, 1, 4, 5), {"group": 2, "strides": [2, 3], "pads": [0, 1, 2, 3], "output_padding": [1, 2]}),
         ((1, 2, 45), (2, 3, 3), {"strides": [4], "dilations": [6]}),
         ((2, 12, 4, 5), (12, 5, 3, 2), {"group": 2, "strides": [2, 3], "dilations": [2, 2], "pads": [1, 0, 0, 1]}),

@@ -21,8 +21,8 @@ struct planes {
 };
 
 /* Takes the maximum under a window, or else the sum, divided by the number of taps that lie from `counted_from` up to
- * `counted_to` if there are any. It works on `block` outputs of a row at a time. Each thread has `line_size` floats of
- * `scratch` for what those read, and then `block` floats. Both must have two vectors to spare. */
+ * `counted_to` if there are any. It works on `block` outputs of a row at a time. `line_size` covers what those read,
+ * and two vectors more. Each thread has as much `scratch` as a line, a block and two vectors. */
 struct pool_planes_arguments {
     struct planes planes;
     float *out, *scratch;

@@ -65,10 +65,10 @@ struct pool_regions_arguments {
 
 enum { SUPPRESSION_WORDS_A_BOX = 5, SUPPRESSION_SPARE_BOXES = 16 };
 
-/* Takes the boxes [batches, count, 4] of each class by their scores [batches, classes, count], except those that overlap
- * one already taken. `most`, `overlap` and `least_score` point to one number each, or are NULL.
- * `out_kept` is like the scores, and lists the boxes that are taken. `out_counts` has their number for each class of each
- * batch, and then the total. Each thread has SUPPRESSION_WORDS_A_BOX * (count + SUPPRESSION_SPARE_BOXES) words of
+/* Takes the boxes [batches, count, 4] of each class by their scores [batches, classes, count], except those that
+ * overlap one already taken. `most`, `overlap` and `least_score` point to one number each, or are NULL.
+ * `out_kept` is like the scores, and lists the boxes that are taken. `out_counts` has their number for each class of
+ * each batch, and then the total. Each thread has SUPPRESSION_WORDS_A_BOX * (count + SUPPRESSION_SPARE_BOXES) words of
  * `scratch`. Fails unless `overlap` is from 0 to 1. */
 struct suppress_arguments {
     const float *boxes, *scores, *overlap, *least_score;

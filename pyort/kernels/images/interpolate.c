@@ -22,7 +22,8 @@ INLINE vec load_reals(enum element element, const void *x, int64_t at, int64_t c
 INLINE void store_results(int vecs, bool quantizes, const struct interpolate_arguments *job, int64_t at, vec reals[],
                           int64_t width) {
     UNROLLED(v, vecs) {
-        if (!quantizes) store_part((float *)job->out + at + v * LANES, reals[v], v < vecs - 1 ? LANES : width - v * LANES);
+        const int64_t count = v < vecs - 1 ? LANES : width - v * LANES;
+        if (!quantizes) store_part((float *)job->out + at + v * LANES, reals[v], count);
         else if (job->truncates) reals[v] -= with_sign_of(splat(0.5f - ROUNDING_ERROR), reals[v]);
         else reals[v] /= (float)job->scale;
     }
@@ -104,7 +105,8 @@ static bool resample_blocks(const void *arguments, int64_t first, int64_t end, i
     const int64_t count = job->across.count, places = block_places(job), blocks = parts_of(count, places);
     float *line = job->scratch + thread * job->scratch_size;
     for (int64_t row = first / blocks; row * blocks < end; row++) {
-        const int64_t from = larger(first - row * blocks, 0) * places, to = smaller((end - row * blocks) * places, count);
+        const int64_t from = larger(first - row * blocks, 0) * places;
+        const int64_t to = smaller((end - row * blocks) * places, count);
         const float *source = source_of(job, row, 0, job->across.length * job->inner, line);
         if (job->element == ELEMENT_FLOAT32) mix_places(false, job, source, row, from, to);
         else mix_places(true, job, source, row, from, to);

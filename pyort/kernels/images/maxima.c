@@ -17,7 +17,8 @@ INLINE void look_along(int64_t stride, const struct locate_maxima_arguments *job
     int64_t start = output * stride - axis->begin;
     for (int64_t tap = 0; tap < axis->kernel; tap++, start += axis->dilation) {
         const bool is_inside = start >= 0 && start + (LANES - 1) * stride < axis->inputs;
-        const vec seen = is_inside ? load_stepping(row + start, stride, LANES) : load_within(row, start, stride, axis->inputs);
+        const vec seen =
+            is_inside ? load_stepping(row + start, stride, LANES) : load_within(row, start, stride, axis->inputs);
         const ivec is_greater = ~(seen <= maxima->values) & (maxima->values == maxima->values);
         const ivec wins = lanes_within(start, stride, axis->inputs) & (is_greater | (maxima->places < 0));
         const uvec columns = (uvec)(lane_numbers() * (int32_t)stride + (int32_t)start);
@@ -46,7 +47,8 @@ INLINE void locate_in_row(int64_t stride, const struct locate_maxima_arguments *
         const int64_t count = smaller(end - x, LANES);
         store_part(job->out + first_result + x, maxima.values, count);
         int64_t places[LANES], *out = job->out_places + first_result + x;
-        for (int lane = 0; lane < LANES; lane++) places[lane] = (first_place + maxima.places[lane]) | maxima.places[lane] >> 31;
+        for (int lane = 0; lane < LANES; lane++) /* -1 has every bit set, and so stays. */
+            places[lane] = (first_place + maxima.places[lane]) | maxima.places[lane] >> 31;
         store_part((float *)out, load(places), smaller(2 * count, LANES));
         if (2 * count > LANES) store_part((float *)out + LANES, load(places + LANES / 2), 2 * count - LANES);
     }
@@ -91,7 +93,8 @@ static bool unpool_planes(const void *arguments, int64_t first, int64_t end, int
 KERNEL(unpool) {
     const struct unpool_arguments *job = arguments;
     const int64_t planes = job->planes;
-    if (for_each_range(pool, planes, (double)(job->result_plane_size + 4 * job->plane_size), unpool_planes, job)) return true;
+    const double cost = (double)(job->result_plane_size + 4 * job->plane_size);
+    if (for_each_range(pool, planes, cost, unpool_planes, job)) return true;
     const struct unpool_arguments whole = {job->x, job->places, job->out, 1, planes * job->plane_size,
                                            planes * job->result_plane_size};
     return unpool_planes(&whole, 0, 1, 0);

@@ -32,14 +32,14 @@ struct results {
 /* The `step` is the stride, or 0 if that is more than 2. */
 INLINE void slide(int vecs, int step, bool sums, const struct window_axis *axis, const float *line,
                   struct results results, int64_t at, int64_t count) {
-    const int64_t stride = step ? step : axis->stride, dilation = axis->dilation;
+    const int64_t stride = step ? step : axis->stride, dilation = axis->dilation, lanes = step ? LANES : count;
     const float *seen = line + at * stride;
     vec pooled[VECS];
-    UNROLLED(v, vecs) pooled[v] = load_stepping(seen + v * LANES * stride, stride, step ? LANES : count);
+    UNROLLED(v, vecs) pooled[v] = load_stepping(seen + v * LANES * stride, stride, lanes);
     for (int64_t left = axis->kernel - 1; left > 0; left--) {
         seen += dilation;
         UNROLLED(v, vecs)
-            pooled[v] = combined(sums, pooled[v], load_stepping(seen + v * LANES * stride, stride, step ? LANES : count));
+            pooled[v] = combined(sums, pooled[v], load_stepping(seen + v * LANES * stride, stride, lanes));
     }
     UNROLLED(v, vecs) {
         if (sums) pooled[v] /= load(results.counts + at + v * LANES) * results.rows;
@@ -52,8 +52,10 @@ INLINE void pool_each(bool sums, const struct window_axis *axis, const float *li
                       int64_t count) {
     for (int64_t at = 0; at < count; at++, line += axis->stride) {
         vec pooled = neutral(sums);
-        for (int64_t tap = 0; tap < axis->kernel; tap += LANES)
-            pooled = combined(sums, pooled, load_padded(line + tap, smaller(axis->kernel - tap, LANES), neutral(sums)[0]));
+        for (int64_t tap = 0; tap < axis->kernel; tap += LANES) {
+            const vec seen = load_padded(line + tap, smaller(axis->kernel - tap, LANES), neutral(sums)[0]);
+            pooled = combined(sums, pooled, seen);
+        }
         if (!sums)
             UNROLLED(round, __builtin_ctz(LANES))
                 pooled = greater(pooled, shuffled(pooled, pooled, lane_numbers() ^ (1 << round)));
@@ -64,7 +66,8 @@ INLINE void pool_each(bool sums, const struct window_axis *axis, const float *li
 INLINE void slide_along(int step, bool sums, const struct window_axis *axis, const float *line, struct results results,
                         int64_t count) {
     int64_t at = 0;
-    for (; step && at + VECS * LANES <= count; at += VECS * LANES) slide(VECS, step, sums, axis, line, results, at, LANES);
+    for (; step && at + VECS * LANES <= count; at += VECS * LANES)
+        slide(VECS, step, sums, axis, line, results, at, LANES);
     for (; step && at + 2 * LANES <= count; at += 2 * LANES) slide(2, step, sums, axis, line, results, at, LANES);
     for (; at < count; at += LANES) slide(1, step, sums, axis, line, results, at, smaller(count - at, LANES));
 }
@@ -109,7 +112,8 @@ INLINE void pool_block(bool sums, const struct pool_planes_arguments *job, int64
             int64_t at = 0;
             for (; at + VECS * LANES <= width; at += VECS * LANES)
                 combine_rows(VECS, sums, x + at, layers, rows, LANES, inside + at);
-            for (; at + 2 * LANES <= width; at += 2 * LANES) combine_rows(2, sums, x + at, layers, rows, LANES, inside + at);
+            for (; at + 2 * LANES <= width; at += 2 * LANES)
+                combine_rows(2, sums, x + at, layers, rows, LANES, inside + at);
             for (; at < width; at += LANES)
                 combine_rows(1, sums, x + at, layers, rows, smaller(width - at, LANES), inside + at);
             if (sums) results.rows = counted_layers * counted_taps(job, Y, y);

@@ -38,7 +38,8 @@ static bool list_samples(const struct pool_regions_arguments *job, struct side *
     start = times(start, scale) - shift, end = times(end, scale) - shift;
     const float step = (job->is_shifted || end - start > 1 ? end - start : 1) / (float)bins;
     const float samples = job->sampling_ratio ? (float)job->sampling_ratio : ceilf(step);
-    if (!isfinite(start) || !isfinite(end) || !isfinite(step) || samples * (float)bins > MAX_REGION_SAMPLES) return false;
+    if (!isfinite(start) || !isfinite(end) || !isfinite(step)) return false;
+    if (samples * (float)bins > MAX_REGION_SAMPLES) return false;
     const bool sums = job->kind == REGION_AVERAGE;
     const float share = sums ? 1 / samples : 1;
     for (int64_t bin = 0; bin < bins; side->starts[++bin] = side->count)
@@ -117,8 +118,8 @@ INLINE void pool_channels(int vecs, bool sums, struct bin bin, const float *imag
         }
 }
 
-INLINE void pool_row(bool sums, const struct pool_regions_arguments *job, const struct side sides[2], const float *image,
-                     int64_t region, int64_t y) {
+INLINE void pool_row(bool sums, const struct pool_regions_arguments *job, const struct side sides[2],
+                     const float *image, int64_t region, int64_t y) {
     const int64_t width = job->axes[X].bins, area = width * job->axes[Y].bins, channels = job->channels;
     const int64_t *starts = sides[X].starts;
     const float fill = (float)job->fill;

@@ -124,8 +124,10 @@ INLINE void mix_planes(int corners, const struct sample_arguments *job, const st
     for (int64_t channel = 0; channel < job->channels; channel++) {
         const float *plane = points->image + channel * job->channel_stride;
         vec sum = splat(-0.0f);
-        for (const struct corner *corner = points->corners; corner < points->corners + corners; corner++)
-            sum += (vec)((ivec)gathered(plane, (const int32_t *)&corner->offsets) & corner->is_inside) * corner->weights;
+        for (const struct corner *corner = points->corners; corner < points->corners + corners; corner++) {
+            const vec seen = gathered(plane, (const int32_t *)&corner->offsets);
+            sum += (vec)((ivec)seen & corner->is_inside) * corner->weights;
+        }
         store_part(points->out + channel * job->result_channel_stride, sum, points->count);
     }
 }

@@ -71,7 +71,8 @@ static void consider_in_order(struct selection *selection, uint64_t *keys, uint6
             for (int64_t other = 0; other < count; other++) place += keys[other] < keys[i];
             spare[place] = keys[i];
         }
-        for (int64_t i = 0; i < count && selection->count < selection->most; i++) consider(selection, (uint32_t)spare[i]);
+        for (int64_t i = 0; i < count && selection->count < selection->most; i++)
+            consider(selection, (uint32_t)spare[i]);
         return;
     }
     uint64_t least = UINT64_MAX, greatest = 0;

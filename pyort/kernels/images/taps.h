@@ -24,10 +24,10 @@ INLINE struct taps transposed_taps(const struct window_axis *axis, int64_t outpu
     const int64_t at = output + axis->begin, stride = axis->stride;
     if (stride == 1) return (struct taps){0, at, axis->kernel};
     int64_t tap = axis->dilation == 1 ? at % stride : 0;
-    for (; tap < smaller(axis->kernel, axis->tap_step); tap++)
-        if (axis->dilation == 1 || (at - tap * axis->dilation) % stride == 0)
-            return (struct taps){tap, (at - tap * axis->dilation) / stride, parts_of(axis->kernel - tap, axis->tap_step)};
-    return (struct taps){0, 0, 0};
+    const int64_t end = smaller(axis->kernel, axis->tap_step);
+    while (axis->dilation != 1 && tap < end && (at - tap * axis->dilation) % stride) tap++;
+    if (tap >= end) return (struct taps){0, 0, 0};
+    return (struct taps){tap, (at - tap * axis->dilation) / stride, parts_of(axis->kernel - tap, axis->tap_step)};
 }
 
 /* Keeps the taps whose inputs lie from `from` up to `to`. */

@@ -27,7 +27,8 @@ from pyort.ops.standard.products import matmul
 from pyort.ops.standard.quantization import saturate_to
 from pyort.ops.standard.windows import (
     Window,
-    fold,
+    add_taps,
+    folding_image,
     per_axis,
     sliding_window,
     spatial_sizes,
@@ -250,11 +251,15 @@ def conv_transpose(
     geometry: dict[str, Any] = {"auto_pad": auto_pad, "dilations": dilations, "pads": pads, "strides": strides}
     geometry |= {"output_padding": output_padding, "output_shape": output_shape}
     window = conv_transpose_window(x, weight, bias, group=group, kernel_shape=kernel_shape, **geometry)
-    batch, depth = len(x), len(weight) // group
+    batch, depth, channels = len(x), len(weight) // group, weight.shape[1] * group
     filters = weight.reshape(group, depth, prod(weight.shape[1:])).swapaxes(1, 2)
-    columns = matmul(filters, x.reshape(batch, group, depth, prod(window.inputs)))
-    columns = columns.reshape(batch, weight.shape[1] * group, *window.kernel, *window.inputs)
-    y = fold(columns, window, window.outputs, np.float64)
+    y, taps = folding_image((batch, channels), window, window.inputs, window.outputs, np.float64)
+    rows_at_once = max(max(_BLOCK_SIZE, y.size) * window.inputs[0] // max(taps.size, 1), 1)
+    for row in range(0, window.inputs[0], rows_at_once):
+        rows = x[:, :, row : row + rows_at_once]
+        columns = matmul(filters, rows.reshape(batch, group, depth, prod(rows.shape[2:])))
+        part = taps[(*[slice(None)] * x.ndim, slice(row, row + rows_at_once))]
+        add_taps(part, columns.reshape(part.shape))
     if bias is not None:
         y += per_channel(bias, y.ndim)
     return y.astype(x.dtype)
@@ -292,4 +297,6 @@ def col2im(
     window, shape = col2im_geometry(columns, image_shape, block_shape, dilations=dilations, pads=pads, strides=strides)
     blocks = columns.reshape(shape[:2] + window.kernel + window.outputs)
     accumulator = np.float64 if columns.dtype == FLOAT32 else columns.dtype
-    return fold(blocks, window, window.inputs, accumulator).astype(columns.dtype)
+    image, taps = folding_image(shape[:2], window, window.outputs, window.inputs, accumulator)
+    add_taps(taps, blocks)
+    return image.astype(columns.dtype)

@@ -186,20 +186,22 @@ def unfold(x: Array, window: Window, fill: Any = 0) -> Array:
     return taps
 
 
-def fold(columns: Array, window: Window, sizes: Shape, dtype: Any) -> Array:
-    """Adds [batch, channels, *kernel, *positions] into an image of the given sizes, accumulating in `dtype`."""
-    rank = len(sizes)
-    positions = columns.shape[2 + rank :]
-    padded, image, taps = _padded_image(columns.shape[:2], sizes, positions, window, dtype)
+def folding_image(leading: Shape, window: Window, positions: Shape, sizes: Shape, dtype: Any) -> tuple[Array, Array]:
+    """An image of zeros, and a view [batch, channels, *kernel, *positions] of it, by which `add_taps` adds to it."""
+    padded, image, taps = _padded_image(leading, sizes, positions, window, dtype)
     if padded.dtype == object:
         padded.fill("")
-    # Elements of one tap never overlap, nor do those of one position, so the shorter loop will do.
-    by_tap = prod(window.kernel) <= prod(positions)
-    for index in np.ndindex(window.kernel if by_tap else positions) if columns.size else ():
+    return image, taps
+
+
+def add_taps(taps: Array, columns: Array) -> None:
+    """Elements of one tap never overlap, nor do those of one position, so the shorter loop will do."""
+    kernel, positions = taps.shape[2 : 1 + taps.ndim // 2], taps.shape[1 + taps.ndim // 2 :]
+    by_tap = prod(kernel) <= prod(positions)
+    for index in np.ndindex(kernel if by_tap else positions) if columns.size else ():
         obey_termination()
         part = (slice(None), slice(None), *index) if by_tap else (..., *index)
         taps[part] += columns[part]
-    return image
 
 
 def taps_within(window: Window, axis: int, start: int, stop: int) -> tuple[Array, Array, Array]:

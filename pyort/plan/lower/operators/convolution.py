@@ -21,7 +21,7 @@ from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import add
 from pyort.plan.lower.operators.byte_windows import window_arguments
 from pyort.plan.lower.operators.copies import padded
-from pyort.plan.lower.operators.planes import filtered_planes, suits_planes
+from pyort.plan.lower.operators.planes import FEW_CHANNELS, filtered_planes, suits_planes
 from pyort.plan.lower.operators.products import as_factor, call_gemm, packed_now, row_arguments
 from pyort.plan.lower.operators.statistics import by_channel
 from pyort.plan.lower.operators.winograd import best_tile_size, by_lines, by_tiles, margins_for_lines, suits_lines
@@ -42,9 +42,12 @@ def is_depthwise(weight: Fact, group: int, rank: int = 2) -> bool:
 
 def _has_few_filters(weight: Fact, group: int, strides: Sequence[int] | None) -> bool:
     """Tells whether vectors had better go along the rows. For one tap, moving the channels out would not pay."""
-    if max(strides or (1,)) > 2 or (weight.shape[1] > 4 and prod(weight.shape[2:]) < 3):
+    (filters, channels), stride = weight.shape[:2], max(strides or (1,))
+    if stride > 2 or (channels > FEW_CHANNELS and prod(weight.shape[2:]) < 3):
         return False
-    return suits_planes(weight.ndim - 2, group, weight.shape[1], weight.shape[0] // group)
+    # A small bank of image filters has one vector of columns, which can't keep the multipliers of `gemm` busy.
+    is_bank = group == stride == 1 and channels <= FEW_CHANNELS and filters <= 2 * FEW_CHANNELS
+    return (is_bank and weight.ndim <= 4) or suits_planes(weight.ndim - 2, group, channels, filters // group)
 
 
 def _by_channels(weight: Array) -> Array:

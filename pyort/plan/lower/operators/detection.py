@@ -10,27 +10,26 @@ from pyort.memory.element_types import FLOAT32, INT32, INT64
 from pyort.plan.ir.terms import Tensor, Term, channels_last
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.expression_code import ELEMENTS
-from pyort.plan.lower.operators.sampling import has_few_channels
+from pyort.plan.lower.operators.sampling import is_read_by_planes
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 _ALIGNED_KINDS = {"avg": lib.REGION_AVERAGE, "max": lib.REGION_LARGEST_CORNER}
 _SHIFTS = {"half_pixel": True, "output_half_pixel": False}
 
 
-def _pooled_regions(
-    plan: Builder, x: Term, boxes: Tensor, images: Tensor, *, rows_first: bool = False, **arguments: Any
-) -> Tensor:
-    """Pools boxes [regions, 4], whose corners are (x, y), or with `rows_first` (y, x)."""
+def _pooled_regions(plan: Builder, x: Term, boxes: Tensor, images: Tensor, **arguments: Any) -> Tensor:
+    """Pools boxes [regions, 4], whose corners are (x, y), or in a crop (y, x)."""
     require_float32(x, boxes)
     require_type((FLOAT32, INT32, INT64), images)
-    is_planar, ratio = has_few_channels(x), arguments.get("sampling_ratio", 0)
+    ratio, is_crop = arguments.get("sampling_ratio", 0), arguments["kind"] >= lib.REGION_LINEAR_CROP
+    is_planar = is_read_by_planes(x, boxes.shape[0] * plan.shape[2] * plan.shape[3] * (4 if is_crop else 16))
     image = plan.tensor(x) if is_planar else plan.with_dense_axis(x, 1)
     axes, words = [], 0
     for axis in (3, 2):
         size, bins = x.shape[axis], plan.shape[axis]
         # A sample has two taps. Without a ratio, samples are at least half a pixel apart, or are their bin's only one.
         most_taps = 4 * (size + 2) + bins * (2 * ratio + 8)
-        coordinate = axis - 2 if rows_first else 3 - axis
+        coordinate = axis - 2 if is_crop else 3 - axis
         sizes = {"size": size, "bins": bins, "most_taps": most_taps}
         axes.append(sizes | {"x_stride": image.strides[axis], "coordinate": coordinate})
         words += bins + 1 + 2 * most_taps
@@ -90,7 +89,7 @@ def crop_and_resize(
 ) -> Tensor:
     kind = lib.REGION_NEAREST_CROP if mode.lower() == "nearest" else lib.REGION_LINEAR_CROP
     corners, indices = plan.with_dense_axis(boxes, 1), plan.tensor(images)
-    return _pooled_regions(plan, x, corners, indices, rows_first=True, kind=kind, fill=extrapolation_value)
+    return _pooled_regions(plan, x, corners, indices, kind=kind, fill=extrapolation_value)
 
 
 def _limit(plan: Builder, limit: Term | None) -> Tensor | None:

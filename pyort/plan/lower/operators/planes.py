@@ -123,11 +123,12 @@ def located_maxima(plan: Builder, x: Term, axes: Sequence[Axis], *, is_column_ma
 
 
 def suits_planes(rank: int, group: int, channels: Dim, filters: Dim) -> bool:
-    """Tells whether a convolution, with so many channels and filters in each group, would leave most lanes of `gemm`
-    or of the depthwise kernel empty."""
+    """Tells whether so many channels and filters in each group would leave most lanes of `gemm` empty."""
     if rank > lib.WINDOW_AXES or not isinstance(channels, int) or not isinstance(filters, int):
         return False
-    return group * filters <= FEW_CHANNELS or (channels <= 2 and filters <= FEW_CHANNELS and channels * filters > 1)
+    # Groups of a few channels are common in two axes, where moving the channels out and back costs more than it saves.
+    is_thin = filters <= FEW_CHANNELS and channels * filters > 1 and (channels <= 2 or rank > 2)
+    return group * filters <= FEW_CHANNELS or is_thin
 
 
 def filtered_planes(

@@ -10,7 +10,7 @@ from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT64
 from pyort.ops.standard.convolution import col2im_geometry
 from pyort.ops.standard.pooling import pool_window
-from pyort.ops.standard.windows import Window
+from pyort.ops.standard.windows import Window, sliding_window
 from pyort.plan.ir.terms import Tensor, Term, dense_strides
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import apply
@@ -55,6 +55,14 @@ def _pooled_along(plan: Builder, x: Term, along: int, axis: Axis, *, sums: bool)
     return y.view(shape, dense_strides(shape, order))
 
 
+def _along_one(window: Window, x: Term, index: int) -> Window:
+    """Gives the window without its other axes."""
+    rank = len(window.kernel)
+    kernel = tuple(size if axis == index else 1 for axis, size in enumerate(window.kernel))
+    pads = [width if axis % rank == index else 0 for axis, width in enumerate((*window.begins, *window.ends))]
+    return sliding_window(x.shape[2:], kernel, pads=pads, dilations=window.dilations)
+
+
 def _pooled(plan: Builder, x: Term, window: Window, axes: list[Axis], *, sums: bool) -> Term:
     """Takes the maximum under a window, or the sum over the number of taps that the `axes` count."""
     if len(axes) > lib.WINDOW_AXES:
@@ -63,6 +71,10 @@ def _pooled(plan: Builder, x: Term, window: Window, axes: list[Axis], *, sums: b
         return x
     if _goes_by_planes(plan, x, axes):
         return pooled_planes(plan, x, axes, sums=sums)
+    if not sums and max(window.strides) == 1 and prod(window.kernel) > 2 * sum(window.kernel):
+        for index in range(len(axes)):  # The maximum under a large window is cheaper one axis at a time.
+            x = windowed(plan, x, _along_one(window, x, index), lib.WINDOW_MAXIMUM)
+        return x
     starts, stops = zip(*(axis.counted for axis in reversed(axes)))
     kind = lib.WINDOW_AVERAGE if sums else lib.WINDOW_MAXIMUM
     return windowed(plan, x, window, kind, counted_from=starts, counted_to=stops)
@@ -153,6 +165,10 @@ def col2im(plan: Builder, columns: Term, image_shape: Term, block_shape: Term, *
     window, shape = col2im_geometry(columns, image_shape, block_shape, **geometry)
     axes = [axis._replace(inputs=axis.outputs, outputs=axis.inputs) for axis in axes_of(window)]
     blocks = plan.reshape(plan.with_dense_axis(columns, 2), (*shape[:2], *window.kernel, *window.outputs))
+    if all(axis.kernel == axis.stride and axis.dilation == 1 for axis in axes) and not any(geometry["pads"] or ()):
+        woven = (own for axis in range(2, 2 + len(axes)) for own in (axis + len(axes), axis))
+        if all(axis.inputs * axis.stride == axis.outputs for axis in axes):  # The blocks tile the image.
+            return plan.reshape(blocks.permuted([0, 1, *woven]), shape)
     image = blocks.permuted([0, 1, *range(2 + len(axes), blocks.ndim)])
     tap_strides = blocks.strides[2 : 2 + len(axes)]
     planes = planes_arguments(image, axes, group=shape[1], is_transposed=True, tap_stride=tap_strides)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from pyort.graph.dims import Dim, identical
+from pyort.graph.dims import Dim, identical, typical_of
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
@@ -19,6 +19,7 @@ from pyort.plan.ir.terms import Tensor, Term, channels_last, is_one
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
 from pyort.plan.lower.operators.arithmetic import add
 from pyort.plan.lower.operators.convolution import filtered, gemm_arguments
+from pyort.plan.lower.operators.planes import FEW_CHANNELS
 from pyort.plan.lower.operators.statistics import by_channel
 from pyort.plan.packing.layouts import Layout, Panels
 from pyort.plan.packing.winograd import by_filters
@@ -29,13 +30,14 @@ from pyort.plan.target import Target
 _TAPS = {"nearest": 1, "linear": 2, "bilinear": 2, "cubic": 4, "bicubic": 4}
 _PADDINGS = {"zeros": lib.PADDING_ZEROS, "border": lib.PADDING_BORDER, "reflection": lib.PADDING_REFLECTION}
 _RESHAPES = ("Reshape", "Squeeze", "Unsqueeze")
-_MOST_PLANAR_CHANNELS = 4
 _LONGEST_AXIS = 1 << 24  # Up to here float32 has every index.
 
 
-def has_few_channels(x: Fact) -> bool:
-    """Tells whether the channels are known to fill too little of a vector to be worth moving innermost."""
-    return isinstance(x.shape[1], int) and x.shape[1] <= _MOST_PLANAR_CHANNELS
+def is_read_by_planes(x: Term, reads: Dim) -> bool:
+    """Tells whether moving the channels innermost would not pay, for so many reads of a pixel. No bit depends on it."""
+    if isinstance(x.shape[1], int) and x.shape[1] <= FEW_CHANNELS:
+        return True
+    return x.order[-1] != 1 and 2 * typical_of(reads) < typical_of(x.shape[0] * prod(x.shape[2:]))
 
 
 def _require_addressable(image: Tensor) -> None:
@@ -173,10 +175,12 @@ class Samples(Deferred):
         return plan.reshape(sums, plan.shape)
 
 
+@lowering("GridSample", domain="com.microsoft", approximate=True)
 @lowering("GridSample", approximate=True)
 def grid_sample(plan: Builder, x: Term, grid: Term, *, align_corners: int, mode: str, padding_mode: str) -> Term:
     require_float32(x, grid)
-    is_planar, rank = has_few_channels(x), x.ndim - 2
+    rank = x.ndim - 2
+    is_planar = is_read_by_planes(x, prod(grid.shape[:-1]) * _TAPS[mode] ** rank)
     image = plan.tensor(x) if is_planar else plan.with_dense_axis(x, 1)
     points = plan.reshape(grid, (*grid.shape[:2], prod(grid.shape[2:-1]), rank))
     settings = {

@@ -119,7 +119,9 @@ def _select_algorithm(
     if _unpacked_algorithm(weight, group, strides) is not _by_columns:
         return None
     is_finite = np.isfinite(weight.content).all()
-    if is_finite and group == 1 and weight.ndim <= 4 and set(steps["dilations"] or (1,)) == {1}:
+    # Where taps don't overlap, adding them up costs no more than placing the phases, and takes an epilogue.
+    tiles = weight.shape[2:] == tuple(strides) and max(strides) > 1 and weight.shape[1] >= target.kernels.lanes
+    if is_finite and not tiles and group == 1 and weight.ndim <= 4 and set(steps["dilations"] or (1,)) == {1}:
         return Choice({"weight": phase_layout(target, strides)}, partial(_transposed, by_phases))
     algorithm, arrange = (
         (_as_convolution, _reversed_filters) if is_finite and max(strides) == 1 else (_by_columns, _by_taps)
