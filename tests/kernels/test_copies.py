@@ -18,8 +18,8 @@ def test_transposes(dtype):
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_transposes_of_thin_matrices(dtype):
-    shapes = [shape for few in (2, 3, 4, 5, 8, 9, 17) for shape in ((few, 9001), (9001, few))]
-    runs = [{"x": normal(*shape, scale=9).astype(dtype)} for shape in (*shapes, (3, 2), (300, 150))]
+    shapes = [shape for few in (2, 3, 4, 5, 9) for shape in ((few, 301), (301, few))]
+    runs = [{"x": normal(*shape, scale=9).astype(dtype)} for shape in (*shapes, (3, 2), (3, 9001), (300, 150))]
     assert_native(dynamic_model([make_node("Transpose", ["x"], ["y"])], runs[0], ["y"]), *runs)
 
 

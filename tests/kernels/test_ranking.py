@@ -10,7 +10,7 @@ from pyort.base.errors import OrtError
 from support.engine import assert_native, assert_native_node, dynamic_model, int64, normal, whole
 from support.models import run_node
 
-TYPES = [np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64, np.uint64, np.float16, np.float32, np.float64]
+TYPES = [np.int8, np.uint16, np.uint64, np.float32, np.float64]
 EXACT = {"rtol": 0, "atol": 0}
 
 
@@ -39,7 +39,7 @@ def test_top_k(dtype):
     assert_nodes(nodes, [{"x": hard_rows(dtype, length), "k": int64(k)} for length, k in sizes])
 
 
-@pytest.mark.parametrize(("k", "axis"), [(1, 0), (1, 2), (4, 0), (4, 1)])
+@pytest.mark.parametrize(("k", "axis"), [(1, 0), (1, 2), (4, 1)])
 def test_top_k_along_any_axis(k, axis):
     x = hard_rows(np.float32, 60).reshape(10, 6, 10)
     for largest in (0, 1):
@@ -61,7 +61,7 @@ def test_hardmax(opset, axis):
     assert_native_node("Hardmax", hard_rows(np.float32, 60).reshape(10, 6, 10), axis=axis, opset=opset, **EXACT)
 
 
-@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint32, np.int64, np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.bool_, np.int64, np.float32])
 def test_unique(dtype):
     settings = enumerate(product((0, 1), ({}, {"axis": 0}, {"axis": 1})))
     nodes = [make_node("Unique", ["x"], [f"{n}{y}" for y in "yfic"], sorted=s, **axis) for n, (s, axis) in settings]

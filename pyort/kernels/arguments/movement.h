@@ -24,7 +24,7 @@ struct range_arguments {
     int64_t item_size, start, step, count;
 };
 
-/* The same for numbers in memory: floats of 4 or 8 bytes, which are computed in float64, or signed integers of 2 to 8. */
+/* The same for numbers in memory: floats of 4 or 8 bytes, computed in float64, or signed integers of 2 to 8. */
 struct progression_arguments {
     const void *start, *step;
     void *out;

@@ -19,7 +19,8 @@ INLINE void copy_lines(int item_size, const struct copy_arguments *job, char *ou
 
 static bool copy_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t rows) {
     const struct copy_arguments *job = arguments;
-    const int64_t size = job->item_size, x_stride = job->x_strides[1] * size, out_stride = job->result_strides[1] * size;
+    const int64_t size = job->item_size;
+    const int64_t x_stride = job->x_strides[1] * size, out_stride = job->result_strides[1] * size;
     const char *x = (const char *)job->x + offset_of(position, job->x_strides) * size;
     char *out = (char *)job->out + offset_of(position, job->result_strides) * size;
     const bool goes_down = width * size < 16 && width < SHORT_LINE && rows > width;

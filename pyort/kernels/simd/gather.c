@@ -30,8 +30,8 @@ static bool gather_block_of_rows(const void *arguments, const int64_t position[M
 
 /* Most indices are plain: contiguous and not negative. Checking each as it is used saves a pass over them.
  * Gives up at the first that is not plain. */
-INLINE bool gather_plainly(int item_size, int index_size, char *out, const char *table, const char *indices, int64_t length,
-                           int64_t step, int64_t across, int64_t count) {
+INLINE bool gather_plainly(int item_size, int index_size, char *out, const char *table, const char *indices,
+                           int64_t length, int64_t step, int64_t across, int64_t count) {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
         const int64_t index = integer_at(indices + index_size * i, index_size);
         if ((uint64_t)index >= (uint64_t)length) return false;

@@ -12,7 +12,7 @@ INLINE bool moves_rows(const struct lookup *lookup) {
     return !lookup->index_strides[0] && lookup->table_strides[0] == 1 && lookup->grid_strides[0] == 1;
 }
 
-/* Gives each offset what one index of its tuple adds. The first of a tuple adds to the offset's number times `across`. */
+/* Gives each offset what one index of its tuple adds. Before the first, offsets lie `across` apart. */
 INLINE bool add_indices(int index_size, bool is_first, int64_t *restrict offsets, const char *restrict indices,
                         int64_t stride, int64_t length, int64_t step, int64_t across, int64_t count) {
     uint64_t signs = 0;
@@ -32,8 +32,10 @@ INLINE bool resolve_as(int index_size, const struct lookup *lookup, int64_t *off
     const int64_t *lengths = lookup->lengths, *steps = lookup->steps;
     bool is_valid;
     /* With constants, the compiler makes vector code of the usual cases. */
-    if (stride != 1) is_valid = add_indices(index_size, true, offsets, indices, stride, *lengths, *steps, across, count);
-    else if (*steps == 1 && !across) is_valid = add_indices(index_size, true, offsets, indices, 1, *lengths, 1, 0, count);
+    if (stride != 1)
+        is_valid = add_indices(index_size, true, offsets, indices, stride, *lengths, *steps, across, count);
+    else if (*steps == 1 && !across)
+        is_valid = add_indices(index_size, true, offsets, indices, 1, *lengths, 1, 0, count);
     else is_valid = add_indices(index_size, true, offsets, indices, 1, *lengths, *steps, across, count);
     for (int64_t place = 1; place < lookup->depth; place++) {
         indices += lookup->tuple_stride * index_size;

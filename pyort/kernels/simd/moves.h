@@ -15,14 +15,14 @@ typedef double unaligned_double __attribute__((aligned(1)));
                    : function(1, __VA_ARGS__))
 
 /* Chooses the piece in which `copy_in_pieces` moves this many bytes. */
-#define WITH_PIECE_FOR(size, function, ...)                                     \
-    ((size) > LONGEST_INLINE_COPY ? function(LONGEST_INLINE_COPY, __VA_ARGS__)  \
-     : (size) >= VECTOR_BYTES     ? function(VECTOR_BYTES, __VA_ARGS__)         \
-     : (size) >= 32               ? function(32, __VA_ARGS__)                   \
-     : (size) >= 16               ? function(16, __VA_ARGS__)                   \
-     : (size) >= 8                ? function(8, __VA_ARGS__)                    \
-     : (size) >= 4                ? function(4, __VA_ARGS__)                    \
-     : (size) >= 2                ? function(2, __VA_ARGS__)                    \
+#define WITH_PIECE_FOR(size, function, ...)                                    \
+    ((size) > LONGEST_INLINE_COPY ? function(LONGEST_INLINE_COPY, __VA_ARGS__) \
+     : (size) >= VECTOR_BYTES     ? function(VECTOR_BYTES, __VA_ARGS__)        \
+     : (size) >= 32               ? function(32, __VA_ARGS__)                  \
+     : (size) >= 16               ? function(16, __VA_ARGS__)                  \
+     : (size) >= 8                ? function(8, __VA_ARGS__)                   \
+     : (size) >= 4                ? function(4, __VA_ARGS__)                   \
+     : (size) >= 2                ? function(2, __VA_ARGS__)                   \
                                   : function(1, __VA_ARGS__))
 
 /* The last piece overlaps the one before, so that none is partial. */
@@ -72,13 +72,13 @@ INLINE void fill_items(int item_size, char *out, const char *item, int64_t count
     store((float *)(out + size - VECTOR_BYTES), (vec)pattern);
 }
 
-#define COPY_AS(type)                                                                     \
-    {                                                                                     \
-        typedef type unaligned __attribute__((aligned(1)));                               \
-        unaligned *target = (unaligned *)out;                                             \
-        const unaligned *source = (const unaligned *)x;                                   \
+#define COPY_AS(type)                                                                            \
+    {                                                                                            \
+        typedef type unaligned __attribute__((aligned(1)));                                      \
+        unaligned *target = (unaligned *)out;                                                    \
+        const unaligned *source = (const unaligned *)x;                                          \
         _Pragma("GCC ivdep") for (int64_t i = 0; i < count; i++) target[i] = source[i * x_step]; \
-        return;                                                                           \
+        return;                                                                                  \
     }
 
 /* With a constant step, the compiler makes vector code of this. */

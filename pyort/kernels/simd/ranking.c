@@ -9,10 +9,10 @@ typedef uint32_t unsigned_key;
 #include "ranking/top_k.h"
 #include "ranking/unique.h"
 
-#define BY_WIDTH(name)                                                                  \
-    KERNEL(wide_##name);                                                                \
-    KERNEL(name) {                                                                      \
-        const struct name##_arguments *job = arguments;                                 \
+#define BY_WIDTH(name)                                                                                          \
+    KERNEL(wide_##name);                                                                                        \
+    KERNEL(name) {                                                                                              \
+        const struct name##_arguments *job = arguments;                                                         \
         return job->ranking.item_size == 8 ? IN_THIS_BUILD(wide_##name)(job, pool) : name##_by_keys(job, pool); \
     }
 

@@ -11,43 +11,43 @@ enum { LEAST_TASK_SIZE = 16384, LEAST_SPLIT_ROW = 1024, LEAST_SPLIT_LINE = 64, R
 typedef void combiner(void *out, const int64_t *targets, const void *updates, const int64_t *sources, int64_t count,
                       int64_t width);
 
-#define COMBINER(name, type, result)                                                                             \
+#define COMBINER(name, type, result)                                                                                \
     static void name(void *out, const int64_t *targets, const void *updates, const int64_t *sources, int64_t count, \
-                     int64_t width) {                                                                            \
-        typedef type unaligned __attribute__((aligned(1)));                                                      \
-        if (width == 1) {                                                                                        \
-            for (int64_t row = 0; row < count; row++) {                                                          \
-                unaligned *target = (unaligned *)out + targets[row];                                             \
-                const type a = *target, b = ((const unaligned *)updates)[sources[row]];                          \
-                (void)a, *target = (type)(result);                                                               \
-            }                                                                                                    \
-            return;                                                                                              \
-        }                                                                                                        \
-        for (int64_t row = 0; row < count; row++) {                                                              \
-            unaligned *target = (unaligned *)out + targets[row];                                                 \
-            const unaligned *source = (const unaligned *)updates + sources[row];                                 \
-            _Pragma("GCC ivdep") for (int64_t i = 0; i < width; i++) {                                           \
-                const type a = target[i], b = source[i];                                                         \
-                (void)a, target[i] = (type)(result);                                                             \
-            }                                                                                                    \
-        }                                                                                                        \
+                     int64_t width) {                                                                               \
+        typedef type unaligned __attribute__((aligned(1)));                                                         \
+        if (width == 1) {                                                                                           \
+            for (int64_t row = 0; row < count; row++) {                                                             \
+                unaligned *target = (unaligned *)out + targets[row];                                                \
+                const type a = *target, b = ((const unaligned *)updates)[sources[row]];                             \
+                (void)a, *target = (type)(result);                                                                  \
+            }                                                                                                       \
+            return;                                                                                                 \
+        }                                                                                                           \
+        for (int64_t row = 0; row < count; row++) {                                                                 \
+            unaligned *target = (unaligned *)out + targets[row];                                                    \
+            const unaligned *source = (const unaligned *)updates + sources[row];                                    \
+            _Pragma("GCC ivdep") for (int64_t i = 0; i < width; i++) {                                              \
+                const type a = target[i], b = source[i];                                                            \
+                (void)a, target[i] = (type)(result);                                                                \
+            }                                                                                                       \
+        }                                                                                                           \
     }
 
 /* Signed integers wrap around as unsigned ones do. The factor 1u keeps short ones from being promoted to int. */
-#define INTEGER_COMBINERS(bits)                                \
-    COMBINER(copy_##bits, uint##bits##_t, b)                   \
-    COMBINER(add_##bits, uint##bits##_t, a + b)                \
-    COMBINER(multiply_##bits, uint##bits##_t, 1u * a * b)      \
-    COMBINER(min_int##bits, int##bits##_t, b < a ? b : a)      \
-    COMBINER(max_int##bits, int##bits##_t, b > a ? b : a)      \
-    COMBINER(min_uint##bits, uint##bits##_t, b < a ? b : a)    \
+#define INTEGER_COMBINERS(bits)                             \
+    COMBINER(copy_##bits, uint##bits##_t, b)                \
+    COMBINER(add_##bits, uint##bits##_t, a + b)             \
+    COMBINER(multiply_##bits, uint##bits##_t, 1u * a * b)   \
+    COMBINER(min_int##bits, int##bits##_t, b < a ? b : a)   \
+    COMBINER(max_int##bits, int##bits##_t, b > a ? b : a)   \
+    COMBINER(min_uint##bits, uint##bits##_t, b < a ? b : a) \
     COMBINER(max_uint##bits, uint##bits##_t, b > a ? b : a)
 
 /* A NaN on either side wins. */
-#define FLOAT_COMBINERS(type)                                \
-    COMBINER(add_##type, type, a + b)                        \
-    COMBINER(multiply_##type, type, a * b)                   \
-    COMBINER(min_##type, type, b != b ? b : b < a ? b : a)   \
+#define FLOAT_COMBINERS(type)                              \
+    COMBINER(add_##type, type, a + b)                      \
+    COMBINER(multiply_##type, type, a * b)                 \
+    COMBINER(min_##type, type, b != b ? b : b < a ? b : a) \
     COMBINER(max_##type, type, b != b ? b : b > a ? b : a)
 
 INTEGER_COMBINERS(8)
@@ -57,8 +57,9 @@ INTEGER_COMBINERS(64)
 FLOAT_COMBINERS(float)
 FLOAT_COMBINERS(double)
 
-#define OPERATIONS(bits, kind, type) \
-    {[OP_COPY] = copy_##bits, [OP_ADD] = add_##kind, [OP_MUL] = multiply_##kind, [OP_MIN] = min_##type, [OP_MAX] = max_##type}
+#define OPERATIONS(bits, kind, type)                                             \
+    {[OP_COPY] = copy_##bits, [OP_ADD] = add_##kind, [OP_MUL] = multiply_##kind, \
+     [OP_MIN] = min_##type, [OP_MAX] = max_##type}
 
 static combiner *const COMBINERS[][OP_MAX + 1] = {
     [ELEMENT_FLOAT32] = OPERATIONS(32, float, float), [ELEMENT_FLOAT64] = OPERATIONS(64, double, double),
@@ -106,7 +107,8 @@ static bool scatter_block(const void *context, const int64_t position[MAX_AXES],
     int64_t targets[LONGEST_LINE], sources[LONGEST_LINE];
     for (int64_t i = 0; i < count; i++) sources[i] = i * step;
     for (int64_t line = 0; line < lines; line++) {
-        if ((!line || index_stride) && !resolve(lookup, targets, first + line * index_stride, along, count)) return false;
+        if ((!line || index_stride) && !resolve(lookup, targets, first + line * index_stride, along, count))
+            return false;
         char *out = (char *)job->out + (in_table + line * lookup->table_strides[!along]) * size;
         const char *updates = (const char *)job->updates + (in_grid + line * lookup->grid_strides[!along]) * size;
         COMBINERS[job->element][job->operation](out, targets, updates, sources, count, 1);
@@ -114,7 +116,7 @@ static bool scatter_block(const void *context, const int64_t position[MAX_AXES],
     return true;
 }
 
-/* Tasks divide an `axis` of the grid that is also the table's. Without one, it is -1 and they divide the table's rows. */
+/* Tasks divide an `axis` of the grid that is also the table's. If it is -1, they divide the table's rows. */
 struct division {
     const struct scatter_arguments *job;
     int64_t tasks, axis;
@@ -135,7 +137,8 @@ static void scatter_share(const void *context, int64_t task, int thread) {
         share.job.out = (char *)share.job.out + first * lookup->table_strides[axis] * item_size;
     } else if (tasks > 1) {
         int64_t extent = 1;
-        for (int64_t place = 0; place < lookup->depth; place++) extent += (lookup->lengths[place] - 1) * lookup->steps[place];
+        for (int64_t place = 0; place < lookup->depth; place++)
+            extent += (lookup->lengths[place] - 1) * lookup->steps[place];
         share.filters = true, share.extent = parts_of(extent, tasks), share.lowest = task * share.extent;
     }
     const bool by_rows = moves_rows(lookup);
@@ -161,7 +164,8 @@ KERNEL(scatter) {
         if (lookup->table_strides[axis] && lookup->sizes[axis] >= tasks * least) break;
     }
     /* Each task then reads all the indices, which only long rows pay for. */
-    if (axis < 0) tasks = by_rows ? smaller(tasks, larger(lookup->sizes[0] * job->item_size / ROW_BYTES_PER_TASK, 1)) : 1;
+    const int64_t row_bytes = by_rows ? lookup->sizes[0] * job->item_size : 0;
+    if (axis < 0) tasks = smaller(tasks, larger(row_bytes / ROW_BYTES_PER_TASK, 1));
     atomic_bool failed = false;
     parallel_for(pool, tasks, scatter_share, &(struct division){job, tasks, axis, &failed});
     return !failed;

@@ -23,17 +23,20 @@ INLINE tile_row interleaved_items(int item_size, tile_row a, tile_row b, int hal
     if (item_size == 8) return half ? SHUFFLED(longs, a, b, 1, 3) : SHUFFLED(longs, a, b, 0, 2);
     if (item_size == 4) return half ? SHUFFLED(words, a, b, 2, 6, 3, 7) : SHUFFLED(words, a, b, 0, 4, 1, 5);
     if (item_size == 2)
-        return half ? SHUFFLED(shorts, a, b, 4, 12, 5, 13, 6, 14, 7, 15) : SHUFFLED(shorts, a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+        return half ? SHUFFLED(shorts, a, b, 4, 12, 5, 13, 6, 14, 7, 15)
+                    : SHUFFLED(shorts, a, b, 0, 8, 1, 9, 2, 10, 3, 11);
     return half ? SHUFFLED(tile_row, a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
                 : SHUFFLED(tile_row, a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 }
 
 /* Reads `width` rows of `height` elements, and writes their columns. Each size fills TILE_BYTES or half of that. */
-INLINE void transpose_tile(int item_size, int width, int height, char *out, int64_t stride, const char *x, int64_t step) {
+INLINE void transpose_tile(int item_size, int width, int height, char *out, int64_t stride, const char *x,
+                           int64_t step) {
     tile_row rows[TILE_BYTES] = {0}, mixed[TILE_BYTES];
     UNROLLED(row, width) memcpy(&rows[row], x + row * step * item_size, (size_t)(height * item_size));
     UNROLLED(round, __builtin_ctz(width)) {
-        UNROLLED(row, width) mixed[row] = interleaved_items(item_size, rows[row / 2], rows[row / 2 + width / 2], row % 2);
+        UNROLLED(row, width)
+            mixed[row] = interleaved_items(item_size, rows[row / 2], rows[row / 2 + width / 2], row % 2);
         UNROLLED(row, width) rows[row] = mixed[row];
     }
     const int size = width * item_size;
@@ -69,22 +72,23 @@ INLINE void transpose_tiles(int item_size, int tile_width, int tile_height, char
             const int64_t top = smaller(down, rows - tile_height), left = smaller(across, width - tile_width);
             char *target = out + (top * stride + left) * item_size;
             const char *source = x + (left * step + top) * item_size;
-            if (tile_width * item_size > TILE_BYTES) transpose_vectors((float *)target, stride, (const float *)source, step);
+            if (tile_width * item_size > TILE_BYTES)
+                transpose_vectors((float *)target, stride, (const float *)source, step);
             else transpose_tile(item_size, tile_width, tile_height, target, stride, source, step);
         }
 }
 
 /* These serve images of a few channels. With a constant count, the compiler makes vector code of them. */
-#define INTERLEAVE_AS(type)                                                                            \
-    {                                                                                                  \
-        typedef type unaligned __attribute__((aligned(1)));                                            \
-        unaligned *target = (unaligned *)out;                                                          \
-        const unaligned *source = (const unaligned *)x;                                                \
-        _Pragma("GCC ivdep") for (int64_t i = 0; i < pixels; i++) UNROLLED(channel, channels) {        \
-            if (separates) target[channel * planes + i] = source[i * channels + channel];              \
-            else target[i * channels + channel] = source[channel * planes + i];                        \
-        }                                                                                              \
-        return;                                                                                        \
+#define INTERLEAVE_AS(type)                                                                     \
+    {                                                                                           \
+        typedef type unaligned __attribute__((aligned(1)));                                     \
+        unaligned *target = (unaligned *)out;                                                   \
+        const unaligned *source = (const unaligned *)x;                                         \
+        _Pragma("GCC ivdep") for (int64_t i = 0; i < pixels; i++) UNROLLED(channel, channels) { \
+            if (separates) target[channel * planes + i] = source[i * channels + channel];       \
+            else target[i * channels + channel] = source[channel * planes + i];                 \
+        }                                                                                       \
+        return;                                                                                 \
     }
 
 /* Interleaves planes that lie `planes` elements apart, or `separates` pixels into such planes. */
@@ -100,7 +104,8 @@ INLINE void interleave(int item_size, int channels, bool separates, char *out, c
 INLINE bool transpose_items(int size, char *out, int64_t stride, const char *x, int64_t step, int64_t width,
                             int64_t rows) {
     const int whole = TILE_BYTES / size, half = size < 4 ? whole / 2 : whole;
-    if (size == 4 && width >= LANES && rows >= LANES) transpose_tiles(4, LANES, LANES, out, stride, x, step, width, rows);
+    if (size == 4 && width >= LANES && rows >= LANES)
+        transpose_tiles(4, LANES, LANES, out, stride, x, step, width, rows);
     else if (width >= whole && rows >= whole) transpose_tiles(size, whole, whole, out, stride, x, step, width, rows);
     else if (width >= whole && rows >= half) transpose_tiles(size, whole, half, out, stride, x, step, width, rows);
     else if (width >= half && rows >= whole) transpose_tiles(size, half, whole, out, stride, x, step, width, rows);

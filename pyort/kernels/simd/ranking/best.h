@@ -34,7 +34,7 @@ INLINE kvec lowest_of(const key *keys, int64_t count) {
     return lowest_lane(lows[0]);
 }
 
-/* The first or the last position of a key that is there. The keys are walked towards that end, with no branch on them. */
+/* The first or the last position of a key that is there. It walks towards that end, with no branch on a key. */
 INLINE int64_t position_of(kvec wanted, const key *keys, int64_t count, bool takes_last) {
     const int64_t last = count - KEY_LANES, end = takes_last ? last : 0, step = takes_last ? KEY_LANES : -KEY_LANES;
     const key flip = takes_last ? -1 : 0;
@@ -98,7 +98,8 @@ static bool find_best_in_block(const void *arguments, const int64_t position[MAX
     const char *x = (const char *)job->x + (position[1] * plane + position[0]) * size;
     int64_t *out = job->out + position[1] * inner + position[0];
     if (inner >= SHORT_LINE)
-        for (int64_t row = 0; row < rows; row++) best_of_lines(job, x + row * plane * size, 1, out + row * inner, 1, width);
+        for (int64_t row = 0; row < rows; row++)
+            best_of_lines(job, x + row * plane * size, 1, out + row * inner, 1, width);
     else if (job->length < KEY_LANES)
         for (int64_t column = 0; column < width; column++)
             best_of_lines(job, x + column * size, plane, out + column, inner, rows);

@@ -1,5 +1,5 @@
 /* Turns elements of any type into keys: signed integers, of which the lowest ranks first. So one piece of code serves
- * every type and both directions, and NaN needs no care. The file that includes this defines `key` and `unsigned_key`. */
+ * every type and both directions, and NaN needs no care. The including file defines `key` and `unsigned_key`. */
 #pragma once
 
 #include "../../arguments/selection.h"
@@ -53,15 +53,16 @@ INLINE void convert_to_keys(bool is_float, key *keys, const char *bits, int64_t 
         store_keys(keys + i, keys_of(is_float, load_keys(bits + i * sizeof(key)), infinity, flip, of_nan));
     if (i == count) return;
     const kvec rest = (kvec)load_part(bits + i * sizeof(key), (count - i) * KEY_BITS / 32);
-    const kvec is_used = key_lane_numbers() < (key)(count - i);
-    store_keys(keys + i, choose_keys(is_used, keys_of(is_float, rest, infinity, flip, of_nan), (kvec){0} + HIGHEST_KEY));
+    const kvec is_used = key_lane_numbers() < (key)(count - i), filler = (kvec){0} + HIGHEST_KEY;
+    store_keys(keys + i, choose_keys(is_used, keys_of(is_float, rest, infinity, flip, of_nan), filler));
 }
 
 INLINE void collect_bits(int item_size, key *restrict bits, const char *restrict x, int64_t step, int64_t count) {
     if ((item_size == 8) != (KEY_BITS == 64)) return;
     const int shift = (KEY_BITS - 8 * item_size) & 63;
     if (step == 1)
-        for (int64_t i = 0; i < count; i++) bits[i] = (key)((unsigned_key)bits_at(x + i * item_size, item_size) << shift);
+        for (int64_t i = 0; i < count; i++)
+            bits[i] = (key)((unsigned_key)bits_at(x + i * item_size, item_size) << shift);
     else
         _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++)
             bits[i] = (key)((unsigned_key)bits_at(x + i * step * item_size, item_size) << shift);
@@ -73,5 +74,6 @@ static void make_keys(key *keys, const char *x, int64_t step, int64_t count, con
         WITH_ITEM_SIZE(ranking->item_size, collect_bits, keys, x, step, count);
         x = (const char *)keys;
     }
-    ranking->infinity ? convert_to_keys(true, keys, x, count, ranking) : convert_to_keys(false, keys, x, count, ranking);
+    if (ranking->infinity) convert_to_keys(true, keys, x, count, ranking);
+    else convert_to_keys(false, keys, x, count, ranking);
 }

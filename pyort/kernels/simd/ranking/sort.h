@@ -14,6 +14,12 @@ INLINE struct list take_list(key **scratch, int64_t count) {
     return list;
 }
 
+/* Copies the elements that a list's indices select, of those that lie `step` apart. */
+INLINE void take_items(int item_size, char *out, const char *x, int64_t step, const key *indices, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(out + i * item_size, x + indices[i] * step * item_size, (size_t)item_size);
+}
+
 /* Up to MOST_COUNTED keys, comparing all pairs in vectors is faster than the passes of a radix sort. Digits are wider
  * once the keys outnumber their counters. */
 enum { MOST_COUNTED = 12 * LANES, NARROW_DIGIT = 8, WIDE_DIGIT = 11 };
@@ -25,7 +31,8 @@ INLINE void sort_by_counting(struct list from, struct list to, int64_t count) {
         const kvec own = load_keys(from.keys + first), places = key_lane_numbers() + (key)first;
         kvec ranks = (kvec){0} + (key)first;
         for (int64_t i = 0; i < first; i++) ranks += from.keys[i] > own;
-        for (int64_t i = first; i < end; i++) ranks -= (own > from.keys[i]) | ((own == from.keys[i]) & (places > (key)i));
+        for (int64_t i = first; i < end; i++)
+            ranks -= (own > from.keys[i]) | ((own == from.keys[i]) & (places > (key)i));
         for (int64_t i = end; i < count; i++) ranks -= own > from.keys[i];
         for (int64_t i = first; i < end; i++)
             to.keys[ranks[i - first]] = from.keys[i], to.indices[ranks[i - first]] = from.indices[i];

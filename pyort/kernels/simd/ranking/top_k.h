@@ -35,10 +35,6 @@ INLINE int64_t keep_within(bool has_indices, struct list list, int64_t count, in
     return kept;
 }
 
-INLINE void take_items(int item_size, char *out, const char *x, const key *indices, int64_t count) {
-    for (int64_t i = 0; i < count; i++) memcpy(out + i * item_size, x + (int64_t)indices[i] * item_size, (size_t)item_size);
-}
-
 struct top_k_shares {
     const struct top_k_arguments *job;
     int64_t tasks;
@@ -51,7 +47,8 @@ static void top_k_of_rows(const void *context, int64_t task, int thread) {
     const int64_t length = job->length, wanted = job->count, size = job->ranking.item_size;
     const int64_t room = smaller(length, 4 * wanted), most_sorted = 4 * wanted + 4 * KEY_LANES;
     key *scratch = (key *)job->scratch + task * (2 * (length + KEY_SLACK) + 4 * (room + KEY_SLACK));
-    const struct list list = take_list(&scratch, length), lows = take_list(&scratch, room), spare = take_list(&scratch, room);
+    const struct list list = take_list(&scratch, length);
+    const struct list lows = take_list(&scratch, room), spare = take_list(&scratch, room);
     for (int64_t row = job->rows * task / shares->tasks; row < job->rows * (task + 1) / shares->tasks; row++) {
         const char *x = (const char *)job->x + row * length * size;
         int64_t count = length;
@@ -64,7 +61,7 @@ static void top_k_of_rows(const void *context, int64_t task, int thread) {
             count = keep_within(true, list, count, wanted, bound_for(list.keys, count, wanted, lows, spare));
         const key *best = sorted(list, spare, count).indices;
         for (int64_t i = 0; i < wanted; i++) job->out_indices[row * wanted + i] = best[i];
-        WITH_ITEM_SIZE(size, take_items, (char *)job->out + row * wanted * size, x, best, wanted);
+        WITH_ITEM_SIZE(size, take_items, (char *)job->out + row * wanted * size, x, 1, best, wanted);
     }
 }
 

@@ -4,16 +4,13 @@
 
 #include "sort.h"
 
-INLINE void pick_rows(int item_size, char *out, const char *column, int64_t width, const key *rows, int64_t count) {
-    for (int64_t i = 0; i < count; i++) memcpy(out + i * item_size, column + rows[i] * width * item_size, (size_t)item_size);
-}
-
 /* Sorts the rows of one group by a column, and gives each of the new groups its end, at the place of its first row. */
 static void refine(const struct unique_arguments *job, int64_t column, struct list list, struct list spare,
                    int64_t *ends, int64_t first) {
     const int64_t size = job->ranking.item_size, count = ends[first] - first;
     const struct list group = {list.keys, list.indices + first};
-    WITH_ITEM_SIZE(size, pick_rows, (char *)spare.keys, (const char *)job->x + column * size, job->width, group.indices, count);
+    const char *x = (const char *)job->x + column * size;
+    WITH_ITEM_SIZE(size, take_items, (char *)spare.keys, x, job->width, group.indices, count);
     make_keys(group.keys, (const char *)spare.keys, 1, count, &job->ranking);
     const struct list result = sorted(group, spare, count);
     if (result.indices != group.indices) memcpy(group.indices, result.indices, (size_t)count * sizeof(key));
@@ -47,7 +44,8 @@ static void sort_rows(const struct unique_arguments *job, struct list list, stru
     for (int64_t first = 0; first < job->length;) {
         const int64_t end = ends[first], width = job->width;
         const bool is_settled = end - first == 1 || columns[first] == width;
-        const int64_t column = is_settled ? width : first_difference(job, columns[first], list.indices + first, end - first);
+        const key *rows = list.indices + first;
+        const int64_t column = is_settled ? width : first_difference(job, columns[first], rows, end - first);
         if (column == width) {
             first = end;
         } else {
