@@ -139,12 +139,13 @@ def test_an_index_out_of_bounds_is_an_error_that_names_it(index):
             run_node(op_type, x, *inputs)
 
 
-def test_no_index_fits_a_table_that_has_become_empty():
-    feeds = {"x": normal(5, 3), "i": int64(0).reshape(1, 1), "u": normal(1, 3)}
-    session = open_session(dynamic_model([make_node("ScatterND", list(feeds), ["y"])], feeds, ["y"]))
+@pytest.mark.parametrize(("op_type", "empty"), [("ScatterND", (0, 3)), ("Gather", (2, 0)), ("GatherND", (2, 0))])
+def test_indices_are_checked_when_the_result_has_become_empty(op_type, empty):
+    feeds = {"x": normal(5, 3), "i": int64(4).reshape(1, 1)} | ({"u": normal(1, 3)} if op_type == "ScatterND" else {})
+    session = open_session(dynamic_model([make_node(op_type, list(feeds), ["y"])], feeds, ["y"]))
     run_all(session, feeds)
     with pytest.raises(OrtError, match="out of bounds"):
-        run_all(session, feeds | {"x": normal(0, 3)})
+        run_all(session, feeds | {"x": normal(*empty)})
 
 
 @pytest.mark.parametrize("time_axis", [0, 1])

@@ -70,6 +70,10 @@ def test_unique(dtype):
     assert_nodes(nodes, [{"x": x} for x in arrays])
 
 
+def test_distinct_rows_of_no_columns():
+    assert_native_node("Unique", normal(5, 0), axis=0, outputs=4)
+
+
 @pytest.mark.parametrize("highest", [50, 9000])
 def test_unique_in_order(highest):
     assert_native_node("Unique", whole(np.int32, 9000, within=(0, highest)), domain="com.microsoft", outputs=3)

@@ -124,8 +124,8 @@ class Segment:
         instructions = self.trace.plan.instructions
         read = {ir.bare_symbol(x.dim) for x in instructions if type(x) is ir.Read}
         waiting: dict[str | None, list[ir.Instruction]] = {}
-        for buffer, allocation in self._allocations.items():
-            awaited = next((symbol for symbol in symbols_in(buffer.size) if symbol in read), None)
+        for allocation in self._allocations.values():
+            awaited = next((x for dim in allocation.tensor.shape for x in symbols_in(dim) if x in read), None)
             waiting.setdefault(awaited, []).append(allocation)
         ordered = waiting.pop(None, [])
         for instruction in instructions:

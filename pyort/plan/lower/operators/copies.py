@@ -151,8 +151,10 @@ def _tiled(plan: Builder, x: Tensor, counts: Sequence[Dim]) -> Tensor:
     return _tiled(plan, inner, with_dim(tuple(counts), last, 1))
 
 
-@lowering("Tile", cases=ANY_NUMBER)
+@lowering("Tile", cases=ANY_NUMBER, takes_empty=True)
 def tile(plan: Builder, x: Term, repeats: Term, axis: Term | None = None) -> Tensor:
     """Opset 1 has one count and its axis."""
+    if is_always_empty(plan.results[0]):
+        return plan.allocate(x.dtype, plan.shape)
     counts = with_dim((1,) * x.ndim, resolve_axis(int(axis.item()), x.ndim), int(repeats.item())) if axis else None
     return _tiled(plan, plan.tensor(x), counts or integers(repeats))

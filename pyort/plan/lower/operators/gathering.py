@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pyort.graph.dims import Shape, identical, typical_of
+from pyort.graph.dims import Shape, identical, minimum, typical_of
 from pyort.kernels._native import lib
 from pyort.memory.element_types import INT32, INT64
 from pyort.ops.microsoft import MICROSOFT
@@ -16,7 +16,7 @@ from pyort.ops.rules import resolve_axis
 from pyort.ops.standard.slicing import with_dim
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
-from pyort.plan.lower.fused import apply, is_always_empty
+from pyort.plan.lower.fused import apply
 from pyort.plan.lower.operators.arithmetic import in_own_type, truth, where
 from pyort.plan.lower.operators.ranges import counted, scalar
 from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering
@@ -124,24 +124,27 @@ def taken(plan: Builder, x: Term, indices: Term, axis: int) -> Tensor:
     return plan.tensor(Gathered(plan, lookup_of_slices(plan, plan.tensor(x), indices, axis)))
 
 
-def require_elements(x: Term) -> None:
-    """No kernel is called for an empty result, so only the definition would check the indices."""
-    if is_always_empty(x):
+def require_room(x: Term, indices: Term) -> None:
+    """No kernel is called for an empty tensor, so only the definition would check indices into one."""
+    if not minimum(indices.size, 1) <= x.size:
         raise Declined("a tensor is empty")
 
 
 @lowering("Gather", cases=ANY_NUMBER, takes_empty=True)
 def gather(plan: Builder, x: Term, indices: Term, *, axis: int) -> Term:
     """Gives a view for one index that is known, and otherwise calls the kernel."""
-    if not is_always_empty(indices):
-        require_elements(x)
     axis = resolve_axis(axis, x.ndim)
-    if indices.known_content is None or indices.size != 1:
-        return Gathered(plan, lookup_of_slices(plan, plan.tensor(x), indices, axis))
-    index, size = indices.item(), x.shape[axis]
-    if not -size <= index < size:
-        raise Declined("its index is out of bounds")
-    return plan.reshape(plan.tensor(x).sliced(axis, index + size if index < 0 else index, 1), plan.shape)
+    size, constant = x.shape[axis], indices.constant
+    if indices.known_content is not None and indices.size == 1:
+        index = indices.item()
+        if not -size <= index < size:
+            raise Declined("its index is out of bounds")
+        part = plan.tensor(x).sliced(axis, index + size if index < 0 else index, 1)
+        strides = (*part.strides[:axis], *(0,) * indices.ndim, *part.strides[axis + 1 :])
+        return part.view(plan.shape, strides)
+    if constant is None or not -size <= int(constant.min(initial=0)) <= int(constant.max(initial=0)) < size:
+        require_room(x, indices)
+    return Gathered(plan, lookup_of_slices(plan, plan.tensor(x), indices, axis))
 
 
 @lowering("GatherElements", cases=ANY_NUMBER, takes_empty=True)
@@ -156,8 +159,7 @@ def gather_elements(plan: Builder, x: Term, indices: Term, *, axis: int) -> Term
 @lowering("GatherND", domain=MICROSOFT, cases=ANY_NUMBER, takes_empty=True)
 @lowering("GatherND", cases=ANY_NUMBER, takes_empty=True)
 def gather_tuples(plan: Builder, x: Term, indices: Term, *, batch_dims: int) -> Term:
-    if not is_always_empty(indices):
-        require_elements(x)
+    require_room(x, indices)
     return Gathered(plan, lookup_of_tuples(plan, plan.tensor(x), indices, batch_dims))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from pyort.graph.dims import minimum
 from pyort.kernels._native import lib
 from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8
 from pyort.ops.microsoft import MICROSOFT
@@ -21,6 +20,7 @@ from pyort.plan.lower.operators.gathering import (
     along_axis,
     lookup_of_elements,
     lookup_of_tuples,
+    require_room,
     taken,
 )
 from pyort.plan.lower.operators.ranges import counted, scalar
@@ -93,23 +93,17 @@ def _updated(plan: Builder, data: Term, updates: Term, reduction: str, lookup_in
     return scatter(plan, lookup_in(_own_copy(plan, data)), updates, _OPERATIONS[reduction])
 
 
-def _require_room(data: Term, indices: Term) -> None:
-    """No kernel is called for an empty table, so only the definition would find that the indices don't fit one."""
-    if not minimum(indices.size, 1) <= data.size:
-        raise Declined("a tensor is empty")
-
-
 @lowering("ScatterElements", "Scatter", cases=_CASES, approximate=True, takes_empty=True)
 def scatter_elements(plan: Builder, data: Term, indices: Term, updates: Term, *, axis: int, reduction: str) -> Term:
     """Only updates along `axis` can meet, so the grid may be walked in the order in which they lie."""
-    _require_room(data, indices)
+    require_room(data, indices)
     given, grid, axis = plan.tensor(indices), plan.tensor(updates), resolve_axis(axis, data.ndim)
     return _updated(plan, data, grid, reduction, lambda out: lookup_of_elements(plan, out, given, axis, grid.order))
 
 
 @lowering("ScatterND", cases=_CASES, approximate=True, takes_empty=True)
 def scatter_tuples(plan: Builder, data: Term, indices: Term, updates: Term, *, reduction: str) -> Term:
-    _require_room(data, indices)
+    require_room(data, indices)
     given, grid = plan.tensor(indices), plan.tensor(updates)
     return _updated(plan, data, grid, reduction, lambda out: lookup_of_tuples(plan, out, given))
 
