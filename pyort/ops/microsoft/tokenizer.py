@@ -30,11 +30,12 @@ class Tokenization:
         if mincharnum < 1 or (by_characters and mincharnum > 1):
             raise InvalidGraph(f"expected a 'mincharnum' of 1 or more, and just 1 for characters, got {mincharnum}")
         self.marks, self.shortest, self.padding = bool(mark), mincharnum, pad_value
+        self.separators, self.token = separators, tokenexp
         self._fillers: Any = (pad_value, _START_OF_TEXT, _END_OF_TEXT) if mark else (pad_value,)
         self._runs: Runs | None = CHARACTERS
         if not by_characters:
-            self.separators = [compiled(separator) for separator in separators]
-            self.token = compiled("" if separators else tokenexp)
+            for pattern in separators or [tokenexp]:
+                compiled(pattern)
             self._runs = runs_between(separators, mincharnum) if separators else runs_matching(tokenexp, mincharnum)
 
     def split(self, x: Array, table: bytes | None = None) -> Array:
@@ -56,9 +57,9 @@ class Tokenization:
 
     def _tokens(self, text: str) -> list[str]:
         if not self.separators:
-            return list(_matches(text, self.token, self.shortest))
+            return list(_matches(text, compiled(self.token), self.shortest))
         pieces = [text]
-        for separator in self.separators:
+        for separator in map(compiled, self.separators):
             pieces = [part for piece in pieces for part in _split(piece, separator) if len(part) >= self.shortest]
         return pieces
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from pyort.base.errors import InvalidGraph
@@ -17,6 +18,7 @@ def _options(*, longest_match: bool) -> Any:
     return options
 
 
+@lru_cache(256)
 def compiled(pattern: str) -> Any:
     """Gives RE2's expression for searching UTF-8. Of the matches that start first, it finds the longest."""
     import re2
@@ -27,26 +29,27 @@ def compiled(pattern: str) -> Any:
         raise InvalidGraph(f"the pattern {pattern!r} is not valid in RE2: {decode_text(error.args[0])}") from None
 
 
+@lru_cache(256)
+def _set_of(pattern: str) -> Any:
+    """A set of one pattern tells whether a text matches without working out spans, which is about twice as fast."""
+    import re2
+
+    checked = compiled(pattern).pattern  # A set doesn't say what is wrong with a pattern.
+    patterns = re2.Set.FullMatchSet(_options(longest_match=False))
+    try:
+        patterns.Add(checked)
+        patterns.Compile()
+    except re2.error:
+        raise InvalidGraph(f"the pattern {pattern!r} is too large for RE2") from None
+    return patterns
+
+
 class FullMatcher:
-    """Tells which texts match a pattern as a whole. A set of one pattern does that without working out spans."""
+    """Tells which texts match a pattern as a whole. It holds no object of RE2's, so a compiled model can store it."""
 
     def __init__(self, *, pattern: str = "") -> None:
-        self.__setstate__({"pattern": pattern})
-
-    def __getstate__(self) -> dict[str, str]:
-        return {"pattern": self._pattern}
-
-    def __setstate__(self, state: dict[str, str]) -> None:
-        import re2
-
-        self._pattern = pattern = state["pattern"]
-        checked = compiled(pattern).pattern  # A set doesn't say what is wrong with a pattern.
-        self._set = re2.Set.FullMatchSet(_options(longest_match=False))
-        try:
-            self._set.Add(checked)
-            self._set.Compile()
-        except re2.error:
-            raise InvalidGraph(f"the pattern {pattern!r} is too large for RE2") from None
+        _set_of(pattern)
+        self._pattern = pattern
 
     def matches(self, texts: Iterable[str]) -> Iterator[bool]:
-        return map(bool, map(self._set.Match, map(encode_text, texts)))
+        return map(bool, map(_set_of(self._pattern).Match, map(encode_text, texts)))
