@@ -5,8 +5,8 @@ The `onnx` package would take longer to import than a model takes to load, and w
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,14 @@ from pyort.graph.wire_runs import (
     VARINT,
     Blobs,
     NumberList,
-    blob_run,
     damaged,
-    number_run,
+    leading_run,
     packed_varints,
 )
 from pyort.memory.element_types import Array, decode_text
 
-_LONG_LIST = 48  # from this many numbers on, numpy is quicker than a loop
-_MAX_RUN_BYTES = 1 << 24
+_LONG_RUN = 12  # From this many fields on, C reads the rest of a run.
+_LONG_LIST = 48  # From this many numbers on, an array is quicker than a loop.
 _IS_SHORT_TAG = [8 <= tag < 0x80 and tag & 7 in (VARINT, LENGTH_DELIMITED) for tag in range(256)]
 _GROUP_START, _MAX_GROUP_DEPTH = 3, 100
 _SKIPPED = 0  # This is the tag of no field, and stands for a group.
@@ -93,13 +92,9 @@ def _end_of_group(data: memoryview, position: int, tag: int) -> int:
 
 def _extend_by_run(values: list[Any], tag: int, rest: memoryview) -> int:
     """Gives the number of bytes that it took."""
-    run: Any
     if tag >= 0x80 or tag & 7 == FIXED64 or tag == _SKIPPED:
         return 0
-    if tag & 7 == LENGTH_DELIMITED:
-        run, size = blob_run(rest, tag, {len(value) for value in values if type(value) is not int})
-    else:
-        run, size = number_run(rest, tag)
+    run, size = leading_run(rest, tag)
     values += [run] if size else []
     return size
 
@@ -133,8 +128,8 @@ class Message:
                     continue
                 values = fields[tag >> 3]
                 values.append(value)
-                if len(values) == _LONG_LIST:
-                    position += _extend_by_run(values, tag, data[position : position + _MAX_RUN_BYTES])
+                if len(values) == _LONG_RUN:
+                    position += _extend_by_run(values, tag, data[position:])
         except IndexError:
             raise damaged("the data ends inside a field") from None
         self.fields = fields
@@ -152,14 +147,16 @@ class Message:
         values = self.fields.get(number, [])
         for value in values:
             if type(value) is not memoryview:
-                return self._spread(number, lambda blob: blob)
+                return self._spread(number, as_texts=False)
         return values
 
-    def _spread(self, number: int, convert: Callable[[memoryview], Any]) -> list[Any]:
-        items = []
+    def _spread(self, number: int, *, as_texts: bool) -> list[Any]:
+        items: list[Any] = []
         for value in self.fields[number]:
-            if type(value) is not int:
-                items += value.spread([*map(convert, value.distinct)]) if type(value) is Blobs else [convert(value)]
+            if type(value) is Blobs:
+                items += value.texts() if as_texts else value.views()
+            elif type(value) is not int:
+                items.append(decode_text(value) if as_texts else value)
         return items
 
     def blob(self, number: int) -> memoryview:
@@ -177,7 +174,7 @@ class Message:
         try:
             return [*map(decode_text, self.fields.get(number, ()))]
         except TypeError:
-            return self._spread(number, decode_text)
+            return self._spread(number, as_texts=True)
 
     def joined(self, number: int) -> memoryview:
         """Every occurrence of a field, end to end: a list of fixed-size numbers, or a message in several parts."""
@@ -201,7 +198,7 @@ class Message:
             if type(value) is int:
                 numbers.append(_signed(value))
             elif type(value) is Blobs:
-                numbers += chain.from_iterable(value.spread([packed_varints(x).tolist() for x in value.distinct]))
+                numbers += [x for part in value.views() for x in packed_varints(part).tolist()]
             elif len(value) < _LONG_LIST and max(value, default=0) < 0x80:
                 numbers += value
             else:
@@ -212,13 +209,15 @@ class Message:
         values = self.fields.get(number, ())
         if any(type(value) is Blobs for value in values) or len(values) > 2 * _LONG_LIST:
             return np.array(self.integers(number), np.int64)
-        parts = [[_signed(value)] if type(value) is int else packed_varints(value) for value in values]
-        return np.concatenate([np.empty(0, np.int64), *parts])
+        singles = [*map(_signed, takewhile(lambda value: type(value) is int, values))]
+        parts = [[_signed(value)] if type(value) is int else packed_varints(value) for value in values[len(singles) :]]
+        return np.concatenate([np.array(singles, np.int64), *parts])
 
     def integer_list(self, number: int) -> tuple[int, ...]:
-        if len(self.fields.get(number, ())) < _LONG_LIST:
+        if len(self.fields.get(number, ())) <= _LONG_RUN:
             return tuple(self.integers(number))
-        return NumberList.of(self.integer_array(number))
+        array = self.integer_array(number)
+        return tuple(array.tolist()) if array.size < _LONG_LIST else NumberList.of(array)
 
     def float_list(self, number: int) -> tuple[float, ...]:
         data = self.joined(number)

@@ -72,16 +72,18 @@ class Runner:
         idle_frames: IdleFrames,
         new_array: Callable[[tuple[int, ...], DType], Array],
         serve: Callable[[int, Frame, Any], None],
-        inputs: tuple[tuple[str | None, DType | None, tuple[int, ...] | None, bool, Any], ...],
+        inputs: tuple[tuple[str | None, DType | None, tuple[int, ...] | None, bool, Any, type | None], ...],
         outputs: tuple[int, ...],
         output_slots: dict[str, int],
         detach: Callable[[Any], Any],
         obstacles: tuple[dict[Any, Any], ...],
+        direct_steps: dict[Any, Any],
     ) -> None:
         """`inputs` describes the first slots, as `DirectInput` does. `outputs` are the slots of all the results.
 
         A run holds the `epoch` of `sites`, and `serve` handles its events. `detach` copies a result that the caller
-        must not have as it is. No run is accepted while one of the `obstacles` has an entry.
+        must not have as it is. No run is accepted while one of the `obstacles` has an entry. The runner itself
+        serves the nodes that have an entry in `direct_steps`.
         """
 
     def run(self, output_names: Any, feeds: Any, cancellation: Any = None, /) -> list[Any] | None:

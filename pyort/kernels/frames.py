@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from importlib.util import module_from_spec, spec_from_file_location
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from pyort.base.libraries import module_in_library
 from pyort.kernels import _native
 
 if TYPE_CHECKING:
@@ -12,7 +12,5 @@ if TYPE_CHECKING:
     from pyort.kernels._frames import IdleFrames as IdleFrames
     from pyort.kernels._frames import Runner as Runner
 else:
-    _specification: Any = spec_from_file_location("pyort.kernels._frames", _native.__file__)
-    _module = module_from_spec(_specification)
-    _specification.loader.exec_module(_module)
+    _module = module_in_library("pyort.kernels._frames", _native)
     Frame, IdleFrames, Runner = _module.Frame, _module.IdleFrames, _module.Runner

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from importlib.util import module_from_spec, spec_from_file_location
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import pyort.kernels.frames  # noqa: F401 (Its module imports numpy's functions for the whole library.)
+from pyort.base.libraries import module_in_library
 from pyort.kernels import _native
 
 if TYPE_CHECKING:
     from pyort.kernels import _objects as objects
 else:
-    _specification: Any = spec_from_file_location("pyort.kernels._objects", _native.__file__)
-    objects = module_from_spec(_specification)
+    objects = module_in_library("pyort.kernels._objects", _native)
 
 __all__ = ["objects"]

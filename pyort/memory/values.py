@@ -47,9 +47,9 @@ def check_shape(shape: tuple[int, ...]) -> None:
 def as_tensor_data(array: Array) -> Array:
     """Returns a caller's array in the engine's form: native byte order, and strings as `str` objects."""
     if array.dtype.kind in "OSUT" or (array.dtype.type is np.void and not array.dtype.names):
-        texts = np.empty(array.size, STRING)
-        texts[:] = [_as_text(item) for item in array.reshape(-1).tolist()]
-        return texts.reshape(array.shape)
+        items = array.reshape(-1).tolist()
+        is_plain = array.dtype.kind == "U" or set(map(type, items)) <= {str}
+        return np.fromiter(items if is_plain else map(_as_text, items), STRING, array.size).reshape(array.shape)
     code_of(array.dtype)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 

@@ -6,6 +6,7 @@ run as one native plan, and the labels that it chooses are decoded at the end.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from typing import Any
@@ -43,7 +44,7 @@ class _Coder:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._dictionary = Dictionary()
-        self._words: dict[str, int] = {}
+        self._words: dict[str, int] = defaultdict(count().__next__)
         self._codes: dict[Value, Value] = {}
         self._decodable: set[Value] = set()  # All their strings are words of the dictionary.
 
@@ -62,9 +63,7 @@ class _Coder:
         """Gives the codes of strings that the model holds, and adds those that are new. Numbers stay as they are."""
         if array.dtype != STRING:
             return array
-        texts, words = array.ravel().tolist(), self._words
-        words.update(zip([text for text in dict.fromkeys(texts) if text not in words], count(len(words))))
-        return np.fromiter(map(words.__getitem__, texts), INT64, array.size).reshape(array.shape)
+        return np.fromiter(map(self._words.__getitem__, array.ravel().tolist()), INT64, array.size).reshape(array.shape)
 
     def _new_codes(self, texts: Value) -> Value:
         codes = self._codes[texts] = Value(f"{texts.name}.codes")

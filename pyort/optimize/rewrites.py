@@ -15,6 +15,7 @@ import numpy as np
 from pyort.graph.ir import Node, Value
 from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
+from pyort.optimize.distances import distances
 from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, computed, rewrite
 from pyort.optimize.resizing import resize_by_varying_scales
 
@@ -165,6 +166,7 @@ def attention(
 
 
 REWRITES = (
+    distances,
     gelu,
     swish,
     hard_swish,

@@ -22,7 +22,7 @@ from pyort.memory.values import Data
 from pyort.plan.ir.instructions import Allocate, Host, Plan, Site
 from pyort.plan.replay.encoding import Linker, Variant
 from pyort.plan.replay.frames import Frames
-from pyort.plan.replay.python_step import PythonStep
+from pyort.plan.replay.python_step import DirectStep, PythonStep
 from pyort.plan.replay.run_state import RunState
 from pyort.plan.replay.sites import Chain, Sites
 from pyort.plan.replay.timings import timings_of
@@ -44,6 +44,7 @@ class DirectInput(NamedTuple):
     shape: tuple[int, ...] | None = None  # A size of -1 is free. With None, so is the rank.
     is_required: bool = False
     default: Data = None
+    key_type: type | None = None  # With one, the input is a map whose values have the `dtype`.
 
 
 class _Slots(dict[Value, int]):
@@ -82,6 +83,7 @@ class Program:
         self._outputs = [self._slots[value] for value in graph.outputs]
         self._start = self._sites.address_of(Site(0))
         self._python_steps: dict[Node, PythonStep] = {}
+        self._direct_steps: dict[Node, DirectStep] = {}
         self._lock = fork_safe_lock()
         self.updatable = stock.updatable
 
@@ -135,6 +137,7 @@ class Program:
             idle_frames=self.frames.idle,
             new_array=self._target.allocator.result,
             serve=self._serve_runner,
+            direct_steps=self._direct_steps,
             inputs=(*inputs, *(DirectInput(default=constant) for constant in self._presets)),
             outputs=tuple(self._outputs),
             output_slots=dict(zip(output_names, self._outputs, strict=True)),
@@ -201,6 +204,8 @@ class Program:
         seconds = step.run(frame, run, instruction.reason)
         if self._is_main:  # The time of a subgraph is part of its node's.
             self._target.numpy_share.total_seconds += seconds
+        if step.direct:  # A run in Python has shown that the definition gives all the outputs.
+            self._direct_steps[instruction.node] = step.direct
         if step.is_fallback:
             self._target.numpy_share.note(instruction.node.op_type, instruction.reason, seconds)
 

@@ -82,16 +82,18 @@ class FeedArranger:
         return inputs
 
     def direct_inputs(self) -> list[DirectInput]:
-        """Describes, in the graph's order, the arrays that pass every check of both faces and need no conversion."""
+        """Describes, in the graph's order, the arrays and the maps that pass every check of both faces."""
         inputs = [DirectInput(default=default) for default in self._defaults]
         listed = set(self._listed_names)
         for name, (position, declared) in self._inputs.items():
-            dtype = shape = None
+            dtype = shape = key_type = None
             if type(declared) is TensorType:
                 dtype = declared.dtype
                 shape = declared.shape and tuple([size if type(size) is int else -1 for size in declared.shape])
+            elif isinstance(declared, MapType) and type(declared.value) is TensorType:
+                dtype, key_type = declared.value.dtype, str if declared.key == STRING else int
             is_required = name in listed and not isinstance(declared, OptionalType)
-            inputs[position] = DirectInput(name, dtype, shape, is_required, self._defaults[position])
+            inputs[position] = DirectInput(name, dtype, shape, is_required, self._defaults[position], key_type)
         return inputs
 
     def with_adapters(self, feeds: Mapping[str, Data], adapters: Iterable[Adapter]) -> dict[str, Data]:

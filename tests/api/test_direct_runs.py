@@ -13,6 +13,7 @@ import pytest
 
 import pyort
 from pyort.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
+from pyort.plan.replay.python_step import PythonStep
 from pyort.runtime.execution import Executor
 
 MODEL = """
@@ -131,3 +132,43 @@ def test_a_cycle_through_the_program_is_collected():
     del session
     gc.collect()
     assert reference() is None
+
+
+def ml_session_of(text):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]> graph {text}')
+    return pyort.InferenceSession(model.SerializeToString())
+
+
+@pytest.mark.parametrize(
+    "change", [np.copy, np.asfortranarray, lambda x: x.astype(str), lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_steps_on_strings_and_maps_need_no_python_once_they_have_run(change):
+    session = ml_session_of("""(string[N,2] x) => (string[M] names, seq(map(int64, float)) maps) <int64[1] all = {-1}> {
+        names = Reshape(x, all)
+        scores = ai.onnx.ml.LabelEncoder<keys_strings = ["a", "é"], values_floats = [1.0, 2.0]>(x)
+        maps = ai.onnx.ml.ZipMap<classlabels_int64s = [7, 3]>(scores) }""")
+    x = np.array([["a", "é"], ["b", "a"]], object)
+    first = session.run(None, {"x": x})
+    with mock.patch.object(PythonStep, "run", side_effect=AssertionError):
+        names, maps = session.run(None, {"x": change(x)})
+    assert (names.tolist(), maps) == (first[0].tolist(), first[1]) == (list("aéba"), [{3: 2, 7: 1}, {3: 1, 7: 0}])
+    assert not np.may_share_memory(names, x) and maps[0] is not first[1][0]
+
+
+def test_a_direct_step_names_its_node_in_an_error():
+    session = ml_session_of("""(float[N,M] x) => (seq(map(int64, float)) y) {
+        y = ai.onnx.ml.ZipMap<classlabels_int64s = [1]>(x) }""")
+    assert session.run(None, {"x": np.ones((1, 1), np.float32)}) == [[{1: 1}]]
+    with pytest.raises((Fail, InvalidArgument), match=r"ZipMap.*numbers of features"):
+        session.run(None, {"x": np.ones((1, 2), np.float32)})
+
+
+@pytest.mark.parametrize("feed", [{1: 0.1, 2: np.nan, 3: 1e300}, {1: 0.1, 2: 3}, {np.int64(1): 0.1}, {}])
+def test_a_map_is_rounded_to_its_type_on_either_path(feed):
+    session = ml_session_of("""(map(int64, float) x) => (string[1,N] y) {
+        y = ai.onnx.ml.CastMap<cast_to = "TO_STRING">(x) }""")
+    before = repr(feed)
+    with np.errstate(over="ignore"):
+        expected = [[f"{np.float32(value):f}" for value in feed.values()]]
+        assert [session.run(None, {"x": x})[0].tolist() for x in (OrderedDict(feed), feed)] == [expected] * 2
+    assert repr(feed) == before

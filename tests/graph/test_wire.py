@@ -17,7 +17,7 @@ from pyort.memory.element_types import bits_of, dtype_of
 
 int64s = st.integers(-(2**63), 2**63 - 1) | st.integers(-2, 300)
 floats = st.floats(width=32, allow_nan=False)
-repeats = st.sampled_from([1, 12, 47, 48, 49, 50])  # long lists take another path
+repeats = st.sampled_from([1, 11, 12, 13, 47, 48, 49, 50])  # long lists take another path
 
 
 def parsed(proto):

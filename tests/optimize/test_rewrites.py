@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, parser
 from onnx.helper import make_node
 
 from support.engine import assert_native, int64, normal
@@ -77,3 +77,16 @@ def test_attention_of_fused_products(scoring, mixing, applies):
     model = make_model(nodes, feeds, ["y"])
     assert ("attention" in applied(model)) == applies
     assert_native(model, feeds)
+
+
+@pytest.mark.parametrize(("difference", "applies"), [("Sub(state, point)", True), ("Add(state, point)", False)])
+def test_a_scan_of_squared_distances_becomes_cdist(difference, applies):
+    model = parser.parse_model(f"""<ir_version: 10, opset_import: ["": 17]>
+        g (float[N, 5] x, float[M, 5] points) => (float[M, N] y) {{
+            last, y = Scan(x, points) <num_scan_inputs = 1,
+              body = b (float[N, 5] state, float[5] point) => (next, row) {{
+                next = Identity(state)
+                d = {difference}
+                row = ReduceSumSquare<axes = [1], keepdims = 0>(d) }}> }}""")
+    assert ("distances" in applied(model)) == applies
+    assert_native(model, {"x": normal(7, 5), "points": normal(40, 5)})

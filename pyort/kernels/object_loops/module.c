@@ -1,32 +1,5 @@
-/* The module's definition, its views of arrays, and the maps that ZipMap gives. */
+/* The module's definition, and the maps that ZipMap gives. */
 #include "objects.h"
-
-bool expect_arguments(Py_ssize_t given, Py_ssize_t expected) {
-    return given == expected || PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, given);
-}
-
-bool view_elements(PyObject *array, const char *formats, Py_buffer *view) {
-    if (PyObject_GetBuffer(array, view, PyBUF_RECORDS_RO)) return false;
-    if (view->len && (!PyBuffer_IsContiguous(view, 'C') || (intptr_t)view->buf % view->itemsize)) {
-        PyBuffer_Release(view);
-        PyObject *copy = PyObject_CallMethod(array, "copy", NULL);
-        const bool has_failed = !copy || PyObject_GetBuffer(copy, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
-        Py_XDECREF(copy);
-        if (has_failed) return false;
-    }
-    const char *format = view->format + (*view->format == '=');
-    if (format[0] && !format[1] && strchr(formats, *format)) return true;
-    PyErr_Format(PyExc_TypeError, "expected elements of a format among '%s', got '%s'", formats, view->format);
-    PyBuffer_Release(view);
-    return false;
-}
-
-bool view_result(PyObject *array, Py_ssize_t count, Py_ssize_t item_size, Py_buffer *view) {
-    if (!array || PyObject_GetBuffer(array, view, PyBUF_WRITABLE)) return false;
-    if (view->len == count * item_size) return true;
-    PyBuffer_Release(view);
-    return PyErr_Format(PyExc_ValueError, "expected room for %zd elements", count);
-}
 
 /* Copying a dict that has the keys spares each map its growing. */
 static PyObject *map_of(PyObject *model, PyObject *keys, const int64_t *columns, Py_ssize_t width, const char *row,
@@ -43,30 +16,28 @@ static PyObject *map_of(PyObject *model, PyObject *keys, const int64_t *columns,
 }
 
 FUNCTION(zip_maps) {
-    const char *columns = expect_arguments(argument_count, 4) ? PyBytes_AsString(arguments[3]) : NULL;
-    Py_buffer x;
-    if (!columns || !view_elements(arguments[0], "fd", &x)) return NULL;
-    const Py_ssize_t width = PyBytes_Size(arguments[3]) / 8, rows = x.ndim == 2 ? x.shape[0] : 1;
-    const bool fits = (x.ndim == 1 || x.ndim == 2) && x.shape[x.ndim - 1] == width;
+    const char *columns = has_arguments(argument_count, 4) ? PyBytes_AsString(arguments[3]) : NULL;
+    if (!columns) return NULL;
+    const bool is_double = !PyArray_Check(arguments[0]) || PyArray_TYPE((PyArrayObject *)arguments[0]) != NPY_FLOAT32;
+    PyArrayObject *x = dense_array(arguments[0], is_double ? NPY_FLOAT64 : NPY_FLOAT32);
+    if (!x) return NULL;
+    const int rank = PyArray_NDIM(x);
+    const Py_ssize_t width = PyBytes_Size(arguments[3]) / 8, rows = rank == 2 ? PyArray_DIM(x, 0) : 1;
+    const bool fits = (rank == 1 || rank == 2) && PyArray_DIM(x, rank - 1) == width;
     PyObject *maps = fits ? PyList_New(rows) : PyErr_Format(PyExc_ValueError, "expected rows of %zd scores", width);
     for (Py_ssize_t row = 0; maps && row < rows; row++) {
-        const char *scores = (const char *)x.buf + row * width * x.itemsize;
-        PyObject *map = map_of(arguments[1], arguments[2], (const int64_t *)columns, width, scores, x.itemsize == 8);
+        const char *scores = PyArray_BYTES(x) + row * width * (is_double ? 8 : 4);
+        PyObject *map = map_of(arguments[1], arguments[2], (const int64_t *)columns, width, scores, is_double);
         if (!map || PyList_SetItem(maps, row, map)) Py_CLEAR(maps);
     }
-    PyBuffer_Release(&x);
+    Py_DECREF((PyObject *)x);
     return maps;
 }
 
 PyMODINIT_FUNC PyInit__objects(void) {
-#define METHOD(name) {#name, (PyCFunction)(void (*)(void))objects_##name, METH_FASTCALL, NULL},
-    static PyMethodDef methods[] = {EACH_FUNCTION(METHOD){0}};
-    static PyModuleDef_Slot steps[] = {
-#ifdef Py_GIL_DISABLED
-        {Py_mod_gil, Py_MOD_GIL_NOT_USED},
-#endif
-        {0},
-    };
+#define LISTED(name) METHOD(objects, name, METH_FASTCALL),
+    static PyMethodDef methods[] = {EACH_FUNCTION(LISTED){0}};
+    static PyModuleDef_Slot steps[] = {NEEDS_NO_GIL{0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyort.kernels._objects", .m_methods = methods,
                                      .m_slots = steps};
     return PyModuleDef_Init(&definition);

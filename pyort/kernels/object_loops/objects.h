@@ -2,24 +2,37 @@
  * GIL, and keep no state. `_objects.pyi` describes each function. */
 #pragma once
 
-#include <Python.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "../../memory/extension.h"
+
 #include <string.h>
 
 #define FUNCTION(name) \
     PyObject *objects_##name(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t argument_count)
-#define EACH_FUNCTION(X) X(text_table) X(encode_texts) X(split_runs) X(murmur_hash) X(zip_maps)
+#define EACH_FUNCTION(X) X(text_table) X(encode_texts) X(split_runs) X(padded_rows) X(murmur_hash) X(zip_maps)
 #define DECLARE(name) FUNCTION(name);
 EACH_FUNCTION(DECLARE)
 
-bool expect_arguments(Py_ssize_t given, Py_ssize_t expected);
+/* Gives the array with contiguous elements of this type, which is a copy only if need be. */
+static inline PyArrayObject *dense_array(PyObject *array, int type) {
+    if (PyArray_Check(array) && PyArray_TYPE((PyArrayObject *)array) == type &&
+        PyArray_ISCARRAY_RO((PyArrayObject *)array))
+        return (PyArrayObject *)Py_NewRef(array);
+    return (PyArrayObject *)PyArray_FROM_OTF(array, type, NPY_ARRAY_IN_ARRAY);
+}
 
-/* Views an array, or a copy of it if it is not contiguous and aligned. Its format must be one of the letters. */
-bool view_elements(PyObject *array, const char *formats, Py_buffer *view);
+/* A new array in the shape of another, with a further last axis unless `width` is negative. Objects start as NULL. */
+static inline PyArrayObject *array_shaped_as(PyArrayObject *model, npy_intp width, int type) {
+    npy_intp sizes[NPY_MAXDIMS + 1];
+    int rank = PyArray_NDIM(model);
+    for (int axis = 0; axis < rank; axis++) sizes[axis] = PyArray_DIM(model, axis);
+    if (width >= 0) sizes[rank++] = width;
+    return (PyArrayObject *)PyArray_SimpleNew(rank, sizes, type);
+}
 
-/* Views an array that is new, and so contiguous. It must have so many elements of this size. */
-bool view_result(PyObject *array, Py_ssize_t count, Py_ssize_t item_size, Py_buffer *view);
+static inline PyObject *object_at(PyArrayObject *array, npy_intp index) {
+    PyObject *item = ((PyObject **)PyArray_DATA(array))[index];
+    return item ? item : Py_None;
+}
 
 /* A string's UTF-8, which lives as long as `owner`. */
 struct text {
@@ -31,7 +44,6 @@ struct text {
 /* `errors` names the handler for surrogates. With "surrogatepass", the bytes are well formed and tell all strings
  * apart. */
 static inline bool read_text(PyObject *string, const char *errors, struct text *text) {
-    string = string ? string : Py_None;
     if ((text->data = PyUnicode_AsUTF8AndSize(string, &text->size))) return (text->owner = Py_NewRef(string));
     if (!PyErr_ExceptionMatches(PyExc_UnicodeEncodeError)) return false;
     PyErr_Clear();
@@ -59,24 +71,32 @@ static inline uint64_t bytes_at(const char *data, size_t size) {
     return word;
 }
 
-/* Up to eight bytes as one number, which together with their count tells them apart from all others. */
-static inline uint64_t summary_of(const char *data, Py_ssize_t size) {
-    if (size >= 4) return bytes_at(data, 4) | bytes_at(data + size - 4, 4) << 32;
-    return size ? bytes_at(data, 1) | bytes_at(data + size / 2, 1) << 8 | bytes_at(data + size - 1, 1) << 16 : 0;
+/* Up to eight bytes as one number. If eight are `readable`, their count takes no branch, which is hard to predict. */
+static inline uint64_t summary_of(const char *data, Py_ssize_t size, Py_ssize_t readable) {
+    if (!size) return 0;
+    if (readable >= 8) return bytes_at(data, 8) & ~(uint64_t)0 >> (64 - 8 * size);
+    if (size >= 4) return bytes_at(data, 4) | bytes_at(data + size - 4, 4) << 8 * (size - 4);
+    const Py_ssize_t middle = size / 2, last = size - 1;
+    return bytes_at(data, 1) | bytes_at(data + middle, 1) << 8 * middle | bytes_at(data + last, 1) << 8 * last;
 }
 
 /* The entry that holds a string, or else the empty one that would. A long string's summary is its offset in the
  * table. */
-static inline const struct text_entry *entry_for(const struct text_table *table, const char *data, Py_ssize_t size) {
+static inline const struct text_entry *entry_for(const struct text_table *table, const char *data, Py_ssize_t size,
+                                                 Py_ssize_t readable) {
     const uint64_t factor = 0x9E3779B97F4A7C15;
-    const uint64_t summary = size <= 8 ? summary_of(data, size) : bytes_at(data + size - 8, 8);
+    const uint64_t summary = size <= 8 ? summary_of(data, size, readable) : bytes_at(data + size - 8, 8);
     uint64_t hash = (summary + (uint64_t)size) * factor;
     for (Py_ssize_t at = 0; at + 8 < size; at += 8) hash = ((hash ^ hash >> 32) + bytes_at(data + at, 8)) * factor;
-    for (uint64_t at = (hash ^ hash >> 32) * factor >> table->shift;; at = (at + 1) & table->mask) {
+    uint64_t at = (hash ^ hash >> 32) * factor >> table->shift;
+    for (const struct text_entry *entry; size <= 8; at = (at + 1) & table->mask) {
+        entry = &table->entries[at]; /* One test serves both a string that is there and one that is not. */
+        if (!(((entry->summary ^ summary) | (entry->size ^ (uint64_t)size)) & ~(int64_t)(entry->position >> 31)))
+            return entry;
+    }
+    for (;; at = (at + 1) & table->mask) {
         const struct text_entry *entry = &table->entries[at];
         if (entry->position < 0) return entry;
-        if (entry->size != size) continue;
-        if (size <= 8 ? entry->summary == summary : !memcmp((const char *)table + entry->summary, data, (size_t)size))
-            return entry;
+        if (entry->size == size && !memcmp((const char *)table + entry->summary, data, (size_t)size)) return entry;
     }
 }

@@ -1,6 +1,6 @@
 /* The type `Runner`, which takes a caller's feeds to its results without running Python's code.
  *
- * It accepts only what needs no conversion and raises no error. It declines anything else before it has had an effect,
+ * It accepts only ordinary feeds, which raise no error. It declines anything else before it has had an effect,
  * so which mistake is named, and in what words, is decided only by the general path in `pyort/runtime`. */
 #include "module.h"
 
@@ -13,7 +13,7 @@ enum { MOST_BRIEF_NANOSECONDS = 5000 };
 
 /* A `DirectInput`. Its objects are borrowed from that. */
 struct input {
-    PyObject *name, *dtype, *default_value;
+    PyObject *name, *dtype, *default_value, *key_type;
     int rank, is_required;
     int64_t sizes[MAX_RANK];
 };
@@ -21,7 +21,7 @@ struct input {
 typedef struct {
     PyObject_HEAD
     PyObject *arguments; /* This holds all the other objects. */
-    PyObject *sites, *idle_frames, *new_array, *serve, *outputs, *output_slots, *detach, *obstacles;
+    PyObject *sites, *idle_frames, *new_array, *serve, *direct_steps, *outputs, *output_slots, *detach, *obstacles;
     unsigned long long site, pool;
     struct input *inputs;
     Py_ssize_t input_count;
@@ -52,24 +52,58 @@ static PyObject *item_of(PyObject *items, Py_ssize_t place) {
 }
 #endif
 
-static bool holds_only_text(PyArrayObject *array) {
-    if (!PyArray_IS_C_CONTIGUOUS(array)) return false;
-    PyObject *const *items = PyArray_DATA(array);
-    for (npy_intp left = PyArray_SIZE(array); left--;)
-        if (!items[left] || !PyUnicode_CheckExact(items[left])) return false;
-    return true;
-}
-
-static bool fits(const struct input *input, PyObject *feed) {
-    if (!PyArray_CheckExact(feed) || input->dtype == Py_None) return false;
-    PyArrayObject *array = (PyArrayObject *)feed;
-    PyArray_Descr *dtype = PyArray_DESCR(array), *declared = (PyArray_Descr *)input->dtype;
-    /* An array that has been unpickled has a dtype of its own. */
-    if (dtype != declared && (element_of(dtype) == OPAQUE || element_of(dtype) != element_of(declared))) return false;
+static bool has_declared_shape(const struct input *input, PyArrayObject *array) {
     if (input->rank != ANY && input->rank != PyArray_NDIM(array)) return false;
     for (int axis = 0; axis < input->rank; axis++)
         if (input->sizes[axis] != ANY && input->sizes[axis] != PyArray_DIM(array, axis)) return false;
-    return dtype->type_num != NPY_OBJECT || holds_only_text(array);
+    return true;
+}
+
+/* A column of a data frame is strided, and numpy makes strings of a fixed width by default. Both are copied. */
+static PyObject *as_texts(PyArrayObject *array, PyArray_Descr *declared) {
+    if (PyArray_TYPE(array) != NPY_OBJECT && PyArray_TYPE(array) != NPY_UNICODE) return NULL;
+    PyObject *texts = PyArray_DESCR(array) == declared && PyArray_ISCARRAY_RO(array)
+                          ? Py_NewRef((PyObject *)array)
+                          : PyArray_CastToType(array, (PyArray_Descr *)Py_NewRef((PyObject *)declared), 0);
+    PyObject *const *items = texts ? PyArray_DATA((PyArrayObject *)texts) : NULL;
+    for (npy_intp left = PyArray_SIZE(array); texts && left--;)
+        if (!items[left] || !PyUnicode_CheckExact(items[left])) Py_CLEAR(texts);
+    return texts;
+}
+
+/* A copy of a dict whose keys and values have just the declared types. Its floats are rounded to theirs. */
+static PyObject *as_map(const struct input *input, PyObject *feed) {
+    const int type = ((PyArray_Descr *)input->dtype)->type_num;
+    PyObject *map = PyDict_CheckExact(feed) ? PyDict_Copy(feed) : NULL, *key, *value;
+    for (Py_ssize_t position = 0; map && PyDict_Next(map, &position, &key, &value);) {
+        int overflow = 0;
+        bool fits = type == NPY_OBJECT ? PyUnicode_CheckExact(value)
+                    : type == NPY_INT64 ? PyLong_CheckExact(value)
+                                        : (type == NPY_FLOAT32 || type == NPY_FLOAT64) && PyFloat_CheckExact(value);
+        if (fits && type == NPY_INT64) PyLong_AsLongLongAndOverflow(value, &overflow);
+        fits = fits && !overflow && (PyObject *)Py_TYPE(key) == input->key_type;
+        const double number = fits && type == NPY_FLOAT32 ? PyFloat_AsDouble(value) : 0;
+        if ((float)number != number) {
+            PyObject *rounded = PyFloat_FromDouble((float)number);
+            fits = rounded && !PyDict_SetItem(map, key, rounded);
+            Py_XDECREF(rounded);
+        }
+        if (!fits) Py_CLEAR(map);
+    }
+    return map;
+}
+
+/* Gives what the input's slot takes for a feed, or NULL if the feed is not ordinary, or after an error. */
+static PyObject *accepted(const struct input *input, PyObject *feed) {
+    if (input->dtype == Py_None) return NULL;
+    if (input->key_type != Py_None) return as_map(input, feed);
+    PyArrayObject *array = (PyArrayObject *)feed;
+    if (!PyArray_CheckExact(feed) || !has_declared_shape(input, array)) return NULL;
+    PyArray_Descr *dtype = PyArray_DESCR(array), *declared = (PyArray_Descr *)input->dtype;
+    if (declared->type_num == NPY_OBJECT) return as_texts(array, declared);
+    /* An array that has been unpickled has a dtype of its own. */
+    const bool fits = dtype == declared || (element_of(dtype) != OPAQUE && element_of(dtype) == element_of(declared));
+    return fits ? Py_NewRef(feed) : NULL;
 }
 
 static enum outcome fill_inputs(Runner *self, Frame *frame, PyObject *feeds) {
@@ -78,11 +112,12 @@ static enum outcome fill_inputs(Runner *self, Frame *frame, PyObject *feeds) {
         const struct input *input = &self->inputs[index];
         PyObject *feed = input->name == Py_None ? NULL : entry_of(feeds, input->name);
         if (!feed && PyErr_Occurred()) return FAILED;
-        const bool is_ordinary = feed ? fits(input, feed) : !input->is_required;
-        const bool is_held = is_ordinary && put_in_slot(frame, index, feed ? feed : input->default_value, false);
+        PyObject *value = feed ? accepted(input, feed) : input->is_required ? NULL : Py_NewRef(input->default_value);
+        const bool is_held = value && put_in_slot(frame, index, value, false);
         fed += feed != NULL;
+        Py_XDECREF(value);
         Py_XDECREF(feed);
-        if (!is_held) return is_ordinary ? FAILED : DECLINED;
+        if (!is_held) return PyErr_Occurred() ? FAILED : DECLINED;
     }
     return fed == PyDict_Size(feeds) ? ACCEPTED : DECLINED;
 }
@@ -116,15 +151,53 @@ static PyObject *result_in(Runner *self, Frame *frame, int64_t index) {
     return copy;
 }
 
+/* Runs a `DirectStep`, from slots and constants into slots. */
+static bool take_step(Frame *frame, PyObject *step) {
+    PyObject *sources = PyTuple_GetItem(step, 1), *outputs = PyTuple_GetItem(step, 2);
+    const Py_ssize_t count = PyTuple_Size(sources);
+    PyObject *inputs = PyTuple_New(count);
+    for (Py_ssize_t place = 0; inputs && place < count; place++) {
+        PyObject *source = PyTuple_GetItem(sources, place);
+        bool is_fresh;
+        PyObject *input = !PyLong_CheckExact(source)
+                              ? Py_NewRef(source)
+                              : value_of_slot(frame, PyLong_AsLongLong(source), frame->new_array, &is_fresh);
+        if (!input || PyTuple_SetItem(inputs, place, input)) Py_CLEAR(inputs);
+    }
+    PyObject *results = inputs ? PyObject_Call(PyTuple_GetItem(step, 0), inputs, NULL) : NULL;
+    Py_XDECREF(inputs);
+    if (results && !PyTuple_Check(results)) results = Py_BuildValue("(N)", results);
+    for (Py_ssize_t place = 0; results && place < PyTuple_Size(outputs); place++) {
+        PyObject *output = PyTuple_GetItem(outputs, place);
+        PyObject *result = PyTuple_GetItem(results, PyLong_AsSsize_t(PyTuple_GetItem(output, 0)));
+        const int64_t slot = PyLong_AsLongLong(PyTuple_GetItem(output, 1));
+        if (!result || !put_in_slot(frame, slot, result, PyTuple_GetItem(output, 2) == Py_True)) Py_CLEAR(results);
+    }
+    Py_XDECREF(results);
+    return results != NULL;
+}
+
+/* Serves the steps on strings and maps, and gives the first other event. A `Host` starts with its node. */
+static int after_direct_steps(Runner *self, Frame *frame, int event) {
+    while (event == EVENT_HOST) {
+        PyObject *step = entry_of(self->direct_steps, PyTuple_GetItem((PyObject *)frame->frame.subject, 0));
+        if (!step) break;
+        event = take_step(frame, step) ? resume_run(frame) : -1;
+        Py_DECREF(step);
+    }
+    return event;
+}
+
 static bool replay_to_the_end(Runner *self, Frame *frame, PyObject *cancellation) {
     int64_t bytes = 0;
     for (Py_ssize_t index = 0; index < self->input_count; index++) bytes += bytes_in(&frame->frame.slots[index]);
     const bool is_brief = frame->frame.is_brief = bytes < self->brief_bytes;
-    const int event = resume_run(frame);
+    int event = resume_run(frame);
     const bool has_ended_a_plan = event == EVENT_FINISHED || event == EVENT_HOST;
     if (!is_brief && has_ended_a_plan && frame->nanoseconds_without_python < MOST_BRIEF_NANOSECONDS)
         self->brief_bytes = bytes + 1;
     frame->frame.is_brief = false;
+    event = after_direct_steps(self, frame, event);
     if (event <= EVENT_FINISHED) return event == EVENT_FINISHED;
     PyObject *served = PyObject_CallFunction(self->serve, "iOO", event, frame, cancellation);
     Py_XDECREF(served);
@@ -206,8 +279,8 @@ static PyObject *runner_disable(Runner *self, PyObject *Py_UNUSED(nothing)) {
 
 static bool read_input(struct input *input, PyObject *described) {
     PyObject *shape;
-    if (!PyArg_ParseTuple(described, "OOOpO", &input->name, &input->dtype, &shape, &input->is_required,
-                          &input->default_value))
+    if (!PyArg_ParseTuple(described, "OOOpOO", &input->name, &input->dtype, &shape, &input->is_required,
+                          &input->default_value, &input->key_type))
         return false;
     input->rank = shape == Py_None ? ANY : (int)PyTuple_Size(shape);
     if (input->rank > MAX_RANK || !PyArray_DescrCheck(input->dtype)) input->dtype = Py_None, input->rank = ANY;
@@ -216,14 +289,15 @@ static bool read_input(struct input *input, PyObject *described) {
 }
 
 static bool read_arguments(Runner *self, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"site",   "pool",    "sites",        "idle_frames", "new_array", "serve",
-                            "inputs", "outputs", "output_slots", "detach",      "obstacles", NULL};
+    static char *names[] = {"site",    "pool",         "sites",  "idle_frames", "new_array",    "serve", "inputs",
+                            "outputs", "output_slots", "detach", "obstacles",   "direct_steps", NULL};
     PyObject *inputs;
     if (!(self->arguments = PyDict_Copy(keywords)) ||
-        !PyArg_ParseTupleAndKeywords(arguments, keywords, "$KKOO!OOO!O!O!OO!", names, &self->site, &self->pool,
+        !PyArg_ParseTupleAndKeywords(arguments, keywords, "$KKOO!OOO!O!O!OO!O!", names, &self->site, &self->pool,
                                      &self->sites, idle_frames_type, &self->idle_frames, &self->new_array, &self->serve,
                                      &PyTuple_Type, &inputs, &PyTuple_Type, &self->outputs, &PyDict_Type,
-                                     &self->output_slots, &self->detach, &PyTuple_Type, &self->obstacles))
+                                     &self->output_slots, &self->detach, &PyTuple_Type, &self->obstacles, &PyDict_Type,
+                                     &self->direct_steps))
         return false;
     self->input_count = PyTuple_Size(inputs);
     if (!(self->inputs = calloc((size_t)self->input_count + 1, sizeof *self->inputs))) return PyErr_NoMemory();

@@ -84,6 +84,24 @@ INLINE vec stored(float *target, vec x, int64_t count) {
     return x;
 }
 
+/* The scores of a few classes would leave most lanes idle, so each row takes one lane. */
+static bool softmax_narrow_rows(const void *arguments, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
+    (void)one;
+    const struct softmax_arguments *job = arguments;
+    const int64_t width = job->width;
+    for (int64_t first = position[0], end = first + rows; first < end; first += LANES) {
+        const int64_t count = smaller(end - first, LANES);
+        vec columns[LANES], largest = splat(-INFINITY), total = splat(0);
+        load_columns(columns, job->x + first * width, width, count, width);
+        for (int64_t at = 0; at < width; at++) largest = at_least(largest, columns[at]);
+        for (int64_t at = 0; at < width; at++) total += columns[at] = exponential(columns[at] - largest);
+        for (int64_t at = 0; at < width; at++) columns[at] /= total;
+        transpose(columns);
+        UNROLLED(row, LANES) if (row < count) store_part(job->out + (first + row) * width, columns[row], width);
+    }
+    return true;
+}
+
 static bool softmax_rows(const void *arguments, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
     (void)one;
     const struct softmax_arguments *job = arguments;
@@ -108,7 +126,8 @@ static bool softmax_rows(const void *arguments, const int64_t position[MAX_AXES]
 
 KERNEL(softmax) {
     const struct softmax_arguments *job = arguments;
-    return by_rows(pool, job->rows, job->width, 6, softmax_rows, job);
+    const bool is_narrow = job->width < LANES && !job->gives_logarithm;
+    return by_rows(pool, job->rows, job->width, 6, is_narrow ? softmax_narrow_rows : softmax_rows, job);
 }
 
 INLINE vec staged(vec x, const float *scale, const float *bias, int64_t i, int64_t count) {

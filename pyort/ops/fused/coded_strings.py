@@ -39,7 +39,7 @@ class Dictionary:
     on_objects=True,
 )
 def encode_strings(*texts: Array, dictionary: Dictionary, first_unknown: int) -> tuple[Array, ...]:
-    return objects.encode_texts(texts, dictionary.table, first_unknown, np.empty, INT64)
+    return objects.encode_texts(dictionary.table, first_unknown, *texts)
 
 
 @op("DecodeStrings", domain=INTERNAL_DOMAIN, dtype=fixed_type(STRING), shape=same_shape, on_objects=True)

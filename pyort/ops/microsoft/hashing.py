@@ -23,4 +23,4 @@ def _hash_type(x: Operand, *, positive: int, **_: int) -> DType:
 def murmur_hash(x: Array, *, positive: int = 1, seed: int = 0) -> Array:
     if x.itemsize < 4 or x.dtype.kind == "c":
         raise InvalidArgument(f"expected strings, or numbers of 32 or 64 bits, got {name_of(x.dtype)}")
-    return objects.murmur_hash(x, seed, np.empty(x.shape, _hash_type(x, positive=positive)))
+    return objects.murmur_hash(x, seed).view(_hash_type(x, positive=positive))

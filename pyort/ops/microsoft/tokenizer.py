@@ -15,7 +15,6 @@ from pyort.ops.microsoft.token_runs import CHARACTERS, Runs, runs_between, runs_
 from pyort.ops.operands import Array, Text
 from pyort.ops.registry import op
 from pyort.ops.standard.regex import compiled
-from pyort.ops.standard.strings import padded_rows
 
 _START_OF_TEXT, _END_OF_TEXT = "\x02", "\x03"
 
@@ -42,18 +41,15 @@ class Tokenization:
         """Gives the tokens along a new last axis, or their codes in a `text_table`."""
         if x.ndim not in (1, 2):
             raise InvalidArgument(f"expected strings of the shape [C] or [N, C], got {list(x.shape)}")
-        dtype = STRING if table is None else INT64
         if not x.size:  # This is the one case without an axis of tokens.
-            return np.empty(x.shape, dtype)
+            return np.empty(x.shape, STRING if table is None else INT64)
         if self._runs:
-            return objects.split_runs(
-                x, *self._runs, self._fillers, table, lambda width: np.empty((*x.shape, width), dtype)
-            )
+            return objects.split_runs(x, *self._runs, self._fillers, table)
         rows = [self._tokens(text) for text in x.flat]
         if self.marks and any(rows):
             rows = [[_START_OF_TEXT, *row, _END_OF_TEXT] for row in rows]
-        tokens = padded_rows(rows, x.shape, self.padding)
-        return tokens if table is None else objects.encode_texts((tokens,), table, -1, np.empty, INT64)[0]
+        tokens = objects.padded_rows(rows, x, self.padding)
+        return tokens if table is None else objects.encode_texts(table, -1, tokens)[0]
 
     def _tokens(self, text: str) -> list[str]:
         if not self.separators:

@@ -175,7 +175,7 @@ class MapLabels:
 def zip_map(x: Floating, *, labels: MapLabels) -> list[dict[Any, float]]:
     if x.ndim != 2 or x.shape[1] != len(labels.keys):
         as_rows(x, len(labels.keys))
-    return objects.zip_maps(x if x.itemsize >= 4 else x.astype(FLOAT32), labels.empty_map, labels.keys, labels.columns)
+    return objects.zip_maps(x, labels.empty_map, labels.keys, labels.columns)
 
 
 def _require_map(x: Data) -> None:
@@ -249,6 +249,7 @@ def _cast_map_type(x: Fact, *, cast_to: str, map_form: str, max_map: int) -> DTy
     domain=ML,
     dtype=_cast_map_type,
     shape=lambda x, *, cast_to, map_form, max_map: (1, max_map if map_form == "SPARSE" else unknown_dim()),
+    on_objects=True,
 )
 def cast_map(x: Data, *, cast_to: str = "TO_FLOAT", map_form: str = "DENSE", max_map: int = 1) -> Array:
     _require_map(x)

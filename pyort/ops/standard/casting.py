@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import platform
 from typing import Any
 
@@ -16,6 +15,7 @@ from pyort.memory.element_types import (
     FLOAT32,
     INT8,
     INT32,
+    INT64,
     STRING,
     UINT8,
     DType,
@@ -122,19 +122,24 @@ def _parse_integer(text: str) -> int:
 
 
 def _parsed(x: Array, dtype: DType) -> Array:
-    if is_integer(dtype):
-        return np.fromiter(map(_parse_integer, x.flat), np.uint64, x.size).reshape(x.shape)
-    return np.fromiter(map(_parse_float, x.flat), np.float64, x.size).reshape(x.shape)
-
-
-def _format_float(number: float) -> str:
-    """Eight digits, as ONNX Runtime writes them."""
-    return "NaN" if math.isnan(number) else f"{number:.8g}".replace("inf", "INF")
+    """Python's own functions read ordinary numbers much faster. What they refuse gets a closer look, one by one."""
+    texts, is_whole = x.ravel().tolist(), is_integer(dtype)
+    if (joined := "".join(texts)).isascii() and "_" not in joined:
+        try:
+            if is_whole:
+                return np.fromiter(map(int, texts), INT64, x.size).view(np.uint64).reshape(x.shape)
+            return np.fromiter(map(float, texts), np.float64, x.size).reshape(x.shape)
+        except (ValueError, OverflowError):
+            pass
+    if is_whole:
+        return np.fromiter(map(_parse_integer, texts), np.uint64, x.size).reshape(x.shape)
+    return np.fromiter(map(_parse_float, texts), np.float64, x.size).reshape(x.shape)
 
 
 def _formatted(x: Array) -> Array:
-    write: Any = _format_float if x.dtype.kind == "f" else "{:d}".format
-    return np.fromiter(map(write, x.reshape(-1).tolist()), STRING, x.size).reshape(x.shape)
+    """Floats get eight digits, as ONNX Runtime writes them. Formatting all at once spares a call for each."""
+    joined = ("%.8g " if x.dtype.kind == "f" else "%d ") * x.size % tuple(x.ravel().tolist())
+    return np.array(joined.replace("inf", "INF").replace("nan", "NaN").split(), STRING).reshape(x.shape)
 
 
 def _convert_dimension(dim: Dim, *, dtype: DType) -> Dim:

@@ -25,7 +25,7 @@ def column(values: Sequence[Any] | Array, dtype: DType) -> Array:
     """A list attribute as a flat array that runs can share."""
     if dtype == STRING and not all(issubclass(kind, str) for kind in set(map(type, values))):
         raise InvalidGraph("expected a list of strings, got one of another type")
-    array = np.array(values.array if _holds(values, dtype) else values, dtype).reshape(-1)
+    array = (values.array if _holds(values, dtype) else np.array(values, dtype)).reshape(-1)
     array.flags.writeable = False
     return array
 
@@ -72,6 +72,15 @@ class Lookup:
         order = np.argsort(self.array, kind="stable")
         return self.array[order], np.append(order, -1)
 
+    @cached_property
+    def _by_number(self) -> Array | None:
+        """The position of each whole number from 0 on, and a last -1, if the keys are few enough such numbers."""
+        if self.dtype != INT64 or not self.size or self.array.min() < 0 or self.array.max() > 4 * self.size:
+            return None
+        positions = np.full(self.array.max() + 2, -1)
+        positions[self.array] = np.arange(self.size)
+        return positions
+
     def check(self, x: Operand) -> None:
         if (x.dtype == STRING) != (self.dtype == STRING):
             raise InvalidGraph(f"its keys are of type {name_of(self.dtype)}, and its input is of {name_of(x.dtype)}")
@@ -82,5 +91,7 @@ class Lookup:
         if self.dtype == STRING:
             found = map(self._by_text.get, x.reshape(-1).tolist(), repeat(-1))
             return np.fromiter(found, INT64, x.size).reshape(x.shape)
+        if x.dtype == INT64 and self._by_number is not None:
+            return np.asarray(self._by_number[x.clip(-1, self._by_number.size - 1)])
         keys, order = self._sorted
         return np.asarray(order[positions_in_sorted(keys, x)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -51,5 +51,6 @@ class FullMatcher:
         _set_of(pattern)
         self._pattern = pattern
 
-    def matches(self, texts: Iterable[str]) -> Iterator[bool]:
-        return map(bool, map(_set_of(self._pattern).Match, map(encode_text, texts)))
+    def matches(self, texts: Collection[str]) -> Iterator[bool]:
+        encode: Any = str.encode if all(map(str.isascii, texts)) else encode_text
+        return map(bool, map(_set_of(self._pattern).Match, map(encode, texts)))

@@ -10,22 +10,13 @@ import numpy as np
 
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Shape, surely, unknown_dim
+from pyort.kernels.objects import objects
 from pyort.memory.element_types import BOOL, INT64, STRING
 from pyort.ops.operands import Array, Text
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, broadcast_inputs, broadcast_shapes, fixed_type, same_shape
 from pyort.ops.standard.lookup import require_choice
 from pyort.ops.standard.regex import FullMatcher
-
-
-def padded_rows(rows: Sequence[list[str]], shape: Shape, padding: str) -> Array:
-    """One list for each element of `shape`, along a new last axis."""
-    width = max(map(len, rows), default=0)
-    filler, flat = [padding] * width, []
-    for row in rows:
-        flat += row
-        flat += filler[len(row) :]
-    return np.fromiter(flat, STRING, len(flat)).reshape(*shape, width)
 
 
 @op("StringConcat", since=20, shape=broadcast_inputs, on_objects=True)
@@ -43,7 +34,7 @@ def join_strings(x: Text, y: Text) -> Array:
 def split_strings(x: Text, *, delimiter: str = "", maxsplit: int = -1) -> tuple[Array, Array]:
     texts = x.ravel().tolist()
     rows = [text.split(delimiter, maxsplit) if delimiter else text.strip().split(None, maxsplit) for text in texts]
-    return padded_rows(rows, x.shape, ""), np.fromiter(map(len, rows), INT64, len(rows)).reshape(x.shape)
+    return objects.padded_rows(rows, x, ""), np.fromiter(map(len, rows), INT64, len(rows)).reshape(x.shape)
 
 
 @op("RegexFullMatch", since=20, dtype=fixed_type(BOOL), shape=same_shape, prepare=FullMatcher, on_objects=True)

@@ -6,7 +6,8 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -86,6 +87,14 @@ def _fetched(frame: Frame, sources: list[_Source]) -> list[Data]:
     return [frame.get(x) if type(x) is int else x.unpacked() if isinstance(x, Packed) else x for x in sources]
 
 
+class DirectStep(NamedTuple):
+    """A step that native code calls by itself. `compute` gives a tuple if there are several results."""
+
+    compute: Callable[..., Any]
+    inputs: tuple[_Source, ...]
+    outputs: tuple[tuple[int, int, bool], ...]  # Each has a result's index, its slot, and whether it is fresh.
+
+
 class PythonStep:
     """`resolved` gives the outer value for a body's stand-in, and `build` makes a subgraph ready to run."""
 
@@ -121,6 +130,7 @@ class PythonStep:
             (index, slot, operator.on_objects and node.outputs[index].fact.known_dtype in (STRING, None))
             for index, slot in self._outputs
         ]
+        self.direct = self._direct_form() if self._is_quiet else None
 
     def run(self, frame: Frame, run: RunState, fallback: str) -> float:
         """Computes the node from the frame's slots into them, and gives the seconds that it took.
@@ -158,6 +168,20 @@ class PythonStep:
             fallback = "" if node.operator.on_objects else fallback
             run.timings.append(Timing(node.name, node.op_type, shapes, seconds, fallback, started, provider))
         return seconds
+
+    def _direct_form(self) -> DirectStep:
+        """Gives the step for a `Runner`. It must need nothing of the run."""
+        node = self.node
+        operator, attributes = node.operator, node.attributes
+        define = partial(operator.define, **attributes)
+
+        def compute(*inputs: Data) -> Any:
+            try:
+                return define(*inputs) if operator.on_objects else tuple(operator.run(inputs, attributes))
+            except Exception as error:
+                raise _failure(node, [*inputs], error) from error
+
+        return DirectStep(compute, tuple(self._inputs), tuple(self._fresh_outputs))
 
     def _compute(self, inputs: list[Data], attributes: dict[str, Any], run: RunState) -> list[Data]:
         current_flag.set(run.cancellation)

@@ -52,6 +52,7 @@ def test_characters_and_empty_inputs(mark, rule, x):
 def test_runs_of_a_class_are_found_without_asking_re2_for_each(rule, is_run):
     random = np.random.default_rng(0)
     x = np.array(["".join(random.choice(list("aabbcZ1_ -;.?]\néü語😀"), size)) for size in range(60)], object)
+    x[-2:] = ["".join(random.choice(list("aab ;"), size)) for size in (512, 1500)]
     agrees("Tokenizer", x, mark=0, mincharnum=1, pad_value="#", **rule)
     found = runs_matching(rule["tokenexp"], 1) if "tokenexp" in rule else runs_between(rule["separators"], 1)
     assert bool(found) == is_run

@@ -49,6 +49,11 @@ def in_own_type(plan: Builder, operation: int, *operands: Term) -> FusedExpressi
     return apply(plan, operation, *operands, dtype=dtype, register_type=register_type)
 
 
+def converted(plan: Builder, x: Term, dtype: DType) -> Term:
+    """Converts numbers to floats of either type, or integers to int64."""
+    return x if x.dtype == dtype else apply(plan, lib.OP_COPY, x, dtype=dtype, register_type=register_type_of(dtype))
+
+
 def truth(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
     """Records an operation that gives truth values."""
     return apply(plan, operation, *operands, dtype=BOOL, register_type=exact_register_type(*operands))
@@ -126,7 +131,7 @@ def _require_numpy_broadcasting(attributes: dict[str, Any]) -> None:
 
 _ARITHMETIC = {"Add": lib.OP_ADD, "Sub": lib.OP_SUB, "Mul": lib.OP_MUL, "Div": lib.OP_DIV}
 _ARITHMETIC |= {"Min": lib.OP_MIN, "Max": lib.OP_MAX}
-_LONGEST_SUM = 16  # For more terms, the definition's sum in float64 is more accurate.
+_LONGEST_SUM = 16  # More terms are added in float64, as in the definition.
 
 
 @elementwise(*_ARITHMETIC, cases=NUMBER_CASES)
@@ -140,12 +145,13 @@ def arithmetic(plan: Builder, *operands: Term, **attributes: Any) -> Term:
 @elementwise("Sum", "Mean", cases=FLOAT_CASES)
 def sum_or_mean(plan: Builder, *operands: Term, **_: Any) -> Term:
     require_type(FLOATS, *operands)
+    dtype = operands[0].dtype
     if len(operands) > _LONGEST_SUM:
-        raise Declined(f"it adds more than {_LONGEST_SUM} tensors")
+        operands = tuple(converted(plan, operand, FLOAT64) for operand in operands)
     total = reduce(lambda a, b: add(plan, a, b), operands)
-    if plan.node.op_type == "Sum":
-        return total
-    return combine(plan, lib.OP_DIV, total, number(plan, len(operands), total.dtype))
+    if plan.node.op_type == "Mean":
+        total = combine(plan, lib.OP_DIV, total, number(plan, len(operands), total.dtype))
+    return converted(plan, total, dtype)
 
 
 @elementwise("Mod", cases=_INTEGER_CASES)

@@ -15,8 +15,8 @@ from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, INT64, Array
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder, Deferred
 from pyort.plan.lower.expression_code import ELEMENTS
-from pyort.plan.lower.operators.arithmetic import NUMBER_CASES
-from pyort.plan.lower.operators.scores import ML, converted
+from pyort.plan.lower.operators.arithmetic import NUMBER_CASES, converted
+from pyort.plan.lower.operators.scores import ML
 from pyort.plan.packing.layouts import Packed, Panels
 from pyort.plan.packing.tables import HashTable, made_once, ngram_table, position_table
 from pyort.plan.select.registry import Declined, lowering, require_type

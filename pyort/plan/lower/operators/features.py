@@ -19,6 +19,7 @@ from pyort.plan.lower.operators.arithmetic import (
     INTEGERS,
     NUMBER_CASES,
     combine,
+    converted,
     multiply,
     number,
     truth,
@@ -27,7 +28,7 @@ from pyort.plan.lower.operators.arithmetic import (
 from pyort.plan.lower.operators.categories import NgramRows
 from pyort.plan.lower.operators.embeddings import refusing_negatives
 from pyort.plan.lower.operators.gathering import taken
-from pyort.plan.lower.operators.scores import ML, converted
+from pyort.plan.lower.operators.scores import ML
 from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering, require_type
 
 

@@ -14,8 +14,8 @@ from pyort.memory.element_types import FLOAT32, INT64, UINT8, Array, DType
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder, Deferred
 from pyort.plan.lower.expression_code import ELEMENTS
-from pyort.plan.lower.fused import apply, register_type_of
-from pyort.plan.lower.operators.arithmetic import NUMBER_CASES, add
+from pyort.plan.lower.fused import apply
+from pyort.plan.lower.operators.arithmetic import NUMBER_CASES, add, converted
 from pyort.plan.lower.operators.products import as_matrices, multiplied
 from pyort.plan.lower.operators.statistics import softmax_along
 from pyort.plan.packing.layouts import Layout, Panels
@@ -23,11 +23,6 @@ from pyort.plan.packing.tables import aligned_empty, made_once
 from pyort.plan.select.registry import lowering
 
 ML = "ai.onnx.ml"
-
-
-def converted(plan: Builder, x: Term, dtype: DType) -> Term:
-    """Converts numbers to floats of either type, or integers to int64."""
-    return x if x.dtype == dtype else apply(plan, lib.OP_COPY, x, dtype=dtype, register_type=register_type_of(dtype))
 
 
 def as_rows(plan: Builder, x: Term, dtype: DType = FLOAT32) -> Term:
