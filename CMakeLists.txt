@@ -21,7 +21,15 @@ if(PYORT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+# A free-threaded Python has no stable ABI, which scikit-build-core tells by leaving this component empty.
+if(DEFINED SKBUILD_SABI_COMPONENT AND NOT SKBUILD_SABI_COMPONENT)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+else()
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+  set(stable_abi USE_SABI 3.11)
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print('t' * ('t' in sys.abiflags), end='')"
+  OUTPUT_VARIABLE python_abi_flags COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include(), end='')"
   OUTPUT_VARIABLE numpy_headers COMMAND_ERROR_IS_FATAL ANY)
 
@@ -29,7 +37,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_i
 include(capi/shim.cmake)
 include(capi/kernels.cmake)
 
-Python_add_library(arrays MODULE USE_SABI 3.11 WITH_SOABI pyort/memory/arrays.c pyort/memory/recycler.c)
+Python_add_library(arrays MODULE ${stable_abi} WITH_SOABI pyort/memory/arrays.c pyort/memory/recycler.c)
 set_target_properties(arrays PROPERTIES OUTPUT_NAME _arrays)
 target_include_directories(arrays SYSTEM PRIVATE ${numpy_headers})
 target_sources(arrays PRIVATE pyort/graph/runs.c)

@@ -9,6 +9,7 @@
 
 #include "installation.h"
 #include "thread_gate.h"
+#include "turns.h"
 
 #define START_WAIT_SECONDS 10
 
@@ -114,6 +115,7 @@ static void after_fork_in_child(void) {
     if (in_start) return;
     start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     thread_gate_reset_in_child();
+    turn_reset_in_child();
     if (forking.prepared) {
         forking.prepared->PyOS_AfterFork_Child();
         /* Python cannot go on once its only thread state is deleted, which a full release might do. */
@@ -203,14 +205,17 @@ Call pyort_enter(Slot slot) {
         return call;
     }
     if (refuses_subinterpreter(python)) return call;
-    if (!python->PyGILState_GetThisThreadState()) thread_gate_admit();
+    bool has_state = python->PyGILState_GetThisThreadState();
+    if (!has_state) thread_gate_admit();
     /* An extension module may release our objects on its way out with an error. */
     if (python_holds_gil(python)) python->PyErr_Fetch(&call.raised[0], &call.raised[1], &call.raised[2]);
+    else if (PYTHON_HAS_GIL && has_state) call.has_turn = turn_begin_call(python, &call.gil_state);
     call.callback = callbacks[slot] ? callbacks[slot] : bind(python, slot);
     return call;
 }
 
 void pyort_leave(Call* call) {
+    if (call->has_turn) turn_end_call(running, call->gil_state);
     if (call->raised[0]) running->PyErr_Restore(call->raised[0], call->raised[1], call->raised[2]);
 }
 

@@ -1,6 +1,8 @@
 /* The way from a slot's trampoline into Python. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "tables.h"
 
 #define PYORT_EXPORT __attribute__((visibility("default")))
@@ -11,6 +13,8 @@
 typedef struct {
     void* callback;   /* the slot's Python function, or NULL if Python failed to start or has ended */
     void* raised[3];  /* an exception that the calling Python thread had pending, put aside for the call */
+    bool has_turn;    /* The call has taken a turn, and with it the GIL. */
+    int gil_state;
 } Call;
 
 /* Starts Python and binds the slot if this is its first call. */

@@ -106,7 +106,7 @@ static bool find_base(const char* executable, char base[PATH_MAX], char version[
     bool known = in_venv && (find_line(settings, "version = ", line) || find_line(settings, "version_info = ", line)) &&
                  read_version(line, version);
     /* `venv --copies` leaves no link to follow. */
-    if (known && format_path(candidate, "%s/python%s", venv, version) && realpath(candidate, line)) strcpy(base, line);
+    if (known && format_path(candidate, "%s/python%s" PYTHON_ABI_FLAGS, venv, version) && realpath(candidate, line)) strcpy(base, line);
     const char* name = pop(base);
     known = known || (strncmp(name, "python", 6) == 0 && read_version(name + 6, version));
     pop(base);
@@ -121,7 +121,7 @@ void* installation_load_libpython(const Installation* installation, char error[M
                  installation->executable);
         return NULL;
     }
-    snprintf(soname, sizeof soname, "libpython%s.so.1.0", version);
+    snprintf(soname, sizeof soname, "libpython%s" PYTHON_ABI_FLAGS ".so.1.0", version);
     /* sysconfig would be wrong on Debian and conda, so look for the file. The loader knows the system's folders. */
     bool beside = (format_path(path, "%s/lib/%s", base, soname) && access(path, R_OK) == 0) ||
                   (format_path(path, "%s/lib64/%s", base, soname) && access(path, R_OK) == 0);

@@ -26,11 +26,11 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB pool_sources CONFIGURE_DEPENDS ${kernels}/pool/*.c)
-Python_add_library(kernels MODULE USE_SABI 3.11 WITH_SOABI
+Python_add_library(kernels MODULE ${stable_abi} WITH_SOABI
   ${kernels_generated}/build_digest.c
   ${kernels_generated}/kernels_module.c ${kernels}/blocks.c ${kernels}/dispatch.c ${pool_sources}
   ${kernels}/replay/frame.c ${kernels}/replay/interpreter.c ${kernels}/replay/module.c
-  ${kernels}/replay/idle_frames.c ${kernels}/replay/runner.c)
+  ${kernels}/replay/anchor.c ${kernels}/replay/idle_frames.c ${kernels}/replay/runner.c)
 set_target_properties(kernels PROPERTIES OUTPUT_NAME _native)
 set_source_files_properties(${kernels_generated}/kernels_module.c PROPERTIES COMPILE_OPTIONS -w)
 target_include_directories(kernels PRIVATE ${kernels} ${kernels_generated})

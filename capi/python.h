@@ -7,6 +7,9 @@
 
 #define MESSAGE_SIZE 2048
 
+/* A free-threaded Python has a wheel of its own, whose build gives "t" for PYTHON_ABI_FLAGS. */
+#define PYTHON_HAS_GIL (!*PYTHON_ABI_FLAGS)
+
 typedef struct PyObject PyObject;
 
 /* The functions that the shim calls on a running interpreter. */

@@ -1,7 +1,7 @@
 # libonnxruntime.so, the cffi module behind it, the headers, and the files that tell other builds where they are.
 set(generated ${PROJECT_BINARY_DIR}/abi)
 set(shim_sources capi/calls.c capi/entry_points.c capi/installation.c capi/ledger.c capi/python.c capi/statuses.c
-                 capi/thread_gate.c)
+                 capi/thread_gate.c capi/turns.c)
 file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS include/* tools/generator/*.py capi/catching.h
                                                       capi/string_arrays.h capi/cxx/*)
 
@@ -27,7 +27,8 @@ set_target_properties(forwarder PROPERTIES OUTPUT_NAME onnxruntime SUFFIX .so.1)
 foreach(library shim forwarder alias_forwarder)
   add_dependencies(${library} abi_tables)
   target_include_directories(${library} PRIVATE include capi ${generated})
-  target_compile_definitions(${library} PRIVATE _GNU_SOURCE PYORT_VERSION="${PROJECT_VERSION}")
+  target_compile_definitions(${library} PRIVATE _GNU_SOURCE PYORT_VERSION="${PROJECT_VERSION}"
+    PYTHON_ABI_FLAGS="${python_abi_flags}")
   target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
   # Never unloaded, since Python cannot be; and bound to itself, whatever other libonnxruntime the process has.
   target_link_options(${library} PRIVATE
@@ -36,7 +37,7 @@ foreach(library shim forwarder alias_forwarder)
   set_property(TARGET ${library} PROPERTY LINK_DEPENDS ${generated}/versions.map)
 endforeach()
 
-Python_add_library(abi_cffi MODULE USE_SABI 3.11 WITH_SOABI ${generated}/cffi_module.c capi/catching.cpp
+Python_add_library(abi_cffi MODULE ${stable_abi} WITH_SOABI ${generated}/cffi_module.c capi/catching.cpp
                    capi/string_arrays.cpp)
 add_dependencies(abi_cffi abi_tables)
 set_target_properties(abi_cffi PROPERTIES OUTPUT_NAME _cffi)

@@ -76,6 +76,8 @@ def array(convert: Converter | None) -> ArrayConverter:
 
 def text_array(role: str) -> ArrayConverter:
     def convert(pointer: Any, length: int) -> tuple[str, ...]:
+        if length == 1:
+            return (_string(pointer[0] or refuse_null(role)).decode("utf-8", "surrogateescape"),)
         texts = []
         for entry in _unpack(pointer, length) if length else ():
             texts.append(_string(entry or refuse_null(role)).decode("utf-8", "surrogateescape"))  # noqa: PERF401
@@ -88,6 +90,8 @@ def handle_array(kind: handles.Kind, expected: type, role: str) -> ArrayConverte
     find, resolve = kind.objects.get, kind.resolve
 
     def convert(pointer: Any, length: int) -> tuple[Any, ...]:
+        if length == 1 and isinstance(target := find(pointer[0]), expected):
+            return (target,)
         targets = []
         for number in _unpack(pointer, length) if length else ():
             target = find(number)

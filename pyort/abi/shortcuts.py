@@ -161,14 +161,14 @@ def _create_tensor(signature: Signature, general: Wrapper) -> Wrapper:
     """Serves `CreateTensorWithDataAsOrtValue`."""
     function, (find, expected) = signature.function, _first_handle(signature)
     _, to_shape, to_element_type = _converters(signature).values()
-    export: Any = signature.outputs[0].export
+    own = handles.kinds["OrtValue"].own
 
     def wrapper(handle: int, data: int, size: int, shape: Any, rank: int, element_type: int, out: Any) -> int:
         info = find(handle)
         if not (data and (shape or not rank) and rank < MAX_ARRAY_LENGTH and out and isinstance(info, expected)):
             return general(handle, data, size, shape, rank, element_type, out)
         out[0] = 0
-        out[0] = export(handle, function(info, data, size, to_shape(shape, rank), to_element_type(element_type)))
+        out[0] = own(function(info, data, size, to_shape(shape, rank), to_element_type(element_type)))
         return 0
 
     return wrapper

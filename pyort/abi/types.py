@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from pyort.abi._declarations import ENUMS
 from pyort.base.errors import NotImplementedFeature
 from pyort.graph.types import (
@@ -41,6 +43,7 @@ def element_number(dtype: DType | None) -> int:
     return UNDEFINED_ELEMENT if dtype is None else _ELEMENT_NUMBERS.get(code_of(dtype), UNDEFINED_ELEMENT)
 
 
+@cache
 def element_dtype(number: int) -> DType:
     """Returns the dtype of an `ONNXTensorElementDataType`."""
     if number == UNDEFINED_ELEMENT:

@@ -15,7 +15,9 @@ from pyort.api.run_options import RunOptions
 from pyort.api.sparse import SparseTensor
 from pyort.api.values import OrtValue, core_value
 from pyort.base.errors import OrtError
+from pyort.base.finalizers import finalizer
 from pyort.graph.types import OptionalType
+from pyort.kernels.frames import Anchor
 from pyort.memory import sparse
 from pyort.memory.devices import HOST
 from pyort.runtime import run_options as core
@@ -41,7 +43,8 @@ class InferenceSession(LoadedModel):
         super()._adopt(session)
         self._required = frozenset(name for name, kind in session.inputs if not isinstance(kind, OptionalType))
         self._output_names = [port.name for port in session.outputs]
-        self._run_directly = session.runner.run
+        self._runner = Anchor(session.runner)
+        self._releasing = finalizer(self._runner.hold, None, is_repeatable=True)
         self._gives_sparse = bool(session.description.sparse_outputs())
 
     def run(
@@ -49,7 +52,7 @@ class InferenceSession(LoadedModel):
     ) -> list[Any]:
         """Returns the named outputs, or all of them: an array for a tensor, a list for a sequence, a dict for a map."""
         try:
-            if run_options is None and (results := self._run_directly(output_names, input_feed)) is not None:
+            if run_options is None and (results := self._runner.run(self, output_names, input_feed)) is not None:
                 return results
             if not self._required <= input_feed.keys():
                 self._require_inputs(input_feed, run_options)

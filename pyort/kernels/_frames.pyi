@@ -60,6 +60,19 @@ class IdleFrames:
     def append(self, frame: Frame, /) -> None: ...
     def clear(self) -> None: ...
 
+class Anchor:
+    """Holds a value that every run needs, in such a way that threads without a GIL don't count references together.
+
+    There, only the cycle collector frees an anchor, so its owner must let go of anything large with `hold(None)`.
+    """
+
+    def __init__(self, value: Any, /) -> None: ...
+    def hold(self, value: Any, /) -> None:
+        """Replaces the value. Runs that have begun keep the old one."""
+
+    def run(self, session: object, output_names: Any, feeds: Any, /) -> list[Any] | None:
+        """Calls `run` of the value if that is a `Runner`, and otherwise returns None. `session` is the caller's."""
+
 class Runner:
     """Carries out an ordinary run of a program in one native call, from the caller's feeds to the caller's results."""
 
@@ -68,7 +81,7 @@ class Runner:
         *,
         site: int,
         pool: int,
-        sites: Any,
+        epoch: Anchor,
         idle_frames: IdleFrames,
         new_array: Callable[[tuple[int, ...], DType], Array],
         serve: Callable[[int, Frame, Any], None],
@@ -81,7 +94,7 @@ class Runner:
     ) -> None:
         """`inputs` describes the first slots, as `DirectInput` does. `outputs` are the slots of all the results.
 
-        A run holds the `epoch` of `sites`, and `serve` handles its events. `detach` copies a result that the caller
+        A run keeps the value of `epoch` alive, and `serve` handles its events. `detach` copies a result that the caller
         must not have as it is. No run is accepted while one of the `obstacles` has an entry. The runner itself
         serves the nodes that have an entry in `direct_steps`.
         """

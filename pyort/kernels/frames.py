@@ -8,9 +8,10 @@ from pyort.base.libraries import module_in_library
 from pyort.kernels import _native
 
 if TYPE_CHECKING:
+    from pyort.kernels._frames import Anchor as Anchor
     from pyort.kernels._frames import Frame as Frame
     from pyort.kernels._frames import IdleFrames as IdleFrames
     from pyort.kernels._frames import Runner as Runner
 else:
     _module = module_in_library("pyort.kernels._frames", _native)
-    Frame, IdleFrames, Runner = _module.Frame, _module.IdleFrames, _module.Runner
+    Anchor, Frame, IdleFrames, Runner = _module.Anchor, _module.Frame, _module.IdleFrames, _module.Runner

@@ -14,6 +14,7 @@ import numpy as np
 from pyort.base.addresses import BYTE_POINTER, address_of, address_of_pointer, c_function, ffi
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.finalizers import finalizer
+from pyort.base.fork import fork_safe_lock
 from pyort.base.interrupts import pass_on_interrupt
 from pyort.base.snapshots import advise
 from pyort.memory._arrays import data_address
@@ -139,12 +140,13 @@ class Block:
 class CountingAllocator(Allocator):
     """Keeps statistics and a record of each block. Subclasses give `obtain`.
 
-    It takes no lock, because the garbage collector may call `free` in the middle of `allocate`.
+    Its lock is reentrant, because the garbage collector may call `free` in the middle of `allocate`.
     """
 
     def __init__(self, info: MemoryInfo) -> None:
         super().__init__(info)
         self._blocks: dict[int, Block] = {}
+        self._records_lock = fork_safe_lock()
         self._sorted_addresses: list[int] = []  # This list may be out of date.
         self._in_use = self._max_in_use = self._allocations = self._reserves = self._max_size = 0
         _counting.add(weakref.ref(self, _counting.discard))
@@ -208,22 +210,24 @@ class CountingAllocator(Allocator):
     def _record(self, block: Block, lasting: bool) -> None:
         """Adds the block to the records and the statistics."""
         size = block.size
-        self._blocks[block.address] = block
-        self._allocations += 1
-        self._reserves += lasting
-        self._in_use += size
-        if self._in_use > self._max_in_use:
-            self._max_in_use = self._in_use
-        if size > self._max_size:
-            self._max_size = size
+        with self._records_lock:
+            self._blocks[block.address] = block
+            self._allocations += 1
+            self._reserves += lasting
+            self._in_use += size
+            if self._in_use > self._max_in_use:
+                self._max_in_use = self._in_use
+            if size > self._max_size:
+                self._max_size = size
 
     def _forget(self, block: Block) -> bool:
         """Takes the block out of the records, and tells whether it was in them."""
         address = block.address
-        if address not in self._blocks or self._blocks[address] is not block:
-            return False
-        del self._blocks[address]
-        self._in_use -= block.size
+        with self._records_lock:
+            if address not in self._blocks or self._blocks[address] is not block:
+                return False
+            del self._blocks[address]
+            self._in_use -= block.size
         return True
 
     def locate(self, address: int) -> Allocation | None:

@@ -133,7 +133,7 @@ class Program:
         return Runner(
             site=self._start,
             pool=self._pool,
-            sites=self._sites,
+            epoch=self._sites.anchored_epoch,
             idle_frames=self.frames.idle,
             new_array=self._target.allocator.result,
             serve=self._serve_runner,

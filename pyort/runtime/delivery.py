@@ -20,6 +20,8 @@ from pyort.runtime.copies import copy_into, copy_now
 from pyort.runtime.parts import SessionParts
 from pyort.runtime.results import as_value, detach
 
+_LARGEST_COPIED = 16 << 10  # Copying so many bytes takes a fraction of the time that a `Delivery` does.
+
 
 class Delivery:
     """Delivers the results of one run.
@@ -116,6 +118,14 @@ class Delivery:
             target.assign(result)
         else:
             copy_now(Tensor.from_array(np.asarray(result)), target, self._parts.provisions.transfers, stream)
+
+
+def is_small_buffer(value: Value | None) -> bool:
+    return type(value) is Tensor and value.storage.nbytes <= _LARGEST_COPIED and _is_writable_array(value)
+
+
+def fills(result: Value, tensor: Tensor) -> bool:
+    return type(result) is Tensor and result.shape == tensor.shape and result.dtype == tensor.dtype
 
 
 def _is_writable_array(tensor: Tensor) -> bool:

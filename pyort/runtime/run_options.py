@@ -39,6 +39,10 @@ class RunOptions:
         """Tells whether a run with these options has nothing to do but to compute."""
         return not (self.config or self.enable_profiling or 0 <= self.log_severity_level <= INFO)
 
+    def is_direct(self) -> bool:
+        """Tells whether a run with these options also has no inputs but its feeds, so the native runner may take it."""
+        return not self.adapters and self.is_plain()
+
     def add_config_entry(self, key: str, value: str) -> None:
         check_entry(key, value)
         self.config[key] = value

@@ -11,16 +11,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
+from numpy import ndarray
+
 from pyort.base.cancellation import NEVER_RAISED, CancellationFlag
 from pyort.base.errors import InvalidArgument
 from pyort.graph.ir import Metadata, Port
 from pyort.memory.allocators import Allocator
-from pyort.memory.values import Data, Value
+from pyort.memory.devices import CPU
+from pyort.memory.values import Data, Tensor, Value
 from pyort.plan.replay.run_state import RunState, Timing
 from pyort.providers.cpu import CPU_PROVIDER
 from pyort.runtime.assignment import Location, location_of
 from pyort.runtime.capture import Captures
-from pyort.runtime.delivery import Delivery
+from pyort.runtime.delivery import Delivery, fills, is_small_buffer
 from pyort.runtime.feeds import feedable
 from pyort.runtime.opening import open_model
 from pyort.runtime.options import SessionOptions
@@ -62,7 +65,7 @@ class Session:
         timings: list[Timing] | None = None,
     ) -> list[Data]:
         """Runs on plain data, or a `Tensor` for device memory. Each node's time is appended to `timings`."""
-        if timings is None and (options is None or (options.is_plain() and not options.adapters)):
+        if timings is None and (options is None or options.is_direct()):
             direct = self.runner.run(output_names, feeds, options and options.cancellation)
             if direct is not None:
                 return direct
@@ -81,6 +84,31 @@ class Session:
         results = self.executor.execute(self.feeds.arrange(feeds, options), run, options)
         return [detach(results[index], self.allocator, run.fresh) for index in indices]
 
+    def run_tensors(
+        self, feeds: Iterable[tuple[str, Any]], output_names: Sequence[str], options: RunOptions | None
+    ) -> list[Value] | None:
+        """Runs on named values if the native runner takes them, and otherwise does nothing and returns None.
+
+        Every small inference from C comes through here, so it spells out what `feedable` and `as_value` would do.
+        """
+        arrays = {}
+        for name, value in feeds:
+            if type(value) is not Tensor or value.storage.dtype is not value.dtype or value.info.device.type != CPU:
+                return None
+            arrays[name] = value.storage
+        if options is None:
+            results = self.runner.run(output_names, arrays)
+        else:
+            results = self.runner.run(output_names, arrays, options.cancellation) if options.is_direct() else None
+        values: list[Value] = []
+        for data in results or ():
+            if type(data) is ndarray and data.dtype.isbuiltin == 1:
+                values.append(Tensor(data, data.shape, data.dtype, self.allocator.info))
+            else:
+                port = self.outputs[self._output_indices[output_names[len(values)]]]
+                values.append(as_value(data, port.type, self.allocator))
+        return values or None
+
     def run_values(
         self,
         feeds: Mapping[str, Value],
@@ -93,6 +121,11 @@ class Session:
 
         One that the result doesn't fit is an error, unless `homes` has an allocator for a new one in its place.
         """
+        if not homes and not supplied:
+            if direct := self.run_tensors(feeds.items(), output_names, options):
+                return direct
+        elif self._is_worth_copying(supplied) and (direct := self.run_tensors(feeds.items(), output_names, options)):
+            return self._copy_to(supplied, direct, output_names, homes)
         if self.feeds.frozen and (other := self._taking(feeds, options)):
             return other.run_values(feeds, output_names, options, supplied, homes)
         try:
@@ -112,6 +145,23 @@ class Session:
         run.destinations.update(delivery.destinations())
         results = self.executor.execute(inputs, run, options, delivery.targets())
         return delivery.complete(results, run.fresh, options.stream if options else None)
+
+    def _is_worth_copying(self, supplied: Sequence[Value | None]) -> bool:
+        """Tells whether copying into the supplied values is cheaper than arranging for kernels to write them."""
+        return bool(supplied) and all(map(is_small_buffer, supplied)) and not self.program.updatable
+
+    def _copy_to(
+        self, supplied: Sequence[Any], results: list[Any], names: Sequence[str], homes: Mapping[int, Allocator] | None
+    ) -> list[Value]:
+        """Copies results into small buffers. If one doesn't fit, `Delivery` decides what happens."""
+        if all(map(fills, results, supplied)):
+            for result, tensor in zip(results, supplied, strict=True):
+                tensor.storage[...] = result.storage
+            return list(supplied)
+        indices = [self._output_indices[name] for name in names]
+        by_index = {index: result.data() for index, result in zip(indices, results)}
+        outputs = [by_index.get(index) for index in range(len(self.outputs))]
+        return Delivery(self._parts, names, indices, supplied, homes or {}, []).complete(outputs, {}, None)
 
     def _taking(self, feeds: Iterable[str], options: RunOptions | None) -> Session | None:
         """Returns a second session of the same model, if the run overrides a weight that this one has folded in."""

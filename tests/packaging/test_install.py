@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.installs import free_threaded_python
 from support.native import PROGRAMS, affine_model, run_command
 
 pytestmark = pytest.mark.real
@@ -82,6 +83,13 @@ def test_wheel(wheel, tmp_path, python):
     if subprocess.run([python, "-c", "import sys; sys.exit(sys.version_info < (3, 11))"]).returncode:
         pytest.skip("too old")
     assert_works(install_into_venv(tmp_path / "venv", wheel, python=python), tmp_path)
+
+
+def test_free_threaded_python_keeps_its_gil_off(checkout, tmp_path):
+    python = free_threaded_python(tmp_path / "venv", checkout)
+    assert_works(python.with_name("pyort"), tmp_path)
+    client = Path(__file__).with_name("free_threaded_client.py")
+    run_command(python, "-W", "error::RuntimeWarning", client, "model.onnx", cwd=tmp_path)
 
 
 def test_venv_of_copies_in_an_awkward_folder(wheel, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 from pyort.abi import handles
 from pyort.abi.allocators import allocated_text
+from pyort.abi.library import ffi
 from pyort.abi.slots import Address, OrtApi, Owned, Pointer, slot
 from pyort.abi.types import TypeInfo
 from pyort.base.addresses import buffer_at
@@ -49,13 +50,16 @@ def Run(
     output_names: tuple[str, ...],
     outputs: Pointer,
 ) -> None:
-    given = [outputs[place] for place in range(len(output_names))]
+    wants_one = len(output_names) == 1 and not outputs[0]  # The commonest call needs no loop.
+    if wants_one and (results := session.run_tensors(zip(input_names, inputs), output_names, options)):
+        outputs[0] = _values.own(results[0])
+        return
+    given = ffi.unpack(outputs, len(output_names)) if output_names else []
     supplied = [
         _values.resolve(handle, f"Run: the value for output {name!r}") if handle else None
-        for name, handle in zip(output_names, given)
+        for name, handle in (zip(output_names, given) if any(given) else ())
     ]
-    results = session.run_values(dict(zip(input_names, inputs)), output_names, options, supplied)
-    for place, result in enumerate(results):
+    for place, result in enumerate(session.run_values(dict(zip(input_names, inputs)), output_names, options, supplied)):
         if not given[place]:
             outputs[place] = _values.own(result)
 

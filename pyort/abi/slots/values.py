@@ -7,6 +7,7 @@ from pyort.abi.string_arrays import MirroredStrings
 from pyort.abi.types import ONNX_TYPES, element_dtype
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.finalizers import when_gone
+from pyort.memory._arrays import data_address
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import MemoryInfo
 from pyort.memory.element_types import STRING, bits_of
@@ -80,7 +81,7 @@ def GetTensorData(tensor: Tensor) -> Address:
 
 @slot(OrtApi)
 def GetTensorMutableData(tensor: Tensor) -> Address:
-    return MirroredStrings.of(tensor).array_address() if tensor.dtype == STRING else tensor.address
+    return MirroredStrings.of(tensor).array_address() if tensor.dtype.hasobject else data_address(tensor.storage)
 
 
 @slot(OrtApi)

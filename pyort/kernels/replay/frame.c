@@ -94,12 +94,17 @@ int64_t bytes_in(const struct slot *slot) {
     return (int64_t)bytes;
 }
 
+/* Every run writes these arrays, so they share no line of the cache with what another thread may write. */
 static bool reserve(void *array, int64_t *count, int64_t wanted, size_t item_size) {
+    enum { CACHE_LINE = 128 };
     if (wanted <= *count) return true;
     wanted += wanted / 2;
-    char *grown = realloc(*(void **)array, (size_t)wanted * item_size);
+    const size_t bytes = ((size_t)wanted * item_size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    char *grown = aligned_alloc(CACHE_LINE, bytes);
     if (!grown) return false;
-    memset(grown + (size_t)*count * item_size, 0, (size_t)(wanted - *count) * item_size);
+    memset(grown, 0, bytes);
+    if (*count) memcpy(grown, *(void **)array, (size_t)*count * item_size);
+    free(*(void **)array);
     *(void **)array = grown;
     *count = wanted;
     return true;

@@ -338,7 +338,7 @@ static PyType_Slot type_slots[] = {
 static int fill_module(PyObject *module) {
     PyType_Spec specification = {"pyort.kernels._frames.Frame", sizeof(Frame), 0, Py_TPFLAGS_DEFAULT, type_slots};
     if (PyArray_ImportNumPyAPI() || !(frame_type = add_type(module, &specification))) return -1;
-    return add_idle_frames_type(module) && add_runner_type(module) ? 0 : -1;
+    return add_anchor_type(module) && add_idle_frames_type(module) && add_runner_type(module) ? 0 : -1;
 }
 
 PyMODINIT_FUNC PyInit__frames(void) {

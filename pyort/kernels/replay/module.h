@@ -13,12 +13,22 @@ typedef struct Frame {
     struct Frame *next_idle;
 } Frame;
 
+typedef struct Anchor Anchor;
 typedef struct IdleFrames IdleFrames;
+typedef struct Runner Runner;
 
-extern PyTypeObject *frame_type, *idle_frames_type;
+extern PyTypeObject *anchor_type, *frame_type, *idle_frames_type, *runner_type;
 
+bool add_anchor_type(PyObject *module);
 bool add_idle_frames_type(PyObject *module);
 bool add_runner_type(PyObject *module);
+
+/* A pin keeps the anchor's present value alive, which goes into `value` unless that is NULL. None needs no pin. */
+struct pin *take_pin(Anchor *self, PyObject **value);
+void release_pin(struct pin *pin);
+
+PyObject *runner_run(Runner *self, PyObject *const *arguments, Py_ssize_t argument_count);
+bool has_brief_runs(const Runner *self);
 
 /* The reference moves with the frame. There may be no frame to take. */
 Frame *take_idle_frame(IdleFrames *self);

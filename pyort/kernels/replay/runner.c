@@ -18,20 +18,21 @@ struct input {
     int64_t sizes[MAX_RANK];
 };
 
-typedef struct {
+struct Runner {
     PyObject_HEAD
     PyObject *arguments; /* This holds all the other objects. */
-    PyObject *sites, *idle_frames, *new_array, *serve, *direct_steps, *outputs, *output_slots, *detach, *obstacles;
+    PyObject *epoch, *idle_frames, *new_array, *serve, *direct_steps, *outputs, *output_slots, *detach, *obstacles;
     unsigned long long site, pool;
     struct input *inputs;
     Py_ssize_t input_count;
     atomic_bool is_disabled;
     atomic_int_fast64_t brief_bytes; /* Inputs of fewer bytes than this make a brief run. */
-} Runner;
+};
 
 enum outcome { FAILED = -1, DECLINED, ACCEPTED };
 
-static PyObject *epoch_name, *address_name;
+PyTypeObject *runner_type;
+static PyObject *address_name;
 
 /* These two give a new reference or NULL, also while another thread changes the container. */
 #ifdef Py_GIL_DISABLED
@@ -238,10 +239,10 @@ static PyObject *run_into(Runner *self, const int64_t *slots, Py_ssize_t count, 
         results = Py_NewRef(Py_None);
     } else if (outcome == ACCEPTED) {
         /* The epoch keeps the plans alive that this run may be in, and so the constants among its results. */
-        PyObject *epoch = PyObject_GetAttr(self->sites, epoch_name);
-        if (epoch && replay_to_the_end(self, frame, cancellation) && (results = results_in(self, frame, slots, count)))
+        struct pin *epoch = take_pin((Anchor *)self->epoch, NULL);
+        if (replay_to_the_end(self, frame, cancellation) && (results = results_in(self, frame, slots, count)))
             end_run(frame);
-        Py_XDECREF(epoch);
+        release_pin(epoch);
     }
     if (results && !frame->is_oversized) keep_idle_frame(idle_frames, frame);
     else Py_DECREF((PyObject *)frame);
@@ -258,7 +259,7 @@ static Py_ssize_t count_of(PyObject *names) {
     return PyList_CheckExact(names) ? PyList_Size(names) : PyTuple_CheckExact(names) ? PyTuple_Size(names) : 0;
 }
 
-static PyObject *runner_run(Runner *self, PyObject *const *arguments, Py_ssize_t argument_count) {
+PyObject *runner_run(Runner *self, PyObject *const *arguments, Py_ssize_t argument_count) {
     if (argument_count != 2 && !has_arguments(argument_count, 3)) return NULL;
     PyObject *names = arguments[0], *feeds = arguments[1], *cancellation = argument_count == 3 ? arguments[2] : Py_None;
     const Py_ssize_t count = count_of(names == Py_None ? self->outputs : names);
@@ -271,6 +272,8 @@ static PyObject *runner_run(Runner *self, PyObject *const *arguments, Py_ssize_t
     if (slots != few) free(slots);
     return results;
 }
+
+bool has_brief_runs(const Runner *self) { return self->brief_bytes > 0; }
 
 static PyObject *runner_disable(Runner *self, PyObject *Py_UNUSED(nothing)) {
     self->is_disabled = true;
@@ -289,13 +292,13 @@ static bool read_input(struct input *input, PyObject *described) {
 }
 
 static bool read_arguments(Runner *self, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"site",    "pool",         "sites",  "idle_frames", "new_array",    "serve", "inputs",
+    static char *names[] = {"site",    "pool",         "epoch",  "idle_frames", "new_array",    "serve", "inputs",
                             "outputs", "output_slots", "detach", "obstacles",   "direct_steps", NULL};
     PyObject *inputs;
     if (!(self->arguments = PyDict_Copy(keywords)) ||
-        !PyArg_ParseTupleAndKeywords(arguments, keywords, "$KKOO!OOO!O!O!OO!O!", names, &self->site, &self->pool,
-                                     &self->sites, idle_frames_type, &self->idle_frames, &self->new_array, &self->serve,
-                                     &PyTuple_Type, &inputs, &PyTuple_Type, &self->outputs, &PyDict_Type,
+        !PyArg_ParseTupleAndKeywords(arguments, keywords, "$KKO!O!OOO!O!O!OO!O!", names, &self->site, &self->pool,
+                                     anchor_type, &self->epoch, idle_frames_type, &self->idle_frames, &self->new_array,
+                                     &self->serve, &PyTuple_Type, &inputs, &PyTuple_Type, &self->outputs, &PyDict_Type,
                                      &self->output_slots, &self->detach, &PyTuple_Type, &self->obstacles, &PyDict_Type,
                                      &self->direct_steps))
         return false;
@@ -331,6 +334,5 @@ bool add_runner_type(PyObject *module) {
                            {Py_tp_methods, methods}, {0}};
     PyType_Spec specification = {"pyort.kernels._frames.Runner", sizeof(Runner), 0,
                                  Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots};
-    epoch_name = PyUnicode_InternFromString("epoch"), address_name = PyUnicode_InternFromString("address");
-    return epoch_name && address_name && add_type(module, &specification);
+    return (address_name = PyUnicode_InternFromString("address")) && (runner_type = add_type(module, &specification));
 }

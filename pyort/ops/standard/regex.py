@@ -6,13 +6,22 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
-from pyort.base.errors import InvalidGraph
+from pyort.base.errors import InvalidGraph, NotImplementedFeature
 from pyort.memory.element_types import decode_text, encode_text
 
 
-def _options(*, longest_match: bool) -> Any:
-    import re2
+def _re2() -> Any:
+    try:
+        import re2
+    except ImportError:
+        raise NotImplementedFeature(
+            "a regular expression needs the package google-re2, which has no wheel for a free-threaded Python"
+        ) from None
+    return re2
 
+
+def _options(*, longest_match: bool) -> Any:
+    re2 = _re2()
     options = re2.Options()
     options.log_errors, options.never_capture, options.longest_match = False, True, longest_match
     return options
@@ -21,8 +30,7 @@ def _options(*, longest_match: bool) -> Any:
 @lru_cache(256)
 def compiled(pattern: str) -> Any:
     """Gives RE2's expression for searching UTF-8. Of the matches that start first, it finds the longest."""
-    import re2
-
+    re2 = _re2()
     try:
         return re2.compile(encode_text(pattern), _options(longest_match=True))
     except re2.error as error:
@@ -32,8 +40,7 @@ def compiled(pattern: str) -> Any:
 @lru_cache(256)
 def _set_of(pattern: str) -> Any:
     """A set of one pattern tells whether a text matches without working out spans, which is about twice as fast."""
-    import re2
-
+    re2 = _re2()
     checked = compiled(pattern).pattern  # A set doesn't say what is wrong with a pattern.
     patterns = re2.Set.FullMatchSet(_options(longest_match=False))
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyort.base.addresses import address_of_pointer
 from pyort.kernels._native import ffi, lib
+from pyort.kernels.frames import Anchor
 from pyort.plan.ir.instructions import Site
 from pyort.plan.replay.encoding import Variant
 
@@ -56,6 +57,7 @@ class Sites:
 
     def __init__(self) -> None:
         self.epoch = Epoch()
+        self.anchored_epoch = Anchor(self.epoch)  # This is where native runs find it.
         self.chains: dict[Site, Chain] = {}
 
     def address_of(self, site: Site) -> int:
@@ -71,3 +73,4 @@ class Sites:
             del chain.variants[0]
             self.epoch.following = self.epoch.following or Epoch()
             self.epoch = self.epoch.following
+            self.anchored_epoch.hold(self.epoch)
