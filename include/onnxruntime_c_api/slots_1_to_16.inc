@@ -300,16 +300,19 @@
       PYORT_COUNT(dense_shape_len) const int64_t* dense_shape, size_t dense_shape_len, ONNXTensorElementDataType type,
       PYORT_OUT OrtValue** out);
   ORT_API2_STATUS(FillSparseTensorCoo, OrtValue* ort_value, const OrtMemoryInfo* data_mem_info,
-      PYORT_COUNT(values_shape_len) const int64_t* values_shape, size_t values_shape_len, const void* values,
+      PYORT_COUNT(values_shape_len) const int64_t* values_shape, size_t values_shape_len,
+      PYORT_OPTIONAL const void* values,
       PYORT_COUNT(indices_num) const int64_t* indices_data, size_t indices_num);
   ORT_API2_STATUS(FillSparseTensorCsr, OrtValue* ort_value, const OrtMemoryInfo* data_mem_info,
-      PYORT_COUNT(values_shape_len) const int64_t* values_shape, size_t values_shape_len, const void* values,
+      PYORT_COUNT(values_shape_len) const int64_t* values_shape, size_t values_shape_len,
+      PYORT_OPTIONAL const void* values,
       PYORT_COUNT(inner_indices_num) const int64_t* inner_indices_data, size_t inner_indices_num,
       PYORT_COUNT(outer_indices_num) const int64_t* outer_indices_data, size_t outer_indices_num);
   ORT_API2_STATUS(FillSparseTensorBlockSparse, OrtValue* ort_value, const OrtMemoryInfo* data_mem_info,
-      PYORT_COUNT(values_shape_len) const int64_t* values_shape, size_t values_shape_len, const void* values,
+      PYORT_COUNT(values_shape_len) const int64_t* values_shape, size_t values_shape_len,
+      PYORT_OPTIONAL const void* values,
       PYORT_COUNT(indices_shape_len) const int64_t* indices_shape_data, size_t indices_shape_len,
-      const int32_t* indices_data);
+      PYORT_OPTIONAL const int32_t* indices_data);
   ORT_API2_STATUS(CreateSparseTensorWithValuesAsOrtValue, const OrtMemoryInfo* info,
       PYORT_INOUT PYORT_OPTIONAL void* p_data, PYORT_COUNT(dense_shape_len) const int64_t* dense_shape,
       size_t dense_shape_len, PYORT_COUNT(values_shape_len) const int64_t* values_shape, size_t values_shape_len,

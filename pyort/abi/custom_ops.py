@@ -38,7 +38,7 @@ class Parameters:
         self.dtypes = [None if number == UNDEFINED_ELEMENT else element_dtype(number) for number in numbers]
         self.kinds = [op.call_or(REQUIRED, f"Get{end}Characteristic", index) for index in indices]
         if VARIADIC in self.kinds[:-1]:
-            raise InvalidGraph(f"only the last {self.role} of a custom operator may be variadic")
+            raise Fail(f"Only the last {self.role} to a custom op may be marked variadic.")  # Programs look for this.
         self.is_variadic = VARIADIC in self.kinds
         self.least_variadic = op.call_or(1, f"GetVariadic{end}MinArity") if self.is_variadic else 0
         self.is_homogeneous = self.is_variadic and bool(op.call_or(1, f"GetVariadic{end}Homogeneity"))
@@ -51,10 +51,10 @@ class Parameters:
     def misfit(self, given: Sequence[Any]) -> str:
         """Says why a node's values, None where omitted, don't fit these parameters, or returns "" if they do."""
         fixed = len(self.kinds) - self.is_variadic
-        if len(given) > fixed and not self.is_variadic:
-            return f"expected at most {fixed} {self.role}s, got {len(given)}"
-        if len(given) - fixed < self.least_variadic and self.is_variadic:
-            return f"expected at least {fixed + self.least_variadic} {self.role}s, got {len(given)}"
+        required = max((index + 1 for index, kind in enumerate(self.kinds) if kind == REQUIRED), default=0)
+        least, most = (fixed + self.least_variadic, 2**31 - 1) if self.is_variadic else (required, fixed)
+        if not least <= len(given) <= most:
+            return f"it has {self.role} size {len(given)} not in range [min={least}, max={most}]"
         missing = (i for i, kind in enumerate(self.kinds) if kind == REQUIRED and not [*given, *[None] * fixed][i])
         return next((f"{self.role} {index} is required, and is missing" for index in missing), "")
 
@@ -63,7 +63,7 @@ class Parameters:
         known = [(index, fact.dtype) for index, fact in enumerate(facts) if fact and fact.known_dtype is not None]
         repeated = [dtype for index, dtype in known if self.is_homogeneous and index >= len(self.kinds) - 1]
         if len(set(repeated)) > 1:
-            return f"its variadic {self.role}s must have one type, and have {', '.join(map(name_of, repeated))}"
+            return f"its variadic {self.role}s are bound to different types: {', '.join(map(name_of, repeated))}"
         for index, dtype in known:
             if (wanted := self.dtype_at(index)) is not None and wanted != dtype:
                 return f"expected tensor({name_of(wanted)}) as {self.role} {index}, got tensor({name_of(dtype)})"
@@ -114,6 +114,10 @@ class CustomDomain:
         latest = max((op.versions.start for op in named if op.versions.start <= node.version), default=None)
         ops = [op for op in named if op.versions.start == latest or node.version in op.versions]
         ops.sort(key=lambda op: -op.versions.start)
+        if len({(*op.inputs.kinds, None, *op.outputs.kinds) for op in ops if op.versions.start == latest}) > 1:
+            raise Fail(
+                "custom operators of one name and version may differ in their types, but not in their parameters"
+            )
         misfits = [op.inputs.misfit(node.inputs) or op.outputs.misfit(node.outputs) for op in ops]
         if ops and all(misfits):
             raise InvalidGraph(misfits[0])
@@ -168,7 +172,8 @@ class CustomOperator(ProviderOperator):
         """Infers the outputs' shapes. An input of unknown rank looks like a scalar, so it makes the answer void."""
         if any(fact and fact.known_shape is None for fact in facts):
             return None
-        return [info and _shape_of(info) for info in self._infer(self.fitting(facts)[0], facts, attributes)[0]]
+        inferred, _ = self._infer(self.fitting(facts)[0], facts, attributes)
+        return [_shape_of(info) if info else None for info in inferred]
 
     def _infer(
         self, op: CustomOp, facts: Sequence[Fact | None], attributes: dict[str, Any]
@@ -206,23 +211,24 @@ class CustomKernel(Kernel):
     def __init__(self, op: Struct, info: KernelInfo, wiring: Wiring) -> None:
         self._op, self._wiring = op, wiring
         scope, api = handles.Scope(), library.api_address()
-        foreign.on_release(self, lambda state: _destroy(op, state, scope), state := [])
+        states: list[int] = []
+        foreign.on_release(self, _destroy, op.member("KernelDestroy"), states, scope)  # The struct may end first.
         handle = scope.lend("OrtKernelInfo", info)
         is_old = op.member("CreateKernel") and not op.member("CreateKernelV2")
         op.required("CreateKernel" if is_old else "CreateKernelV2")
         self._state = op.call("CreateKernel", api, handle) if is_old else op.get("CreateKernelV2", api, handle)
-        state.append(self._state)
+        states.append(self._state)
 
     def __call__(self, context: KernelContext) -> None:
         compute = self._op.member("KernelComputeV2") or self._op.required("KernelCompute")
         self._wiring.run(context, lambda handle: raise_for_status(foreign.call(compute, self._state, handle) or 0))
 
 
-def _destroy(op: Struct, states: list[int], scope: handles.Scope) -> None:
+def _destroy(destroy: Any, states: list[int], scope: handles.Scope) -> None:
     """Destroys a custom kernel, if its creation succeeded, and ends what was lent to it."""
     with scope:
-        for state in states if op.member("KernelDestroy") else ():
-            foreign.call(op.member("KernelDestroy"), state)
+        for state in states if destroy else ():
+            foreign.call(destroy, state)
 
 
 class CustomOpProvider(Provider):

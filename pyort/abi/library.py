@@ -56,7 +56,20 @@ def api_address() -> int:
 def status_of(error: BaseException) -> int:
     """Makes a new `OrtStatus*`. Its message is valid UTF-8, whatever bytes a path or a model held."""
     known = as_status_error(error)
+    _drop_tracebacks(error)
     return _api().CreateStatus(known.code, str(known).replace("\0", "\\0").encode("utf-8", "backslashreplace"))
+
+
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """Frees the frames that an error has passed through.
+
+    One that names the error forms a cycle with it. That would keep a caller's kernels and allocators alive after their
+    session was released, and the collector would then call into objects that the caller has destroyed.
+    """
+    while error is not None and error.__traceback__ is not None:
+        error.__traceback__ = None
+        _drop_tracebacks(error.__cause__)
+        error = error.__context__
 
 
 def raise_for_status(status: int) -> None:
@@ -64,6 +77,6 @@ def raise_for_status(status: int) -> None:
     if status:
         api = _api()
         message = ffi.string(api.GetErrorMessage(status)).decode("utf-8", "replace")
-        error = error_with_code(api.GetErrorCode(status), message)
+        code = api.GetErrorCode(status)
         api.ReleaseStatus(status)
-        raise error
+        raise error_with_code(code, message)  # A name for the error would tie this frame into a cycle.

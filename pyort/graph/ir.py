@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pyort.base.errors import Fail, InvalidGraph
+from pyort.graph.dims import label_of
 from pyort.graph.facts import Fact
 from pyort.graph.types import TensorType, ValueType
 from pyort.memory.element_types import Array
@@ -39,7 +40,10 @@ class Value:
         shape = stated.shape
         if inferred is not None and (shape is None or len(shape) == len(inferred)):
             names = shape or (None,) * len(inferred)
-            shape = tuple(dim if isinstance(dim, int) else name for dim, name in zip(inferred, names, strict=True))
+            shape = tuple(
+                dim if isinstance(dim, int) else name or label_of(dim) or None
+                for dim, name in zip(inferred, names, strict=True)
+            )
         completed = TensorType(stated.dtype if stated.dtype is not None else dtype, shape, stated.dimension_denotations)
         completed.denotation = stated.denotation
         return completed

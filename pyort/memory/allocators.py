@@ -304,14 +304,18 @@ class CpuAllocator(CountingAllocator):
 
 
 class GuestAllocator(CountingAllocator):
-    """Somebody else's allocator, made to keep count and to give the alignment that kernels rely on."""
+    """Somebody else's allocator, made to keep count and to give the alignment that kernels rely on.
 
-    def __init__(self, guest: Allocator) -> None:
+    With `pads`, it asks for room to align from the start, so that the guest sees one call for each block.
+    """
+
+    def __init__(self, guest: Allocator, *, pads: bool = False) -> None:
         super().__init__(guest.info)
         self.guest = guest
         device = guest.info.device
         self._alignment = lcm(KERNEL_ALIGNMENT, device.alignment or 1) if device.is_cpu_accessible else 1
-        self._padding = 0  # It stays 0 until the guest has given a block that is not aligned.
+        # Otherwise it stays 0 until the guest has given a block that is not aligned.
+        self._padding = self._alignment if pads and self._alignment > 1 else 0
 
     def obtain(self, block: Block, lasting: bool) -> None:
         padding = self._padding

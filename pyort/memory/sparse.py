@@ -41,7 +41,7 @@ class SparseTensor(Value):
         count, sizes = prod(values.shape), [prod(tensor.shape) for tensor in indices]
         if format == COO:
             fits, wanted = sizes[0] in (count, count * len(self.shape)), "one index, or one for each axis, a value"
-            if fits and sizes[0] != count:
+            if fits and (sizes[0] != count or (not count and len(self.shape) == 2)):  # ONNX Runtime says [0, 2].
                 shape = (count, len(self.shape))
                 indices = (Tensor(indices[0].storage.reshape(shape), shape, indices[0].dtype, indices[0].info),)
         elif format == CSR:

@@ -3,6 +3,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 
@@ -177,3 +178,9 @@ def test_threads_share_a_session_with_shapes_of_their_own(session):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(8)))
+
+
+def test_an_output_of_undeclared_shape_has_the_names_of_the_dimensions_that_reach_it():
+    text = '<ir_version: 10, opset_import: ["": 21]> g(float[n, m, 3] x) => (float[] y) { y = Transpose(x) }'
+    session = pyort.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+    assert session.get_outputs()[0].shape == [3, "m", "n"]

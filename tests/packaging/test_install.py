@@ -75,7 +75,8 @@ def test_the_wheel_serves_every_version_and_holds_only_the_package(wheel):
     assert "-cp311-abi3-" in wheel.name
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"pyort"}
-    assert "pyort/include/onnxruntime_c_api/types.h" in names
+    for header in ("onnxruntime_c_api/types.h", "onnxruntime_cxx_api/values.h", "onnxruntime/onnxruntime_cxx_api.h"):
+        assert f"pyort/include/{header}" in names
 
 
 @pytest.mark.parametrize("python", interpreters())

@@ -46,9 +46,11 @@ struct ConstOpAttrImpl : Base<T> {
     return Status(GetApi().ReadOpAttr(this->p_, type, buffer, room, &size));
   }
 
-  // A read without room fails, unless there is nothing to read, and still tells the size if the type is right.
+  // A read without room fails, unless there is nothing to read, and still tells the size.
   template <typename Container>
   Status ReadAll(OrtOpAttrType type, Container& result) const {
+    if (GetType() != type)
+      return Status(("the attribute '" + GetName() + "' has another type").c_str(), ORT_INVALID_ARGUMENT);
     size_t size = 0;
     Status status(GetApi().ReadOpAttr(this->p_, type, nullptr, 0, &size));
     Container items(size / sizeof result[0], typename Container::value_type());

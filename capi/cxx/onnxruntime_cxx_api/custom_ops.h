@@ -48,7 +48,7 @@ struct ShapeInferContext {
     Strings names;
     for (const SymbolicInteger& dim : shape) {
       if (!dim.IsInt() && !*dim.AsSym()) ORT_CXX_API_THROW("a dimension's name can't be empty", ORT_INVALID_ARGUMENT);
-      numbers.push_back(dim.AsInt());
+      numbers.push_back(dim.IsInt() ? dim.AsInt() : -1);
       names.push_back(detail::Text(dim.AsSym()));
     }
     const TensorTypeAndShapeInfo info(type, numbers, &names);

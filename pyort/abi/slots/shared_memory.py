@@ -57,6 +57,8 @@ def CreateAndRegisterAllocatorV2(
 
 @slot(OrtApi)
 def RegisterAllocator(env: Environment, allocator: Allocator) -> None:
+    if isinstance(allocator, ForeignAllocator):  # Most are built on malloc, which aligns less than kernels need.
+        allocator = GuestAllocator(allocator, pads=True)
     references.registered(env.register_allocator(allocator))
 
 

@@ -57,9 +57,9 @@ def _fill(
         raise InvalidArgument("the sparse tensor wraps the caller's values; give it indices with Use...Indices")
     if sparse.dtype == STRING:
         check_shape(shape)
-        texts = ffi.unpack(ffi.cast("char**", data), prod(shape))
-        if not all(texts):
-            raise InvalidArgument("a string among the values is NULL")
+        texts = ffi.unpack(ffi.cast("char**", data), prod(shape)) if data else []
+        if len(texts) != prod(shape) or not all(texts):
+            raise InvalidArgument("the values, or a string among them, are NULL")
         values = Tensor.from_array(np.array([decode_text(ffi.string(text)) for text in texts], STRING).reshape(shape))
     else:
         values = _wrapped(data, shape, sparse.dtype, info)

@@ -127,6 +127,8 @@ ABI(a_kernels_error_is_the_status_and_the_session_goes_on) {
     OrtSessionOptions* options = new_options();
     OK(RegisterCustomOps(options, api_base));
     FAILS_SAYING(ANY_ERROR, "no vocabulary", api->CreateSession(shared_env(), model_path(&summing), options, &other));
+    api->ReleaseSession(session);
+    CHECK(live_kernels == 0);
 }
 
 #define TEXT(FUNCTION, ...)                                        \

@@ -42,6 +42,13 @@ def captured_errors(session):
             session.run_with_iobinding(binding, options)
             ort.copy_tensors([y], [ort.OrtValue.ortvalue_from_numpy(result)])
             errors.append(error_of(result, {name: data}))
+        later = session.create_ortvalue_from_shape_and_type(shapes[1], np.float32, "webgpu")
+        ort.copy_tensors([ort.OrtValue.ortvalue_from_numpy(np.full(shapes[1], 7, np.float32))], [later])
+        binding.bind_ortvalue_output(output.name, later)
+        session.run_with_iobinding(binding, options)
+        ort.copy_tensors([later], [ort.OrtValue.ortvalue_from_numpy(result)])
+        assert (result == 7).all(), "a replay wrote an output that was bound after the capture"
+        binding.bind_ortvalue_output(output.name, y)
         session.release_captured_graph(graph_id)
     return errors
 
