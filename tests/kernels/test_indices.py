@@ -37,7 +37,8 @@ def test_a_range_over_the_whole_type(dtype):
     lowest, highest = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     expected = range(lowest, highest, highest // 18)
     out = fenced((len(expected),), dtype)
-    call("range", out=out, item_size=out.itemsize, start=lowest, step=expected.step, count=out.size)
+    start, step = np.array(lowest, dtype), np.array(expected.step, dtype)
+    call("progression", out=out, item_size=out.itemsize, start=start, step=step, count=out.size)
     assert out.tolist() == list(expected)
 
 

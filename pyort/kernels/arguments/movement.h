@@ -18,13 +18,8 @@ struct band_arguments {
     int64_t sizes[MAX_AXES], x_strides[MAX_AXES], result_strides[MAX_AXES];
 };
 
-/* out[i] = start + i * step, in integers of 4 or 8 bytes, which wrap around. */
-struct range_arguments {
-    void *out;
-    int64_t item_size, start, step, count;
-};
-
-/* The same for numbers in memory: floats of 4 or 8 bytes, computed in float64, or signed integers of 2 to 8. */
+/* out[i] = start + i * step, in floats of 4 or 8 bytes, which are computed in float64, or in signed integers of 2 to 8
+ * bytes, which wrap around. */
 struct progression_arguments {
     const void *start, *step;
     void *out;

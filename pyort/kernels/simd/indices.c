@@ -13,13 +13,6 @@ INLINE void count_up(int item_size, void *out, uint64_t next, uint64_t step, int
         for (uint16_t *at = out, own = (uint16_t)next; count--; own += (uint16_t)step) *at++ = own;
 }
 
-KERNEL(range) {
-    (void)pool;
-    const struct range_arguments *job = arguments;
-    count_up((int)job->item_size, job->out, (uint64_t)job->start, (uint64_t)job->step, job->count);
-    return true;
-}
-
 static double float_at(const void *address, int64_t item_size) {
     return item_size == 4 ? *(const unaligned_float *)address : *(const unaligned_double *)address;
 }

@@ -17,15 +17,20 @@ from pyort.plan.select.registry import Declined, lowering, require_type
 _CASES = "float, double, int16, int32, int64"
 
 
-def scalar(plan: Builder, dim: Dim) -> Tensor:
-    """Gives a dimension as a scalar of int64."""
-    return plan.table(INT64, (), [dim]) if isinstance(dim, Expr) else plan.constant(np.array(dim, INT64))
+def scalar(plan: Builder, dim: Dim, dtype: DType = INT64) -> Tensor:
+    """Gives a dimension as a scalar of int32 or int64."""
+    return plan.table(dtype, (), [dim]) if isinstance(dim, Expr) else plan.constant(np.array(dim, dtype))
+
+
+def _elements(start: Tensor, step: Tensor) -> dict[str, Any]:
+    """Gives the arguments that both kernels take."""
+    return {"start": start, "step": step, "item_size": start.dtype.itemsize, "is_float": start.dtype.kind == "f"}
 
 
 def counted(plan: Builder, dtype: DType, count: Dim, start: Dim = 0, step: Dim = 1) -> Tensor:
     """Has a kernel count from `start` in each run, in int32 or int64."""
     out = plan.allocate(dtype, (count,))
-    plan.call("range", out=out, item_size=dtype.itemsize, start=start, step=step, count=count)
+    plan.call("progression", out=out, count=count, **_elements(scalar(plan, start, dtype), scalar(plan, step, dtype)))
     return out
 
 
@@ -37,8 +42,7 @@ def progression(plan: Builder, start: Term, limit: Term, delta: Term | None = No
     dtype, delta = start.dtype, delta or plan.constant(np.ones((), start.dtype))
     if any(bound.size != 1 for bound in (start, limit, delta)):
         raise Declined("a bound is not one number")
-    numbers: dict[str, Any] = {"item_size": dtype.itemsize, "is_float": dtype.kind == "f"}
-    numbers |= {"start": plan.tensor(start), "step": plan.tensor(delta)}
+    numbers = _elements(plan.tensor(start), plan.tensor(delta))
     if has_known_sizes(plan.results[0]):
         (count,) = plan.shape
     else:
