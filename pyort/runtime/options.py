@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyort.base.cancellation import CancellationFlag
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import Logger, Sink
+from pyort.base.variables import current_variable
 from pyort.kernels.threads import ThreadHooks
 from pyort.memory.allocators import default_allocator
 from pyort.memory.element_types import encode_text
@@ -189,12 +189,12 @@ class SessionOptions:
 
     def setting(self, key: str) -> str:
         """Returns a config entry, or else the environment variable that is its key in capitals, or else ""."""
-        return self.config.get(key, os.environ.get(key.upper().replace(".", "_"), ""))
+        return self.config.get(key, current_variable(key.upper().replace(".", "_")))
 
     def wants_model_config(self) -> bool:
         """Tells whether the settings that a model carries are to be applied."""
         if self.reads_model_config is None:
-            return os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1"
+            return current_variable("ORT_LOAD_CONFIG_FROM_MODEL") == "1"
         return self.reads_model_config
 
     def logger_under(self, parent: Logger) -> Logger:

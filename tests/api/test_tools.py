@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import pickle
 import sys
 from importlib import import_module
@@ -206,6 +207,15 @@ def test_settings_in_a_models_metadata(ort, monkeypatch):
     monkeypatch.setenv("ORT_LOAD_CONFIG_FROM_MODEL", "1")
     options = ort.InferenceSession(model).get_session_options()
     assert (options.intra_op_num_threads, options.execution_mode) == (2, ort.ExecutionMode.ORT_PARALLEL)
+
+
+def test_a_variable_that_a_c_host_sets_after_python_has_started_counts():
+    model = configured(json.dumps({"session_options": {"inter_op_num_threads": 5}}))
+    os.putenv("ORT_LOAD_CONFIG_FROM_MODEL", "1")  # This bypasses os.environ, as C's setenv does.
+    try:
+        assert pyort.InferenceSession(model).get_session_options().inter_op_num_threads == 5
+    finally:
+        os.unsetenv("ORT_LOAD_CONFIG_FROM_MODEL")
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"session_options": {"execution_mode": 7}}', "[" * 100_000])
