@@ -114,6 +114,13 @@ def test_bytes_are_interpolated_without_a_copy_in_floats(dtype):
         )
 
 
+@pytest.mark.parametrize(("dtype", "mode"), [(np.float64, "cubic"), (np.int32, "linear"), (np.int16, "cubic")])
+def test_wide_types_are_interpolated_in_float64(dtype, mode):
+    nodes = [make_node("Resize", ["x", "", "scales"], ["y"], mode=mode)]
+    feeds = {"x": normal(2, 5, 7).astype(dtype) if dtype == np.float64 else whole(dtype, 2, 5, 7)}
+    assert_native(dynamic_model(nodes, feeds, ["y"], {"scales": np.float32([1, 2, 4])}), feeds, rtol=1e-14, atol=1e-14)
+
+
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 def test_a_crop_whose_region_changes(mode):
     crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0, "axes": [2, 1]}

@@ -29,24 +29,25 @@ struct scale_sizes_arguments {
 struct resize_taps_arguments {
     const double *region;
     int32_t *out;
-    float *out_weights;
+    void *out_weights;
     uint8_t *out_outside;
     int64_t size, count, taps, radius, antialiases, transform, rounding, excludes_outside, longest_in_float32;
-    int64_t numerator, denominator, region_stride;
+    int64_t numerator, denominator, region_stride, has_double_weights;
     double factor, coefficient;
 };
 
 /* What `resize_taps` gives for an axis of this `length`. Without `indices`, the axis has one element, which stays. */
 struct resampled_axis {
     const int32_t *indices;
-    const float *weights;
+    const void *weights;
     int64_t length, count, taps;
 };
 
 /* Resamples the middle axes of [outer, down, across, inner], first `down` and then `across`. The `inner` results of one
  * place are contiguous, and the places lie `result_stride` apart. If it goes `by_lanes`, that must be `inner`.
  * `x` has floats, or if `down` has indices, it may have 8 bits. A result of 8 bits is divided by `scale` and quantized,
- * or if it `truncates`, is rounded towards zero.
+ * or if it `truncates`, is rounded towards zero. If `x` has doubles, so have the weights and the result, which is
+ * contiguous, and `down` has no indices.
  * Each thread has `scratch_size` floats: a row of the input and a vector to spare if `down` has indices, and if it goes
  * `by_lanes` and there are so many rows, a vector for each of those floats. */
 struct interpolate_arguments {

@@ -4,6 +4,7 @@
 #include "../arguments/resize.h"
 #include "../simd/bytes.h"
 #include "../simd/transposition.h"
+#include "../simd/wide.h"
 #include "ranges.h"
 #include "rows.h"
 
@@ -35,7 +36,7 @@ INLINE void store_results(int vecs, bool quantizes, const struct interpolate_arg
 INLINE void mix_slices(int vecs, enum element element, const struct resampled_axis *axis, int64_t output, const void *x,
                        int64_t at, int64_t stride, int64_t count, vec sums[]) {
     const int32_t *index = axis->indices + output;
-    const float *weight = axis->weights + output;
+    const float *weight = (const float *)axis->weights + output;
     UNROLLED(v, vecs) sums[v] = splat(-0.0f);
     for (int64_t left = axis->taps; left > 0; left--, index += axis->count, weight += axis->count)
         UNROLLED(v, vecs)
@@ -74,11 +75,12 @@ INLINE void mix_places(bool quantizes, const struct interpolate_arguments *job, 
                        int64_t first, int64_t end) {
     const struct resampled_axis across = job->across;
     const int64_t inner = job->inner, stride = job->result_stride;
+    const float *weights = across.weights;
     vec sums[VECS];
     for (; inner == 1 && stride == 1 && first + LANES <= end; first += LANES) {
         sums[0] = splat(-0.0f);
         for (int64_t tap = 0, at = first; tap < across.taps; tap++, at += across.count)
-            sums[0] += rounded_product(gathered(source, across.indices + at), load(across.weights + at));
+            sums[0] += rounded_product(gathered(source, across.indices + at), load(weights + at));
         store_results(1, quantizes, job, row * across.count + first, sums, LANES);
     }
     for (int64_t place = first; place < end; place++) {
@@ -181,8 +183,44 @@ static bool resample_by_lanes(const void *arguments, int64_t first, int64_t end,
     return end < rows / LANES || resample_blocks(job, end * LANES * blocks, rows * blocks, thread);
 }
 
+/* Gives a vector of results: neighbouring places if they have one double each, and otherwise a part of one place. */
+INLINE void mix_doubles(bool gathers, const struct interpolate_arguments *job, const unaligned_double *x, int64_t place,
+                        int64_t count, double *out) {
+    const double *weights = job->across.weights;
+    const int32_t *indices = job->across.indices;
+    dvec sum = splat_double(-0.0);
+    for (int64_t left = job->across.taps, at = place; left > 0; left--, at += job->across.count) {
+        dvec seen;
+        if (gathers) UNROLLED(lane, WIDE_LANES) seen[lane] = x[indices[at + smaller(lane, count - 1)]];
+        else seen = (dvec)load_part(x + indices[at] * job->inner, 2 * count);
+        const dvec factors = gathers ? (dvec)load_part(weights + at, 2 * count) : splat_double(weights[at]);
+        sum += rounded_product_of_doubles(seen, factors);
+    }
+    store_part((float *)out, (vec)sum, 2 * count);
+}
+
+static bool resample_doubles(const void *arguments, const int64_t position[MAX_AXES], int64_t places, int64_t rows) {
+    const struct interpolate_arguments *job = arguments;
+    const int64_t inner = job->inner, end = position[0] + places;
+    for (int64_t row = position[1]; row < position[1] + rows; row++) {
+        const unaligned_double *x = (const unaligned_double *)job->x + row * job->across.length * inner;
+        double *out = (double *)job->out + row * job->across.count * inner;
+        for (int64_t place = position[0]; inner == 1 && place < end; place += WIDE_LANES)
+            mix_doubles(true, job, x, place, smaller(end - place, WIDE_LANES), out + place);
+        for (int64_t place = position[0]; inner > 1 && place < end; place++)
+            for (int64_t i = 0; i < inner; i += WIDE_LANES)
+                mix_doubles(false, job, x + i, place, smaller(inner - i, WIDE_LANES), out + place * inner + i);
+    }
+    return true;
+}
+
 KERNEL(interpolate) {
     const struct interpolate_arguments *job = arguments;
+    if (job->x_element == ELEMENT_FLOAT64) {
+        const int64_t sizes[MAX_AXES] = {job->across.count, job->outer, 1, 1, 1, 1}, places = block_places(job);
+        const int64_t cost = job->inner * job->across.taps;
+        return for_each_block(pool, sizes, places, parts_of(places, sizes[0]), cost, resample_doubles, job);
+    }
     const int64_t rows = job->outer * job->down.count, blocks = parts_of(job->across.count, block_places(job));
     const double reads = (double)job->across.length * (double)(job->down.taps + 1);
     const double cost = (double)job->inner * (reads + (double)job->across.count * (double)(job->across.taps + 1)) / 2;

@@ -80,10 +80,11 @@ INLINE void store_indices(int32_t *out, dvec indices, int64_t count) {
     store_part((float *)out, (vec)narrow, count);
 }
 
-INLINE void store_weights(float *out, dvec weights, int64_t count) {
+INLINE void store_weights(const struct resize_taps_arguments *job, int64_t at, dvec weights, int64_t count) {
+    if (job->has_double_weights) return store_part((float *)job->out_weights + 2 * at, (vec)weights, 2 * count);
     vec narrow = {0};
     UNROLLED(lane, WIDE_LANES) narrow[lane] = (float)weights[lane];
-    store_part(out, narrow, count);
+    store_part((float *)job->out_weights + at, narrow, count);
 }
 
 /* A filter around a vector of coordinates. Its weights are divided by their `total`. */
@@ -132,7 +133,7 @@ INLINE void write_taps(const struct axis *axis, struct filter filter, int64_t fi
         const lvec shares = (lvec)(tap.weight == 0) | (lvec)(tap.index == heaviest.index);
         const int64_t at = number * job->count + first;
         store_indices(job->out + at, choose_doubles(shares, heaviest.index, tap.index), count);
-        store_weights(job->out_weights + at, choose_doubles(shares, shared / sharers, tap.weight), count);
+        store_weights(job, at, choose_doubles(shares, shared / sharers, tap.weight), count);
     }
 }
 

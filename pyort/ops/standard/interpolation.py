@@ -12,6 +12,7 @@ from pyort.memory.element_types import BOOL, STRING, DType, name_of
 from pyort.ops.operands import Array
 
 CUBIC_COEFFICIENT = -0.75
+ROUNDING_ERROR = 1e-5  # Interpolating integers in float64 misses a whole number by less than this.
 _FEW_TAPS = 4
 _BLOCK_SIZE = 1 << 18  # elements gathered at a time; all at once they would be many times the input
 
@@ -71,6 +72,6 @@ def from_interpolated(y: Array, dtype: DType, *, truncate: bool = False) -> Arra
         return y.astype(dtype, copy=False)
     whole = np.rint(y)
     if truncate:  # a result that misses a whole number only by rounding keeps it
-        whole = np.where(np.abs(y - whole) < 1e-5, whole, np.trunc(y))
+        whole = np.where(np.abs(y - whole) < ROUNDING_ERROR, whole, np.trunc(y))
     limits = np.iinfo(dtype)
     return np.where(whole >= limits.max, dtype.type(limits.max), np.maximum(whole, limits.min).astype(dtype))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import ceil, prod
 from typing import Any, NamedTuple
 
@@ -10,18 +11,20 @@ import numpy as np
 from pyort.graph.dims import Dim, example_of, identical, maximum, minimum, typical_of
 from pyort.graph.ir import INTERNAL_DOMAIN, Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL, FLOAT32, FLOAT64, INT32, INT64
+from pyort.memory.element_types import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType
+from pyort.ops.standard.interpolation import ROUNDING_ERROR
 from pyort.ops.standard.resize import Resampling, early_resampling, image_resampling
 from pyort.plan.ir.terms import Tensor, Term, is_one
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
 from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import apply, is_always_empty
-from pyort.plan.lower.operators.arithmetic import where
+from pyort.plan.lower.operators.arithmetic import cast, number, truth, where
 from pyort.plan.lower.operators.byte_maps import Quantizable
 from pyort.plan.lower.operators.quantization import BYTES
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
-_CASES = "float and 8 bits; nearest for any number"
+_CASES = "float, double, 8 and 16 bits, and int32; nearest for any number"
+_WIDE_TYPES = (FLOAT64, INT32, np.dtype(np.int16), np.dtype(np.uint16))
 _RADII = {"nearest": 0, "linear": 1, "cubic": 2}
 _TRANSFORMS = {
     "half_pixel": lib.TRANSFORM_HALF_PIXEL,
@@ -109,7 +112,7 @@ class _Taps(NamedTuple):
     outside: Tensor | None
 
 
-def _taps(plan: Builder, resampling: Resampling, axis: int) -> _Taps:
+def _taps(plan: Builder, resampling: Resampling, axis: int, dtype: DType) -> _Taps:
     """They are constants if the axis's sizes and its region are. Otherwise a kernel computes them in each run."""
     arguments, roi = taps_arguments(resampling, axis), resampling.roi
     shape, has_weights = (arguments["taps"], arguments["count"]), resampling.mode != "nearest"
@@ -121,14 +124,15 @@ def _taps(plan: Builder, resampling: Resampling, axis: int) -> _Taps:
         return _Taps(
             axis,
             plan.constant(np.ascontiguousarray(taps.indices.T, INT32)),
-            plan.constant(np.ascontiguousarray(taps.weights.T, FLOAT32)) if has_weights else None,
+            plan.constant(np.ascontiguousarray(taps.weights.T, dtype)) if has_weights else None,
             plan.constant(taps.outside) if taps.outside.any() else None,
         )
     if roi:
         bounds = plan.dense(apply(plan, lib.OP_COPY, roi, dtype=FLOAT64, register_type=FLOAT64))
         arguments |= {"region": bounds.element(resampling.axes.index(axis)), "region_stride": len(resampling.axes)}
-    indices, weights = plan.allocate(INT32, shape), plan.allocate(FLOAT32, shape) if has_weights else None
+    indices, weights = plan.allocate(INT32, shape), plan.allocate(dtype, shape) if has_weights else None
     outside = plan.allocate(BOOL, shape[1:]) if resampling.crops else None
+    arguments["has_double_weights"] = dtype == FLOAT64
     plan.call("resize_taps", out=indices, out_weights=weights, out_outside=outside, **arguments)
     return _Taps(axis, indices, weights, outside)
 
@@ -200,6 +204,25 @@ def _nearest(plan: Builder, x: Term, steps: list[_Taps]) -> Tensor:
     return out
 
 
+def _interpolated_in_float64(plan: Builder, x: Term, steps: list[_Taps], *, truncates: bool) -> Term:
+    """It serves doubles, and integers that float32 can't interpolate exactly. Those end as in `from_interpolated`."""
+    compute = partial(apply, plan, dtype=FLOAT64, register_type=FLOAT64)
+    y = x if x.dtype == FLOAT64 else compute(lib.OP_COPY, x)
+    for taps in steps:
+        step = _Pass(plan, y, [taps])
+        y = plan.allocate(FLOAT64, step.shape, step.order)
+        plan.call("interpolate", out=y, inner=step.inner, x_element=lib.ELEMENT_FLOAT64, **step.arguments)
+    if x.dtype == FLOAT64:
+        return y
+    whole: Term = compute(lib.OP_ROUND, y)
+    if truncates:
+        distance = compute(lib.OP_ABS, compute(lib.OP_SUB, y, whole))
+        whole = where(plan, truth(plan, lib.OP_LESS, distance, number(plan, ROUNDING_ERROR, FLOAT64)), whole, y)
+    for operation, limit in ((lib.OP_MAX, np.iinfo(x.dtype).min), (lib.OP_MIN, np.iinfo(x.dtype).max)):
+        whole = compute(operation, whole, number(plan, limit, FLOAT64))
+    return cast(plan, whole)
+
+
 def _in_passes(x: Term, axes: list[int]) -> list[list[int]]:
     """Pairs the last axes first, since they are resampled last, when an enlarged tensor is at its largest."""
     order = [axis for axis in x.order if axis in axes or not is_one(x.shape[axis])]
@@ -229,10 +252,12 @@ def _resampled(plan: Builder, x: Term, resampling: Resampling) -> Term:
         return x
     if repeated := _repeated(plan, x, resampling, axes):
         return repeated
-    if not is_nearest:
-        require_type((FLOAT32, *BYTES), x)
-    y, taps = x, {axis: _taps(plan, resampling, axis) for axis in axes}
-    for together in _in_passes(x, axes):
+    is_wide = not is_nearest and x.dtype not in (FLOAT32, *BYTES)
+    y, taps = x, {axis: _taps(plan, resampling, axis, FLOAT64 if is_wide else FLOAT32) for axis in axes}
+    if is_wide:
+        require_type(_WIDE_TYPES, x)
+        y = _interpolated_in_float64(plan, x, [*taps.values()], truncates=resampling.truncates)
+    for together in () if is_wide else _in_passes(x, axes):
         y = (_nearest if is_nearest else Interpolated)(plan, y, [taps[axis] for axis in together])
     if isinstance(y, Interpolated) and x.dtype in BYTES:
         y = y.quantized(plan, x.dtype, scale=1.0, truncates=resampling.truncates)
