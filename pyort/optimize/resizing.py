@@ -14,8 +14,9 @@ class _ByVaryingScales(Op):
         node = value and value.producer
         if not node or not super().may_match(value) or node.input("sizes"):
             return False
-        scales = node.input("scales")
-        return scales is not None and scales.fact.known_content is None
+        # A node in a branch may not have passed its operator's rules, and then its output has no type.
+        scales, is_valid = node.input("scales"), node.writes()[0].fact.known_dtype is not None
+        return is_valid and scales is not None and scales.fact.known_content is None
 
 
 @rewrite(_ByVaryingScales("Resize", name="node") | _ByVaryingScales("Upsample", name="node"))

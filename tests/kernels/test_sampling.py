@@ -90,3 +90,10 @@ def test_a_warp_with_free_sizes():
         for batch, side in ((2, 7), (3, 20), (0, 4), (1, 1))
     ]
     assert_native(dynamic_model(nodes, runs[0], ["y"]), *runs)
+
+
+def test_coordinates_are_computed_in_rows_longer_than_a_point():
+    nodes = [make_node("Div", ["offsets", "sizes"], ["steps"]), make_node("Add", ["centers", "steps"], ["y"])]
+    feeds = {"offsets": normal(20, 8, 4, 8, 2), "centers": normal(20, 1, 4, 1, 2)}
+    calls = assert_native(make_model(nodes, feeds, ["y"], {"sizes": normal(4, 1, 2)}), feeds, rtol=0, atol=0)
+    assert calls == ["Add (copy)", "Add (copy)", "Div+Add"]

@@ -22,6 +22,7 @@ from pyort.ops.rules import broadcast_shapes
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
 from pyort.plan.lower.expression_code import ELEMENTS, PRODUCED, Instruction, encoded
+from pyort.plan.lower.short_rows import with_longer_rows
 
 # This bounds every walk over an expression, in length and in depth, so fusing takes time linear in the graph's size.
 MAX_OPERATIONS = 40
@@ -119,7 +120,7 @@ class FusedExpression(Deferred):
         # A producer of one column accepts a place with gaps, which `elementwise` can't write.
         has_gaps = not out.is_dense(_moving_axes(self)[-1:])
         place = plan.allocate(self.dtype, self.shape, self.order) if has_gaps else out
-        tensors = [_aligned(plan, leaf, self) for leaf in program.leaves]
+        tensors = with_longer_rows(plan, [_aligned(plan, leaf, self) for leaf in program.leaves], self)
         sizes, strides, *steps = merged_axes(self.shape, self.order, place.strides, *(x.strides for x in tensors))
         plan.call(
             "elementwise",

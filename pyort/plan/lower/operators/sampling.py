@@ -145,7 +145,8 @@ class Samples(Deferred):
         if node.op_type == "ReduceSum":
             axes = (*inputs, None)[1] or node.attributes.get("axes")
             along = reduced_axes(self, axes, node.attributes.get("noop_with_empty_axes", 0))
-            return self._summed(plan) if sorted(along) == [*range(3, self.ndim)] else None
+            is_by_point = sorted(along) == [*range(3, self.ndim)]
+            return self._summed(plan) if is_by_point and self._parts[0].grid.shape[2] > 0 else None
         return None
 
     def _joined(self, plan: Builder, inputs: Sequence[Term | None], axis: int) -> Term | None:
