@@ -46,3 +46,22 @@ def test_max_pools(channels, dtype):
     x = whole(dtype, 2, channels, 11, 14)
     assert_native_node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1])
     assert_native_node("MaxPool", x, kernel_shape=[2, 3], strides=[2, 2], dilations=[2, 1], ceil_mode=1)
+
+
+@pytest.mark.parametrize(
+    ("image", "filters"), [((1, 16, 12, 12), 16), ((2, 44, 13, 22), 35), ((1, 164, 7, 150), 17), ((1, 32, 2, 3), 40)]
+)
+def test_three_by_three_kernels_are_exact_in_tiles(image, filters):
+    x, weight = whole(np.uint8, *image), whole(np.uint8, filters, image[1], 3, 3)
+    assert_native_node(
+        "ConvInteger", x, weight, np.uint8(9), whole(np.uint8, filters), constant=[1, 3], pads=[1, 0, 1, 2]
+    )
+
+
+@pytest.mark.parametrize("channels", [112, 116])
+def test_the_largest_sums_of_tiles_do_not_overflow(channels):
+    """Winograd's method holds the sums of the fewer channels only. The checkers have the largest points."""
+    x = np.full((2, channels, 12, 12), 255, np.uint8)
+    x[1] *= np.indices((12, 12), np.uint8).sum(0, np.uint8) % 2
+    weight = np.int8([127, -128] * 8).repeat(channels * 9).reshape(16, channels, 3, 3)
+    assert_native_node("ConvInteger", x, weight, constant=[1])

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import pyort.kernels
-from pyort.kernels.binding import ISA_VARIABLE, supported_instruction_sets
+from pyort.kernels.binding import ISA_VARIABLE, Kernels, supported_instruction_sets
 from support.models import run_node
 from support.numerics.checks import difference_from_estimate, verdict_on
 from support.numerics.elementwise import FUNCTIONS, operator_of
@@ -36,7 +36,8 @@ def test_the_seeds_call_every_kernel_on_every_instruction_set():
     headers = "".join(path.read_text() for path in Path(pyort.kernels.__file__).parent.glob("arguments/*.h"))
     declared = re.findall(r"^struct (\w+)_arguments \{", headers, re.MULTILINE)
     called = set().union(*(cached_verdict_on(seed).kernels for seed in SEEDS))
-    assert called == set(product(supported_instruction_sets(), declared))
+    direct = [name for name in supported_instruction_sets() if not Kernels(name).micro_kernels["int8"].has_schedules]
+    assert called == set(product(supported_instruction_sets(), declared)) - set(product(direct, ["integer_winograd"]))
 
 
 @pytest.mark.parametrize("function", ULPS)

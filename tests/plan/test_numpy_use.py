@@ -27,7 +27,8 @@ def test_one_warning_names_the_operators_that_numpy_runs(capfd, monkeypatch):
     assert "run on numpy: Inverse 100%, because it has no kernel" in line
 
 
-def test_a_small_share_is_not_worth_a_warning():
+def test_a_small_share_is_not_worth_a_warning(monkeypatch):
+    monkeypatch.setattr(numpy_share, "_LEAST_SECONDS", 0)
     share, logger = numpy_share.NumpyShare(), mock.Mock()
     share.note("Det", "it has no kernel", 0.19)
     share.total_seconds = 1

@@ -17,11 +17,12 @@ enum { SCHEDULE_LISTS = 3 };
 /* Lays out matrices of bytes [runs * depth, columns] for `gemm`, each XORed with `flips` to make it signed, and sums
  * their columns. Each run is filled up with zeros to whole steps, and a step keeps `step_depth` bytes of a column
  * together. That is 4 or 8.
- * `out_schedules` may be NULL. matrix/schedule.h describes them. */
+ * `out_schedules` may be NULL. matrix/schedule.h describes them. With them, `out_reach` may be given, and is raised to
+ * the most that the weights of one sign add up to in a column. */
 struct integer_pack_arguments {
     const uint8_t *x;
     int8_t *out;
-    int32_t *out_sums, *out_schedules;
+    int32_t *out_sums, *out_schedules, *out_reach;
     int64_t batches, runs, depth, columns, batch_stride, depth_stride, column_stride, flips, step_depth;
 };
 

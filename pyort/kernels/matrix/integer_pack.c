@@ -70,7 +70,7 @@ static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], 
     const uint8_t *matrix = job->x + position[1] * job->batch_stride + position[0] * job->column_stride;
     float *out = (float *)(job->out + channel * job->runs * steps * job->step_depth);
     const int64_t schedule = channel / LANES * schedule_size(job->runs, steps);
-    uvec sums[TILE_VECS] = {0}, excess[TILE_VECS] = {0};
+    uvec sums[TILE_VECS] = {0}, negatives[TILE_VECS] = {0}, excess[TILE_VECS] = {0};
     for (int64_t run = 0; run < job->runs; run++) {
         const int8_t *packed_run = (const int8_t *)out;
         for (int64_t k = 0; k < job->depth; k += job->step_depth)
@@ -79,6 +79,7 @@ static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], 
                 const int64_t count = smaller(width - v * LANES, LANES);
                 const uvec first = words_at(job, x, count, job->depth - k);
                 sums[v] += sums_of_signed_bytes(first);
+                if (job->out_reach) negatives[v] -= sums_of_signed_bytes(first & negative_bytes(first));
                 if (job->step_depth == 4) {
                     store(out, (vec)first), out += LANES;
                     continue;
@@ -90,6 +91,13 @@ static bool pack_panel(const void *arguments, const int64_t position[MAX_AXES], 
         const int64_t lists = schedule + vecs * LANES + run * (METHODS + steps);
         if (job->out_schedules) write_schedule(job->out_schedules + lists, excess, packed_run, steps, vecs);
     }
+    int32_t reach = 0;
+    for (int64_t column = 0; job->out_reach && column < width; column++) {
+        const int32_t below = (int32_t)negatives[column / LANES][column % LANES];
+        reach = (int32_t)larger(reach, below + larger((int32_t)sums[column / LANES][column % LANES], 0));
+    }
+    for (int32_t seen = 0; seen < reach;)
+        if (__atomic_compare_exchange_n(job->out_reach, &seen, reach, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
     memcpy(job->out_sums + channel, sums, (size_t)vecs * sizeof(vec));
     if (job->out_schedules) memcpy(job->out_schedules + schedule, excess, (size_t)vecs * sizeof(vec));
     return true;

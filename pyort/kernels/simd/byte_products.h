@@ -25,6 +25,15 @@ INLINE pairs byte_products(uvec a, uvec b) {
 #endif
 }
 
+/* As assembly, the additions stay in their order and their registers. */
+INLINE uvec plus_paired_products(uvec sum, pairs a, pairs b) {
+    sum += paired_products(a, b);
+#if defined(__AVX2__)
+    __asm__ volatile("" : "+v"(sum));
+#endif
+    return sum;
+}
+
 /* Adds both halves of each lane to its sum. As assembly, the additions stay in their order and their registers. */
 INLINE uvec plus_halves(uvec sum, pairs halves) {
 #if defined(__AVX512F__)

@@ -46,7 +46,7 @@ class IntegerStorage:
 
 
 class IntegerPanels(Packed):
-    """Constant matrices of 8 bits. Their lowest and highest weight, counting 0, follow as two floats."""
+    """Constant matrices of 8 bits. Their lowest and highest weight, counting 0, follow as floats, then `reach`."""
 
     format = "int8"
 
@@ -56,13 +56,19 @@ class IntegerPanels(Packed):
 
     @property
     def size_in_bytes(self) -> int:
-        return int(self.parts.size) + 2 * FLOAT32.itemsize
+        return int(self.parts.size) + 2 * FLOAT32.itemsize + INT32.itemsize
+
+    @property
+    def reach(self) -> Array:
+        """The most that the weights of one sign add up to in a column. Only panels with schedules have it."""
+        return self.storage[-INT32.itemsize :].view(INT32)
 
     def range_tensor(self) -> Tensor:
         return self.tensor().sliced(0, self.parts.size, 2 * FLOAT32.itemsize)
 
     def fill(self, weight: Array, pool: Any) -> None:
         matrices, parts, start = self.layout.matrices_of(weight), self.parts, pointer_to(self.storage)
+        self.storage[parts.size :] = 0
         self.kernels.call(
             "integer_pack",
             pool,
@@ -70,11 +76,12 @@ class IntegerPanels(Packed):
             out=start,
             out_sums=start + parts.sums_offset,
             out_schedules=start + parts.schedules_offset if parts.micro_kernel.has_schedules else None,
+            out_reach=pointer_to(self.reach) if parts.micro_kernel.has_schedules else None,
             **parts.packing_arguments(matrices.strides),
         )
         if parts.micro_kernel.has_schedules:
             panels = self.storage[: parts.sums_offset].view(np.int8)
-            self.storage[parts.size :].view(FLOAT32)[:] = panels.min(initial=0), panels.max(initial=0)
+            self.storage[parts.size :].view(FLOAT32)[:2] = panels.min(initial=0), panels.max(initial=0)
 
     def matrices(self) -> Array:
         parts, step = self.parts, self.micro_kernel.step_depth

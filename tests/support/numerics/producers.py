@@ -343,7 +343,15 @@ def integer_product(case):
 
 def integer_convolution(case):
     (channels, group), kernel = case.pick((3, 1), (20, 1), (12, 3), (40, 40), (7, 7)), case.pick((1, 1), (3, 3), (5,))
-    filters, stride, pads = channels if group > 1 else 24, case.pick(1, 2), _pads(case, kernel)
+    return _integer_convolution(case, channels, group, kernel, case.pick(1, 2))
+
+
+def integer_winograd(case):
+    return _integer_convolution(case, case.pick(16, 36), 1, (3, 3), 1)
+
+
+def _integer_convolution(case, channels, group, kernel, stride):
+    filters, pads = channels if group > 1 else 24, _pads(case, kernel)
     own, other = case.pick(np.uint8, np.int8), case.pick(np.uint8, np.int8)
     x = _bytes(case, own, case.batch(1, 2), channels, *(case.size(7, 12) for _ in kernel), is_fed=True)
     inputs = [x, _bytes(case, other, filters, channels // group, *kernel), _bytes(case, own), _bytes(case, other)]
@@ -471,7 +479,7 @@ PRODUCERS = (
     *(product, one_column_product, deep_product, shallow_product, batched_product, product_with_bfloat16_weights),
     *(rounded_product, paired_product, four_bit_product, integer_product, integer_convolution),
     *(direct_convolution, grouped_convolution, depthwise_convolution, transposed_convolution),
-    *(winograd_in_twos, winograd_in_fours, winograd_along_lines),
+    *(winograd_in_twos, winograd_in_fours, winograd_along_lines, integer_winograd),
     *(message_passing, ranking),
     *(encoders, predictors),
     *(pool, reduction, softmax, normalization, spelled_normalization),

@@ -35,6 +35,8 @@ from pyort.plan.select.registry import Choice, Declined, lowering, require_type
 from pyort.plan.target import Target
 
 _CASES = "8 bits, constant weights; with three spatial axes, one group and no dilation"
+_WINOGRAD_CHANNELS = range(16, 2049)
+_WINOGRAD_BLOCK_WORDS = 80 << 10  # A block and the transformed weights stay in the second-level cache.
 
 
 def _select(target: Target, x: Fact, weight: Fact, *_: Fact | None, **attributes: Any) -> Choice | None:
@@ -76,7 +78,39 @@ def _direct(
         plan, parts, weight.tensor(), x_zero, zeros, biases, weight.batches * arguments["rows"]
     )
     arguments |= {"columns": weight.columns, "batch_columns": weight.columns}
-    return IntegerSums(plan, (x.shape[0], filters, *window.outputs), order, by_spans(plan, weight, arguments))
+    shape = (x.shape[0], filters, *window.outputs)
+    if _suits_winograd(weight, window):
+        sizes = {"batches": x.shape[0], "channels": weight.shape[1], "positions": window.outputs[::-1]}
+        sizes["x_strides"] = image.strides[3], image.strides[2], image.strides[0]
+        arguments["shortcut"] = _room_for_winograd(plan, plan.pinned(weight.shape[1]))
+        return IntegerSums(plan, shape, order, arguments, around=("integer_winograd", sizes))
+    return IntegerSums(plan, shape, order, by_spans(plan, weight, arguments))
+
+
+def _suits_winograd(weight: IntegerPanels, window: Window) -> bool:
+    """With a dot product of bytes, which needs no schedules, the direct product is faster."""
+    is_dense = weight.shape[2:] == (3, 3) and {weight.batches, *window.strides, *window.dilations} == {1}
+    if not is_dense or not weight.parts.micro_kernel.has_schedules:
+        return False
+    channels = weight.shape[1]
+    is_wide = channels % 4 == 0 and channels in _WINOGRAD_CHANNELS and weight.columns >= _WINOGRAD_CHANNELS[0]
+    return is_wide and weight.reach.item() <= lib.INTEGER_WINOGRAD_REACH
+
+
+def _room_for_winograd(plan: Builder, channels: int) -> dict[str, Any]:
+    panel = plan.kernels.panel_width
+    tile_words = 52 * panel + 36 * (channels // 2 + 16)
+    block_tiles = min(max(_WINOGRAD_BLOCK_WORDS // tile_words // 6, 4), 8) * 6
+    scratch_size = (
+        lib.SHORTCUT_HEADER + 36 * (lib.INTEGER_WINOGRAD_PASS // 2 + 1) * panel + (block_tiles + 1) * tile_words
+    )
+    scratch_size += -scratch_size % 16
+    return {
+        "scratch": plan.allocate(INT32, (plan.threads, scratch_size)),
+        "direct": plan.kernels.micro_kernels["int8 sums"].number,
+        "block_rows": block_tiles,
+        "scratch_size": scratch_size,
+    }
 
 
 def _convolved(

@@ -40,17 +40,29 @@ _SPANNED_BLOCK_BYTES = 160 << 10  # A block stays in the second-level cache.
 
 
 class IntegerSums(Deferred):
-    """The int32 result of a `gemm` with these arguments. As float32, it takes an epilogue."""
+    """The int32 result of a `gemm` with these arguments. As float32, it takes an epilogue.
+
+    `around` names a kernel that takes them as its `product`, with its own.
+    """
 
     def __init__(
-        self, plan: Builder, shape: Shape, order: Order, arguments: dict[str, Any], column_axes: int = 1
+        self,
+        plan: Builder,
+        shape: Shape,
+        order: Order,
+        arguments: dict[str, Any],
+        column_axes: int = 1,
+        around: tuple[str, dict[str, Any]] | None = None,
     ) -> None:
         super().__init__(INT32, shape, order, plan.node)
 
         self._nodes = [self.node]
 
         def emit(nodes: Sequence[Node], **result: Any) -> None:
-            plan.call("gemm", list(dict.fromkeys([*self._nodes, *nodes])), **arguments, **result)
+            kernel, given = (
+                (around[0], around[1] | {"product": arguments | result}) if around else ("gemm", arguments | result)
+            )
+            plan.call(kernel, list(dict.fromkeys([*self._nodes, *nodes])), **given)
 
         self._floats = Producer(plan, shape, order, emit, column_axes=column_axes, quantizes=True)
 
