@@ -115,7 +115,8 @@ def assert_native(model, *runs, rtol=1e-5, atol=1e-5, config=None):
     reference = open_reference(model)
     expected = [run_all(reference, feeds) for feeds in runs]
     with fenced_memory():
-        session = open_session(model, threads=3, config=config)
+        # The tests have fewer cores than threads, so spinning would only take time from the others.
+        session = open_session(model, threads=3, config={"session.intra_op.allow_spinning": "0"} | (config or {}))
         for feeds, wanted in zip(runs, expected):
             actual, timings = profiled(session, {name: fenced_copy(data) for name, data in feeds.items()})
             assert [(timing.op_type, timing.fallback) for timing in timings if timing.fallback] == []
