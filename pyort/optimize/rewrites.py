@@ -17,6 +17,7 @@ from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
 from pyort.optimize.distances import distances
 from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, computed, rewrite
+from pyort.optimize.padding import padded_convolution
 from pyort.optimize.resizing import resize_by_varying_scales
 
 X = Input("x")
@@ -173,5 +174,6 @@ REWRITES = (
     layer_normalization,
     root_mean_square_normalization,
     attention,
+    padded_convolution,
     resize_by_varying_scales,
 )

@@ -90,3 +90,25 @@ def test_a_scan_of_squared_distances_becomes_cdist(difference, applies):
                 row = ReduceSumSquare<axes = [1], keepdims = 0>(d) }}> }}""")
     assert ("distances" in applied(model)) == applies
     assert_native(model, {"x": normal(7, 5), "points": normal(40, 5)})
+
+
+@pytest.mark.parametrize(
+    ("pads", "fill", "attributes", "applies"),
+    [
+        ([0, 0, 0, 2, 0, 0, 1, 1], 0, {"pads": [1, 0, 0, 1]}, True),
+        ([0, 0, 0, 0, 0, 0, 1, 1], 0, {"auto_pad": "VALID"}, True),
+        ([0, 0, 0, 0, 0, 0, 1, 1], 0, {"auto_pad": "SAME_UPPER"}, False),
+        ([0, 0, 0, 0, 0, 0, 1, 1], 2, {}, False),
+        ([0, 0, -1, 0, 0, 0, 1, 1], 0, {}, False),
+        ([1, 0, 0, 0, 0, 0, 1, 1], 0, {}, False),
+    ],
+)
+def test_a_convolution_takes_over_padding_with_zeros(pads, fill, attributes, applies):
+    nodes = [
+        make_node("Pad", ["x", "pads", "fill"], ["wide"]),
+        make_node("Conv", ["wide", "w"], ["y"], group=8, strides=[2, 2], **attributes),
+    ]
+    feeds = {"x": normal(1, 8, 16, 16)}
+    model = make_model(nodes, feeds, ["y"], {"pads": int64(*pads), "fill": np.float32(fill), "w": normal(8, 1, 3, 3)})
+    assert_native(model, feeds)
+    assert ("padded convolution" in applied(model)) == applies

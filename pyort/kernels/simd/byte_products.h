@@ -27,11 +27,13 @@ INLINE pairs byte_products(uvec a, uvec b) {
 
 /* As assembly, the additions stay in their order and their registers. */
 INLINE uvec plus_paired_products(uvec sum, pairs a, pairs b) {
-    sum += paired_products(a, b);
 #if defined(__AVX2__)
-    __asm__ volatile("" : "+v"(sum));
-#endif
+    pairs products;
+    __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
     return sum;
+#else
+    return sum + paired_products(a, b);
+#endif
 }
 
 /* Adds both halves of each lane to its sum. As assembly, the additions stay in their order and their registers. */
