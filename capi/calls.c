@@ -52,8 +52,9 @@ static void install_thread_gate(const Python* python, PyObject* module) {
 static bool attach(const Python* python, bool own_interpreter, char error[MESSAGE_SIZE]) {
     if (own_interpreter) thread_gate_prepare();
     PyObject* module = python->PyImport_ImportModule("pyort.abi.bridge");
-    PyObject* first = module ? python->PyObject_CallMethod(module, "attach", "kki", (unsigned long)&pyort_OrtApiBase,
-                                                           (unsigned long)&pyort_OrtAllocator, own_interpreter)
+    PyObject* first = module ? python->PyObject_CallMethod(module, "attach", "kkki", (unsigned long)&pyort_OrtApiBase,
+                                                           (unsigned long)&pyort_OrtAllocator,
+                                                           (unsigned long)turn_give_up, own_interpreter)
                              : NULL;
     if (!first) {
         python_take_error(python,

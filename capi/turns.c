@@ -11,8 +11,9 @@
  * calls of one inference, or once its call has outlasted the `patience`, so that it probably computes without the GIL. */
 enum { LONG_GAP = 8000, LEAST_PATIENCE = 8000, MOST_PATIENCE = 500000 };
 
-/* The thread that is next in line spins at first and then naps. Handing a turn on takes a few hundredths of one. */
-enum { GLANCE = 2000, SPINNING = 40000, NAP = 150000, LONGEST_TURN = 2000000 };
+/* The thread that is next in line spins at first, and then naps for as long as it has waited.
+ * Handing a turn on takes a few hundredths of one. */
+enum { GLANCE = 2000, SPINNING = 40000, LONGEST_TURN = 3000000 };
 
 /* After so many calls without a rival, a holder stops reading the clock. */
 enum { MOST_CALLS_ALONE = 1000 };
@@ -42,7 +43,9 @@ static void spin_for(int64_t nanoseconds) {
 }
 
 /* The C library's function would let the thread be canceled while it is next in line. */
-static void nap(void) { syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP}, NULL); }
+static void nap_for(int64_t nanoseconds) {
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = nanoseconds}, NULL);
+}
 
 static void set_patience(int64_t wanted) {
     SET(patience, wanted < LEAST_PATIENCE ? LEAST_PATIENCE : wanted > MOST_PATIENCE ? MOST_PATIENCE : wanted);
@@ -61,7 +64,7 @@ static void take_over_by_force(void) {
     SET(holder, pthread_self());
     SET(quiet_from, now() + LONGEST_TURN);
     for (const int64_t end = now() + SPINNING; GET(in_call) && now() < end;) {}
-    set_patience(GET(patience) * 3 / 4);
+    set_patience(GET(patience) * 7 / 8);
 }
 
 static void wait_for_turn(void) {
@@ -74,7 +77,7 @@ static void wait_for_turn(void) {
             break;
         }
         if (waited < SPINNING) spin_for(GLANCE);
-        else nap();
+        else nap_for(waited < LONGEST_TURN / 2 ? waited : LONGEST_TURN - waited);
     }
     pthread_mutex_unlock(&next_in_line);
     waiting_threads--;
@@ -83,20 +86,20 @@ static void wait_for_turn(void) {
 bool turn_begin_call(const Python* python, int* gil_state) {
     const pthread_t self = pthread_self();
     if (!GET(holder)) SET(holder, self);
-    pthread_t overtaken = 0;
-    if (GET(holder) != self) {
-        if (!takes_over_if_quiet()) wait_for_turn();
-        overtaken = GET(in_call);
-        SET(calls_alone, 0);
-    } else if (!GET(quiet_from)) {
-        return false;
-    }
+    const bool is_new = GET(holder) != self;
+    if (!is_new && !GET(quiet_from)) return false;
+    if (is_new && !takes_over_if_quiet()) wait_for_turn();
+    const pthread_t overtaken = is_new ? GET(in_call) : 0;
+    const int64_t end_of_gap = GET(quiet_from);
     /* Whoever took the turn while this thread waits for the GIL would only have to wait for that too. */
-    SET(quiet_from, now() + LONGEST_TURN);
+    SET(quiet_from, INT64_MAX);
     *gil_state = python->PyGILState_Ensure();
     if (overtaken) set_patience(GET(in_call) == overtaken ? 0 : 4 * GET(patience));
+    if (is_new) SET(calls_alone, 0);
     SET(in_call, self);
-    SET(quiet_from, now() + GET(patience));
+    /* A holder whom somebody watches comes back within the gap, which is near enough to spare it the clock. */
+    const bool is_watched = !is_new && GET(waiting_threads) && end_of_gap != INT64_MAX;
+    SET(quiet_from, (is_watched ? end_of_gap : now()) + GET(patience));
     return true;
 }
 
@@ -107,6 +110,10 @@ void turn_end_call(const Python* python, int gil_state) {
     if (GET(holder) != self) return;
     SET(calls_alone, GET(waiting_threads) ? 0 : GET(calls_alone) + 1);
     SET(quiet_from, GET(calls_alone) < MOST_CALLS_ALONE ? now() + LONG_GAP : 0);
+}
+
+void turn_give_up(void) {
+    if (GET(holder) == pthread_self() && GET(quiet_from)) SET(quiet_from, 1);
 }
 
 void turn_reset_in_child(void) {

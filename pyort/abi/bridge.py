@@ -20,11 +20,12 @@ from pyort.abi.slots.refusals import is_vendors, refusal
 from pyort.base import exec_report
 from pyort.base.addresses import address_of_pointer
 from pyort.base.logging import default_logger
+from pyort.kernels.frames import call_before_long_work
 
 _IMPORT_WAIT_SECONDS = 10
 
 
-def attach(api_base: int, allocator: int, own_interpreter: int) -> int:
+def attach(api_base: int, allocator: int, give_turn_up: int, own_interpreter: int) -> int:
     """Records a loaded library, and returns the `OrtApiBase*` of the first one that attached."""
     if own_interpreter:
         _settle_into_c_host()
@@ -32,6 +33,7 @@ def attach(api_base: int, allocator: int, own_interpreter: int) -> int:
         from pyort.abi import ledger
 
         ledger.keep(os.environ[exec_report.LEDGER])
+    call_before_long_work(give_turn_up)
     library.attached.append(library.Shim(api_base, allocator))
     return library.attached[0].api_base
 

@@ -5,6 +5,9 @@ from typing import Any
 
 from pyort.memory.element_types import Array, DType
 
+def call_before_long_work(function: int, /) -> None:
+    """From now on, a run that lets go of the GIL for long calls the C function at this address."""
+
 class Frame:
     number: int  # It says more about the last event.
     jumps: int  # It grows whenever a plan has run to its end.

@@ -19,7 +19,11 @@ static const int TYPE_NUMBERS[TYPE_COUNT] = {
     [FLOAT16] = NPY_HALF,  [DOUBLE] = NPY_FLOAT64, [UINT32] = NPY_UINT32, [UINT64] = NPY_UINT64,
 };
 
+/* Work that took this long the last time is worth handing the interpreter to a thread on another core. */
+enum { LONG_WORK_NANOSECONDS = 20000 };
+
 PyTypeObject *frame_type;
+static void (*_Atomic before_long_work)(void);
 
 static void let_go_of_dropped(Frame *self) {
     for (struct storage *storage; (storage = self->frame.dropped);) {
@@ -118,9 +122,11 @@ static enum event replay_without_python(Frame *self) {
         self->frame.holds_python = false;
         let_go_of_dropped(self);
         PyThreadState *thread = PyEval_SaveThread();
+        if (before_long_work && self->last_work_nanoseconds >= LONG_WORK_NANOSECONDS) before_long_work();
         const int64_t start = nanoseconds_on(CLOCK_MONOTONIC);
         event = replay(&self->frame);
-        self->nanoseconds_without_python += nanoseconds_on(CLOCK_MONOTONIC) - start;
+        self->last_work_nanoseconds = nanoseconds_on(CLOCK_MONOTONIC) - start;
+        self->nanoseconds_without_python += self->last_work_nanoseconds;
         PyEval_RestoreThread(thread);
     }
     let_go_of_dropped(self);
@@ -335,6 +341,11 @@ static PyType_Slot type_slots[] = {
     {Py_tp_new, frame_new}, {Py_tp_dealloc, frame_dealloc}, {Py_tp_methods, methods}, {Py_tp_members, members}, {0},
 };
 
+static PyObject *module_call_before_long_work(PyObject *Py_UNUSED(module), PyObject *address) {
+    before_long_work = (void (*)(void))PyLong_AsVoidPtr(address);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 static int fill_module(PyObject *module) {
     PyType_Spec specification = {"pyort.kernels._frames.Frame", sizeof(Frame), 0, Py_TPFLAGS_DEFAULT, type_slots};
     if (PyArray_ImportNumPyAPI() || !(frame_type = add_type(module, &specification))) return -1;
@@ -342,7 +353,9 @@ static int fill_module(PyObject *module) {
 }
 
 PyMODINIT_FUNC PyInit__frames(void) {
+    static PyMethodDef functions[] = {METHOD(module, call_before_long_work, METH_O), {0}};
     static PyModuleDef_Slot steps[] = {{Py_mod_exec, fill_module}, NEEDS_NO_GIL{0}};
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyort.kernels._frames", .m_slots = steps};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyort.kernels._frames", .m_methods = functions,
+                                     .m_slots = steps};
     return PyModuleDef_Init(&definition);
 }

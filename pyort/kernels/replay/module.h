@@ -8,7 +8,8 @@ typedef struct Frame {
     PyObject_HEAD
     struct frame frame;
     PyObject *new_array, *workspace;
-    int64_t slack_runs, slack_since, nanoseconds_without_python;
+    int64_t slack_runs, slack_since;
+    int64_t nanoseconds_without_python, last_work_nanoseconds; /* These are of the whole run, and of its last stretch. */
     bool is_oversized;
     struct Frame *next_idle;
 } Frame;
