@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.installs import free_threaded_python
+from benchmarks.installs import conda_packages
 from support.native import PROGRAMS, affine_model, run_command
 
 pytestmark = pytest.mark.real
@@ -87,7 +87,10 @@ def test_wheel(wheel, tmp_path, python):
 
 
 def test_free_threaded_python_keeps_its_gil_off(checkout, tmp_path):
-    python = free_threaded_python(tmp_path / "venv", checkout)
+    base, python = conda_packages("python-freethreading=3.14") / "bin/python", tmp_path / "venv/bin/python"
+    run_command(base, "-m", "venv", "--without-pip", tmp_path / "venv")
+    # An older pip than this Python's would take the wheels that are meant for one with a GIL.
+    run_command(base, "-m", "pip", "--python", python, "install", "--no-compile", checkout)
     assert_works(python.with_name("pyort"), tmp_path)
     client = Path(__file__).with_name("free_threaded_client.py")
     run_command(python, "-W", "error::RuntimeWarning", client, "model.onnx", cwd=tmp_path)

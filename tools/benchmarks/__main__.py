@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pyort
 from benchmarks import conditions, reports
+from benchmarks.callers import callers
 from benchmarks.compiled.report import compiled, subjects
+from benchmarks.cores import cores
 from benchmarks.llama import building
 from benchmarks.llama.catalog import FORMATS
 from benchmarks.llama.report import llama
@@ -29,6 +31,8 @@ PARTS = {
     "llama": llama,
     "plans": reports.plans,
     "threads": reports.threads,
+    "cores": cores,
+    "callers": callers,
     "scaling": reports.scaling,
     "bfloat16": reports.bfloat16,
     "start": reports.start,
@@ -47,9 +51,14 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="by default, all of them but `llama`")
     add("--only", metavar="TEXT", action="append", help="models or operators whose name, family or group has this text")
-    add("--rounds", type=int, help="turns for each contender (default: zoo, operators, llama 2; products 1; others 3)")
+    add(
+        "--rounds",
+        type=int,
+        help="turns for each contender (default: zoo, operators, llama 2; products 1; cores 8; others 3)",
+    )
     add("--language-models", action="store_true", help="also SmolLM2, and the part `llama`; they install torch")
     add("--openvino", action="store_true", help="also time OpenVINO's CPU runtime, in the parts `zoo` and `speed`")
+    add("--free-threaded", type=Path, metavar="PYTHON", help="one without the GIL that has pyort, for `callers`")
     add("--config", metavar="KEY=VALUE", action="append", default=[], help="a config entry for pyort's sessions")
     add("--chart", type=Path, metavar="SVG", help="draw the zoo's speeds into this file")
     return parser
@@ -88,7 +97,7 @@ def read_settings(arguments: list[str]) -> argparse.Namespace:
         parser.error(f"nothing in {', '.join(asked)} matches {settings.only}")
     if settings.chart and ("zoo" not in settings.parts or not settings.chart.parent.is_dir()):
         parser.error("--chart needs the part `zoo`, and a file in a folder that exists")
-    unreached = ("plans", "start", "calls", "memory", "compiled")
+    unreached = ("plans", "cores", "callers", "start", "calls", "memory", "compiled")
     if settings.config and (settings.language_models or set(unreached) & set(settings.parts)):
         parser.error(f"--config reaches neither the language models nor the parts {', '.join(unreached)}")
     return settings

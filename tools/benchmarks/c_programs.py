@@ -25,7 +25,14 @@ def _compiled(name: str, library: Path, folder: Path) -> Path:
     folder.mkdir()
     (folder / "libonnxruntime.so.1").symlink_to(library)
     source, program = Path(__file__).with_name(f"{name}.c"), folder / name
-    flags = ["-Wall", "-Werror", f"-I{_config('--include')}", library, f"-Wl,-rpath,{library.parent}:{folder}"]
+    flags = [
+        "-Wall",
+        "-Werror",
+        "-pthread",
+        f"-I{_config('--include')}",
+        library,
+        f"-Wl,-rpath,{library.parent}:{folder}",
+    ]
     subprocess.run(["cc", source, *flags, "-o", program], check=True)
     return program
 
@@ -47,14 +54,24 @@ def _libraries() -> dict[str, Path]:
     return {"onnxruntime": next(package.glob("capi/libonnxruntime.so*")), "pyort": Path(_config("--lib"))}
 
 
-def fixed_costs() -> dict[str, list[float]]:
-    """By runtime: the seconds of a slot call and of a session's life, and the bytes that 10,000 lives leave."""
+def _figures_of(source: str, *arguments: str) -> dict[str, list[float]]:
+    """By runtime: the numbers that a program prints for the tiny model."""
     with tempfile.TemporaryDirectory() as folder:
         return {
-            name: [*map(float, subprocess.check_output([program, BY_NAME["tiny"].model()]).split())]
+            name: [*map(float, subprocess.check_output([program, BY_NAME["tiny"].model(), *arguments]).split())]
             for name, library in _libraries().items()
-            for program in [_compiled("fixed_costs", library, Path(folder, name))]
+            for program in [_compiled(source, library, Path(folder, name))]
         }
+
+
+def fixed_costs() -> dict[str, list[float]]:
+    """By runtime: the seconds of a slot call and of a session's life, and the bytes that 10,000 lives leave."""
+    return _figures_of("fixed_costs")
+
+
+def inference_costs(*thread_counts: int) -> dict[str, list[float]]:
+    """By runtime: the seconds for each whole inference, with so many threads on one session."""
+    return _figures_of("inference_cost", *map(str, thread_counts))
 
 
 def first_result() -> dict[str, tuple[float, float]]:

@@ -1,28 +1,10 @@
 /* `fixed_costs MODEL`, for the tiny model: prints the seconds of a GetDimensions call, the seconds of creating,
  * running and releasing a session, and the bytes by which 10,000 of those grow the process. */
-#include <onnxruntime_c_api.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "client.h"
+
 enum { CALLS = 1000000, LIVES = 10000, WARMING_LIVES = 100 };
-
-#define CHECK(call)                                                \
-    do {                                                           \
-        OrtStatus* status = (call);                                \
-        if (!status) break;                                        \
-        fprintf(stderr, "%s\n", api->GetErrorMessage(status));     \
-        exit(1);                                                   \
-    } while (0)
-
-static const OrtApi* api;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
 
 static long resident_bytes(void) {
     long pages;

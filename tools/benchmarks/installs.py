@@ -59,16 +59,6 @@ def conda_packages(*requirements: str) -> Path:
     return prefix
 
 
-def free_threaded_python(venv: Path, checkout: Path) -> Path:
-    """Makes a venv of Python 3.14 without the GIL, installs pyort into it, and returns its interpreter."""
-    base, python = conda_packages("python-freethreading=3.14") / "bin/python", venv / "bin/python"
-    subprocess.run([base, "-m", "venv", "--without-pip", venv], check=True)
-    # An older pip would take the wheels that are meant for a Python with a GIL.
-    install = [base, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile", checkout]
-    subprocess.run(install, check=True, stdout=sys.stderr)
-    return python
-
-
 def _folder_name(*words: str) -> str:
     name = re.sub(r"[^\w.]+", "-", " ".join(words))
     return name if len(name) <= _LONGEST_NAME else f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"

@@ -6,7 +6,7 @@
 #include "wide.h"
 
 enum { ROWS = 5, HALF = POINT_PANEL_VECS / 2, PANEL_WORDS = POINT_PANEL_VECS * LANES };
-enum { LEAST_SHARED_TERMS = 1 << 17, TASK_PANEL_BYTES = 64 << 10 };
+enum { LEAST_THREAD_TERMS = 1 << 16, TASK_PANEL_BYTES = 64 << 10 };
 
 enum term { PRODUCT, SQUARE, SQUARE_OF_DOUBLES };
 
@@ -87,7 +87,7 @@ static void measure_block(const void *arguments, int64_t task, __attribute__((un
 KERNEL(distances) {
     const struct distances_arguments *job = arguments;
     const int64_t width = job->count * words_in(job);
-    parallel_for(job->rows * width * job->depth >= LEAST_SHARED_TERMS ? pool : NULL,
+    parallel_for(pool_for_work(pool, (double)(job->rows * width * job->depth), LEAST_THREAD_TERMS),
                  parts_of(job->rows, POINT_BLOCK_ROWS) * parts_of(width, task_width(job)), measure_block, job);
     return true;
 }
@@ -153,7 +153,7 @@ static void find_margins(const void *context, int64_t task, int thread) {
 
 KERNEL(svm_margins) {
     const struct svm_margins_arguments *job = arguments;
-    if (job->rows * job->count * (job->depth + 16) < LEAST_SHARED_TERMS) pool = NULL;
+    pool = pool_for_work(pool, (double)(job->rows * job->count * (job->depth + 16)), LEAST_THREAD_TERMS);
     const int64_t share = parts_of(job->rows, pool_size(pool));
     const struct sharing sharing = {job, smaller(share < ROWS ? share : parts_of(share, ROWS) * ROWS, job->block_rows)};
     parallel_for(pool, parts_of(job->rows, sharing.task_rows), find_margins, &sharing);

@@ -17,7 +17,7 @@ from benchmarks.llama import building
 
 LLAMA_CPP = "llama.cpp"
 _CAPACITY = 256  # llama.cpp rounds the length of its cache up to a multiple of this.
-_HEAD_WIDTH = 64  # The ONNX models leave this dimension of their caches open.
+HEAD_WIDTH = 64  # The ONNX models leave this dimension of their caches open.
 _FLOATS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
@@ -69,7 +69,7 @@ class SessionDecoder:
         self._caches = []
         for name, port in ports.items():
             if name.startswith("past_key_values"):
-                self._caches.append(np.zeros((1, port.shape[1], _CAPACITY, _HEAD_WIDTH), _FLOATS[port.type]))
+                self._caches.append(np.zeros((1, port.shape[1], _CAPACITY, HEAD_WIDTH), _FLOATS[port.type]))
                 cache = runtime.OrtValue.ortvalue_from_numpy(self._caches[-1])
                 self._binding.bind_ortvalue_input(name, cache)
                 self._binding.bind_ortvalue_output(name.replace("past_key_values", "present"), cache)
