@@ -44,7 +44,7 @@ def axes_of(window: Window) -> list[Axis]:
     return [Axis(*values) for values in zip(*fields)]
 
 
-def axis_arguments(axes: Sequence[Axis], *, is_transposed: bool = False, **strides: Shape) -> list[dict[str, Dim]]:
+def axis_arguments(axes: Sequence[Axis], *, is_transposed: bool = False, **strides: Shape) -> list[dict[str, Any]]:
     """Gives the `struct window_axis` of each of the kernels' axes. `strides` has some of its fields, for each axis."""
     if len(axes) > lib.WINDOW_AXES:
         raise Declined(f"its kernel takes at most {lib.WINDOW_AXES} spatial axes")

@@ -49,8 +49,8 @@ def _pooled_along(plan: Builder, x: Term, along: int, axis: Axis, *, sums: bool)
     order = x.order
     place, dense = order.index(along), plan.dense(x, order)
     outer, inner = (prod(x.shape[own] for own in part) for part in (order[:place], order[place + 1 :]))
-    shape = (outer, 1, axis.inputs, inner)
-    y = pooled_planes(plan, dense.view(shape, dense_strides(shape)), [axis, Axis(inner, inner)], sums=sums)
+    planes = (outer, 1, axis.inputs, inner)
+    y = pooled_planes(plan, dense.view(planes, dense_strides(planes)), [axis, Axis(inner, inner)], sums=sums)
     shape = (*x.shape[:along], axis.outputs, *x.shape[along + 1 :])
     return y.view(shape, dense_strides(shape, order))
 
@@ -92,6 +92,7 @@ def max_pool(plan: Builder, x: Term, *, storage_order: int = 0, **attributes: An
     if is_bytes and is_usual and typical_of(x.shape[1]) > FEW_CHANNELS:
         return max_pool_of_bytes(plan, x, window)
     reals = apply(plan, lib.OP_COPY, x) if is_bytes else x
+    maxima: Term
     if has_indices:
         maxima, *places = located_maxima(plan, reals, axes, is_column_major=bool(storage_order))
     else:

@@ -237,7 +237,7 @@ def deform_conv(
     if any(dim > _LONGEST_AXIS for dim in (*window.begins, *window.ends, *window.extents)):
         raise Declined("its window is too large")
     shifts = plan.reshape(offset, (batch, offset_group, taps, rank, positions))
-    factors = mask and plan.reshape(mask, (batch, offset_group, taps, positions))
+    factors = plan.reshape(mask, (batch, offset_group, taps, positions)) if mask else None
     axes = _sampled_axes(image, [axis * shifts.strides[3] for axis in reversed(range(rank))])
     fields = {"outputs": window.outputs, "kernel": window.kernel, "stride": window.strides}
     for name, values in (fields | {"dilation": window.dilations, "begin": window.begins}).items():

@@ -91,7 +91,8 @@ def _as_convolution(plan: Builder, x: Term, weight: Term, bias: Term | None, win
     """Pads the input for every tap to reach it, and crops off what the node's own padding removes."""
     margins = tuple(extent - 1 for extent in window.extents)
     begins, ends = ([margin - pad for margin, pad in zip(margins, pads)] for pads in (window.begins, window.ends))
-    image = padded_image(plan, x, *(tuple(max(width, 0) for width in widths) for widths in (begins, ends)))
+    before, after = (tuple(max(width, 0) for width in widths) for widths in (begins, ends))
+    image = padded_image(plan, x, before, after)
     for axis, (begin, count, margin) in enumerate(zip(begins, window.outputs, margins), 2):
         image = image.sliced(axis, max(-begin, 0), count + margin)
     forward = sliding_window(image.shape[2:], window.kernel, dilations=window.dilations)
