@@ -1,11 +1,13 @@
 """A cache that doesn't fit costs one line in the log, and the model still gives the right results."""
 
 import os
+import random
 import shutil
 
 import numpy as np
 import onnx
 import pytest
+from fuzzing.caches import CacheFuzzer
 
 from pyort.kernels.binding import ISA_VARIABLE, supported_instruction_sets
 from pyort.memory.values import Tensor
@@ -194,6 +196,12 @@ def test_a_plan_is_verified_before_it_runs(path, spoil, reason):
     assert_same_bits(session, path, LAYER_FEEDS)
     (line,) = session.warnings
     assert reason in line
+
+
+def test_a_few_of_the_fuzzers_inputs():
+    fuzzer, chooser = CacheFuzzer(), random.Random(0)
+    for _ in range(100):
+        fuzzer(chooser.choice)
 
 
 def test_a_table_that_is_malformed_despite_its_checksum(path, cache):

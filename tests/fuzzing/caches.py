@@ -42,7 +42,9 @@ def _run_damaged(path, content, feeds, expected, pick):
     damaged[start : start + pick([1, 8, 4096, len(content)])] = bytes([pick(range(256))]) * pick([0, 1, 8, 4096])
     session = _opened(path, damaged)
     np.testing.assert_equal(run_all(session, feeds), expected)
-    assert len(session.warnings) == (damaged != content), f"damage went unnoticed: {session.warnings}"
+    assert sum("is ignored" in line for line in session.warnings) == (damaged != content), (
+        f"damage went unnoticed: {session.warnings}"
+    )
 
 
 def _forged(content, pick):

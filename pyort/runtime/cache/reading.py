@@ -91,6 +91,8 @@ def parts_from_file(file: CacheFile, source: Source, options: SessionOptions, lo
     feeds = FeedArranger(model, records.root("required"), provisions, None, records.root("frozen"))
     captures = Captures(provisions.allocator, options.provider_options(CPU_PROVIDER))
     executor = Executor(program, provisions, None, captures, description.sparse_outputs())
+    # The session does this too. A malformed description must fail here, where the cache can still be ignored.
+    executor.make_runner(feeds.direct_inputs(), [port.name for port in description.outputs])
     path, placement = source.path and os.path.abspath(source.path), Placement.on_cpu(model.graph)
     return SessionParts(path, description, survey, origin, provisions, placement, program, feeds, executor)
 

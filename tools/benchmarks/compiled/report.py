@@ -82,9 +82,9 @@ class _Bench:
             with subprocess.Popen(list(map(str, command)), **pipes) as process:
                 line = process.stdout.readline()
                 log.seek(0)
-                complaints = log.read().strip()
-                if not line or (complaints and runtime == "pyort"):
-                    raise RaceError(f"{runtime} failed: {complaints.rpartition(chr(10))[2]}")
+                logged = log.read().splitlines()
+                if causes := [text for text in logged if "ignored, since" in text] if line else ["no answer", *logged]:
+                    raise RaceError(f"{runtime} failed: {causes[-1]}")
                 yield process.pid, json.loads(line)
 
     def outputs(self) -> list[object]:
