@@ -10,14 +10,14 @@ import mmap
 import os
 import struct
 from _thread import LockType, allocate_lock, start_new_thread
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 from xxhash import xxh3_128, xxh3_128_digest
 
 from pyort.base.interrupts import pass_on_interrupt
-from pyort.base.snapshots import FileChanged
+from pyort.base.snapshots import FileChanged, advise
 from pyort.kernels._native import ffi, lib
 
 SIGNATURE, VERSION = b"PYORTCCH", 1
@@ -113,8 +113,11 @@ class CacheFile:
 
     @classmethod
     def mapped(cls, descriptor: int) -> CacheFile:
-        is_empty = not os.fstat(descriptor).st_size  # An empty file can't be mapped.
-        return cls(b"" if is_empty else mmap.mmap(descriptor, 0, prot=mmap.PROT_READ))
+        if not os.fstat(descriptor).st_size:  # An empty file can't be mapped.
+            return cls(b"")
+        pages = mmap.mmap(descriptor, 0, prot=mmap.PROT_READ)
+        advise(pages, mmap.MADV_HUGEPAGE, 0, len(pages))  # Some file systems then read it into huge pages.
+        return cls(pages)
 
     def check_arrays(self, threads: int) -> None:
         """Reads them all, which also maps the pages that the first run needs."""
@@ -122,22 +125,27 @@ class CacheFile:
             raise Unusable("its weights are damaged")
 
 
-def write_cache_file(file: BinaryIO, arrays: Iterable[Any], records: bytes, texts: bytes) -> None:
-    """Writes a cache into a new file. `arrays` are buffers of bytes, which follow one another without gaps."""
-    file.write(bytes(HEADER.size))
-    size, digests, digest = 0, [], xxh3_128()
-    for array in arrays:
-        rest = memoryview(array)
+def write_cache_file(file: BinaryIO, arrays: Sequence[Any], records: bytes, texts: bytes) -> None:
+    """`arrays` are buffers of bytes, which follow one another without gaps.
+
+    Each write fills a huge page, so that the page cache can keep it as one.
+    """
+    sizes = sum(map(len, arrays)), len(records), len(texts)
+    checksums = (xxh3_128_digest(b"".join(map(xxh3_128_digest, _parts_of(x)))) for x in (arrays, (records, texts)))
+    header = HEADER.pack(SIGNATURE, VERSION, build_digest(), *sizes, *checksums, _RESERVED)
+    file.writelines(_parts_of([header, *arrays, records, texts]))
+
+
+def _parts_of(buffers: Sequence[Any]) -> Iterator[memoryview]:
+    """Yields the buffers' bytes in parts of equal size, but for the last. Each is valid until the next."""
+    part, filled = memoryview(bytearray(_PART)), 0
+    for buffer in buffers:
+        rest = memoryview(buffer)
         while rest:
-            piece, rest = rest[: _PART - size % _PART], rest[_PART - size % _PART :]
-            file.write(piece)
-            digest.update(piece)
-            size += len(piece)
-            if not size % _PART:
-                digests.append(digest.digest())
-                digest.reset()
-    digests += [digest.digest()] if size % _PART else []
-    file.writelines((records, texts))
-    checksums = xxh3_128_digest(b"".join(digests)), checksum(memoryview(records + texts))
-    file.seek(0)
-    file.write(HEADER.pack(SIGNATURE, VERSION, build_digest(), size, len(records), len(texts), *checksums, _RESERVED))
+            count = min(len(rest), _PART - filled)
+            part[filled : filled + count], rest = rest[:count], rest[count:]
+            filled = (filled + count) % _PART
+            if not filled:
+                yield part
+    if filled:
+        yield part[:filled]

@@ -41,6 +41,7 @@ class _Sizes(NamedTuple):
     past: int
     words: int  # in each string
     samples: int = OPEN_SIZE  # the length of a signal
+    capacity: int = 0  # the length of a key/value cache that is updated in place, and so is longer than the past
 
     def by_name(self, head_size: int, port: Port) -> Iterator[tuple[str, int]]:
         """Sizes for the dimensions whose names tell their meaning. The inventor chooses the others."""
@@ -60,7 +61,7 @@ class _Sizes(NamedTuple):
         if "+" in name:
             terms = [term.strip() for term in name.split("+")]
             return sum(int(x) if x.isdecimal() else self.past if "past" in x else self.length for x in terms)
-        meanings = {"total": self.past + self.length, "past": self.past, "batch": self.batch}
+        meanings = {"total": self.past + self.length, "past": self.capacity or self.past, "batch": self.batch}
         meanings |= dict.fromkeys(("seq", "new"), self.length) | dict.fromkeys(("head_", "cache_dim"), head_size)
         return next((size for word, size in meanings.items() if word in name), None)
 
@@ -70,6 +71,8 @@ _TRIALS = (
     _Sizes(batch=1, length=OPEN_SIZE, past=0, words=1, samples=_SECOND_OF_AUDIO),
     _Sizes(batch=2, length=OPEN_SIZE, past=0, words=3, samples=_SECOND_OF_AUDIO),
     _Sizes(batch=1, length=1, past=19, words=5),
+    _Sizes(batch=1, length=OPEN_SIZE, past=0, words=5, capacity=96),
+    _Sizes(batch=1, length=1, past=19, words=5, capacity=96),
     _Sizes(batch=1, length=8, past=19, words=5),
     _Sizes(batch=2, length=1, past=19, words=1),
 )
