@@ -157,7 +157,7 @@ def test_a_session_survives(raised, is_warm, arena, stride):
         assert is_warm or is_free(session.program._lock)
         np.testing.assert_array_equal(run_all(session, feeds)[0], expected[0])
         session.program.frames.drop_idle()
-        assert session.allocator.statistics()["RequestedInUse"] == 64  # the one constant
+        assert session.allocator.statistics()["RequestedInUse"] == 0
     assert bytecode > 50 * stride
 
 

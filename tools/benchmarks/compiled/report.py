@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -71,6 +72,7 @@ class _Bench:
         if done.returncode:
             raise RaceError(done.stderr.strip().rpartition("\n")[2])
         shutil.copytree(self.compiled.parent, self.copied.parent)
+        os.sync()  # The disk must not be busy with these files while they are timed.
 
     @contextlib.contextmanager
     def started(self, runtime: str, model: Path, threads: int) -> Iterator[tuple[int, Figures]]:
