@@ -46,6 +46,10 @@ def _summary(allowed: list[str]) -> str:
     return ", ".join(words + sorted(left) + containers)
 
 
+def _fast_path(operator: Operator) -> str:
+    return fast_path_of(operator.domain, operator.name) or ("on Python's objects" if operator.on_objects else "no")
+
+
 def _types(operator: Operator) -> str:
     """Of the first input, or else of the output. Where onnx has no schema, the definition's annotation tells."""
     if not defs.has(operator.name, operator.domain):
@@ -68,7 +72,7 @@ def operator_tables() -> str:
     for domain, (newest, _) in DOMAINS.items():
         if domain != INTERNAL_DOMAIN:
             rows = [
-                [name, ", ".join(str(x.since) for x in known), _types(known[-1]), fast_path_of(domain, name) or "no"]
+                [name, ", ".join(str(x.since) for x in known), _types(known[-1]), _fast_path(known[-1])]
                 for name, known in versions[domain].items()
             ]
             opsets = f"Opsets 1 to {newest}" if newest > 1 else "Opset 1"

@@ -31,7 +31,7 @@ class NumberList(tuple[Any, ...]):
 
     @classmethod
     def of(cls, array: Array) -> NumberList:
-        array = np.require(array, requirements="CA")
+        array = np.require(array, requirements=("C", "A"))
         numbers = cls(_runs.numbers_in(array))
         numbers.array = array
         return numbers

@@ -30,5 +30,11 @@ def padded_rows(rows: list[list[str]], x: Array, padding: str, /) -> Array:
 def murmur_hash(x: Array, seed: int, /) -> Array:
     """The hash of each string or number, as uint32."""
 
+def decimals_of(x: Array, /) -> Array:
+    """A string for each element, which int64 must hold."""
+
+def doubles_in(texts: Array, /) -> Array:
+    """The number that each string spells. It raises a ValueError if one has anything else, even a space."""
+
 def zip_maps(x: Array, model: dict[Any, None], keys: tuple[Any, ...], columns: bytes, /) -> list[dict[Any, float]]:
     """A copy of `model` for each row, in which each key has the score in its column. The columns are int64."""

@@ -98,7 +98,11 @@ class _Coder:
             self._add_twin(node, node.attributes, replaces=True)
         elif node.op_type == "Tokenizer" and texts and node.outputs[0]:
             self._add("TokenCodes", node.inputs, [self._new_codes(node.outputs[0])], node.name, **node.attributes)
-        elif hasattr(prepared, "coded") and (coded := prepared.coded(node.inputs[0], self._encoded)):
+        elif (
+            prepared is not None
+            and hasattr(prepared, "coded")
+            and (coded := prepared.coded(node.inputs[0], self._encoded))
+        ):
             if node.op_type == "OneHotEncoder":
                 self._graph.remove(node)
                 self._add("OneHotCodes", [*map(self._coded, node.inputs)], node.outputs, node.name, categories=coded)

@@ -168,3 +168,7 @@ def test_the_counts_of_a_text_stay_sparse_unless_a_factor_changes_zeros(scale, r
     x = texts("the é cat, a a a", "", "incomprehensible dog", "é é the é")
     constants = {"idf": np.float32([scale, *range(10)]), "weights": normal(11, 19)}
     assert len(assert_native(dynamic_model(nodes, {"x": x}, ["y"], constants), {"x": x[:1]}, {"x": x})) == calls
+
+
+def test_a_sum_of_many_estimators_has_the_definitions_bits():
+    assert_native_node("Sum", *(normal(5, 3 + size)[:, :3] * 3**size for size in range(20)), rtol=0, atol=0)

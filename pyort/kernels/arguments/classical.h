@@ -149,9 +149,9 @@ struct mark_categories_arguments {
 };
 
 /* Counts the n-grams in each row of tokens. The table is a tree, whose root is 0, and `columns` has each node's column
- * or -1. A count, or 1 if it `is_binary`, is multiplied by the column's weight and its scale, where there are any. The
- * row is divided by its norm, L1 or L2, and multiplied by the matrix [width, targets] if there is one. For each thread,
- * `scratch` has 3 * (width + 1) words. */
+ * or -1, after a -1 for no node. A count, or 1 if it `is_binary`, is multiplied by the column's weight and its scale,
+ * where there are any. The row is divided by its norm, L1 or L2, and multiplied by the matrix [width, targets] if there
+ * is one. For each thread, `scratch` has `width` words, and two more for each of the `most_grams` of a row. */
 struct count_ngrams_arguments {
     const int64_t *x;
     struct hash_table table;
@@ -159,5 +159,5 @@ struct count_ngrams_arguments {
     const float *weights, *scales, *matrix;
     float *out;
     int32_t *scratch;
-    int64_t rows, length, width, targets, result_stride, longest_gram, longest_step, is_binary, norm;
+    int64_t rows, length, width, targets, result_stride, longest_gram, longest_step, most_grams, is_binary, norm;
 };

@@ -8,7 +8,8 @@
 
 #define FUNCTION(name) \
     PyObject *objects_##name(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t argument_count)
-#define EACH_FUNCTION(X) X(text_table) X(encode_texts) X(split_runs) X(padded_rows) X(murmur_hash) X(zip_maps)
+#define EACH_FUNCTION(X) \
+    X(text_table) X(encode_texts) X(split_runs) X(padded_rows) X(murmur_hash) X(decimals_of) X(doubles_in) X(zip_maps)
 #define DECLARE(name) FUNCTION(name);
 EACH_FUNCTION(DECLARE)
 

@@ -63,73 +63,77 @@ KERNEL(mark_categories) {
     return !has_unknown;
 }
 
-/* The columns that a row has, in the order of their first appearance. `places` is never cleared: a column's place
- * counts only if the list has that column there. */
+/* The columns that a row has, in the order of their first appearance, with their values. */
 struct sparse_row {
-    uint32_t *places;
-    int32_t *columns, *counts;
-    uint32_t size;
+    int32_t *columns;
+    float *values;
+    int64_t size;
 };
 
-INLINE void count_in(struct sparse_row *row, int32_t column) {
-    if (column < 0) return;
-    row->columns[row->size] = column, row->counts[row->size] = 0;
-    uint32_t place = row->places[column] < row->size ? row->places[column] : row->size;
-    place += (row->size - place) & -(uint32_t)(row->columns[place] != column);
-    row->places[column] = place, row->counts[place]++;
-    row->size += place == row->size;
-}
-
-INLINE void count_row(const struct count_ngrams_arguments *job, const int64_t *tokens, struct sparse_row *row) {
+/* Lists the column of each n-gram that is found. */
+INLINE void list_grams(const struct count_ngrams_arguments *job, const int64_t *tokens, struct sparse_row *row) {
+    const int32_t *columns = job->columns + 1;
     const int64_t longest_step = job->longest_gram > 1 ? job->longest_step : 0;
     for (int64_t first = 0; first < job->length; first++) {
         const int32_t start = find(job->table, 0, tokens[first]);
         if (start < 0) continue;
-        count_in(row, job->columns[start]);
+        row->columns[row->size] = columns[start], row->size += columns[start] >= 0;
         for (int64_t step = 1; step <= smaller(longest_step, job->length - first - 1); step++) {
             int32_t node = start;
-            for (int64_t at = first + step, left = job->longest_gram; --left && at < job->length; at += step) {
-                if ((node = find(job->table, node, tokens[at])) < 0) break;
-                count_in(row, job->columns[node]);
+            for (int64_t at = first + step, left = job->longest_gram - 1; at < job->length; at += step) {
+                node = find(job->table, node, tokens[at]);
+                row->columns[row->size] = columns[node], row->size += columns[node] >= 0;
+                if (!--left || node < 0) break;
             }
         }
     }
 }
 
-/* Turns the counts into floats, in their place. */
-INLINE float *weigh_row(const struct count_ngrams_arguments *job, const struct sparse_row *row) {
-    float *values = (float *)row->counts;
+/* Only the row's own columns of `counts` are cleared, so a wide vocabulary costs nothing. */
+INLINE void count_repeats(struct sparse_row *row, int32_t *counts) {
+    int64_t distinct = 0;
+    for (int64_t at = 0; at < row->size; at++) counts[row->columns[at]] = 0;
+    for (int64_t at = 0; at < row->size; at++) {
+        const int32_t column = row->columns[distinct] = row->columns[at];
+        distinct += !counts[column]++;
+    }
+    row->size = distinct;
+}
+
+INLINE void weigh_row(const struct count_ngrams_arguments *job, const struct sparse_row *row, const int32_t *counts) {
+    float *values = row->values;
     double norm = 0;
-    for (uint32_t at = 0; at < row->size; at++) {
-        float value = job->is_binary ? 1 : (float)row->counts[at];
+    for (int64_t at = 0; at < row->size; at++) {
+        float value = job->is_binary ? 1 : (float)counts[row->columns[at]];
         if (job->weights) value *= job->weights[row->columns[at]];
         if (job->scales) value *= job->scales[row->columns[at]];
         values[at] = value;
         norm += job->norm == NORM_L1 ? fabs(value) : (double)value * value;
     }
-    if (job->norm == NORM_NONE || norm == 0) return values;
+    if (job->norm == NORM_NONE || norm == 0) return;
     const double inverse = 1 / (job->norm == NORM_L1 ? norm : sqrt(norm));
-    for (uint32_t at = 0; at < row->size; at++) values[at] = (float)(values[at] * inverse);
-    return values;
+    for (int64_t at = 0; at < row->size; at++) values[at] = (float)(values[at] * inverse);
 }
 
 static void count_rows(const void *arguments, int64_t first, int64_t end, int thread) {
     const struct count_ngrams_arguments job = *(const struct count_ngrams_arguments *)arguments;
-    int32_t *scratch = job.scratch + thread * 3 * (job.width + 1);
+    int32_t *counts = job.scratch + thread * (job.width + 2 * job.most_grams);
+    float *values = (float *)(counts + job.width + job.most_grams);
     for (int64_t index = first; index < end; index++) {
-        struct sparse_row row = {(uint32_t *)scratch, scratch + job.width + 1, scratch + 2 * (job.width + 1), 0};
-        count_row(&job, job.x + index * job.length, &row);
-        const float *values = weigh_row(&job, &row);
+        struct sparse_row row = {counts + job.width, values, 0};
+        list_grams(&job, job.x + index * job.length, &row);
+        count_repeats(&row, counts);
+        weigh_row(&job, &row, counts);
         float *out = job.out + index * job.result_stride;
         if (!job.matrix) {
             memset(out, 0, (size_t)job.width * sizeof *out);
-            for (uint32_t at = 0; at < row.size; at++) out[row.columns[at]] = values[at];
+            for (int64_t at = 0; at < row.size; at++) out[row.columns[at]] = values[at];
             continue;
         }
         for (int64_t target = 0; target < job.targets; target += LANES) {
             const int64_t count = smaller(job.targets - target, LANES);
             vec sum = splat(0);
-            for (uint32_t at = 0; at < row.size; at++)
+            for (int64_t at = 0; at < row.size; at++)
                 sum += values[at] * load_part(job.matrix + row.columns[at] * job.targets + target, count);
             store_part(out + target, sum, count);
         }
@@ -138,8 +142,7 @@ static void count_rows(const void *arguments, int64_t first, int64_t end, int th
 
 KERNEL(count_ngrams) {
     const struct count_ngrams_arguments *job = arguments;
-    const int64_t searches = job->length * smaller(job->longest_gram, 8);
-    for_each_row(pool, job->rows, 2 * CYCLES_PER_SEARCH * searches + (job->matrix ? job->targets : job->width / 4),
-                 count_rows, job);
+    const int64_t writing = job->matrix ? job->targets : job->width / 4;
+    for_each_row(pool, job->rows, 2 * CYCLES_PER_SEARCH * job->most_grams + writing, count_rows, job);
     return true;
 }

@@ -4,9 +4,11 @@
  * Below that, several walks go down together, so that their loads overlap. A lone row walks several trees together.
  * Either way a row's votes are added in the order of the trees. */
 #include "../arguments/classical.h"
-#include "vector.h"
+#include "wide.h"
 
-enum { ROW_WALKS = 8, TREE_WALKS = 12, MOST_SWEPT_VECS = 8, LEAST_BLOCK_ROWS = 6, LEAST_SHARED_WALKS = 2048 };
+typedef float narrow_vec __attribute__((vector_size(WIDE_LANES * 4)));
+
+enum { ROW_WALKS = 8, TREE_WALKS = 12, MOST_SWEPT_VECS = 8, LEAST_BLOCK_ROWS = 6, LEAST_THREAD_WALKS = 1024 };
 
 /* A block's rows are the lanes of each column of `keys` and of each target's `sums`, which lie `stride` apart. */
 struct block {
@@ -72,26 +74,26 @@ INLINE void descend(const int32_t *nodes, const int32_t *keys, int64_t stride, i
     UNROLLED(walk, walks) places[walk] = (int32_t)at[walk];
 }
 
-INLINE ivec choose_integers(ivec condition, ivec a, ivec b) {
+INLINE vec blend(ivec condition, ivec a, vec b) {
 #if defined(__AVX2__) && !defined(__AVX512F__)
-    return (ivec)_mm256_blendv_ps((vec)b, (vec)a, (vec)condition);
+    return _mm256_blendv_ps(b, (vec)a, (vec)condition);
 #else
-    return (condition & a) | (~condition & b);
+    return choose(condition, (vec)a, b);
 #endif
 }
 
 INLINE void sweep(const struct forest_arguments *job, const struct block *block, int64_t tree, int64_t lane, int vecs) {
     const struct tree_top top = job->tops[tree];
-    ivec at[MOST_SWEPT_VECS];
-    UNROLLED(v, vecs) at[v] = (int32_t)(tree * NODE_PAIR_WORDS) + (ivec){0};
+    vec at[MOST_SWEPT_VECS]; /* These hold integers. With two types, the compiler would keep two copies of each. */
+    UNROLLED(v, vecs) at[v] = opaque((vec)((int32_t)(tree * NODE_PAIR_WORDS) + (ivec){0}));
     for (const int32_t *number = job->top_nodes + top.first; number < job->top_nodes + top.end; number++) {
         const int32_t *node = job->nodes + *number, *keys = block->keys + node[NODE_COLUMN] * block->stride + lane;
         const ivec here = (ivec)word_at(number), next = (ivec)word_at(node + NODE_NEXT);
         const ivec threshold = (ivec)word_at(node + NODE_THRESHOLD);
         UNROLLED(v, vecs)
-            at[v] = choose_integers(at[v] == here, next - ((ivec)load(keys + v * LANES) > threshold), at[v]);
+            at[v] = blend((ivec)at[v] == here, next - ((ivec)load(keys + v * LANES) > threshold), at[v]);
     }
-    UNROLLED(v, vecs) store((float *)block->at + lane + v * LANES, (vec)at[v]);
+    UNROLLED(v, vecs) store((float *)block->at + lane + v * LANES, at[v]);
 }
 
 INLINE float weight_in(const int32_t *nodes, int32_t leaf) { return ((const float *)nodes)[leaf + NODE_THRESHOLD]; }
@@ -124,16 +126,15 @@ static void score_row(const struct forest_arguments *job, const struct block *bl
     }
 }
 
-static void add_weights(const int32_t *restrict nodes, const int32_t *restrict at, double *restrict sums,
-                        int64_t count) {
-    for (int64_t lane = 0; lane < count; lane += 4, at += 4) {
-        const float weights[4] = {weight_in(nodes, at[0]), weight_in(nodes, at[1]), weight_in(nodes, at[2]),
-                                  weight_in(nodes, at[3])};
-        UNROLLED(next, 4) sums[lane + next] += weights[next];
+INLINE void add_weights(const int32_t *nodes, const int32_t *at, double *sums, int64_t count) {
+    for (int64_t lane = 0; lane < count; lane += WIDE_LANES) {
+        narrow_vec weights;
+        UNROLLED(next, WIDE_LANES) weights[next] = weight_in(nodes, at[lane + next]);
+        store((float *)(sums + lane), (vec)((dvec)load(sums + lane) + __builtin_convertvector(weights, dvec)));
     }
 }
 
-static void score_rows(const struct forest_arguments *job, const struct block *block) {
+static __attribute__((noinline)) void score_rows(const struct forest_arguments *job, const struct block *block) {
     const int64_t count = block->count, stride = block->stride;
     make_keys(job, block, count, stride);
     for (int64_t tree = 0; tree < job->trees; tree++) {
@@ -178,7 +179,7 @@ static void score_task(const void *context, int64_t task, int thread) {
 
 KERNEL(forest) {
     const struct forest_arguments *job = arguments;
-    if (job->rows * job->trees < LEAST_SHARED_WALKS) pool = NULL;
+    pool = pool_for_work(pool, (double)job->rows * (double)job->trees, LEAST_THREAD_WALKS);
     const int64_t share = parts_of(job->rows, pool_size(pool));
     const int64_t rounded = share < LEAST_BLOCK_ROWS ? 1 : parts_of(share, FOREST_ROW_STEP) * FOREST_ROW_STEP;
     const struct sharing sharing = {job, smaller(rounded, job->block_rows)};

@@ -31,7 +31,7 @@ class _Members(dict[int, bool]):
 
     def __missing__(self, point: int) -> bool:
         is_surrogate = 0xD800 <= point < 0xE000
-        verdict = (not is_surrogate and next(self._matcher.matches([chr(point)]))) != self._is_negated
+        verdict = (not is_surrogate and self._matcher.matches([chr(point)]).item()) != self._is_negated
         if len(self) < self._MOST_REMEMBERED:
             self[point] = verdict
         return verdict
@@ -49,8 +49,9 @@ CHARACTERS = Runs(None, False, 1)
 
 
 def _runs_of(atoms: str, shortest: int, *, is_negated: bool) -> Runs:
-    members = _Members(FullMatcher(pattern=atoms), is_negated=is_negated)
-    roles = bytes(_MEMBER if members[point] else _GAP for point in range(128))
+    matcher = FullMatcher(pattern=atoms)
+    members = _Members(matcher, is_negated=is_negated)
+    roles = bytes(_GAP if found == is_negated else _MEMBER for found in matcher.matches([*map(chr, range(128))]))
     return Runs(roles, members if re.search(_PAST_ASCII, atoms) else members[128], shortest)
 
 

@@ -62,7 +62,7 @@ def _probit(scores: Array) -> Array:
 
 # In the order in which TreeEnsemble numbers them.
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
-    "NONE": np.asarray,
+    "NONE": lambda scores: scores,
     "SOFTMAX": _softmax,
     "LOGISTIC": logistic,
     "SOFTMAX_ZERO": _softmax_of_nonzero,

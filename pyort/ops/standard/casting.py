@@ -10,6 +10,7 @@ import numpy as np
 from pyort.base.errors import InvalidArgument
 from pyort.graph.dims import Dim
 from pyort.graph.facts import Fact
+from pyort.kernels.objects import objects
 from pyort.memory.element_types import (
     BOOL,
     FLOAT32,
@@ -122,22 +123,23 @@ def _parse_integer(text: str) -> int:
 
 
 def _parsed(x: Array, dtype: DType) -> Array:
-    """Python's own functions read ordinary numbers much faster. What they refuse gets a closer look, one by one."""
-    texts, is_whole = x.ravel().tolist(), is_integer(dtype)
-    if (joined := "".join(texts)).isascii() and "_" not in joined:
-        try:
-            if is_whole:
-                return np.fromiter(map(int, texts), INT64, x.size).view(np.uint64).reshape(x.shape)
-            return np.fromiter(map(float, texts), np.float64, x.size).reshape(x.shape)
-        except (ValueError, OverflowError):
-            pass
-    if is_whole:
-        return np.fromiter(map(_parse_integer, texts), np.uint64, x.size).reshape(x.shape)
-    return np.fromiter(map(_parse_float, texts), np.float64, x.size).reshape(x.shape)
+    """Ordinary numbers are read all at once. If one is not, each gets a closer look."""
+    try:
+        if not is_integer(dtype):
+            return objects.doubles_in(x)
+        if (joined := "".join(texts := x.ravel().tolist())).isascii() and "_" not in joined:
+            return np.fromiter(map(int, texts), INT64, x.size).view(np.uint64).reshape(x.shape)
+    except (ValueError, OverflowError):
+        pass
+    if is_integer(dtype):
+        return np.fromiter(map(_parse_integer, x.flat), np.uint64, x.size).reshape(x.shape)
+    return np.fromiter(map(_parse_float, x.flat), np.float64, x.size).reshape(x.shape)
 
 
 def _formatted(x: Array) -> Array:
     """Floats get eight digits, as ONNX Runtime writes them. Formatting all at once spares a call for each."""
+    if np.can_cast(x.dtype, INT64):
+        return objects.decimals_of(x)
     joined = ("%.8g " if x.dtype.kind == "f" else "%d ") * x.size % tuple(x.ravel().tolist())
     return np.array(joined.replace("inf", "INF").replace("nan", "NaN").split(), STRING).reshape(x.shape)
 

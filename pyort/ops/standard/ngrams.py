@@ -46,7 +46,7 @@ class Vocabulary:
         if columns.size < count or columns.min(initial=0) < 0:
             raise InvalidGraph(f"expected {count} 'ngram_indexes', none negative, got {columns.size}")
         self.width = int(columns.max(initial=-1)) + 1
-        self.longest_step = max_skip_count + 1
+        self.longest_step = min(max_skip_count + 1, 1 << 62)
         self.is_binary = mode == "IDF"
         self.weights = _column_weights(weights, columns, self.width) if weights and mode != "TF" else None
 

@@ -39,11 +39,7 @@ def split_strings(x: Text, *, delimiter: str = "", maxsplit: int = -1) -> tuple[
 
 @op("RegexFullMatch", since=20, dtype=fixed_type(BOOL), shape=same_shape, prepare=FullMatcher, on_objects=True)
 def full_match(x: Text, *, matcher: FullMatcher) -> Array:
-    """Asking RE2 costs far more than a look-up, so it is asked once about each different text."""
-    texts = x.ravel().tolist()
-    distinct = dict.fromkeys(texts)
-    verdicts = dict(zip(distinct, matcher.matches(distinct)))
-    return np.fromiter(map(verdicts.__getitem__, texts), BOOL, x.size).reshape(x.shape)
+    return matcher.matches(x.ravel().tolist()).reshape(x.shape)
 
 
 class _CaseChange:

@@ -129,7 +129,8 @@ def _tree_targets(forest: Forest) -> Array | None:
 
 def _votes(forest: Forest) -> tuple[Array, Array]:
     """Gives the votes, and the number of each leaf's first."""
-    starts, targets, weights = forest.vote_starts, forest.vote_targets, forest.vote_weights
+    starts: Array = forest.vote_starts
+    targets, weights = forest.vote_targets, forest.vote_weights
     # A fully grown tree's leaves are pure. Dropping the zeros of others would make the loop's length hard to predict.
     if forest.aggregate in ("SUM", "AVERAGE") and np.count_nonzero(weights) < 1.25 * len(starts):
         kept = np.flatnonzero(weights)
@@ -149,7 +150,7 @@ def _node_table(branches: _Branches, columns: Array, leaves: Array) -> Array:
     nodes = np.empty((len(links), lib.NODE_PAIR_WORDS), INT32)
     nodes[:, lib.NODE_THRESHOLD :][:, :2] = np.append(branches.bounds, leaves[::-1])[links]
     nodes[:, lib.NODE_COLUMN :][:, :2] = np.append(columns, np.int32(0))[np.where(links < 0, count, links)]
-    own = np.arange(0, nodes.size, lib.NODE_PAIR_WORDS, INT32)[:, None] + np.array([0, 1], INT32)
+    own = np.arange(0, nodes.size, lib.NODE_PAIR_WORDS, dtype=INT32)[:, None] + np.array([0, 1], INT32)
     nodes[:, lib.NODE_NEXT :][:, :2] = np.where(links < 0, own, (links + trees) * lib.NODE_PAIR_WORDS)
     return nodes.reshape(-1)
 
@@ -180,7 +181,9 @@ def forest_tops(forest: Forest, takes_doubles: bool) -> tuple[Array, Array]:
     """Gives the kernel's `tops` and `top_nodes`: each tree's levels, down to the first that has too many branches."""
     nodes, count = forest_tables(forest, takes_doubles).nodes, forest.roots.size
     trees, level = np.arange(count), np.arange(count, dtype=INT32) * lib.NODE_PAIR_WORDS
-    is_whole, owners, swept = np.ones(count, bool), [], []
+    is_whole = np.ones(count, bool)
+    owners: list[Array] = []
+    swept: list[Array] = []
     while level.size:
         is_branch = nodes[level + lib.NODE_COLUMN] != 0
         trees, level = trees[is_branch], level[is_branch]

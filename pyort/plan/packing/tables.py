@@ -89,4 +89,4 @@ def ngram_table(vocabulary: Any) -> tuple[HashTable, Array]:
         columns.append(outputs[:-1])
     all_tokens = np.concatenate(tokens)
     table = hash_table(all_tokens, np.concatenate(parents), np.arange(1, all_tokens.size + 1))
-    return table, np.concatenate(columns, dtype=INT32)
+    return table, np.concatenate([[-1], *columns], dtype=INT32)

@@ -17,7 +17,7 @@ from pyort.base.float_errors import ignoring_float_errors
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels.frames import Frame
-from pyort.memory.element_types import STRING, name_of
+from pyort.memory.element_types import BOOL, STRING, name_of
 from pyort.memory.values import Data, Tensor
 from pyort.ops.external import OpaqueOperator
 from pyort.plan.packing.layouts import Packed
@@ -120,15 +120,18 @@ class PythonStep:
             if isinstance(graph, Graph)
         }
         operator = node.operator
-        gives_text = all(value.fact.known_dtype is STRING for value in node.writes())
-        # Such a definition ends soon and meets no floats, so it needs no context of its own.
-        self._is_quiet = operator.on_objects or (gives_text and operator.content is True)
-        self.is_fallback = not (self._is_quiet or self._bodies or isinstance(operator, OpaqueOperator))
+        is_own = not (self._bodies or isinstance(operator, OpaqueOperator))
+        types = [value.fact.known_dtype for value in (*node.reads()[:1], *node.writes())]
+        # Moving, comparing or writing strings ends soon and rounds no floats, so it needs no context of its own.
+        computes_numbers = len(types) < 2 or any(dtype is not STRING and dtype is not BOOL for dtype in types[1:])
+        is_on_strings = any(dtype is STRING for dtype in types) and not computes_numbers
+        self._is_quiet = operator.on_objects or (is_own and is_on_strings)
+        self.is_fallback = is_own and not self._is_quiet
         self._blas_threads = threads if self.is_fallback and threads < (os.cpu_count() or 1) else 0
         # Numbers go to the caller only in the memory of the session's allocator.
         self._fresh_outputs = [
-            (index, slot, operator.on_objects and node.outputs[index].fact.known_dtype in (STRING, None))
-            for index, slot in self._outputs
+            (index, slot, operator.on_objects and (value.fact.known_dtype is None or value.fact.known_dtype is STRING))
+            for (index, slot), value in zip(self._outputs, node.writes())
         ]
         self.direct = self._direct_form() if self._is_quiet else None
 

@@ -16,7 +16,7 @@ PATTERNS = [
     *("[]a]", "[^a]", "[a-]", "[a-c]+", "[[:alpha:]]+", "[[:^alpha:]]", "[[:space:][:punct:]]", "[à-ü]"),
     *("(?i)ab", "a(?i)B", "(?i:a)b", "(?i)é", "(?i)k", "(?i)[^k]", "(?i)a(?-i)b", r"(?i)\W"),
     *("^ab$", "ab$\n", "(?m)a$\n^b", r"\Aab\z", r"a\b.\bb", r"a\Bb", r"\bé"),
-    *(r"\p{Latin}+", r"\C\C"),
+    *(r"\p{Latin}+", r"\C\C", r"(?s).*", r"[^a]*b", r"(?-m:ab$)", r"\s*a\D*", "^$|a$^"),
 ]
 
 
@@ -27,6 +27,8 @@ def texts(*items):
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_patterns_mean_what_they_do_in_re2(pattern):
     agrees("RegexFullMatch", texts(*SAMPLES), pattern=pattern)
+    # Many texts without a line break are matched as the lines of one.
+    agrees("RegexFullMatch", texts(*[text for text in SAMPLES if "\n" not in text] * 5, "ab"), pattern=pattern)
 
 
 def test_random_patterns():

@@ -20,7 +20,7 @@ from benchmarks.operators.catalog import operators_without_cases
 from benchmarks.outputs import Mismatch, by_norm, largest_error
 from benchmarks.racing import THREADS, RaceError
 from benchmarks.worker import inference_session
-from pyort.plan.ir.printing import text_of_plan
+from pyort.plan.ir.instructions import Host
 
 ROUNDS = 2
 TURN_SECONDS = (0.003, 0.015)  # for each size
@@ -52,7 +52,8 @@ def _seconds(session: Any, feeds: Mapping[str, Any], least: float) -> float:
 
 
 def _uses_numpy(session: pyort.InferenceSession) -> bool:
-    return any("\n  host " in text_of_plan(plan) for plan in session._session.program.plans())
+    steps = [step for plan in session._session.program.plans() for step in plan.body if type(step) is Host]
+    return not all(step.node.operator.on_objects for step in steps)
 
 
 def check(case: Case, actual: list[Any], expected: list[Any]) -> None:

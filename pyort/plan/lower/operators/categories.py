@@ -23,6 +23,7 @@ from pyort.plan.select.registry import Declined, lowering, require_type
 
 _KEY_CASES = f"{NUMBER_CASES}, string"
 _MOST_COLUMNS = 1 << 28  # The kernels number columns in 32 bits.
+_MOST_GRAMS_PER_TOKEN = 256  # With more skips, the list of a row's n-grams would dwarf the row.
 
 
 def _table(plan: Builder, table: HashTable) -> dict[str, Any]:
@@ -137,6 +138,8 @@ class NgramRows(_Rows):
 
     def write(self, plan: Builder, out: Tensor) -> None:
         vocabulary, (table, columns) = self._vocabulary, ngram_table(self._vocabulary)
+        length = prod(self._tokens.shape[-1:])
+        most_grams = length * _grams_per_token(vocabulary)
         plan.call(
             "count_ngrams",
             self._nodes,
@@ -145,16 +148,22 @@ class NgramRows(_Rows):
             columns=plan.constant(columns),
             weights=None if vocabulary.weights is None else plan.constant(vocabulary.weights),
             out=out,
-            scratch=plan.allocate(INT32, (plan.threads, 3, vocabulary.width + 1)),
+            scratch=plan.allocate(INT32, (plan.threads, vocabulary.width + 2 * most_grams)),
             rows=prod(self.shape[:-1]),
-            length=prod(self._tokens.shape[-1:]),
+            length=length,
             width=vocabulary.width,
             result_stride=self.row_stride(out),
             longest_gram=len(vocabulary.levels),
-            longest_step=min(vocabulary.longest_step, 1 << 62),
+            longest_step=vocabulary.longest_step,
+            most_grams=most_grams,
             is_binary=vocabulary.is_binary,
             **self._steps,
         )
+
+
+def _grams_per_token(vocabulary: Any) -> int:
+    """Gives the most n-grams that can start at one token."""
+    return 1 + max(len(vocabulary.levels) - 1, 0) * vocabulary.longest_step
 
 
 def _is_tame(numbers: Array) -> bool:
@@ -166,6 +175,6 @@ def _is_tame(numbers: Array) -> bool:
 def count_ngrams(plan: Builder, x: Term, *, vocabulary: Any) -> Term:
     vocabulary.tokens.check(x)
     require_type((INT32, INT64), x)
-    if vocabulary.width > _MOST_COLUMNS:
-        raise Declined(f"it has more than {_MOST_COLUMNS} columns")
+    if vocabulary.width > _MOST_COLUMNS or _grams_per_token(vocabulary) > _MOST_GRAMS_PER_TOKEN:
+        raise Declined(f"it has over {_MOST_COLUMNS} columns, or over {_MOST_GRAMS_PER_TOKEN} n-grams for each token")
     return NgramRows(plan, plan.dense(converted(plan, x, INT64)), vocabulary)
