@@ -172,3 +172,29 @@ def test_the_counts_of_a_text_stay_sparse_unless_a_factor_changes_zeros(scale, r
 
 def test_a_sum_of_many_estimators_has_the_definitions_bits():
     assert_native_node("Sum", *(normal(5, 3 + size)[:, :3] * 3**size for size in range(20)), rtol=0, atol=0)
+
+
+_LEAVES = {f"nodes_{name}ids": [0, 0] for name in ("node", "feature", "truenode", "falsenode")}
+_LEAVES |= {"nodes_treeids": [0, 1], "nodes_modes": ["LEAF"] * 2, "nodes_values": [0.0, 0.0], "n_targets": 2}
+_LEAVES |= {"target_treeids": [0], "target_nodeids": [0], "target_ids": [1], "target_weights": [3.0]}
+_GRAMS = {"mode": "TF", "min_gram_length": 2, "max_gram_length": 2, "max_skip_count": 2**63 - 1, "ngram_counts": [0]}
+
+
+@pytest.mark.parametrize(
+    ("op_type", "x", "attributes"),
+    [
+        ("TreeEnsembleRegressor", normal(9, 1), _LEAVES),
+        ("TreeEnsembleRegressor", np.zeros(2), _LEAVES | {"aggregate_function": "MIN"}),
+        ("LabelEncoder", np.int32(3), {"keys_int64s": [3], "values_strings": ["three"]}),
+        ("LabelEncoder", np.array("é", object), {"keys_strings": ["é", "é"], "values_floats": [1.0, 2.0]}),
+        ("CategoryMapper", int64(1, 2), {}),
+        ("CategoryMapper", texts("", "a"), {}),
+        ("OneHotEncoder", np.array("a", object), {"cats_strings": ["b", "a"]}),
+        ("OneHotEncoder", np.empty((0, 2), object), {"cats_strings": ["a"], "zeros": 0}),
+        ("Scaler", np.float32(2), {"offset": [1.0], "scale": [3.0]}),
+        ("Normalizer", int64(3, 4), {"norm": "L2"}),
+        ("TfIdfVectorizer", np.int64(1), _GRAMS | {"pool_int64s": [1], "ngram_indexes": [2]}),
+    ],
+)
+def test_scalars_and_empty_tables(op_type, x, attributes):
+    assert_native_node(op_type, x, domain="" if op_type == "TfIdfVectorizer" else ML, **attributes)

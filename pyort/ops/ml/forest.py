@@ -161,6 +161,8 @@ def require_range(what: str, indices: Array, limit: int) -> None:
 
 def _refuse_cycles(children: Array) -> None:
     """Peels off the branches that nothing links to, until none is left. Trees may share branches."""
+    if ((children < 0) | (children > np.arange(len(children))[:, None])).all():  # Converters list parents first.
+        return
     parents = np.bincount(children[children >= 0], minlength=len(children))
     level = np.flatnonzero(parents == 0)
     while level.size:
