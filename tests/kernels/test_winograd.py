@@ -33,6 +33,14 @@ def convolved(x, weight, attributes, winograd=True):
         return run_all(session, {"x0": fenced_copy(x)})[0]
 
 
+@pytest.mark.parametrize("filters", [150, 45])
+def test_many_weights_are_transformed_a_part_at_a_time(filters):
+    """With the more filters, threads share each block of tiles."""
+    x, weight = normal(1, 20_000 // filters, 37, 42), normal(filters, 20_000 // filters, 3, 3, scale=0.05)
+    y, direct = (convolved(x, weight, {"pads": [1, 1, 1, 1]}, winograd) for winograd in (True, False))
+    assert 0 < np.abs(y - direct).max() < 1e-4 * np.abs(direct).max()
+
+
 def checked(x, weight, attributes):
     y = convolved(x, weight, attributes)
     with np.errstate(all="ignore"):

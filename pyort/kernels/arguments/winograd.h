@@ -3,14 +3,13 @@
 
 #include "common.h"
 
-enum { WINOGRAD_SHARED_TILES = 96, WINOGRAD_GAP = 16 };
+enum { WINOGRAD_SHARED_TILES = 96, WINOGRAD_GAP = 16, WINOGRAD_PASS = 64 };
 
-/* Lays out weights [columns, channels, 3, 3] for `winograd`: transformed along each axis by `evaluation` [points, 3],
- * and as the panels of the direct product. */
+/* Lays out weights [columns, channels, 3, 3] as the panels of the direct product. */
 struct winograd_pack_arguments {
-    const float *x, *evaluation;
-    float *out, *out_direct;
-    int64_t points, channels, columns;
+    const float *x;
+    float *out;
+    int64_t channels, columns;
 };
 
 /* Judges the direct product's panels, whose depth goes by tap and by channel. `out` gets three rows of whole vectors:
@@ -33,14 +32,16 @@ struct tiled_convolution {
 };
 
 /* A 3x3 convolution of stride 1 by Winograd's method, in tiles of `size` x `size` results, where `size` is 2 or 4.
- * Each panel of `weights` holds its (size + 2)^2 transformed matrices in turn.
+ * It has no `weights`, and transforms the direct ones by `evaluation` [size + 2, 3]. If it `keeps_weights`, they all fit
+ * from `weights_start` on, and otherwise each thread has room there for WINOGRAD_PASS channels of a panel.
  * In `scratch`, each thread has `points` floats for up to `block_tiles` tiles, as many from `patches_start` on, and
  * `products` floats from `products_start` on. A few tiles, up to WINOGRAD_SHARED_TILES, take the room of all threads'
  * points and patches together. */
 struct winograd_arguments {
     struct tiled_convolution convolution;
+    const float *evaluation;
     float *scratch;
-    int64_t size, block_tiles, points, patches_start, products_start, products;
+    int64_t size, block_tiles, points, patches_start, products_start, products, weights_start, keeps_weights;
 };
 
 /* Makes the weights of `line_winograd` from the direct product's panels, by `evaluation` [6, 3]. */

@@ -99,7 +99,7 @@ static void convolve_transformed(const struct work *work, const struct start *st
     UNROLLED(point, MOST) matrix += column * depths[point];
     for (int point = 0; point < MOST; matrix += depths[point++] * vecs * LANES)
         multiply_point(points + point * point_stride, count, work->tile_stride, depths[point], PASS_DEPTH, matrix, vecs,
-                       products + point * stride);
+                       true, products + point * stride);
     for (int64_t index = 0; index < count; index++, products += TILE_WIDTH) {
         const int64_t row = starts[index].line * job->positions[X] + starts[index].x;
         const int64_t rows = results_from(job, starts[index]);

@@ -1,19 +1,22 @@
-/* 3x3 convolutions with 2.25 or 4 times fewer multiplications, by Winograd's method along both axes. */
+/* 3x3 convolutions with 2.25 or 4 times fewer multiplications, by Winograd's method along both axes.
+ *
+ * Each run transforms the weights anew. That takes about as long as fetching four times as many would. */
 #include <stdatomic.h>
 
 #include "winograd.h"
 
-enum { PASS_DEPTH = 64 };
-
 struct work {
     const struct winograd_arguments *call;
     const struct tiled_convolution *job;
-    int64_t size, across, down, tiles, block_tiles, depth; /* `depth` is the channels in whole vectors */
+    int64_t size, across, down, tiles, block_tiles;
+    int64_t depth, pass_depth; /* the channels in whole vectors, and those of a pass */
+    bool has_weights;          /* They have all been transformed. */
     struct block *shared;
 };
 
 /* Some consecutive tiles. Those that suit the method are transformed, and the others' patches are gathered, each in
- * the next free place. Point p of the transformed tile t is at points[p * stride + t * depth]. */
+ * the next free place. The points go by pass, and in the first, point p of the transformed tile t is at
+ * points[p * stride + t * pass_depth]. */
 struct block {
     float *points, *patches;
     int64_t first, count, stride;
@@ -39,6 +42,7 @@ INLINE void evaluate_patch(int size, bool is_inside, const struct work *work, st
     const float *image = job->x;
     for (int64_t c = 0; c < channels; c += LANES) {
         vec line[MOST], half[MOST][MOST], full[MOST];
+        if (c && c % WINOGRAD_PASS == 0) points += (size + 2) * (size + 2) * stride - WINOGRAD_PASS;
         for (int y = 0; y < size + 2; y++) {
             UNROLLED(x, size + 2) {
                 const int64_t offset = start + y * y_step + x * x_step + c;
@@ -102,7 +106,7 @@ INLINE void evaluate_tile(int size, const struct work *work, struct block *block
         return gather_patch(job, sides, at, block->patches + place * patch_floats(job, sides));
     }
     const int64_t place = take_place(work, &block->transformed_count);
-    float *points = block->points + place * work->depth;
+    float *points = block->points + place * work->pass_depth;
     block->transformed[place] = (uint8_t)tile;
     if (job->channels % LANES == 0 && pixel_at(job, at, 0, 0) && pixel_at(job, at, size + 1, size + 1))
         evaluate_patch(size, true, work, at, points, block->stride);
@@ -154,15 +158,83 @@ static void apply_expression(const struct work *work, const struct block *block,
     }
 }
 
-static void convolve_transformed(const struct work *work, const struct block *block, int64_t column, float *products) {
+/* The points 1 and 2 differ only in their sign, and so do 3 and 4. The last one is infinity. */
+INLINE void evaluate_taps(int size, const vec factors[MOST][3], const vec taps[3], vec values[MOST]) {
+    values[0] = factors[0][0] * taps[0], values[size + 1] = taps[2];
+    UNROLLED(pair, size / 2) {
+        const vec *own = factors[2 * pair + 1], even = own[0] * taps[0] + rounded_product(own[2], taps[2]);
+        values[2 * pair + 1] = even + own[1] * taps[1], values[2 * pair + 2] = even - own[1] * taps[1];
+    }
+}
+
+INLINE void evaluate_weights(int size, const struct work *work, const float *taps, int64_t tap_stride, int64_t count,
+                             int64_t stride, float *out) {
+    vec factors[MOST][3];
+    UNROLLED(point, size + 2) UNROLLED(k, 3) factors[point][k] = splat(work->call->evaluation[3 * point + k]);
+    for (int64_t i = 0; i < count; i += LANES) {
+        vec line[3], half[3][MOST], full[MOST];
+        UNROLLED(x, 3) {
+            UNROLLED(y, 3) line[y] = load(taps + (3 * y + x) * tap_stride + i);
+            evaluate_taps(size, factors, line, half[x]);
+        }
+        float *next = out + i;
+        UNROLLED(y, size + 2) {
+            UNROLLED(x, 3) line[x] = half[x][y];
+            evaluate_taps(size, factors, line, full);
+            UNROLLED(x, size + 2) store(next, full[x]), next += stride;
+        }
+    }
+}
+
+/* The floats from one point's matrix to the next, in a pass of a panel. */
+INLINE int64_t matrix_stride(const struct work *work) { return work->pass_depth * TILE_WIDTH + WINOGRAD_GAP; }
+
+/* The room for the weights of one pass of one panel. Those that are kept go by panel and by pass. */
+INLINE float *weights_at(const struct work *work, int64_t place) {
+    return work->call->scratch + work->call->weights_start + place * (work->size + 2) * (work->size + 2) * matrix_stride(work);
+}
+
+static void transform_weights(const struct work *work, int64_t column, int64_t first, float *out) {
+    const struct tiled_convolution *job = work->job;
+    const int64_t width = whole_vectors(smaller(job->columns - column, TILE_WIDTH));
+    const float *taps = job->direct + column * 9 * job->channels + first * width;
+    const int64_t count = smaller(job->channels - first, WINOGRAD_PASS) * width;
+    if (work->size == 4) evaluate_weights(4, work, taps, job->channels * width, count, matrix_stride(work), out);
+    else evaluate_weights(2, work, taps, job->channels * width, count, matrix_stride(work), out);
+}
+
+static void keep_weights(const void *context, int64_t place, int thread) {
+    (void)thread;
+    const struct work *work = context;
+    const int64_t passes = parts_of(work->job->channels, WINOGRAD_PASS);
+    transform_weights(work, place / passes * TILE_WIDTH, place % passes * WINOGRAD_PASS, weights_at(work, place));
+}
+
+/* Fetches one of so many `parts` of the taps that the pass after this one reads, which may be the next panel's. */
+INLINE void fetch_taps(const struct tiled_convolution *job, int64_t column, int64_t first, int64_t part, int64_t parts) {
+    enum { LINES = WINOGRAD_PASS * TILE_WIDTH / 16 };
+    const int64_t next = first + WINOGRAD_PASS < job->channels ? first + WINOGRAD_PASS : 9 * job->channels;
+    const float *taps = job->direct + column * 9 * job->channels + next * TILE_WIDTH;
+    for (uint64_t line = part * 9 * LINES / parts, end = (part + 1) * 9 * LINES / parts; line < end; line++)
+        __builtin_prefetch(taps + line / LINES * job->channels * TILE_WIDTH + line % LINES * 16, 0, 2);
+}
+
+static void convolve_transformed(const struct work *work, const struct block *block, int64_t column, float *products,
+                                 int thread) {
     const struct tiled_convolution *job = work->job;
     const int64_t points = (work->size + 2) * (work->size + 2), width = smaller(job->columns - column, TILE_WIDTH);
-    const int64_t count = block->transformed_count, vecs = parts_of(width, LANES);
-    const int64_t stride = count * TILE_WIDTH + WINOGRAD_GAP, matrix = job->channels * vecs * LANES;
-    const float *panel = job->weights + column * points * job->channels;
-    for (int64_t point = 0; point < points; point++, panel += matrix)
-        multiply_point(block->points + point * block->stride, count, work->depth, job->channels, PASS_DEPTH, panel,
-                       vecs, products + point * stride);
+    const int64_t count = block->transformed_count, stride = count * TILE_WIDTH + WINOGRAD_GAP;
+    const int64_t passes = parts_of(job->channels, WINOGRAD_PASS);
+    for (int64_t pass = 0, first = 0; pass < passes; pass++, first += WINOGRAD_PASS) {
+        float *matrix = weights_at(work, work->has_weights ? column / TILE_WIDTH * passes + pass : thread);
+        if (!work->has_weights) transform_weights(work, column, first, matrix);
+        for (int64_t point = 0; point < points; point++, matrix += matrix_stride(work)) {
+            if (!work->has_weights) fetch_taps(job, column, first, point, points);
+            multiply_point(block->points + (pass * points + point) * block->stride, count, work->pass_depth,
+                           smaller(job->channels - first, WINOGRAD_PASS), WINOGRAD_PASS, matrix, parts_of(width, LANES),
+                           !pass, products + point * stride);
+        }
+    }
     for (int64_t place = 0; place < count; place++, products += TILE_WIDTH) {
         const struct corner at = corner_of(work, block->first + block->transformed[place], (int)work->size);
         work->size == 4 ? interpolate_tile(4, work, at, products, stride, column, width)
@@ -184,7 +256,7 @@ static void convolve_gathered(const struct work *work, const struct block *block
 
 static void convolve_panel(const struct work *work, const struct block *block, int64_t column, int thread) {
     float *products = work->call->scratch + work->call->products_start + thread * work->call->products;
-    if (block->transformed_count) convolve_transformed(work, block, column, products);
+    if (block->transformed_count) convolve_transformed(work, block, column, products, thread);
     if (block->gathered_count) convolve_gathered(work, block, column, products);
     if (work->job->epilogue.expression.instruction_count)
         apply_expression(work, block, column, smaller(work->job->columns - column, TILE_WIDTH));
@@ -193,7 +265,7 @@ static void convolve_panel(const struct work *work, const struct block *block, i
 static struct block block_at(const struct work *work, int64_t first, int64_t count, int thread) {
     float *points = work->call->scratch + thread * work->call->points;
     return (struct block){points, points + work->call->patches_start, first, count,
-                          .stride = count * work->depth + WINOGRAD_GAP};
+                          .stride = count * work->pass_depth + WINOGRAD_GAP};
 }
 
 static void convolve_block(const void *context, int64_t task, int thread) {
@@ -221,17 +293,23 @@ KERNEL(winograd) {
     const struct tiled_convolution *job = &call->convolution;
     struct work work = {call, job, call->size, parts_of(job->positions[X], call->size),
                         parts_of(job->positions[Y], call->size), .depth = whole_vectors(job->channels)};
-    work.tiles = job->batches * work.across * work.down;
+    work.tiles = job->batches * work.across * work.down, work.pass_depth = smaller(work.depth, WINOGRAD_PASS);
     const int64_t panels = parts_of(job->columns, TILE_WIDTH), threads = pool_size(pool);
-    /* With few tiles the weights outweigh them, and each thread should read only its own part of those. */
-    if (work.tiles <= WINOGRAD_SHARED_TILES && work.tiles < job->columns / 2 && panels >= 2) {
-        struct block block = block_at(&work, 0, work.tiles, 0);
-        work.shared = &block;
-        parallel_for(pool, work.tiles, evaluate_shared, &work);
-        parallel_for(pool, panels, convolve_shared, &work);
-    } else {
-        work.block_tiles = parts_of(work.tiles, parts_of(parts_of(work.tiles, call->block_tiles), threads) * threads);
-        parallel_for(pool, parts_of(work.tiles, work.block_tiles), convolve_block, &work);
+    /* With few tiles the weights outweigh them, and each thread should transform only its own part of those. */
+    const bool are_few = work.tiles <= WINOGRAD_SHARED_TILES && work.tiles < job->columns / 2 && panels >= 2;
+    if (are_few || (!call->keeps_weights && panels >= 2 * threads)) {
+        const int64_t count = even_part(work.tiles, WINOGRAD_SHARED_TILES);
+        for (int64_t first = 0; first < work.tiles; first += count) {
+            struct block block = block_at(&work, first, smaller(work.tiles - first, count), 0);
+            work.shared = &block;
+            parallel_for(pool, block.count, evaluate_shared, &work);
+            parallel_for(pool, panels, convolve_shared, &work);
+        }
+        return true;
     }
+    work.has_weights = call->keeps_weights;
+    if (work.has_weights) parallel_for(pool, panels * parts_of(job->channels, WINOGRAD_PASS), keep_weights, &work);
+    work.block_tiles = parts_of(work.tiles, parts_of(parts_of(work.tiles, call->block_tiles), threads) * threads);
+    parallel_for(pool, parts_of(work.tiles, work.block_tiles), convolve_block, &work);
     return true;
 }

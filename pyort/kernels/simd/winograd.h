@@ -1,4 +1,4 @@
-/* What the kernels of Winograd's method for three taps share. The weights are prepared in plan/packing/winograd.py.
+/* What the kernels of Winograd's method for three taps share. plan/packing/winograd.py has the weights' factors.
  *
  * A patch of the image is evaluated at the points 0, ±A, ±B and infinity (for size 2: 0, ±1 and infinity), multiplied
  * point by point with the weights, and interpolated. These points lose fewer digits than the usual whole numbers. */
@@ -58,7 +58,7 @@ INLINE void multiply_tile(int rows, int vecs, const float *points, int64_t strid
  * Interpolation magnifies the rounding of these sums, so they are cut into passes of up to `pass_depth`. */
 __attribute__((noinline, unused)) static void multiply_point(const float *points, int64_t tiles, int64_t stride,
                                                              int64_t depth, int64_t pass_depth, const float *matrix,
-                                                             int64_t vecs, float *products) {
+                                                             int64_t vecs, bool is_first, float *products) {
     const int64_t ahead_step = smaller(parts_of(vecs * LANES * 4, parts_of(tiles, TILE_ROWS)), 64);
     const char *ahead = (const char *)(matrix + depth * vecs * LANES);
     if (depth > pass_depth) pass_depth = (even_part(depth, pass_depth) + 3) & -4;
@@ -66,7 +66,7 @@ __attribute__((noinline, unused)) static void multiply_point(const float *points
         for (int64_t tile = 0, rows; tile < tiles; tile += rows) {
             rows = next_tile_rows(tiles - tile);
             WITH_CONSTANT_TILE(multiply_tile, rows, vecs, points + tile * stride + k, stride,
-                               smaller(depth - k, pass_depth), matrix + k * vecs * LANES, &ahead, ahead_step, k == 0,
+                               smaller(depth - k, pass_depth), matrix + k * vecs * LANES, &ahead, ahead_step, is_first && !k,
                                products + tile * TILE_WIDTH);
         }
 }

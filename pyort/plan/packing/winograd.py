@@ -1,4 +1,4 @@
-"""The weights of convolutions, transformed for the kernels `winograd` and `line_winograd`."""
+"""The weights of convolutions for the kernels `winograd` and `line_winograd`, and the factors that transform them."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Survey(NamedTuple):
 
 
 class WinogradPanels(Panels):
-    """The direct product's panels, for the tiles that need them, then their survey, and then the transformed panels."""
+    """The direct product's panels, and then their survey."""
 
     def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
         super().__init__(weight, layout, kernels)
@@ -72,28 +72,17 @@ class WinogradPanels(Panels):
         return self.layout.parameters[0]
 
     @property
-    def _transformed_offset(self) -> int:
+    def size_in_bytes(self) -> int:
         return self.survey_offset + Survey.size_in_floats(self.kernels, self.channels) * FLOAT32.itemsize
 
     @property
-    def size_in_bytes(self) -> int:
-        floats = (self.tile_size + 2) ** 2 * self.channels * self.kernels.whole_vectors(self.columns)
-        return self._transformed_offset + floats * FLOAT32.itemsize
-
-    @property
     def survey(self) -> Survey:
-        return Survey(self.storage[self.survey_offset : self._transformed_offset].view(FLOAT32))
-
-    @property
-    def transformed(self) -> Array:
-        """The panels of each of a tile's points, one after another."""
-        return self.storage[self._transformed_offset :].view(FLOAT32)
+        return Survey(self.storage[self.survey_offset :].view(FLOAT32))
 
     def fill(self, weight: Array, pool: Any) -> None:
-        weight, evaluation = np.ascontiguousarray(weight, FLOAT32), line_evaluation(self.tile_size)
-        arrays = {"x": weight, "evaluation": evaluation, "out": self.transformed, "out_direct": self.storage}
-        sizes = {"points": len(evaluation), "channels": self.channels, "columns": self.columns}
-        self.kernels.call("winograd_pack", pool, **{name: address_of(x) for name, x in arrays.items()}, **sizes)
+        weight = np.ascontiguousarray(weight, FLOAT32)
+        addresses = {"x": address_of(weight), "out": address_of(self.storage)}
+        self.kernels.call("winograd_pack", pool, **addresses, channels=self.channels, columns=self.columns)
         self.survey.take(self, self.channels)
 
 

@@ -23,6 +23,8 @@ from pyort.plan.packing.winograd import Survey, Threes, WinogradPanels, line_eva
 from pyort.plan.target import Target
 
 _BLOCK_FLOATS = 48 << 10  # A block's transformed tiles stay in the second-level cache.
+_MOST_BLOCK_TILES = 48
+_MOST_KEPT_FLOATS = 640 << 10  # More weights are transformed a part at a time, which then stays cached.
 _LEAST_POSITIONS = 224  # Fewer don't repay transforming the weights, and reading twice as many.
 _LEAST_CHANNELS = 16
 _MOST_CHANNELS = 2048  # Each point is one long sum, whose error the method magnifies.
@@ -32,7 +34,7 @@ _MOST_DEPTH = 4096  # A deeper sum would need more than the one level that the k
 def best_tile_size(x: Fact, weight: Fact) -> int:
     """Gives the side of the fastest tile for a dense 3 by 3 kernel, or 0 if the direct product is faster.
 
-    Fetching a weight costs about as much as using it for eight tiles.
+    Fetching a weight costs about as much as using it for eight tiles, and so does transforming it.
     """
     filters, channels = map(int, weight.shape[:2])
     if min(filters, channels) < _LEAST_CHANNELS or channels > _MOST_CHANNELS:
@@ -60,13 +62,20 @@ def suits_lines(target: Target, weight: Fact, x_stride: int) -> bool:
 
 def _block_tiles(floats_per_tile: int) -> int:
     """Gives how many tiles a thread transforms at a time."""
-    return min(max(_BLOCK_FLOATS // floats_per_tile // 6 * 6, 18), 48)
+    return min(max(_BLOCK_FLOATS // floats_per_tile // 6 * 6, 18), _MOST_BLOCK_TILES)
 
 
 def _producer(
-    plan: Builder, kernel: str, x: Term, weight: Panels, window: Window, panels: Tensor, survey: Survey, **own: Any
+    plan: Builder,
+    kernel: str,
+    x: Term,
+    weight: Panels,
+    window: Window,
+    panels: Tensor | None,
+    survey: Survey,
+    **own: Any,
 ) -> Producer:
-    """Calls either kernel with the transformed `panels`, and with the arguments that are its `own`."""
+    """Calls either kernel with any transformed `panels`, and with the arguments that are its `own`."""
     image = plan.with_dense_axis(x, 1)
     pairs = {"inputs": window.inputs, "positions": window.outputs, "taps": window.kernel, "dilations": window.dilations}
     arguments = {name: [*reversed(values), 1][:2] for name, values in pairs.items()} | {
@@ -93,12 +102,24 @@ def by_tiles(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> 
     if not weight.survey.suits:
         return None
     points, depth = (weight.tile_size + 2) ** 2, plan.kernels.whole_vectors(weight.channels)
-    block = _block_tiles(points * depth)
-    own, shared = (points * (tiles * depth + lib.WINOGRAD_GAP) for tiles in (block, lib.WINOGRAD_SHARED_TILES))
+    pass_depth, passes = min(depth, lib.WINOGRAD_PASS), -(-depth // lib.WINOGRAD_PASS)
+    pass_floats = points * (pass_depth * plan.kernels.panel_width + lib.WINOGRAD_GAP)
+    all_passes = passes * -(-weight.columns // plan.kernels.panel_width)
+    keeps_weights = all_passes * pass_floats <= _MOST_KEPT_FLOATS
+    block = _block_tiles(points * depth) if keeps_weights else _MOST_BLOCK_TILES
+    own, shared = (
+        passes * points * (tiles * pass_depth + lib.WINOGRAD_GAP) for tiles in (block, lib.WINOGRAD_SHARED_TILES)
+    )
     all_points = max(own * plan.threads, shared)
     products = points * (lib.WINOGRAD_SHARED_TILES * plan.kernels.panel_width + lib.WINOGRAD_GAP)
+    weights_start = 2 * all_points + products * plan.threads
     arguments = {
-        "scratch": plan.allocate(FLOAT32, (2 * all_points + products * plan.threads,)),
+        "scratch": plan.allocate(
+            FLOAT32, (weights_start + max(all_passes * keeps_weights, plan.threads) * pass_floats,)
+        ),
+        "evaluation": plan.constant(line_evaluation(weight.tile_size)),
+        "weights_start": weights_start,
+        "keeps_weights": keeps_weights,
         "size": weight.tile_size,
         "block_tiles": block,
         "points": own,
@@ -106,7 +127,7 @@ def by_tiles(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> 
         "products": products,
         "patches_start": all_points + products * plan.threads,
     }
-    return _producer(plan, "winograd", x, weight, window, plan.constant(weight.transformed), weight.survey, **arguments)
+    return _producer(plan, "winograd", x, weight, window, None, weight.survey, **arguments)
 
 
 def margins_for_lines(x: Term, window: Window) -> tuple[Dim, Dim]:
