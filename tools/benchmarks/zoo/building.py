@@ -44,10 +44,14 @@ def build_missing(models: Iterable[Model]) -> None:
         return
     print(f"Building {len(missing)} of the zoo's models. The first build also installs its tools.", file=sys.stderr)
     try:
-        search_path = os.pathsep.join(map(str, [Path(__file__).parents[2], *_packages()]))
+        run_recipe("", *missing, check=False)
     except subprocess.CalledProcessError:
         print("The zoo's tools, which are pinned for Python 3.11, could not be installed.", file=sys.stderr)
-        return
+
+
+def run_recipe(module: str, *arguments: object, check: bool = True) -> None:
+    """Runs a module of `recipes`, or with "" the package itself."""
+    search_path = os.pathsep.join(map(str, [Path(__file__).parents[2], *_packages()]))
     # The option -S hides the packages of the project's own environment, which are not pinned.
-    command = [sys.executable, "-S", "-m", "benchmarks.zoo.recipes", *missing]
-    subprocess.run(command, env=os.environ | _VARIABLES | {"PYTHONPATH": search_path}, stdout=sys.stderr, check=False)
+    command = [sys.executable, "-S", "-m", f"benchmarks.zoo.recipes.{module}".rstrip("."), *map(str, arguments)]
+    subprocess.run(command, env=os.environ | _VARIABLES | {"PYTHONPATH": search_path}, stdout=sys.stderr, check=check)

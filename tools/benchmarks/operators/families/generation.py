@@ -7,7 +7,7 @@ from benchmarks.searches import WIDTH, cross_decoder, encoder, gpt_decoder
 
 VOCABULARY, TOKENS = 8000, (4, 128)
 PROMPT = integers(4, VOCABULARY, 1, 6).of("int32")
-LENGTHS, BEAMS = [fed(np.int32([8]), np.int32([38]))] * 2, (np.int32([4]), np.int32([1]))
+LENGTHS, BEAMS = [fed(np.int32([8]), np.int32([38]))] * 2, (np.int32([4]), np.int32([1]), np.float32([1]))
 SPECIAL = {"eos_token_id": 3, "pad_token_id": 1}
 GPT = {"decoder": gpt_decoder(VOCABULARY), **SPECIAL}
 WHISPER = {"encoder": encoder(VOCABULARY, is_whisper=True), "decoder": cross_decoder(VOCABULARY, is_whisper=True)}

@@ -10,7 +10,7 @@ from benchmarks.zoo.recipes.exporting import Axes, Call, Feed, export
 from benchmarks.zoo.recipes.inputs import tokens
 
 
-def _cache_of(tensors: Sequence[Tensor]) -> DynamicCache:
+def cache_of(tensors: Sequence[Tensor]) -> DynamicCache:
     cache = DynamicCache()
     for layer, (key, value) in enumerate(zip(tensors[::2], tensors[1::2])):
         cache.update(key, value, layer)
@@ -34,7 +34,7 @@ def export_decoder_step(path: str, model: nn.Module, repository: str) -> list[Fe
 
     def step(model: nn.Module, ids: Tensor, mask: Tensor, positions: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
         result = model(
-            input_ids=ids, attention_mask=mask, position_ids=positions, past_key_values=_cache_of(past), use_cache=True
+            input_ids=ids, attention_mask=mask, position_ids=positions, past_key_values=cache_of(past), use_cache=True
         )
         return result.logits, *_named("present", result.past_key_values).values()
 
@@ -55,7 +55,7 @@ def export_cross_attending_step(path: str, model: nn.Module, states: Tensor, pro
 
     def step(model: nn.Module, ids: Tensor, states: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
         half = len(past) // 2
-        cache = EncoderDecoderCache(_cache_of(past[:half]), _cache_of(past[half:]))
+        cache = EncoderDecoderCache(cache_of(past[:half]), cache_of(past[half:]))
         result = model(encoder_outputs=(states,), decoder_input_ids=ids, past_key_values=cache, use_cache=True)
         return result.logits, *_named("present", result.past_key_values.self_attention_cache).values()
 
