@@ -46,7 +46,8 @@ def allocator_named(allocators: Iterable[Allocator], name: DeviceName, device_id
     Where neither the name nor the caller gives a vendor, any will do.
     """
     if isinstance(name, OrtDevice):
-        name, device_id, vendor_id = device_name(name._device), name.device_id(), name.vendor_id() or -1
+        device_id, vendor_id = name.device_id(), name.vendor_id() or -1
+        name = device_name(name._device)
     wanted = named_device(name, device_id, vendor_id)
     wanted = Device() if wanted.type == devices.CPU else wanted
     for allocator in allocators:

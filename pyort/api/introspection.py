@@ -59,4 +59,4 @@ def get_all_operator_schema() -> list[Any]:
     """Lists every version of the schemas that the installed `onnx` package has."""
     import onnx.defs  # It is slow to import.
 
-    return onnx.defs.get_all_schemas_with_history()
+    return list(onnx.defs.get_all_schemas_with_history())

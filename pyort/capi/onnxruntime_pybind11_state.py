@@ -6,7 +6,7 @@ from pyort.api.enums import ArenaExtendStrategy, OrtDeviceEpIncompatibilityReaso
 from pyort.api.environment import get_hardware_device_ep_incompatibility_details
 from pyort.api.exceptions import *
 from pyort.api.introspection import get_all_operator_schema, get_all_opkernel_def, get_registered_ep_kernel_defs
-from pyort.api.low_level import TwoStepSession as InferenceSession  # type: ignore[assignment]
+from pyort.api.low_level import TwoStepSession as InferenceSession
 from pyort.api.options import SessionOptions as get_default_session_options
 from pyort.api.quantizers import (
     pack_fp4_weights_for_cuda_moe_gemm,

@@ -147,9 +147,9 @@ class _Reader:
             graph.outputs.append(output)
             graph.output_ports.append(Port(info.text(1), read_type(info.message(2))))
             output.declared = output.declared or graph.output_ports[-1].type
-        for name, error in unreadable.items():
+        for name, damage in unreadable.items():
             if (unread := scope.values[name]) and graph.is_needed(unread):
-                raise error
+                raise damage
         if any(node.domain not in ("", "ai.onnx.ml") for node in graph.nodes):  # their types may not follow from rules
             for info in message.messages(13):
                 value = scope.values.get(info.text(1))

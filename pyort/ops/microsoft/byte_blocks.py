@@ -50,7 +50,7 @@ def gather_packed(table: Integer, indices: Integer, *, K: int, packed_type: int,
     rows = table[np.where((indices < 0) | (indices >= len(table)), 0, indices)].reshape(-1)
     if packed_type in _FLOATS:
         return convert(rows.view(dtype_of(_FLOATS[packed_type])).reshape(shape), dtype_of(output_dtype))
-    return dequantize_packed(rows, format=f"gguf:{_BLOCKS[packed_type]}", shape=shape, output_dtype=output_dtype)  # type: ignore[arg-type]
+    return dequantize_packed(rows, format=f"gguf:{_BLOCKS[packed_type]}", shape=shape, output_dtype=output_dtype)
 
 
 def _four_bit_shape(a: Operand, b: Operand, b_shape: Operand, **_: Any) -> Shape:

@@ -61,8 +61,8 @@ def max_pool_with_mask(
 
 def _word_shape(words: Operand, weight: Operand, bias: Operand, table: Operand, **sizes: int | None) -> Shape:
     require_rank(words, 2, "a sequence of words")
-    require_shape(table, (None, sizes["char_embedding_size"]), "the characters' embeddings")  # type: ignore[arg-type]
-    require_shape(weight, (sizes["embedding_size"], 1, sizes["conv_window_size"], table.shape[1]), "a weight")  # type: ignore[arg-type]
+    require_shape(table, (None, sizes["char_embedding_size"]), "the characters' embeddings")
+    require_shape(weight, (sizes["embedding_size"], 1, sizes["conv_window_size"], table.shape[1]), "a weight")
     require_shape(bias, weight.shape[:1], "a bias")
     return words.shape[0], weight.shape[0]
 

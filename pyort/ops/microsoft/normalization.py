@@ -78,7 +78,8 @@ def embed_shapes(
     **_: Any,
 ) -> list[Shape]:
     require_rank(words, 2, "input_ids")
-    require_both_or_neither(segments, segment_table, "segment_ids and segment_embedding")
+    if segments is not None:  # A table without them is not used.
+        require_both_or_neither(segments, segment_table, "segment_ids and segment_embedding")
     require_shape(segments, words.shape, "segment_ids")
     require_shape(mask, words.shape, "a mask")
     require_broadcast(positions, words.shape, "position_ids")

@@ -47,6 +47,13 @@ def test_grouped_attention_with_the_smallest_windows(window):
     agrees("GroupQueryAttention", *inputs, num_heads=2, kv_num_heads=1, local_window_size=window, outputs=3)
 
 
+def test_a_table_of_segments_without_their_ids():
+    draw = Draw()
+    agrees(
+        "EmbedLayerNormalization", draw.integers(0, 5, 2, 3), None, *draw.floats(3, 5, 4), *draw.floats(2, 4), outputs=2
+    )
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 def test_a_quantized_gemm_with_a_scale_and_no_zero_point_gives_floats(dtype):
     draw, parameters = Draw(), (np.float32(0.1), dtype(3))
