@@ -22,6 +22,11 @@ __all__ = [
     "LoraAdapter",
     "ModelCompiler",
     "ModelMetadata",
+    "ModelPackage",
+    "ModelPackageComponentContext",
+    "ModelPackageContext",
+    "ModelPackageOptions",
+    "ModelPackageWriteMode",
     "NodeArg",
     "OrtAllocator",
     "OrtAllocatorType",
@@ -129,6 +134,7 @@ if TYPE_CHECKING:
         ExecutionMode,
         ExecutionOrder,
         GraphOptimizationLevel,
+        ModelPackageWriteMode,
         OrtAllocatorType,
         OrtCompileApiFlags,
         OrtCompiledModelCompatibility,
@@ -166,6 +172,7 @@ if TYPE_CHECKING:
     )
     from pyort.api.operators import custom_op
     from pyort.api.options import SessionOptions
+    from pyort.api.packages import ModelPackage, ModelPackageComponentContext, ModelPackageContext, ModelPackageOptions
     from pyort.api.run_options import RunOptions
     from pyort.api.session import InferenceSession
     from pyort.api.sharing import (
@@ -199,6 +206,7 @@ else:
         "vectors",
         "context_data",
         "compiling",
+        "packages",
     )
 
     def __getattr__(name):

@@ -117,3 +117,8 @@ class OrtDeviceEpIncompatibilityReason(_NamedNumber):
     DEVICE_INCOMPATIBLE = 2
     MISSING_DEPENDENCY = 4
     UNKNOWN = -(1 << 31)
+
+
+class ModelPackageWriteMode(_NamedNumber):
+    PRESERVE = 0
+    DENSE = 1

@@ -46,7 +46,7 @@ def test_the_constructor_and_functions_have_the_same_parameters():
 
 def test_every_public_name_and_member_is_there():
     leftovers = {"contextlib", "import_capi_exception", "onnxruntime_validation"}
-    names = [name for name in dir(onnxruntime) if not name.startswith(("_", "ModelPackage")) and name not in leftovers]
+    names = [name for name in dir(onnxruntime) if not name.startswith("_") and name not in leftovers]
     names = [name for name in names if name == "capi" or not inspect.ismodule(getattr(onnxruntime, name))]
     assert len(names) > 55
     assert [name for name in names if not hasattr(pyort, name)] == []
@@ -104,7 +104,8 @@ def test_an_ordinary_run_imports_nothing_slow(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["python-api.md", "bindings.md", "adapters.md", "memory.md", "graph-capture.md", "extending.md"]
+    "page",
+    ["python-api.md", "bindings.md", "adapters.md", "memory.md", "graph-capture.md", "extending.md", "packages.md"],
 )
 def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

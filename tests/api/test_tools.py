@@ -36,7 +36,7 @@ def test_every_name_of_the_extension_module_is_there():
     unused = {"SessionObjectInitializer", "get_session_initializer", "is_webgpu_graph_capture_enabled"}
     unused |= {"webgpu_context_id", "name", "value"}
     for name, theirs in vars(real_state).items():
-        if name[0] != "_" and name not in unused and not inspect.ismodule(theirs) and "Package" not in name:
+        if name[0] != "_" and name not in unused and not inspect.ismodule(theirs):
             members = [key for key in vars(theirs) if key[0] != "_"] if inspect.isclass(theirs) else []
             assert [key for key in members if key not in unused and not hasattr(getattr(ours, name), key)] == [], name
             assert getattr(inner(pyort, "capi._pybind_state"), name) is getattr(ours, name)

@@ -10,7 +10,7 @@ from onnx import helper
 from pyort.abi import bridge, exchange
 from pyort.abi._declarations import API_VERSION, NATIVE_SLOTS, SLOTS
 from pyort.abi.library import ffi, raise_for_status
-from pyort.abi.slots.refusals import UNIMPLEMENTED, is_vendors
+from pyort.abi.slots.refusals import is_vendors
 from pyort.base.addresses import address_of
 from pyort.base.faults import STRICT_VARIABLE
 from pyort.cli import config
@@ -27,8 +27,8 @@ def onnxruntime_library():
 
 
 def implemented_slots():
-    """Those written in Python. Nothing makes a model package, so nothing could release one."""
-    in_use = (name for name in SLOTS if name not in NATIVE_SLOTS and name.partition(".")[0] not in UNIMPLEMENTED)
+    """Those written in Python."""
+    in_use = (name for name in SLOTS if name not in NATIVE_SLOTS)
     return {name for name in in_use if not is_vendors(name) and bridge.implementation(name)}
 
 

@@ -37,7 +37,7 @@ Address: TypeAlias = int
 Pointer: TypeAlias = Any
 
 OrtApi, OrtEpApi, OrtCompileApi = "OrtApi", "OrtEpApi", "OrtCompileApi"
-OrtModelEditorApi, OrtInteropApi = "OrtModelEditorApi", "OrtInteropApi"
+OrtModelEditorApi, OrtInteropApi, OrtModelPackageApi = "OrtModelEditorApi", "OrtInteropApi", "OrtModelPackageApi"
 OrtAllocator = "OrtAllocator"  # These are the functions in the structs of our own allocators.
 Experimental = "Experimental"  # onnxruntime_experimental_c_api.inc declares these.
 Exported = "Exported"  # cpu_provider_factory.h declares these.
@@ -78,6 +78,7 @@ FAMILIES = (
     "compiling",
     "interop",
     "op_schemas",
+    "packages",
 )
 
 _written: dict[str, Callable[..., Any]] = {}

@@ -7,11 +7,10 @@ import re
 from pyort.base.errors import Fail, InvalidArgument, NotImplementedFeature, OrtError
 from pyort.providers import vendors
 
-# By slot or by table. A table in docs/c-api.md is made from this.
+# By slot. A table in docs/c-api.md is made from this.
 UNIMPLEMENTED = {
     "OrtApi.SetPerSessionThreadPoolCallbacks": "the pool queues no work items that could be reported: its threads "
     "share a run's kernels directly",
-    "OrtModelPackageApi": "model packages don't load; open the variant's .onnx file",
 }
 _VENDOR = re.compile(r"CUDA|ROCM|OpenVINO|TensorRT|MIGraphX|CANN|Dnnl|VitisAI|(?<=Current)Gpu")
 
@@ -30,5 +29,4 @@ def refusal(name: str) -> OrtError:
         return Fail(vendors.missing("CUDA" if vendor[0] == "Gpu" else vendor[0]))
     if is_vendors(name):
         return InvalidArgument("Specified provider is not supported: only DirectML has such a table")
-    reason = UNIMPLEMENTED.get(name) or UNIMPLEMENTED[name.partition(".")[0]]
-    return NotImplementedFeature(f"{name} is not implemented in pyort: {reason}")
+    return NotImplementedFeature(f"{name} is not implemented in pyort: {UNIMPLEMENTED[name]}")
