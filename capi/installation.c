@@ -67,7 +67,40 @@ static bool interpreter_of_site(const char* site_packages, char executable[PATH_
            (format_path(executable, "%s/bin/python3", prefix) && access(executable, X_OK) == 0);
 }
 
+/* A bundle has the library in lib/, and Python in python/. It has no executable: Python takes the name only to find
+ * python._pth beside it, which gives the whole path of modules. */
+static bool find_bundle(Installation* installation) {
+    char root[PATH_MAX], list[PATH_MAX];
+    strcpy(root, own_path);
+    pop(root);
+    pop(root);
+    installation->site_packages[0] = '\0';
+    return format_path(list, "%s/python/libraries.txt", root) && access(list, F_OK) == 0 &&
+           format_path(installation->executable, "%s/python/python", root) &&
+           format_path(installation->bundle, "%s/python", root);
+}
+
+/* The loader would not look in the bundle for what Python's modules need, but it takes a library that is loaded already.
+ * The list has each library after those that it needs, and ends with the interpreter's. */
+static void* load_bundled_libraries(const char* bundle, char error[MESSAGE_SIZE]) {
+    char path[PATH_MAX], name[NAME_MAX + 2];
+    FILE* list = format_path(path, "%s/libraries.txt", bundle) ? fopen(path, "re") : NULL;
+    void* library = NULL;
+    while (list && fgets(name, sizeof name, list)) {
+        name[strcspn(name, "\r\n")] = '\0';
+        int scope = strncmp(name, "libpython", 9) == 0 ? RTLD_GLOBAL : RTLD_LOCAL;
+        library = format_path(path, "%s/libraries/%s", bundle, name) ? dlopen(path, RTLD_NOW | scope) : NULL;
+        if (!library) break;
+    }
+    if (!library)
+        snprintf(error, MESSAGE_SIZE, "the bundle's %.600s cannot be loaded (%.600s). Copy the whole bundle again, or "
+                 "make it on a system no newer than this one", path, dlerror() ?: "it is unreadable or empty");
+    if (list) fclose(list);
+    return library;
+}
+
 bool installation_find(Installation* installation, char error[MESSAGE_SIZE]) {
+    installation->bundle[0] = '\0';
     const char* chosen = secure_getenv("PYORT_PYTHON");
     if (chosen && *chosen) {
         installation->site_packages[0] = '\0';
@@ -76,6 +109,7 @@ bool installation_find(Installation* installation, char error[MESSAGE_SIZE]) {
                  "Unset it, or give the full path of a Python that has pyort", chosen);
         return false;
     }
+    if (find_bundle(installation)) return true;
     char* site_packages = strcpy(installation->site_packages, own_path);
     pop(site_packages);
     if (strcmp(pop(site_packages), "lib") != 0 || strcmp(pop(site_packages), "pyort") != 0) {
@@ -114,6 +148,7 @@ static bool find_base(const char* executable, char base[PATH_MAX], char version[
 }
 
 void* installation_load_libpython(const Installation* installation, char error[MESSAGE_SIZE]) {
+    if (installation->bundle[0]) return load_bundled_libraries(installation->bundle, error);
     char base[PATH_MAX], version[VERSION_SIZE], soname[64], path[PATH_MAX];
     if (!find_base(installation->executable, base, version)) {
         snprintf(error, MESSAGE_SIZE, "cannot tell which version of Python %.900s is. "

@@ -7,7 +7,8 @@
 
 typedef struct {
     char executable[PATH_MAX];
-    char site_packages[PATH_MAX]; /* empty if PYORT_PYTHON chose the interpreter */
+    char site_packages[PATH_MAX]; /* empty if PYORT_PYTHON chose the interpreter, and in a bundle */
+    char bundle[PATH_MAX];        /* the python folder of `pyort bundle`, or empty */
 } Installation;
 
 bool installation_find(Installation* installation, char error[MESSAGE_SIZE]);

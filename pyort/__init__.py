@@ -82,6 +82,7 @@ __all__ = [
     "get_shared_allocator",
     "get_version_string",
     "has_collective_ops",
+    "install",
     "package_name",
     "preload_dlls",
     "print_debug_info",
@@ -105,6 +106,7 @@ __all__ = [
 if TYPE_CHECKING:
     from pyort import capi
     from pyort.api.adapters import AdapterFormat, LoraAdapter
+    from pyort.api.alias import install
     from pyort.api.allocators import (
         Allocation,
         OrtAllocator,
@@ -212,6 +214,8 @@ else:
     def __getattr__(name):
         if name == "capi":
             return import_module("pyort.capi")
+        if name == "install":  # It needs none of the engine.
+            return import_module("pyort.api.alias").install
         if name in __all__:
             for module in _API_MODULES:
                 members = vars(import_module(f"pyort.api.{module}"))

@@ -1,4 +1,4 @@
-"""Makes the package `onnxruntime` answer with pyort's own objects, as it does under `pyort exec` (capi/alias).
+"""Makes the package `onnxruntime` answer with pyort's own objects, under `pyort exec`, `enable` and `install()`.
 
 Its model converters are plain Python, and pyort has no counterpart of them. Where the real package is installed, they
 are imported from there, and run on top of pyort.
@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec
+from importlib.util import find_spec, spec_from_file_location
 from types import ModuleType
 
 _ALIAS = "onnxruntime"
@@ -19,6 +19,34 @@ _OUR_PACKAGES = ("capi", "backend", "datasets")
 _THEIR_MODULES = ("quantization", "tools", "transformers", "capi.convert_npz_to_onnx_adapter")
 # Libraries import these parts of the converters just to run a model, so pyort has its own.
 _SUBSTITUTES = {"transformers.io_binding_helper": "pyort.api.type_helper"}
+
+
+def alias_path() -> str:
+    """Returns the folder that holds the package `onnxruntime` of capi/alias."""
+    from pyort.abi.library import installed_path
+
+    return installed_path("lib", "alias")
+
+
+def package_spec() -> ModuleSpec | None:
+    """Finds that package for the hook of `pyort enable`, whose copies in users' environments rely on this name."""
+    return spec_from_file_location(_ALIAS, os.path.join(alias_path(), _ALIAS, "__init__.py"))
+
+
+def install() -> None:
+    """Makes `import onnxruntime` give pyort in this process, and in its `multiprocessing` workers.
+
+    It raises a RuntimeError if the real package is imported already, since objects of the two don't mix.
+    """
+    imported = sys.modules.get(_ALIAS)
+    if imported and getattr(imported, "install", None) is not install:
+        raise RuntimeError(
+            "the real onnxruntime is imported already; call pyort.install() before anything imports it "
+            "(in a notebook, restart the kernel first)"
+        )
+    if sys.path[:1] != [alias_path()]:
+        sys.path.insert(0, alias_path())
+    import_module(_ALIAS)
 
 
 def stand_in(package: ModuleType, original_name: str) -> None:
@@ -64,7 +92,8 @@ def _installed(name: str) -> ModuleSpec | None:
 def _refuse(module: ModuleType) -> None:
     raise ModuleNotFoundError(
         f"{module.__name__} is one of ONNX Runtime's own tools, which pyort doesn't include. "
-        f"Install them with `{sys.executable} -m pip install onnxruntime`, and they will run on top of pyort",
+        f"Install them with `{sys.executable} -m pip install onnxruntime --force-reinstall --no-deps`, "
+        "and they will run on top of pyort",
         name=module.__name__,
     )
 

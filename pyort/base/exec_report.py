@@ -7,6 +7,7 @@ import os
 
 VARIABLE = "PYORT_EXEC_REPORT"
 LEDGER, TRACE = "PYORT_EXEC_LEDGER", "PYORT_TRACE"  # These variables turn on --check and --trace.
+SHADOW = "PYORT_EXEC_SHADOW"  # This one turns on --shadow.
 
 LOADED = "loaded"  # capi/redirect.c reports this when the library is in a process.
 BYPASSED = "bypassed"  # capi/redirect.c reports this when ONNX Runtime's own Python module is in a process.

@@ -21,8 +21,20 @@ from pyort.cli.printing import note
 
 FAILED, MISUSED = 1, 2
 _KILLED_BY = 128  # A shell reports this plus the number of the signal that ended a process.
-_MODULES = {"exec": "execution", "config": "config", "run": "run", "inspect": "inspection", "bench": "bench"}
-_MODULES |= {"compile": "compiling", "doctor": "doctor", "conformance": "conformance"}
+_MODULES = {
+    "compare": "models.compare",
+    "exec": "execution.command",
+    "enable": "switching",
+    "disable": "switching",
+    "bundle": "bundle.command",
+    "config": "config",
+    "run": "models.run",
+    "inspect": "models.inspection",
+    "bench": "models.bench",
+    "compile": "models.compiling",
+    "doctor": "doctor",
+    "conformance": "conformance",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,8 +51,8 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="store_true", help="print the version")
     subparsers = parser.add_subparsers(metavar="COMMAND")
     # A makefile calls `pyort config` for each file, and should not wait for the engine's import.
-    for command in argv[:1] if argv and argv[0] in _MODULES else _MODULES:
-        import_module(f"pyort.cli.{_MODULES[command]}").add_parser(subparsers)
+    for module in [_MODULES[argv[0]]] if argv and argv[0] in _MODULES else dict.fromkeys(_MODULES.values()):
+        import_module(f"pyort.cli.{module}").add_parser(subparsers)
     return parser
 
 

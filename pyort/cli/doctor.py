@@ -97,6 +97,12 @@ def _redirection() -> str:
     return "redirects programs to the library"
 
 
+def _switch() -> str:
+    from pyort.cli.switching import state
+
+    return state()
+
+
 _CHECKS: dict[str, Callable[[], str]] = {
     "pyort": _version,
     "interpreter": lambda: f"{sys.executable} (Python {sys.version.split()[0]})",
@@ -107,6 +113,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "engine": _engine,
     "a C program": _c_program,
     "pyort exec": _redirection,
+    "pyort enable": _switch,
 }
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 
 from pyort.base.logging import printable
 
-PROGRESS_DELAY = 2.0  # The first report comes after this many seconds of silence.
-_TERMINAL_INTERVAL, _LOG_INTERVAL = 0.5, 10.0
+PROGRESS_DELAY = 0.3  # Work that takes fewer seconds shows no progress.
+_PROGRESS_INTERVAL = 0.5
 
 
 def note(text: str) -> None:
@@ -43,15 +43,16 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
 
 
+def speed(speedup: float) -> str:
+    """Says how pyort's speed compares with another runtime's."""
+    return f"{speedup:.2f} times as fast" if speedup >= 1 else f"slower, at {speedup:.2f} times the speed"
+
+
 class Progress:
-    """Reports `state` on stderr while a block takes long. It has a thread, as one run alone can take minutes.
+    """Shows `state` while a block takes long, if stderr is a terminal. It has a thread, as one run can take minutes."""
 
-    If it `is_for_terminal`, it starts at once there, and says nothing anywhere else.
-    """
-
-    def __init__(self, state: str, *, is_for_terminal: bool = False) -> None:
+    def __init__(self, state: str) -> None:
         self.state = state
-        self._is_for_terminal = is_for_terminal
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._report, daemon=True)
 
@@ -66,12 +67,9 @@ class Progress:
     def _report(self) -> None:
         """Prints the state at intervals until the block ends. This is the body of the thread."""
         started = time.monotonic()
-        on_terminal = sys.stderr.isatty()
-        if (not on_terminal) if self._is_for_terminal else self._finished.wait(PROGRESS_DELAY):
+        if not sys.stderr.isatty() or self._finished.wait(PROGRESS_DELAY):
             return
         while not self._finished.is_set():
-            line = f"pyort: {self.state} ({time.monotonic() - started:.0f} s)"
-            _to_stderr(line + ("\x1b[K\r" if on_terminal else "\n"))
-            self._finished.wait(_TERMINAL_INTERVAL if on_terminal else _LOG_INTERVAL)
-        if on_terminal:
-            _to_stderr("\x1b[K")
+            _to_stderr(f"pyort: {printable(self.state)} ({time.monotonic() - started:.0f} s)\x1b[K\r")
+            self._finished.wait(_PROGRESS_INTERVAL)
+        _to_stderr("\x1b[K")

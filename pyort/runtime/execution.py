@@ -24,6 +24,7 @@ from pyort.runtime.run_options import RunOptions
 if TYPE_CHECKING:
     from pyort.providers.running import ProviderRuns
     from pyort.runtime.profiling import Profile
+    from pyort.runtime.shadowing import Shadow
 
 _NO_OPTIONS = RunOptions()
 
@@ -50,6 +51,7 @@ class Executor:
         self._sparse_outputs = frozenset(sparse_outputs)
         self._regions = [arena.regions for arena in arenas_of(provisions.allocators)]
         self._profile: Profile | None = None
+        self._shadow: Shadow | None = None
         self._write_profile: Callable[[], str | None] | None = None
         # A plain run has nothing to do but to call the program.
         self._is_plain = not (provider_runs or captures.enabled or sparse_outputs or provisions.logger.severity <= INFO)
@@ -88,6 +90,7 @@ class Executor:
         session_logger = self._provisions.logger
         log_id = ":".join(filter(None, (session_logger.log_id, options.tag)))
         logger = session_logger.derive(log_id, options.log_severity_level)
+        send_results = self._shadow.begin(inputs, options) if self._shadow else None
         with ExitStack() as ending:
             profile = self._profile_run(run, options, logger, ending)
             logger.log(VERBOSE, "a run begins")
@@ -97,6 +100,8 @@ class Executor:
                 logger.log(INFO, f"a run failed: {error}")
                 raise
             logger.log(VERBOSE, "a run has ended")
+        if send_results:
+            send_results(results)
         return [sparse_of(data) if index in self._sparse_outputs else data for index, data in enumerate(results)]
 
     def _profile_run(self, run: RunState, options: RunOptions, logger: Logger, ending: ExitStack) -> Profile | None:
@@ -151,6 +156,10 @@ class Executor:
         self._profile, self.profile_start_ns, self._is_plain = profile, profile.start_time_ns, False
         self._write_profile = weakref.finalize(profile, profile.end)
         when_gone(self._program, self._write_profile)
+
+    def show_runs_to(self, shadow: Shadow) -> None:
+        """Offers every run to `pyort exec --shadow`. This must come before `make_runner`."""
+        self._shadow, self._is_plain = shadow, False
 
     def end_profiling(self) -> str:
         """Writes the session's profile and returns its file's name, or "" if there is no profile in progress."""

@@ -57,6 +57,11 @@ class FeedArranger:
         # The entries are plain tuples because Python unpacks those fastest, and every run unpacks one for each feed.
         self._accepted: dict[str, tuple[int, DType, tuple[int, ...]]] = {}
 
+    def named(self, inputs: list[Data]) -> dict[str, Data]:
+        """Reverses `arrange`: returns the inputs that were fed, by name."""
+        places = {name: entry.position for name, entry in self._inputs.items()}
+        return {name: inputs[place] for name, place in places.items() if inputs[place] is not self._defaults[place]}
+
     def arrange(self, feeds: Mapping[str, Data], options: RunOptions | None) -> list[Data]:
         """Returns every input of the graph in order: its feed, or else its default, or else None.
 

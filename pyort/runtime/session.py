@@ -7,6 +7,7 @@ and `results` or `delivery` hands them to the caller. An ordinary run skips thos
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
@@ -15,6 +16,7 @@ from numpy import ndarray
 
 from pyort.base.cancellation import NEVER_RAISED, CancellationFlag
 from pyort.base.errors import InvalidArgument
+from pyort.base.exec_report import SHADOW
 from pyort.graph.ir import Metadata, Port
 from pyort.memory.allocators import Allocator
 from pyort.memory.devices import CPU
@@ -52,6 +54,10 @@ class Session:
         self.provider = parts.provisions.cpu
         self.allocator = parts.provisions.allocator
         self.allocators = parts.provisions.allocators
+        if setting := os.environ.get(SHADOW):
+            from pyort.runtime.shadowing import Shadow
+
+            self.executor.show_runs_to(Shadow(setting, source, self.options, self.description, self.origin, self.feeds))
         self.runner = parts.executor.make_runner(parts.feeds.direct_inputs(), [port.name for port in self.outputs])
         self._output_indices = {port.name: index for index, port in enumerate(self.outputs)}
         self._probe: Session | None = None  # It has the inner values that runs have asked for as further outputs.

@@ -15,7 +15,7 @@ import pytest
 from onnxruntime.capi import _pybind_state as real_state
 
 import pyort
-from pyort.cli.execution import alias_path
+from pyort.api.alias import alias_path
 from support.models import assert_same
 from support.native import affine_model, run_command
 

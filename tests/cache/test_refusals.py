@@ -213,7 +213,7 @@ def test_a_table_that_is_malformed_despite_its_checksum(path, cache):
     ("module", "name"),
     [
         ("os", "system"),
-        ("pyort.cli.supervision", "run_child"),
+        ("pyort.cli.execution.supervision", "run_child"),
         ("pyort.graph.files", "os"),
         ("pyort.graph.files", "os.system"),
     ],

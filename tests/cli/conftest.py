@@ -1,9 +1,13 @@
+import os
+import pty
+import sys
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import onnx
 import pytest
 
-from pyort.cli import main
+from pyort.cli import main, printing
 from support.native import affine_model
 
 
@@ -39,6 +43,25 @@ def pyort(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """Makes stderr a terminal for a block, after which the bytes that it gives hold what was shown."""
+
+    @contextmanager
+    def watch():
+        screen, device = pty.openpty()
+        shown = bytearray()
+        with open(device, "w") as stderr, monkeypatch.context() as patch:
+            patch.setattr(printing, "PROGRESS_DELAY", 0)
+            patch.setattr(sys, "stderr", stderr)
+            yield shown
+            print(file=stderr, flush=True)
+            shown += os.read(screen, 1 << 16)
+        os.close(screen)
+
+    return watch
 
 
 @pytest.fixture

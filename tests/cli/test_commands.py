@@ -185,9 +185,16 @@ def test_bench_gathers_the_rest_of_the_table(pyort, model):
     assert (rest[3], int(first[2]) + int(rest[2])) == ("2 others", 4)
 
 
-def test_long_work_reports_progress(pyort, monkeypatch):
-    monkeypatch.setattr(printing, "PROGRESS_DELAY", 0.05)
-    assert re.search(r"pyort: (first|timed|profiled) run", pyort("bench", "affine.onnx", "--seconds", "0.3").err)
+@pytest.mark.parametrize("command", ["bench", "compare"])
+def test_long_work_shows_progress_on_a_terminal(pyort, terminal, command):
+    with terminal() as screen:
+        assert pyort(command, "affine.onnx", "--seconds", "0.05").status == 0
+    assert re.search(rb"pyort: (loading|starting|first|tim)[^\r]* \(\d+ s\)", screen)
+
+
+def test_a_pipe_gets_no_progress(pyort, monkeypatch):
+    monkeypatch.setattr(printing, "PROGRESS_DELAY", 0)
+    assert pyort("bench", "affine.onnx", "--value", "x=1", "--seconds", "0.05").err == ""
 
 
 @pytest.mark.parametrize(

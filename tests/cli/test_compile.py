@@ -1,15 +1,13 @@
 import errno
 import os
-import pty
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from pyort.cli import compiling, printing
+from pyort.cli import printing
 from pyort.runtime.cache import writing
 from support.caches import LAYER_FEEDS, Opened, assert_same_bits, layer
 from support.models import assert_same, run_all, run_on_onnxruntime
@@ -88,12 +86,8 @@ def test_a_failure_while_writing_leaves_nothing(pyort, monkeypatch, error, statu
     assert files() == ["affine.onnx"]
 
 
-def test_a_terminal_sees_progress(pyort, monkeypatch):
-    screen, terminal = pty.openpty()
-    shown, tried = [], compiling._tried
-    monkeypatch.setattr(compiling, "_tried", lambda *x: shown.append(os.read(screen, 1000)) or tried(*x))
-    with open(terminal, "w") as stderr, monkeypatch.context() as patch:
-        patch.setattr(sys, "stderr", stderr)
+def test_a_terminal_sees_progress(pyort, terminal):
+    with terminal() as screen:
         assert pyort("compile", "affine.onnx").status == 0
-    os.close(screen)
-    assert shown[0].startswith(b"pyort: loading the model")
+    assert screen.startswith(b"pyort: ")
+    assert b" s)\x1b[K\r" in screen

@@ -231,3 +231,32 @@ def test_a_failure_mentions_invention_only_if_there_was_some(pyort, model):
     given = pyort("run", path, "--value", "x=1")
     given.assert_refused("Gather")
     assert "invented" not in given.err
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "message"),
+    [
+        ("float", "1e999", "1e999 is too large"),
+        ("double", "[-1e999]", "-1e999 is too large"),
+        ("double", ".1e999", ".1e999 is too large"),
+        ("float", "1e39", "can't hold"),
+        ("float8e4m3fn", "inf", "can't hold"),
+        ("float8e4m3fn", "1000", "can't hold"),
+        ("bool", "2", "can't hold"),
+    ],
+)
+def test_a_value_that_does_not_fit_its_type(pyort, model, kind, text, message):
+    path = model(f"g({kind}[1] x) => ({kind}[1] y) {{ y = Identity(x) }}")
+    pyort("run", path, "--value", f"x={text}").assert_refused(message)
+
+
+def test_an_infinity_that_is_spelled_out_fits(pyort, model):
+    path = model("g(float[1] x) => (float[1] y) { y = Identity(x) }")
+    assert "[-inf]" in pyort("run", path, "--value", "x=-inf").out
+
+
+def test_a_value_of_a_map_that_does_not_fit_its_type(pyort, model):
+    path = model(
+        'g(map(string, float) x) => (float[1, 1] y) { y = ai.onnx.ml.DictVectorizer<string_vocabulary=["a"]>(x) }'
+    )
+    pyort("run", path, "--value", 'x={"a": 1e39}').assert_refused("can't hold")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.installs import conda_packages
+from benchmarks.installs import conda_packages, python_packages
+from support import journey
 from support.native import PROGRAMS, affine_model, run_command
 
 pytestmark = pytest.mark.real
@@ -22,8 +23,8 @@ BASE_PYTHON = os.path.realpath(sys.executable)
 def interpreters():
     """The system's and pyenv's, as far as they are supported and can make a venv."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    found = {BASE_PYTHON, *map(os.path.realpath, ["/usr/bin/python3", *pyenv.glob("versions/3.1[1-9]*/bin/python")])}
-    return sorted(filter(os.path.exists, found))
+    found = set(map(os.path.realpath, ["/usr/bin/python3", *pyenv.glob("versions/3.1[1-9]*/bin/python")]))
+    return sorted(filter(os.path.exists, found - {BASE_PYTHON}))  # The journey takes that one.
 
 
 @pytest.fixture(scope="module")
@@ -65,16 +66,76 @@ def assert_works(command, folder, env=None):
         assert run_command(folder / "host", scenario, "model.onnx", cwd=folder, env={}).stderr == ""
 
 
-@pytest.mark.parametrize("way", ["path", "editable", "git"])
+@pytest.mark.parametrize("way", ["path", "editable"])
 def test_from_source(checkout, tmp_path, way):
-    requirement = {"path": [checkout], "editable": ["--editable", checkout], "git": [f"git+{checkout.as_uri()}"]}[way]
+    requirement = {"path": [checkout], "editable": ["--editable", checkout]}[way]
     assert_works(install_into_venv(tmp_path / "venv", *requirement), tmp_path)
+
+
+def test_the_journey_from_a_wheel_beside_onnxruntime(wheel, tmp_path):
+    command = install_into_venv(tmp_path / "venv", wheel, "onnxruntime==1.32.0")
+    assert_works(command, tmp_path)
+    user = journey.User(tmp_path)
+    assert user.compare()["peer"]["kind"] == "package"
+    before, expected = user.installed_files(), user.run_client("onnxruntime")
+    user.pyort("enable")
+    assert before.items() <= user.installed_files().items()
+    user.check_requirements()
+    journey.assert_same_scores(user.run_client("pyort"), expected)
+    user.pyort("disable")
+    assert user.installed_files() == before
+    assert user.run_client("onnxruntime") == expected
+    user.pyort("bundle", "bundle")
+    user.pyort("enable")
+    user.pip("uninstall", "--yes", "pyort")
+    assert user.run_client("onnxruntime") == expected
+    user.ship_bundle()
+
+
+def test_the_journey_from_a_git_url_without_onnxruntime(checkout, tmp_path):
+    command = install_into_venv(tmp_path / "venv", f"git+{checkout.as_uri()}[image]")
+    assert_works(command, tmp_path)
+    user = journey.User(tmp_path)
+    assert user.compare()["peer"]["kind"] == "definitions"
+    user.pyort("enable")
+    user.pip("install", "--no-compile", journey.FASTEMBED)
+    user.check_requirements()
+    user.run_fastembed()
+    user.pyort("disable")
+    assert list(user.site_packages.glob("onnxruntime*")) == []
+    user.pyort("bundle", "bundle")
+    user.pyort("enable")
+    user.pip("uninstall", "--yes", "pyort")
+    assert list(user.site_packages.glob("onnxruntime*")) == []
+    user.ship_bundle()
+
+
+def test_uv_installs_a_client_without_onnxruntime(wheel, tmp_path):
+    """The packages' files are links into uv's cache here, which a bundle must not depend on."""
+    user, settings = journey.User(tmp_path), {"UV_CACHE_DIR": str(tmp_path / "cache"), "UV_LINK_MODE": "symlink"}
+    settings["VIRTUAL_ENV"] = str(tmp_path / "venv")
+
+    def uv(*arguments):
+        run_command(python_packages("uv") / "bin/uv", *arguments, cwd=tmp_path, env=os.environ | settings)
+
+    uv("venv", "--python", BASE_PYTHON, "venv")
+    uv("pip", "install", wheel)
+    user.pyort("enable")
+    uv("pip", "install", journey.FASTEMBED)
+    uv("pip", "check")
+    user.run_fastembed()
+    user.pyort("bundle", "bundle")
+    uv("pip", "uninstall", "pyort")
+    assert list(user.site_packages.glob("onnxruntime*")) == []
+    shutil.rmtree(tmp_path / "cache")
+    user.ship_bundle()
 
 
 def test_the_wheel_serves_every_version_and_holds_only_the_package(wheel):
     assert "-cp311-abi3-" in wheel.name
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"pyort"}
+    assert any(name.endswith(".dist-info/licenses/NOTICE") for name in names)
     for header in ("onnxruntime_c_api/types.h", "onnxruntime_cxx_api/values.h", "onnxruntime/onnxruntime_cxx_api.h"):
         assert f"pyort/include/{header}" in names
 

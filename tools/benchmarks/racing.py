@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.installs import python_packages
 from benchmarks.outputs import Mismatch, largest_error
 from benchmarks.workloads import Workload
-from pyort.cli.execution import alias_path
+from pyort.api.alias import alias_path
 
 THREADS = 2
 # Small calls are repeated in a batch that takes about this long, and the batch's results are all kept.

@@ -1,4 +1,4 @@
-"""pyort under ONNX Runtime's name. `pyort exec` puts this folder's parent first on PYTHONPATH."""
+"""pyort under ONNX Runtime's name. `pyort exec`, `pyort enable` and `pyort.install()` lead imports here."""
 
 import sys
 

@@ -11,23 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from pyort.cli.inputs import Inputs
-from pyort.cli.model_options import add_model_parser, natural, open_session, output_names
+from pyort.cli.models.inputs import Inputs
+from pyort.cli.models.options import add_model_parser, natural, open_session, output_names, positive
 from pyort.cli.printing import Progress, duration, print_table
 from pyort.plan.replay.run_state import Timing
 
 _MAX_PROFILED_RUNS = 20
 _PROFILED_SHARE = 0.25  # This is a share of the number of timed runs.
-
-
-def _seconds(text: str) -> float:
-    """Parses a duration above 0."""
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, and got {text!r}")
 
 
 def _count(text: str) -> int:
@@ -41,7 +31,7 @@ def add_parser(subparsers: Any) -> None:
     purpose = "measure a model's latency, and its time by operator and shape"
     parser = add_model_parser(subparsers, "bench", purpose, "pyort bench model.onnx --dim sequence_length=128")
     length = parser.add_mutually_exclusive_group()
-    length.add_argument("--seconds", type=_seconds, default=1.5, metavar="S", help="time runs this long (default: 1.5)")
+    length.add_argument("--seconds", type=positive, default=1.5, metavar="S", help="time runs this long (default: 1.5)")
     length.add_argument("--runs", type=_count, metavar="N", help="time this many runs")
     parser.add_argument("--top", type=natural, default=20, metavar="N", help="rows of the table (default: 20; 0: all)")
     parser.set_defaults(handler=_bench)

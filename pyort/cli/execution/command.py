@@ -8,12 +8,16 @@ import tempfile
 from typing import Any
 
 from pyort.abi.library import installed_path
+from pyort.api.alias import alias_path
 from pyort.base import exec_report
+from pyort.cli.execution.samples import Collector
+from pyort.cli.execution.supervision import allow_stopping, end_like, run_child
+from pyort.cli.peers.processes import find_peer
 from pyort.cli.printing import note
-from pyort.cli.supervision import end_like, run_child
 from pyort.runtime import extensions
 
 _NEVER_STARTED = (126, 127)
+_SAMPLE_SIZE = 16
 # With an audit library, the loader sizes static thread-local storage before it has seen the program's libraries. Those
 # that need some, as jemalloc does, then get only this spare room. A user's own setting comes later, and so wins.
 _SPARE_STATIC_TLS = "glibc.rtld.optional_static_tls=16384"
@@ -21,10 +25,6 @@ _SPARE_STATIC_TLS = "glibc.rtld.optional_static_tls=16384"
 
 def redirector_path() -> str:
     return installed_path("lib", "libpyort_redirect.so")
-
-
-def alias_path() -> str:
-    return installed_path("lib", "alias")
 
 
 def add_parser(subparsers: Any) -> None:
@@ -52,6 +52,13 @@ def add_parser(subparsers: Any) -> None:
         metavar="N",
         help="like --check, and exit with N if it finds any in a run that succeeded",
     )
+    shadow = parser.add_argument_group("shadowing", "Each of these options turns it on.")
+    shadow.add_argument(
+        "--shadow", action="store_true", help="at the end, repeat a sample of the runs on ONNX Runtime, and report"
+    )
+    shadow.add_argument("--shadow-runs", type=int, metavar="N", help=f"runs of each model (default: {_SAMPLE_SIZE})")
+    shadow.add_argument("--shadow-save", metavar="DIR", help="save the inputs of each model's worst run in this folder")
+    shadow.add_argument("--against", metavar="LIBRARY", help="a libonnxruntime.so (default: the installed package)")
     parser.add_argument("command", nargs=argparse.REMAINDER, help="the program and its arguments")
     parser.set_defaults(handler=_execute, usage_error=parser.error)
 
@@ -87,6 +94,7 @@ def _execute(arguments: argparse.Namespace) -> int:
             arguments.usage_error(f"the script {script!r} is not a file, or has {os.pathsep!r} in its path")
     if arguments.check_status is not None and not 0 < arguments.check_status < 256:
         arguments.usage_error("--check-status takes a number from 1 to 255")
+    peer = find_peer(arguments.against) if _wants_shadow(arguments) else None
     environment = _original_environment()
     if arguments.scripts:
         scripts = [environment.get(extensions.VARIABLE, ""), *map(os.path.abspath, arguments.scripts)]
@@ -103,9 +111,14 @@ def _execute(arguments: argparse.Namespace) -> int:
         if arguments.check or arguments.check_status:
             environment[exec_report.LEDGER] = ledger = os.path.join(scratch, "ledger")
             open(ledger, "x").close()
-        status = run_child(command, environment)
+        collector = Collector(scratch, arguments.shadow_runs or _SAMPLE_SIZE) if peer else None
+        if collector:
+            environment[exec_report.SHADOW] = collector.setting
+        status = run_child(command, environment, collector)
+        if collector:
+            collector.finish()
         if ledger:
-            from pyort.cli.findings import findings
+            from pyort.cli.execution.findings import findings
 
             found = findings(ledger)
         events = exec_report.read(report)
@@ -116,7 +129,22 @@ def _execute(arguments: argparse.Namespace) -> int:
     if ledger:
         for line in "\n".join(found or ["the check found nothing"]).splitlines():
             note(line)
+    if collector and peer and status not in _NEVER_STARTED:
+        allow_stopping()
+        from pyort.cli.execution import shadow_report
+
+        shadow_report.report(collector, peer, arguments.shadow_save)
     return end_like(status or (arguments.check_status or 0) * bool(found))
+
+
+def _wants_shadow(arguments: argparse.Namespace) -> bool:
+    """Tells whether any option of shadowing was given, and finds their mistakes before the program starts."""
+    runs, folder = arguments.shadow_runs, arguments.shadow_save
+    if runs is not None and runs < 1:
+        arguments.usage_error("--shadow-runs takes a number from 1")
+    if folder is not None and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        arguments.usage_error(f"--shadow-save takes a folder that can be written, and {folder!r} is none")
+    return arguments.shadow or any(option is not None for option in (runs, folder, arguments.against))
 
 
 def _warn(events: set[str], program: str) -> None:

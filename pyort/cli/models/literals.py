@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -24,15 +25,22 @@ def read_literal(text: str, declared: ValueType | None) -> Data:
     if is_text and not text.startswith(("[", '"')):
         return _as_data(text, declared)  # The text is taken as typed, since 1.50 and true are words here.
     try:
-        literal = json.loads(text)
+        literal = json.loads(text, parse_float=_float)
     except (ValueError, RecursionError):
         try:
             # JSON refuses numbers such as 007, .5 and inf.
-            literal = int(text) if text.strip().lstrip("+-").isdecimal() else float(text)
+            literal = int(text) if text.strip().lstrip("+-").isdecimal() else _float(text)
         except ValueError:
             example = '["a", "b"]' if is_text else "0.5 or [[1, 2, 3]]"
             raise InvalidArgument(f"expected JSON such as {example}, and got {text[:60]!r}") from None
     return _as_data(literal, declared)
+
+
+def _float(text: str) -> float:
+    """Parses a float. It is infinite only if it is spelled so, and not because its digits overflow."""
+    if math.isinf(number := float(text)) and "inf" not in text.lower():
+        raise InvalidArgument(f"the number {text.strip()[:60]} is too large for any element type")
+    return number
 
 
 def _as_data(literal: Any, declared: ValueType | None) -> Data:

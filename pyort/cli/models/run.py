@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from pyort.base.logging import printable
-from pyort.cli.array_files import check_destination, write_arrays
-from pyort.cli.inputs import Inputs, require_known
-from pyort.cli.model_options import add_model_parser, open_session, output_names
+from pyort.cli.models.array_files import check_destination, write_arrays
+from pyort.cli.models.inputs import Inputs, require_known
+from pyort.cli.models.options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress
 from pyort.memory.values import Data
 from pyort.plan.replay.python_step import describe

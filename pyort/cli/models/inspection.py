@@ -7,8 +7,8 @@ from collections import defaultdict
 from typing import Any
 
 from pyort.base.errors import OrtError
-from pyort.cli.inputs import Inputs
-from pyort.cli.model_options import add_model_parser, open_session, output_names
+from pyort.cli.models.inputs import Inputs
+from pyort.cli.models.options import add_model_parser, open_session, output_names
 from pyort.cli.printing import Progress, print_table
 from pyort.graph.ir import Port
 from pyort.plan.ir.printing import text_of_plan

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from pyort.base.errors import InvalidArgument, OrtError
-from pyort.cli.array_files import read_arrays
-from pyort.cli.literals import read_literal
+from pyort.cli.models.array_files import read_arrays
+from pyort.cli.models.literals import read_literal
 from pyort.cli.printing import note
-from pyort.graph.types import TensorType, ValueType
+from pyort.graph.types import MapType, TensorType, ValueType
 from pyort.memory.element_types import STRING, Array, is_floating, name_of
 from pyort.memory.values import Data, as_tensor_data
 from pyort.plan.replay.python_step import describe
@@ -94,6 +94,8 @@ class Inputs:
             raise InvalidArgument(f"input {name!r} is given twice")
         with _about_input(name):
             self._given[name] = data = _in_declared_type(data, tensor_type_in(self._types[name]))
+            if isinstance(data, dict) and isinstance(declared := self._types[name], MapType):
+                _converted(as_tensor_data(np.array(list(data.values()))), tensor_type_in(declared.value))
         if isinstance(data, np.ndarray):
             self._inventor.learn(self._types[name], data.shape)
 
@@ -123,10 +125,16 @@ def _converted(array: Array, declared: TensorType | None) -> Array:
         return array
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
-        lost = np.isfinite(converted) != np.isfinite(array) if is_floating(dtype) else converted != array
+        lost = _overflowed(array, converted) if is_floating(dtype) else converted != array
     if lost.any():
         raise InvalidArgument(f"the model takes {name_of(dtype)}, which can't hold the value {array[lost][0]}")
     return converted
+
+
+def _overflowed(array: Array, converted: Array) -> Array:
+    """Marks the elements that a cast did more to than round. Narrow types give NaN or their largest value instead."""
+    before, after = np.abs(array.astype(float)), np.abs(converted.astype(float))
+    return (np.isnan(before) != np.isnan(after)) | (np.isinf(before) != np.isinf(after)) | (before > 1 + 1.25 * after)
 
 
 def _dimension_names(types: Iterable[ValueType | None]) -> list[str]:

@@ -11,9 +11,9 @@ from typing import Any
 
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import printable
-from pyort.cli.inputs import Inputs
 from pyort.cli.interrupts import interrupts_handled_by
-from pyort.cli.model_options import add_model_parser, output_names, session_options
+from pyort.cli.models.inputs import Inputs
+from pyort.cli.models.options import add_model_parser, output_names, session_options
 from pyort.cli.printing import Progress, note
 from pyort.graph.files import EXTERNAL_FOLDER_KEY
 from pyort.memory.values import Data
@@ -42,7 +42,7 @@ def _compile(arguments: argparse.Namespace) -> int:
     if not is_in_place:
         _check_destination(output)
     new_files = [path for path in (output, output + _DATA_SUFFIX) if not is_in_place and not os.path.lexists(path)]
-    with Progress("loading the model", is_for_terminal=True) as progress:
+    with Progress("loading the model") as progress:
         feeds, external_paths = _tried(arguments, options)
         if not is_in_place:
             _check_overlap([output, output + _DATA_SUFFIX], external_paths)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,16 @@ def natural(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text.strip()):
         raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, and got {text!r}")
     return int(text)
+
+
+def positive(text: str) -> float:
+    """Parses a finite number above 0."""
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number above 0, and got {text!r}")
 
 
 def _shape(text: str) -> tuple[int, ...]:
@@ -40,7 +51,7 @@ def _named(parse: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
 def add_model_parser(subparsers: Any, name: str, purpose: str, example: str) -> argparse.ArgumentParser:
     """Adds a subcommand that takes a model, its inputs and the session's settings."""
     parser = subparsers.add_parser(
-        name, help=purpose, description=f"{purpose.capitalize()}.", epilog=f"example: {example}"
+        name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", epilog=f"example: {example}"
     )
     parser.add_argument("model", metavar="MODEL", help="an .onnx file")
     inputs = parser.add_argument_group("inputs", "Inputs that you don't give are invented from the model's shapes.")

@@ -8,7 +8,7 @@ import resource
 import signal
 from collections.abc import Mapping, Sequence
 from signal import SIG_DFL, SIGCHLD
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 from pyort.cli.printing import note
 
@@ -19,7 +19,15 @@ _STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 _WATCHED = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
 
-def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
+class Listener(Protocol):
+    """What serves the child on a descriptor of this process, in a thread."""
+
+    def fileno(self) -> int: ...
+
+    def start(self) -> None: ...
+
+
+def run_child(command: Sequence[str], environment: Mapping[str, str], listener: Listener | None = None) -> int:
     """Runs the command, and returns its exit status or minus the signal that ended it.
 
     Afterwards signals stay blocked, and only stderr stays open.
@@ -39,7 +47,9 @@ def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
                 _become(command, environment)
         finally:
             os._exit(_NOT_EXECUTABLE)
-    _let_go_of_files()
+    _let_go_of_files(kept=listener.fileno() if listener else None)
+    if listener:
+        listener.start()  # Its thread inherits the blocked signals.
     while True:
         received = signal.sigwaitinfo(_WATCHED)
         if received.si_signo == SIGCHLD:
@@ -62,11 +72,11 @@ def _become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
         os._exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE)
 
 
-def _let_go_of_files() -> None:
+def _let_go_of_files(kept: int | None) -> None:
     """Points every descriptor but stderr at /dev/null, so that a pipe's other end notices when the child closes it."""
     nothing = os.open(os.devnull, os.O_RDWR)
     for descriptor in map(int, os.listdir("/proc/self/fd")):
-        if descriptor not in (2, nothing):
+        if descriptor not in (2, nothing, kept):
             os.dup2(nothing, descriptor)
 
 
@@ -83,6 +93,14 @@ def _take_default_action(number: int) -> None:
     """Sends this process the signal, unblocked."""
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
     os.kill(os.getpid(), number)
+
+
+def allow_stopping() -> None:
+    """Lets Ctrl-C and SIGTERM end this process again after `run_child`. Those that wait were the child's."""
+    stopping = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+    while signal.sigtimedwait(stopping, 0):
+        pass
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, stopping)
 
 
 def end_like(status: int) -> int:

@@ -1,0 +1,1 @@
+"""`pyort bundle`, which writes a folder that runs C programs without an installed Python."""

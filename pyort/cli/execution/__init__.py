@@ -1,0 +1,1 @@
+"""`pyort exec`, and what it reports when the program has ended."""

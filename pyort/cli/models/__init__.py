@@ -1,0 +1,1 @@
+"""The commands that take a model, and the options and inputs that they share."""
