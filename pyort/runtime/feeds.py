@@ -94,7 +94,8 @@ class FeedArranger:
             dtype = shape = key_type = None
             if type(declared) is TensorType:
                 dtype = declared.dtype
-                shape = declared.shape and tuple([size if type(size) is int else -1 for size in declared.shape])
+                if declared.shape is not None:
+                    shape = tuple([size if type(size) is int else -1 for size in declared.shape])
             elif isinstance(declared, MapType) and type(declared.value) is TensorType:
                 dtype, key_type = declared.value.dtype, str if declared.key == STRING else int
             is_required = name in listed and not isinstance(declared, OptionalType)
