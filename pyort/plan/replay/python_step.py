@@ -14,6 +14,7 @@ import numpy as np
 from pyort.base.cancellation import current_flag
 from pyort.base.errors import Fail, InvalidArgument, OrtError, as_ort_error
 from pyort.base.float_errors import ignoring_float_errors
+from pyort.base.interrupts import pass_on_interrupt
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Graph, Node, Value
 from pyort.kernels.frames import Frame
@@ -159,6 +160,7 @@ class PythonStep:
             else:
                 results = ignoring_float_errors(self._compute, inputs, attributes, run)
         except Exception as error:
+            pass_on_interrupt(error)
             raise _failure(node, inputs, error) from error
         if self._outputs and self._outputs[-1][0] >= len(results):
             raise Fail(f"{node} lists {len(node.outputs)} outputs, and its operator gives {len(results)}")
@@ -182,6 +184,7 @@ class PythonStep:
             try:
                 return define(*inputs) if operator.on_objects else tuple(operator.run(inputs, attributes))
             except Exception as error:
+                pass_on_interrupt(error)
                 raise _failure(node, [*inputs], error) from error
 
         return DirectStep(compute, tuple(self._inputs), tuple(self._fresh_outputs))
