@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
-import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from pyort.base.libraries import import_all
 from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.memory.element_types import FLOAT32, STRING, is_floating
@@ -170,9 +169,7 @@ def _load(domain: str) -> None:
     """Imports a domain's modules when a model first uses it."""
     if domain in DOMAINS and DOMAINS[domain][1] not in _loaded_packages:
         package = DOMAINS[domain][1]
-        for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), package))):
-            if file.endswith(".py") and not file.startswith("_"):
-                importlib.import_module(f"pyort.ops.{package}.{file[:-3]}")
+        import_all(f"pyort.ops.{package}")
         _loaded_packages.add(package)
 
 

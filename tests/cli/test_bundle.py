@@ -19,6 +19,10 @@ ROOT = Path(__file__).parents[2]
 # The operators import these packages only when a model needs them.
 EVERYTHING = """
 import importlib, io, pathlib, pyort, numpy, onnx.defs, ml_dtypes, re2, PIL.Image
+import pyort.runtime.session
+timings, session = [], pyort.runtime.session.Session("affine.onnx")
+session.run({"x": numpy.ones((1, 4), "f")}, ["y"], timings=timings)
+assert timings and not any(timing.fallback for timing in timings)
 root = pathlib.Path(pyort.__file__).parent
 for path in sorted(root.rglob("*.pyc"), reverse=True):  # Other domains' operators build on the standard ones.
     if path.name != "__main__.pyc":
@@ -35,6 +39,7 @@ open("maps", "w").write(open("/proc/self/maps").read())
 
 @pytest.mark.slow
 def test_a_bundle_is_complete_and_names_its_parts(pyort, terminal, folder):
+    Path("first").mkdir()
     with terminal() as screen:
         assert pyort("bundle", "first").status == 0
     assert b"pyort: copying" in screen

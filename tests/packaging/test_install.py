@@ -1,6 +1,7 @@
 """Every way of installing gives a library that works outside the checkout."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -93,7 +94,7 @@ def test_the_journey_from_a_wheel_beside_onnxruntime(wheel, tmp_path):
 
 
 def test_the_journey_from_a_git_url_without_onnxruntime(checkout, tmp_path):
-    command = install_into_venv(tmp_path / "venv", f"git+{checkout.as_uri()}[image]")
+    command = install_into_venv(tmp_path / "venv", f"git+{checkout.as_uri()}", "pillow")
     assert_works(command, tmp_path)
     user = journey.User(tmp_path)
     assert user.compare()["peer"]["kind"] == "definitions"
@@ -127,6 +128,14 @@ def test_uv_installs_a_client_without_onnxruntime(wheel, tmp_path):
     user.pyort("bundle", "bundle")
     uv("pip", "uninstall", "pyort")
     assert list(user.site_packages.glob("onnxruntime*")) == []
+
+    (override,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/migration.md").read_text(), re.DOTALL)
+    project = f'name = "app"\nversion = "1"\ndependencies = ["{journey.FASTEMBED}", "pyort @ {wheel.as_uri()}"]'
+    (tmp_path / "pyproject.toml").write_text(f"[project]\n{project}\n{override}")
+    uv("sync", "--active")
+    uv("run", "--active", "pyort", "enable")
+    uv("pip", "check")
+    assert not (user.site_packages / "onnxruntime").exists()
     shutil.rmtree(tmp_path / "cache")
     user.ship_bundle()
 

@@ -22,6 +22,7 @@ from pyort.base.logging import printable
 from pyort.cli.bundle.contents import LIBRARIES, STDLIB, Contents, Part, choose_contents
 from pyort.cli.interrupts import interrupts_handled_by
 from pyort.cli.printing import Progress, note
+from pyort.datasets import get_example
 
 _USUAL_LIMIT = 110e6  # This counts bytes.
 _PYC_HEADER = MAGIC_NUMBER + bytes(12)  # Python checks nothing else in bytecode that has no source.
@@ -39,7 +40,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _bundle(arguments: argparse.Namespace) -> int:
-    """Writes the bundle beside its place, tries it, and only then gives it its name."""
+    """Writes the bundle under another name, tries it, and only then moves it into place."""
     target = Path(os.path.realpath(arguments.folder))
     if not arguments.folder or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
         raise InvalidArgument(f"can't write {arguments.folder!r}: it exists, and is not an empty folder")
@@ -48,12 +49,14 @@ def _bundle(arguments: argparse.Namespace) -> int:
     with Progress("choosing the files") as progress, interrupts_handled_by(signal.default_int_handler):
         contents = choose_contents()
         try:
-            with tempfile.TemporaryDirectory(prefix=".pyort-", dir=target.parent) as scratch:
+            with tempfile.TemporaryDirectory(
+                prefix=".pyort-", dir=target if target.exists() else target.parent
+            ) as scratch:
                 draft = Path(scratch, "bundle")
                 _write(contents, draft, progress)
                 progress.state = "trying the bundle"
                 _try(draft)
-                draft.rename(target)
+                _move(draft, target)
         except OSError as error:
             raise Fail(f"can't write {arguments.folder!r}: {error.strerror or error}") from None
     size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
@@ -63,6 +66,15 @@ def _bundle(arguments: argparse.Namespace) -> int:
     if size > _USUAL_LIMIT:
         note("it is larger than usual; it is smallest with `strip` installed, and with numpy from PyPI")
     return 0
+
+
+def _move(draft: Path, target: Path) -> None:
+    """A folder that exists is filled and not replaced, as it may be a mount point or somebody's current folder."""
+    if not target.exists():
+        draft.rename(target)
+        return
+    for entry in list(draft.iterdir()):
+        entry.rename(target / entry.name)
 
 
 def _write(contents: Contents, draft: Path, progress: Progress) -> None:
@@ -115,8 +127,8 @@ def _notice(parts: list[Part]) -> str:
 
 
 def _try(draft: Path) -> None:
-    """Starts the bundle from a C program that has no environment variables."""
-    command = [installed_path("lib", "pyort_probe"), str(draft / "lib/libonnxruntime.so")]
+    """Loads a model on the bundle, from a C program that has no environment variables."""
+    command = [installed_path("lib", "pyort_probe"), str(draft / "lib/libonnxruntime.so"), get_example("mul_1.onnx")]
     process = subprocess.run(command, env={}, capture_output=True, errors="replace")
     if process.returncode:
         raise Fail(f"a bundle of {sys.executable} doesn't start: {process.stderr.strip() or process.returncode}")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
-import os
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
+from pyort.base.libraries import import_all
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.memory.element_types import FLOAT32, DType, name_of
@@ -105,9 +104,7 @@ def lowering(
 @cache
 def _load() -> None:
     """Imports every module of lowerings, which fills the table."""
-    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "..", "lower", "operators"))):
-        if file.endswith(".py") and not file.startswith("_"):
-            importlib.import_module(f"pyort.plan.lower.operators.{file[:-3]}")
+    import_all("pyort.plan.lower.operators")
 
 
 def registered_lowering(node: Node) -> Lowering | None:
