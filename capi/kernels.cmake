@@ -51,7 +51,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_C_COMPILER_ID ST
   set(portable_flags -fno-schedule-insns)
 endif()
 
-file(GLOB simd_sources CONFIGURE_DEPENDS ${kernels}/simd/*.c ${kernels}/images/*.c ${kernels}/matrix/*.c)
+file(GLOB simd_sources CONFIGURE_DEPENDS ${kernels}/simd/*.c ${kernels}/simd/*/*.c
+  ${kernels}/images/*.c ${kernels}/matrix/*.c)
 foreach(set ${instruction_sets})
   add_library(simd_${set} OBJECT ${simd_sources} ${micro_kernels})
   add_dependencies(simd_${set} kernel_lists)

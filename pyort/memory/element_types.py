@@ -24,6 +24,7 @@ INT32 = np.dtype(np.int32)
 INT64 = np.dtype(np.int64)
 STRING = np.dtype(object)
 UINT8 = np.dtype(np.uint8)
+UINT32 = np.dtype(np.uint32)
 UINT64 = np.dtype(np.uint64)
 
 # For each number, this gives the name in ONNX, the name in numpy or ml_dtypes, and the bits per element.

@@ -19,6 +19,7 @@ from pyort.optimize.distances import distances
 from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, computed, rewrite
 from pyort.optimize.padding import padded_convolution
 from pyort.optimize.resizing import resize_by_varying_scales
+from pyort.optimize.round_trips import ROUND_TRIPS
 
 X = Input("x")
 
@@ -176,4 +177,5 @@ REWRITES = (
     attention,
     padded_convolution,
     resize_by_varying_scales,
+    *ROUND_TRIPS,
 )

@@ -1,7 +1,5 @@
 """Fused expressions of truth values, integers and doubles give the definitions' bits, in as few calls as floats do."""
 
-from itertools import product
-
 import numpy as np
 import pytest
 from onnx.helper import np_dtype_to_tensor_dtype
@@ -26,7 +24,25 @@ def extremes(dtype):
         numbers = [0, 1, 2, 7, -1, -2, -7, 2**24 + 1, 2**53 + 1, 2**60 + 2**36 + 1, limits.min, limits.max]
         edges = np.array([number for number in numbers if limits.min <= number <= limits.max], dtype)
         return np.concatenate([edges, whole(dtype, 11)])
-    sizes = [0, 5e-324, 0.3, 0.5, 0.7, 1, 1.5, 2.5, 300.7, 70_000, 2**31 - 0.5, 2**31, 2**52 + 1, 2**63, 1e300, np.inf]
+    sizes = [
+        0,
+        5e-324,
+        0.3,
+        0.5,
+        0.7,
+        1,
+        1.5,
+        2.5,
+        300.7,
+        70_000,
+        2**31 - 0.5,
+        2**31,
+        2**52 + 1,
+        2**63,
+        1e19,
+        1e300,
+        np.inf,
+    ]
     with np.errstate(over="ignore"):
         return np.array([np.nan, *sizes, *np.negative(sizes)]).astype(dtype)
 
@@ -42,7 +58,7 @@ def test_every_pair_of_extreme_numbers(dtype):
         assert_native_node(op_type, *pairs(x, x), **EXACTLY)
     assert_native_node("Div", x[:, None], x[x != 0], **EXACTLY)
     assert_native_node("Where", normal(3, len(x)) > 0, x, x[:3, None], **EXACTLY)
-    for op_type in ("Neg", "Abs", "Relu"):
+    for op_type in ("Neg", "Abs", "Relu", "Sign"):
         assert_native_node(op_type, x, **EXACTLY)
     assert_native_node("Clip", x, dtype(2), dtype(100), **EXACTLY)
 
@@ -55,6 +71,50 @@ def test_remainders_and_bits(dtype):
     for op_type in ("BitwiseAnd", "BitwiseOr", "BitwiseXor"):
         assert_native_node(op_type, *pairs(x, x))
     assert_native_node("BitwiseNot", x)
+    for direction in ("LEFT", "RIGHT"):
+        assert_native_node("BitShift", *pairs(x, np.arange(-2, 67).astype(dtype)), direction=direction)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint64])
+def test_division_in_doubles_is_exact_up_to_its_limit(dtype):
+    limit = min(np.iinfo(dtype).max, 2**50 - 9)
+    b = np.maximum(whole(dtype, 999, within=(1, limit)) >> whole(dtype, 999, within=(0, 30)), 1)
+    a = limit // b * b
+    for dividend, divisor in [(a, b), (a - 1, b), (1 - a, b), (a, 0 - b)]:
+        assert_native_node("Div", dividend, divisor)
+        assert_native_node("Mod", dividend, divisor)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_powers_of_integers(dtype):
+    assert_native_node("Pow", *pairs(extremes(dtype), np.int64([0, 1, 2, 5, 40, 2**40, -1, -2])))
+    for exponent in (np.float32(2), np.float32(5), np.float64(0.5), np.int32(-1)):
+        assert_native_node("Pow", whole(dtype, 50, within=(-9, 99)), exponent, constant=[1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exact_functions_of_extreme_floats(dtype):
+    x = np.concatenate([extremes(dtype), normal(16, scale=1000).astype(dtype)])
+    for fmod in (0, 1):
+        assert_native_node("Mod", *pairs(x, x), fmod=fmod, **EXACTLY)
+        assert_native_node("Mod", x[-16:] * 1e4, dtype(-0.37), fmod=fmod, **EXACTLY)
+    for negative, positive in [(0, 0), (0, 1), (1, 0), (1, 1)]:
+        assert_native_node("IsInf", x, detect_negative=negative, detect_positive=positive)
+    assert_native_node("Pow", x, dtype(0.5), constant=[1], **EXACTLY)
+    assert_native_node("PRelu", *pairs(x, x), **EXACTLY)
+    assert_native_node("Shrink", x, bias=0.25, lambd=0.7, **EXACTLY)
+    assert_native_node("Affine", x, alpha=0.3, beta=7.0, opset=9, **EXACTLY)
+    assert_native_node("ImageScaler", x[:48].reshape(2, 2, 3, 4), scale=0.3, bias=[1.0, 2.0], opset=9, **EXACTLY)
+    for op_type in ("Sign", "Softsign", "ThresholdedRelu", "LeakyRelu", "HardSigmoid", "HardSwish"):
+        assert_native_node(op_type, x, **EXACTLY)
+    assert check("p = Mul(x, x)  y = Add(z, p)", {"x": x, "z": x[::-1].copy()}) == ["Mul+Add"]
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16])
+@pytest.mark.parametrize("shape", [(300, 3), (70, 33), (2, 9001)])
+def test_narrow_lanes_with_operands_that_repeat(dtype, shape):
+    feeds = {"x": whole(dtype, *shape), "row": whole(dtype, shape[1]), "column": whole(dtype, shape[0], 1)}
+    check("a = Add(x, row)  b = Max(a, column)  c = Less(b, x)  y = Where(c, a, b)", feeds)
 
 
 @pytest.mark.parametrize("op_type", ["Sqrt", "Floor", "Ceil", "Round", "Reciprocal", "Neg", "Abs", "IsNaN"])
@@ -67,9 +127,8 @@ def test_functions_of_doubles_keep_the_sign_of_zero(op_type):
 
 @pytest.mark.parametrize("source", [np.bool_, *INTEGERS, *FLOATS])
 def test_casts_of_loaded_and_of_computed_values(source):
-    declined = {*product(FLOATS, (np.uint32, np.uint64)), (np.float64, np.float16)}
     x, computed = extremes(source), "Not" if source is np.bool_ else "Neg"
-    targets = [target for target in (np.bool_, *INTEGERS, *FLOATS) if (source, target) not in declined]
+    targets = [target for target in (np.bool_, *INTEGERS, *FLOATS) if (source, target) != (np.float64, np.float16)]
     for target in targets:
         to = np_dtype_to_tensor_dtype(np.dtype(target))
         assert_native_node("Cast", x, to=to, **EXACTLY)

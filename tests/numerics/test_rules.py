@@ -51,7 +51,7 @@ def test_functions_are_within_their_ulps_over_the_whole_range(function, monkeypa
         exact = FUNCTIONS[function](*(operand.astype(np.float64) for operand in operands))
         for name in supported_instruction_sets():
             monkeypatch.setenv(ISA_VARIABLE, name)
-            y = run_node(op_type, *operands, opset=24, **attributes)
+            y = run_node(op_type, *operands, opset=29, **attributes)
             excess = ulps_from(y, exact) - allowed_ulps(function, x)
             worst = excess.argmax()
             assert excess[worst] <= 0, f"on {name}, {x[worst]} gives {y[worst]}, and not {exact[worst]}"

@@ -3,6 +3,9 @@
 import numpy as np
 
 ULPS = {
+    **dict.fromkeys(("Acos", "Asin", "Atan", "Cosh", "Expm1", "Sinh"), 3),
+    **dict.fromkeys(("Acosh", "Asinh", "Atanh", "Celu", "Log1p"), 4),
+    "Tan": 5,
     "Cos": 3,
     "Elu": 4,
     "Erf": 3,

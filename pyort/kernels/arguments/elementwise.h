@@ -1,13 +1,12 @@
 /* The kernel that evaluates a fused expression by itself. */
 #pragma once
 
-#include "common.h"
+#include "operations.h"
 
-/* Stores a fused expression's result as an `element`. A float32 that is stored in 8 bits saturates, and NaN becomes the
- * lowest. One that is stored as float16 must have been rounded by the expression. Fails on an integer division by 0. */
+/* Stores a fused expression's result in the type of its last instruction. `cost` is an element's work, as a multiple of
+ * copying a float. Fails on an integer division by 0. */
 struct elementwise_arguments {
     void *out;
-    int64_t element;
-    int64_t sizes[MAX_AXES], result_strides[MAX_AXES];
+    int64_t cost, sizes[MAX_AXES], result_strides[MAX_AXES];
     struct expression expression;
 };

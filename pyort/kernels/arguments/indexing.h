@@ -1,7 +1,7 @@
 /* The kernels that read or write a table at given indices. */
 #pragma once
 
-#include "common.h"
+#include "operations.h"
 
 /* Pairs each position of a grid with an element of a table. That element lies at the position times `table_strides`,
  * plus the position's own tuple of `depth` indices times `steps`. A negative index counts from the end of its length,

@@ -1,7 +1,7 @@
 /* The kernels that combine the elements along an axis. */
 #pragma once
 
-#include "common.h"
+#include "operations.h"
 
 struct softmax_arguments {
     const float *x;

@@ -1,4 +1,5 @@
 /* Elementwise kernels from bytes to bytes: a table of 256 entries, and the sum or product of quantized tensors. */
+#include "../arguments/operations.h"
 #include "../arguments/quantized.h"
 #include "bytes.h"
 #include "functions.h"

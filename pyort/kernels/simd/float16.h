@@ -35,14 +35,23 @@ INLINE vec load_float16(const void *source) {
 #endif
 }
 
-/* To the nearest, and then to even. Beside the shifter, float32 has the spacing that float16 has at x. */
+/* To the nearest number of a coarser format, and then to even. That has `spacing` times float32's between its numbers,
+ * and `least` is its least normal one. Beside the shifter, float32 has the spacing that the format has at x. */
+INLINE vec rounded_to_spacing(vec x, float spacing, vec least) {
+    const vec size = absolute(x), shifter = at_least((vec)((ivec)size & FLOAT32_INFINITY), least) * spacing;
+    return with_sign_of(size + shifter - shifter, x);
+}
+
 INLINE vec rounded_to_float16(vec x) {
-#if defined(__aarch64__)
+#if defined(__AVX512F__)
+    return _mm512_cvtph_ps(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__F16C__)
+    return _mm256_cvtph_ps(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(__aarch64__)
     return vcvt_f32_f16(vcvt_f16_f32(x));
 #else
-    const vec size = absolute(x), power = (vec)((ivec)size & FLOAT32_INFINITY);
-    const vec shifter = at_least(power, splat(0x1p-14f)) * (1 << MANTISSA_GAP);
-    return with_sign_of(choose(size >= 65520, splat(INFINITY), size + shifter - shifter), x);
+    const vec y = rounded_to_spacing(x, 1 << MANTISSA_GAP, splat(0x1p-14f));
+    return choose(absolute(x) >= 65520, with_sign_of(splat(INFINITY), x), y);
 #endif
 }
 
@@ -65,4 +74,12 @@ INLINE void store_float16(uint16_t *target, vec x, int64_t count) {
     const halves narrow = __builtin_convertvector(bits | ((ivec)x >> 16 & 0x8000), halves);
 #endif
     count == LANES ? memcpy(target, &narrow, sizeof narrow) : memcpy(target, &narrow, (size_t)count * sizeof *target);
+}
+
+/* Rounds and stores all the lanes. Where the processor converts, it also rounds. */
+INLINE void store_as_float16(void *target, vec x) {
+#if !defined(__F16C__) && !defined(__aarch64__)
+    x = rounded_to_float16(x);
+#endif
+    store_float16(target, x, LANES);
 }

@@ -30,15 +30,6 @@ INLINE vec quotient(vec x, vec divisor, __attribute__((unused)) vec inverse) {
     return x / divisor;
 }
 
-/* x * 2^n, for a whole n from -126 to 127. */
-INLINE vec scaled_by_power(vec x, vec n) {
-#if defined(__AVX512F__)
-    return _mm512_scalef_ps(x, n);
-#else
-    return x * (vec)(((uvec)__builtin_convertvector(n, ivec) + 127) << 23);
-#endif
-}
-
 /* The nearest whole number to a small x, more cheaply than `rounded`. */
 INLINE vec nearest_whole(vec x) { return x + 0x1.8p23f - 0x1.8p23f; }
 
@@ -54,19 +45,16 @@ INLINE vec lifted_power_of_two(vec x, float lift) {
 #define EXPONENTIAL_NEAR_ZERO(r) \
     POLYNOMIAL(r, 0.00138436531f, 0.0083741552f, 0.041668002f, 0.166664313f, 0.499999942f, 1, 1)
 
-/* factor * e^(x + rest), for x from -120 to 89 and a small `rest`. Only the last step may round to a subnormal. */
+/* factor * e^(x + rest), for x from -120 to 90 and a small `rest`. Only the last step may round to a subnormal. */
 INLINE vec scaled_exponential(vec factor, vec x, vec rest) {
-    vec n = nearest_whole(x * LOG2_E), r = x - n * 0.693359375f + (n * 2.12194440e-4f + rest);
-    vec y = factor * EXPONENTIAL_NEAR_ZERO(r);
+    const float shifter = 0x1.8p23f + 2 * 127; /* The sum's lowest bits are the exponents of two factors together. */
+    const vec sum = x * LOG2_E + shifter, n = sum - shifter, r = x - n * 0.693359375f + (n * 2.12194440e-4f + rest);
+    const vec y = factor * EXPONENTIAL_NEAR_ZERO(r);
 #if defined(__AVX512F__)
-    return scaled_by_power(y, n);
-#elif defined(__aarch64__)
-    /* Converting to integers is slow on NEON. The lowest bits of this sum are the two factors' exponents together. */
-    const uvec both = (uvec)(n + (0x1.8p23f + 2 * 127)), half = both >> 1;
-    return y * (vec)(half << 23) * (vec)((both - half) << 23);
+    return _mm512_scalef_ps(y, n);
 #else
-    vec half = nearest_whole(n * 0.5f);
-    return scaled_by_power(scaled_by_power(y, half), n - half);
+    const uvec half = (uvec)sum >> 1;
+    return y * (vec)(half << 23) * (vec)(((uvec)sum - half) << 23);
 #endif
 }
 
@@ -74,6 +62,14 @@ INLINE vec scaled_exponential(vec factor, vec x, vec rest) {
 INLINE vec exponential(vec x) {
     const vec least = splat(-104), zero = splat(0);
     return if_less(x, least, zero, scaled_exponential(splat(1), if_less(x, least, zero, at_most(x, splat(89))), -zero));
+}
+
+/* e^x for an x that is not positive, which takes fewer steps. */
+INLINE vec decay(vec x) {
+    const float shifter = 0x1.8p23f + 127 + 64; /* The sum's lowest bits are the exponent of 2^(n + 64). */
+    const vec sum = x * LOG2_E + shifter, n = sum - shifter, r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    const ivec vanishes = x < -104;
+    return (vec)((ivec)(EXPONENTIAL_NEAR_ZERO(r) * (vec)((uvec)sum << 23)) & ~vanishes) * 0x1p-64f;
 }
 
 INLINE vec logarithm(vec x) {
@@ -85,6 +81,12 @@ INLINE vec logarithm(vec x) {
     vec y = 2 * z * POLYNOMIAL(z * z, 0.149360758f, 0.199887635f, 0.333333882f, 1) + n * 0.693147181f;
     y = choose(x > 0, y, choose(x == 0, splat(-INFINITY), splat(NAN)));
     return choose(x == INFINITY, x, y);
+}
+
+/* The quotient restores what rounding took from the sum. */
+INLINE vec logarithm_of_one_plus(vec x) {
+    const vec sum = 1 + x, lost = (x - (sum - 1)) / sum;
+    return with_sign_of(logarithm(sum) + (vec)((ivec)lost & (lost == lost)), x);
 }
 
 /* 1 + e^x, for x from -87 to 87. The power of 2 is then a normal number, and takes one step to make. */
@@ -138,8 +140,4 @@ INLINE vec sine(vec x, float quarters) {
     return (vec)((uvec)bounded ^ (uvec)__builtin_convertvector(halves, ivec) << 31);
 }
 
-/* The quotient restores what rounding took from 1 + u. */
-INLINE vec softplus(vec x) {
-    vec u = exponential(-absolute(x)), sum = 1 + u;
-    return at_least(x, splat(0)) + choose(sum == 1, u, logarithm(sum) * (u / (sum - 1)));
-}
+INLINE vec softplus(vec x) { return at_least(x, splat(0)) + logarithm_of_one_plus(decay(-absolute(x))); }

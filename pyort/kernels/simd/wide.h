@@ -8,6 +8,8 @@ enum { WIDE_LANES = LANES / 2 };
 typedef double dvec __attribute__((vector_size(LANES * 4)));
 typedef int64_t lvec __attribute__((vector_size(LANES * 4)));
 typedef uint64_t ulvec __attribute__((vector_size(LANES * 4)));
+/* As many doubles as a `vec` has floats. It serves conversions and arithmetic, but no comparison or argument. */
+typedef double dvec_pair __attribute__((vector_size(LANES * 8)));
 
 INLINE dvec splat_double(double x) { return x - (dvec){0}; }
 INLINE dvec choose_doubles(lvec condition, dvec a, dvec b) { return (dvec)choose((ivec)condition, (vec)a, (vec)b); }
@@ -45,3 +47,11 @@ INLINE dvec floor_of_doubles(dvec x) { return vrndmq_f64(x); }
 INLINE dvec floor_of_doubles(dvec x) { return rounded_doubles(x) - truth_as_doubles((lvec)(rounded_doubles(x) > x)); }
 #endif
 INLINE dvec ceiling_of_doubles(dvec x) { return -floor_of_doubles(-x); }
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+INLINE dvec truncated_doubles(dvec x) { return _mm256_round_pd(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC); }
+#else
+INLINE dvec truncated_doubles(dvec x) {
+    return (dvec)((lvec)floor_of_doubles(absolute_doubles(x)) | ((lvec)x & INT64_MIN));
+}
+#endif

@@ -9,9 +9,11 @@ import numpy as np
 from pyort.graph.dims import Shape
 from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
+from pyort.memory.element_types import dtype_of
 from pyort.ops.operands import Array, Floating
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, broadcast_shapes, common_type, same_shape, type_of_input
+from pyort.ops.standard.casting import convert
 from pyort.ops.standard.normalization import standardize
 from pyort.ops.standard.products import matmul, product_shape
 from pyort.ops.standard.reductions import mean_along, reduced_axes
@@ -29,6 +31,12 @@ def erf_gelu(x: Floating, *, root: float, divides: int, halved: str) -> Array:
 @op("Relu6Swish", domain=INTERNAL_DOMAIN, shape=same_shape)
 def relu6_swish(x: Floating) -> Array:
     return x * np.clip(x + 3, 0, 6) / 6
+
+
+@op("RoundTo", domain=INTERNAL_DOMAIN, shape=same_shape)
+def round_to(x: Floating, *, to: int) -> Array:
+    """A saturating cast to a narrower type of floats, and back."""
+    return convert(convert(x, dtype_of(to)), x.dtype)
 
 
 @op("LookUp", domain=INTERNAL_DOMAIN, shape=same_shape, dtype=type_of_input("table"))

@@ -55,6 +55,9 @@ def convert(x: Array, dtype: DType, *, saturate: int = 1, round_mode: str = "up"
         x = _truncated(x, INT32)  # so that what is out of range wraps around on every processor
     elif x.dtype.kind == "f" and dtype.kind == "i":
         return _truncated(x, dtype)
+    elif x.dtype.kind == "f" and dtype.kind == "u":  # What numpy makes of a negative float varies.
+        is_high = (x >= np.float64(2**63)) & (x < np.float64(2**64)) & (dtype.itemsize == 8)
+        return np.where(is_high, x.astype(dtype), _truncated(x, INT64).astype(dtype))
     if x.dtype.kind != "f" and is_integer(dtype) and bits_of(dtype) < 8:
         return _lowest_bits(x.astype(UINT8), dtype)
     if is_integer(dtype) or not _is_from_ml_dtypes(dtype):

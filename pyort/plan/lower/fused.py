@@ -1,13 +1,14 @@
 """Fuses elementwise work into expressions that one kernel runs, alone or as the epilogue of a producer.
 
 A lowering calls `apply` for each operation, which only records it. Once the result is needed in memory, the operations
-that lead to it become one list of instructions. Each computes in float32, float64 or int64, and a value that is read in
-another type than it was computed in is converted on the way.
+that lead to it become one list of instructions. Each computes in one element type, and a value that is read in another
+type than it was computed in is converted on the way.
 """
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -17,11 +18,11 @@ from pyort.graph.dims import Dim, Shape, identical
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
+from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, INT64, DType
 from pyort.ops.rules import broadcast_shapes
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder, Deferred, all_axes
-from pyort.plan.lower.expression_code import ELEMENTS, PRODUCED, Instruction, encoded
+from pyort.plan.lower.expression_code import ELEMENTS, Code, Translation, encoded
 from pyort.plan.lower.short_rows import with_longer_rows
 
 # This bounds every walk over an expression, in length and in depth, so fusing takes time linear in the graph's size.
@@ -90,13 +91,13 @@ class FusedExpression(Deferred):
     ) -> None:
         self.operation, self.register_type, self.p, self.q = operation
         self.operands = operands
-        self.host = next(filter(None, map(_host_of, operands)), None)
+        self.host = next(filter(None, map(host_of, operands)), None)
         whole = (x for x in (self.host, *operands) if x and x.ndim == len(shape) and not _is_broadcast(x, shape))
         super().__init__(dtype, shape, next((x.order for x in whole), tuple(range(len(shape)))), plan.node)
 
     def _storing_host(self) -> Producer | None:
         """Gives the pending producer, if it can store a result of this type."""
-        host = _host_of(self)
+        host = host_of(self)
         return host if host and (self.dtype == FLOAT32 or (host.quantizes and _quantizes(self))) else None
 
     def accepts(self, out: Tensor) -> bool:
@@ -109,7 +110,7 @@ class FusedExpression(Deferred):
         """Emits one call for all the pending operations: their producer's if it can, or else `elementwise`."""
         if is_always_empty(out):
             return
-        program = _translated(self)
+        program = _translated(self, self.dtype)
         if program is None:
             self.operands = [plan.tensor(operand) for operand in self.operands]
             self.write(plan, out)
@@ -126,7 +127,7 @@ class FusedExpression(Deferred):
             "elementwise",
             _nodes_of(program.steps),
             out=place,
-            element=ELEMENTS[self.dtype],
+            cost=program.code.cost,
             sizes=all_axes(sizes),
             result_strides=strides,
             expression=program.argument(plan, tensors, steps),
@@ -146,15 +147,15 @@ def apply(
 ) -> FusedExpression:
     """Records an operation that converts its operands to `register_type`, and whose result has the type `dtype`.
 
-    An integer that is computed in int64 wraps around. In float32, only OP_QUANTIZE gives one.
+    The result must be a value of `dtype`, even where it is held in another type, as a truth value may be.
     """
     shape = broadcast_shapes(*(operand.shape for operand in operands))
     terms = [term if _can_fuse(term, shape) else plan.tensor(term) for term in operands]
-    hosts = [host for host in map(_host_of, terms) if host]
+    hosts = [host for host in map(host_of, terms) if host]
     for term in terms if len(hosts) > 1 else ():
-        if _host_of(term) not in (None, hosts[-1]):  # An epilogue belongs to one producer.
+        if host_of(term) not in (None, hosts[-1]):  # An epilogue belongs to one producer.
             plan.tensor(term)
-    described = Operation(operation, register_type, _as_float32(p), _as_float32(q))
+    described = Operation(operation, register_type, *(map(_as_float32, (p, q)) if register_type == FLOAT32 else (p, q)))
     expression = FusedExpression(plan, described, terms, dtype, shape)
     steps, leaves = _walk(expression)
     if len(steps) > MAX_OPERATIONS or len(leaves) > lib.MAX_OPERANDS:
@@ -164,18 +165,18 @@ def apply(
 
 def register_type_of(dtype: DType) -> DType:
     """Gives the type in which arithmetic on these elements is done."""
-    return INT64 if dtype.kind in "iu" else FLOAT64 if dtype == FLOAT64 else FLOAT32
+    return FLOAT32 if dtype == FLOAT16 else dtype
 
 
 def exact_register_type(*operands: Term) -> DType:
     """Gives a type in which operands of one element type can be compared or combined as truth values.
 
-    Every type holds truth values and short integers exactly, so those stay in the type that they were computed in.
+    Every type holds truth values exactly, so those stay in the type that they were computed in.
     """
     dtype = operands[0].dtype
-    if dtype.kind == "f" or dtype.itemsize > 2:
+    if dtype != BOOL:
         return register_type_of(dtype)
-    return next((x.register_type for x in operands if isinstance(x, FusedExpression) and not x.result), FLOAT32)
+    return next((x.register_type for x in operands if isinstance(x, FusedExpression) and not x.result), BOOL)
 
 
 def is_minus_zero(number: float) -> bool:
@@ -211,7 +212,7 @@ def _quantizes(step: FusedExpression) -> bool:
     return step.operation == lib.OP_QUANTIZE
 
 
-def _host_of(term: Term) -> Producer | None:
+def host_of(term: Term) -> Producer | None:
     """Gives the producer that is still waiting to be emitted, and that the term is or is computed from."""
     if not isinstance(term, (FusedExpression, Producer)) or term.result:
         return None
@@ -274,62 +275,56 @@ class _Program(NamedTuple):
 
     steps: list[FusedExpression]
     leaves: list[Term]
-    instructions: list[Instruction]
-    code: bytes
+    instruction_count: int
+    code: Code
 
     def argument(self, plan: Builder, tensors: Sequence[Tensor], strides: Sequence[Any]) -> dict[str, Any]:
         """Gives the `struct expression`, for a tensor and its strides in place of each leaf."""
         return {
-            "instructions": plan.constant(np.frombuffer(self.code, INT32)),
-            "instruction_count": len(self.instructions),
+            "instructions": plan.constant(np.frombuffer(self.code.instructions, INT64)),
+            "instruction_count": self.instruction_count,
             "operand_count": len(tensors),
-            "is_wide": int(any(step.register_type != FLOAT32 for step in self.instructions)),
+            "block_size": self.code.block_size,
             "operands": [{"data": tensor, "strides": steps} for tensor, steps in zip(tensors, strides)],
         }
 
 
-def _translated(root: FusedExpression, start: Term | None = None) -> _Program | None:
+def _translated(root: FusedExpression, stored_type: DType, start: Term | None = None) -> _Program | None:
     """Turns the pending operations into instructions, or gives None if they need too many operands or registers.
 
     In an epilogue, `start` is the value that the producer leaves in the result's place.
     """
     steps, leaves = _walk(root, start)
-    instructions: list[Instruction] = []
-    values: dict[tuple[Term | None, DType], int] = {(start, FLOAT32): PRODUCED}
-
-    def added(instruction: Instruction) -> int:
-        instructions.append(instruction)
-        return len(instructions) - 1
-
-    def value_of(term: Term, wanted: DType) -> int:
-        """Loads or converts the term, unless an instruction already gives it in this type."""
-        if (term, wanted) not in values:
-            if term in leaves:
-                instruction = Instruction(lib.OP_LOAD, wanted, term.dtype, operand=leaves.index(term))
-            else:
-                own = term.register_type if isinstance(term, FusedExpression) else FLOAT32
-                element_type = UINT64 if term.dtype == UINT64 else own
-                instruction = Instruction(lib.OP_CONVERT, wanted, element_type, (values[term, own],))
-            values[term, wanted] = added(instruction)
-        return values[term, wanted]
-
+    if len(leaves) > lib.MAX_OPERANDS:
+        return None
+    translation, sums = Translation(leaves, start), _sums_of_products(steps)
+    products = {operands[0] for operands in sums.values()}
     for step in steps:
-        sources = tuple(value_of(operand, step.register_type) for operand in step.operands)
-        element_type = step.operands[0].dtype if step.operation in (lib.OP_LESS, lib.OP_LESS_OR_EQUAL) else step.dtype
-        instruction = Instruction(step.operation, step.register_type, element_type, sources, p=step.p, q=step.q)
-        values[step, step.register_type] = sources[0] if _only_converts(step) else added(instruction)
-    result = values[root, root.register_type]
-    if result == PRODUCED or result != len(instructions) - 1 or instructions[result].operation == lib.OP_LOAD:
-        added(Instruction(lib.OP_COPY, root.register_type, root.dtype, (result,)))
-    code = encoded(instructions) if len(leaves) <= lib.MAX_OPERANDS else None
-    return None if code is None else _Program(steps, leaves, instructions, code)
+        if step in sums:
+            product, addend = sums[step]
+            translation.compute(step, lib.OP_MUL_ADD, step.register_type, [*product.operands, addend])
+        elif step.operation == lib.OP_COPY or (
+            step is root and step.operation == lib.OP_ROUND_TO_FLOAT16 and not start
+        ):
+            translation.convert(step, step.operands[0], step.register_type)  # Storing a float16 rounds it too.
+        elif step not in products:
+            translation.compute(step, step.operation, step.register_type, step.operands, step.p, step.q)
+    instructions = translation.ending_with(root, stored_type)
+    code = encoded(instructions)
+    return code and _Program(steps, leaves, len(instructions), code)
 
 
-def _only_converts(step: FusedExpression) -> bool:
-    """Tells whether the step is a copy that wraps nothing around, so that reading its operand does all its work."""
-    return step.operation == lib.OP_COPY and (
-        step.register_type != INT64 or step.dtype.itemsize == 8 or np.can_cast(step.operands[0].dtype, step.dtype)
-    )
+def _sums_of_products(steps: list[FusedExpression]) -> dict[FusedExpression, tuple[FusedExpression, Term]]:
+    """For each sum of floats that is the only reader of a product: that product, and the other term."""
+    reads = Counter(operand for step in steps for operand in step.operands)
+    products = {step for step in steps if step.operation == lib.OP_MUL and step.dtype.kind == "f" and reads[step] == 1}
+    return {
+        step: (product, addend)
+        for step in steps
+        if step.operation == lib.OP_ADD
+        for product, addend in (step.operands, step.operands[::-1])
+        if product in products and product.register_type == step.register_type
+    }
 
 
 def _write_as_epilogue(plan: Builder, root: FusedExpression, host: Producer, out: Tensor) -> bool:
@@ -348,7 +343,7 @@ def _write_as_epilogue(plan: Builder, root: FusedExpression, host: Producer, out
         if len(readers) > 1 or not finish.takes(readers[0], others):
             break
         value = readers[0]
-    program = None if value is last else _translated(last, value)
+    program = None if value is last else _translated(last, FLOAT32, value)
     if program is None and value is not last:
         return False
     epilogue = finish.arguments()

@@ -11,7 +11,7 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import Node, Value
 from pyort.kernels._native import lib
 from pyort.memory.allocators import MAX_ALLOCATION
-from pyort.memory.element_types import FLOAT32
+from pyort.memory.element_types import FLOAT32, FLOAT64
 from pyort.memory.values import Data
 from pyort.ops.binding import check_operand_types
 from pyort.ops.inference import infer
@@ -175,7 +175,7 @@ def _is_foldable(node: Node, found: Lowering | None, inputs: list[Term | None], 
     return (
         all(term is None or term.constant is not None for term in inputs)
         and node.operator.pure
-        and not (found and found.is_approximate and all(fact.dtype == FLOAT32 for fact in wanted))
+        and not (found and found.is_approximate and all(fact.dtype in (FLOAT32, FLOAT64) for fact in wanted))
         and all(isinstance(fact.size, int) and fact.size <= _MAX_FOLDED_SIZE for fact in wanted)
     )
 

@@ -43,7 +43,7 @@ def exact_function(case, x):
 
 
 def approximated_function(case, x):
-    function = case.pick(*FUNCTIONS)
+    function = case.pick(*(name for name in FUNCTIONS if name not in ("Expm1", "Log1p")))  # Those need opset 29.
     if function == "Pow":
         exponent = case.pick(2, 3, 0.5, -1, 1.5)
         return case.add("Pow", [x, case.number(exponent)], oracle=(lambda x, _: x * x) if exponent == 2 else None)

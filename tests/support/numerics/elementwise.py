@@ -24,7 +24,9 @@ def _softplus(x):
 
 # These take and give float64, in forms that keep their digits in the tails.
 FUNCTIONS = {
-    "Cos": np.cos,
+    **{name: getattr(np, f"arc{name[1:]}") for name in ("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh")},
+    **{name: getattr(np, name.lower()) for name in ("Cos", "Cosh", "Expm1", "Log1p", "Sinh", "Tan")},
+    "Celu": lambda x: np.where(x < 0, np.expm1(x), x),
     "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
     "Erf": _by_element(math.erf),
     "Exp": np.exp,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyort.kernels._native import lib
-from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType, name_of
+from pyort.memory.element_types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64, DType, name_of
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder, Deferred
 from pyort.plan.lower.expression_code import ELEMENTS
@@ -42,11 +42,26 @@ def number(plan: Builder, value: float, dtype: DType = FLOAT32) -> Tensor:
     return plan.constant(np.array(value, dtype))
 
 
-def in_own_type(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
+def in_own_type(plan: Builder, operation: int, *operands: Term, p: float = 0.0, q: float = 0.0) -> FusedExpression:
     """Records an operation whose result has the type of its last operand."""
     dtype = operands[-1].dtype
     register_type = exact_register_type(*operands) if dtype == BOOL else register_type_of(dtype)
-    return apply(plan, operation, *operands, dtype=dtype, register_type=register_type)
+    return apply(plan, operation, *operands, p=p, q=q, dtype=dtype, register_type=register_type)
+
+
+def converted(plan: Builder, x: Term, dtype: DType) -> Term:
+    """Gives `x` in a type of numbers other than float16, as Cast does."""
+    return x if x.dtype == dtype else apply(plan, lib.OP_COPY, x, dtype=dtype, register_type=dtype)
+
+
+def _in_wider_type(plan: Builder, operation: int, wide: DType, a: Term, b: Term) -> Term:
+    """Records an operation that the type of `a` lacks, and wraps the result around to that type."""
+    return converted(plan, apply(plan, operation, a, b, dtype=wide, register_type=wide), a.dtype)
+
+
+def _float_type_for(x: Term) -> dict[str, Any]:
+    dtype = FLOAT64 if x.dtype == FLOAT64 else FLOAT32
+    return {"dtype": dtype, "register_type": dtype}
 
 
 def converted(plan: Builder, x: Term, dtype: DType) -> Term:
@@ -60,18 +75,18 @@ def truth(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
 
 
 def affine(plan: Builder, x: Term, factor: float, term: float = -0.0) -> Term:
-    """Gives x * factor + term in float32, with two roundings."""
+    """Gives x * factor + term, with two roundings. It is float32 unless `x` is float64."""
     if factor == 1 and is_minus_zero(term):
         return x
     is_product = isinstance(x, FusedExpression) and not x.result and x.operation == lib.OP_AFFINE and is_minus_zero(x.q)
     if isinstance(x, FusedExpression) and is_product and factor == 1:
         factor, x = x.p, x.operands[0]
-    return apply(plan, lib.OP_AFFINE, x, p=factor, q=term)
+    return apply(plan, lib.OP_AFFINE, x, p=factor, q=term, **_float_type_for(x))
 
 
 def clamp(plan: Builder, x: Term, lowest: float = -math.inf, highest: float = math.inf) -> Term:
-    """Limits a float32 term to a range. NaN stays NaN."""
-    return apply(plan, lib.OP_CLAMP, x, p=lowest, q=highest)
+    """Limits a float term to a range. NaN stays NaN."""
+    return apply(plan, lib.OP_CLAMP, x, p=lowest, q=highest, **_float_type_for(x))
 
 
 def _number_beside(operand: Term, other: Term) -> float | None:
@@ -81,13 +96,13 @@ def _number_beside(operand: Term, other: Term) -> float | None:
 
 
 def combine(plan: Builder, operation: int, a: Term, b: Term) -> Term:
-    """Records an operation on two numbers of one type. A float32 constant goes into the instruction where it can."""
+    """Records an operation on two numbers of one type. A float constant goes into the instruction where it can."""
     require_type(_NUMBERS, a, b)
     if operation == lib.OP_MUL and isinstance(a, Deferred) and (scaled := a.scaled(plan, b)):
         return scaled
     if a.dtype in INTEGERS and operation in (lib.OP_DIV, lib.OP_MOD, lib.OP_REMAINDER):
         return _divided(plan, operation, a, b)
-    if a.dtype != FLOAT32:
+    if a.dtype in INTEGERS:
         return in_own_type(plan, operation, a, b)
     if _number_beside(b, a) is None and operation in (lib.OP_ADD, lib.OP_MUL, lib.OP_MIN, lib.OP_MAX):
         a, b = (b, a) if _number_beside(a, b) is not None else (a, b)
@@ -99,20 +114,21 @@ def combine(plan: Builder, operation: int, a: Term, b: Term) -> Term:
             return affine(plan, a, right)
         if operation == lib.OP_DIV and abs(math.frexp(right)[0]) == 0.5 and 2**-100 < abs(right) < 2**100:
             return affine(plan, a, 1 / right)  # The inverse of a power of two is exact.
-        if operation == lib.OP_DIV and 2**-30 <= right <= 2**30:
+        if operation == lib.OP_DIV and a.dtype == FLOAT32 and 2**-30 <= right <= 2**30:
             return apply(plan, lib.OP_DIV_BY_NUMBER, a, p=right)
         if operation in (lib.OP_MIN, lib.OP_MAX):
             return clamp(plan, a, highest=right) if operation == lib.OP_MIN else clamp(plan, a, right)
     if left is not None and operation == lib.OP_SUB:
         return affine(plan, b, -1, left)
-    return apply(plan, operation, a, b)
+    return in_own_type(plan, operation, a, b)
 
 
 def _divided(plan: Builder, operation: int, a: Term, b: Term) -> Term:
     """Divides integers. If a divisor may be 0, the division gets a call of its own, so that a refusal is its node's."""
+    wide = INT32 if a.dtype.itemsize < INT32.itemsize else INT64 if a.dtype == UINT32 else a.dtype
     if b.constant is not None and b.constant.all():
-        return in_own_type(plan, operation, a, b)
-    return plan.tensor(in_own_type(plan, operation, plan.tensor(a), plan.tensor(b)))
+        return _in_wider_type(plan, operation, wide, a, b)
+    return plan.tensor(_in_wider_type(plan, operation, wide, plan.tensor(a), plan.tensor(b)))
 
 
 def add(plan: Builder, a: Term, b: Term | None) -> Term:
@@ -154,25 +170,35 @@ def sum_or_mean(plan: Builder, *operands: Term, **_: Any) -> Term:
     return converted(plan, total, dtype)
 
 
-@elementwise("Mod", cases=_INTEGER_CASES)
+@elementwise("Mod", cases=NUMBER_CASES)
 def modulo(plan: Builder, a: Term, b: Term, *, fmod: int) -> Term:
     """The remainder has the sign of `b`, or with `fmod` that of `a`."""
-    require_type(INTEGERS, a, b)
     if fmod not in (0, 1):
         raise Declined("its attribute 'fmod' is neither 0 nor 1")
     return combine(plan, lib.OP_REMAINDER if fmod else lib.OP_MOD, a, b)
 
 
-@elementwise("Pow", cases="float; squares and cubes of double")
+@elementwise("Pow", cases="float, double; integers, to integers or to a constant")
 def power(plan: Builder, x: Term, exponent: Term, **attributes: Any) -> Term:
-    """Squares and cubes are products, as in the definition."""
+    """Squares and cubes are products, and the power of a half is a root, as in the definition."""
     _require_numpy_broadcasting(attributes)
-    require_type(FLOATS, x)
-    whole = _number_beside(exponent, x)
-    if whole in (1, 2, 3):
-        return reduce(lambda product, _: in_own_type(plan, lib.OP_MUL, product, x), range(int(whole) - 1), x)
-    require_type((FLOAT32,), x, exponent)
-    return apply(plan, lib.OP_POW, x, exponent)
+    require_type(_NUMBERS, x, exponent)
+    constant = _number_beside(exponent, x)
+    if constant in (1, 2, 3):
+        return reduce(lambda product, _: in_own_type(plan, lib.OP_MUL, product, x), range(int(constant) - 1), x)
+    if x.dtype in INTEGERS:
+        if exponent.dtype == UINT64 or (exponent.dtype in FLOATS and constant is None):
+            raise Declined("its exponent is uint64, or a float that may or may not be whole")
+        is_whole = constant is None or (constant.is_integer() and abs(constant) < 2**63)
+        return _in_wider_type(plan, lib.OP_POW, INT64 if is_whole else FLOAT64, x, exponent)
+    if constant == 0.5:
+        is_lowest = truth(plan, lib.OP_EQUAL, x, number(plan, -math.inf, x.dtype))
+        root = affine(plan, in_own_type(plan, lib.OP_SQRT, x), 1, 0.0)
+        return in_own_type(plan, lib.OP_WHERE, is_lowest, number(plan, math.inf, x.dtype), root)
+    is_exact = exponent.dtype == x.dtype or (
+        constant is not None and (constant * 256).is_integer() and abs(constant) < 256
+    )
+    return _in_wider_type(plan, lib.OP_POW, x.dtype if is_exact else FLOAT64, x, exponent)
 
 
 @elementwise("Neg", cases=NUMBER_CASES)
@@ -184,10 +210,10 @@ def negate(plan: Builder, x: Term) -> Term:
     return combine(plan, lib.OP_SUB, number(plan, 0, x.dtype), x)
 
 
-@elementwise("Abs", cases=NUMBER_CASES)
-def absolute(plan: Builder, x: Term) -> Term:
+@elementwise("Abs", "Sign", cases=NUMBER_CASES)
+def size_or_sign(plan: Builder, x: Term) -> Term:
     require_type(_NUMBERS, x)
-    return in_own_type(plan, lib.OP_ABS, x)
+    return in_own_type(plan, lib.OP_ABS if plan.node.op_type == "Abs" else lib.OP_SIGN, x)
 
 
 @elementwise("Clip", cases=NUMBER_CASES)
@@ -199,7 +225,7 @@ def clip(plan: Builder, x: Term, *bounds: Term | None, **limits: float | None) -
             None if limit is None else number(plan, limit, x.dtype) for limit in map(limits.get, ("min", "max"))
         )
     numbers = [bound and number_in(bound) for bound in bounds]
-    if x.dtype == FLOAT32 and len(bounds) == 2 and all(value is not None and value == value for value in numbers):
+    if x.dtype in FLOATS and len(bounds) == 2 and all(value is not None and value == value for value in numbers):
         return clamp(plan, x, *numbers)  # type: ignore[arg-type]
     for operation, bound in zip((lib.OP_MAX, lib.OP_MIN), bounds):
         x = combine(plan, operation, x, plan.reshape(bound, ())) if bound else x
@@ -238,6 +264,15 @@ def bitwise(plan: Builder, a: Term, b: Term | None = None) -> Term:
     return in_own_type(plan, _LOGIC[plan.node.op_type.removeprefix("Bitwise")], a, b)
 
 
+@elementwise("BitShift", cases=_INTEGER_CASES)
+def bit_shift(plan: Builder, x: Term, amount: Term, *, direction: str) -> Term:
+    require_type(INTEGERS, x, amount)
+    if direction not in ("LEFT", "RIGHT"):
+        raise Declined("its direction is unknown")
+    operation = lib.OP_SHIFT_LEFT if direction == "LEFT" else lib.OP_SHIFT_RIGHT
+    return _in_wider_type(plan, operation, INT32 if x.dtype.itemsize < INT32.itemsize else x.dtype, x, amount)
+
+
 @elementwise("Not", cases="bool")
 def logical_not(plan: Builder, x: Term) -> Term:
     return truth(plan, lib.OP_IS_ZERO, x)
@@ -249,30 +284,40 @@ def is_nan(plan: Builder, x: Term) -> Term:
     return truth(plan, lib.OP_UNEQUAL, x, x)
 
 
+@elementwise("IsInf", cases="float16, float, double")
+def is_infinite(plan: Builder, x: Term, *, detect_negative: int, detect_positive: int) -> Term:
+    require_type((FLOAT16, *FLOATS), x)
+    x = converted(plan, x, register_type_of(x.dtype))
+    if detect_negative and detect_positive:
+        x = in_own_type(plan, lib.OP_ABS, x)
+    wanted = math.inf if detect_positive else -math.inf if detect_negative else math.nan
+    return truth(plan, lib.OP_EQUAL, x, number(plan, wanted, x.dtype))
+
+
 @elementwise("Where", cases=f"bool, {NUMBER_CASES}")
 def where(plan: Builder, condition: Term, a: Term, b: Term) -> Term:
     require_type((BOOL, *_NUMBERS), a, b)
     return in_own_type(plan, lib.OP_WHERE, condition, a, b)
 
 
-@elementwise("Cast", "CastLike", cases=f"{ANY_NUMBER}; not floats to uint32 or uint64, nor double to float16")
+@elementwise("Cast", "CastLike", cases=f"{ANY_NUMBER}; not double to float16")
 def cast(plan: Builder, x: Term, like: Term | None = None, **attributes: Any) -> Term:
-    """Converts with one rounding. Integers wrap around, and a float that is out of range does as on x86."""
-    dtype = plan.results[0].dtype
     if attributes.get("round_mode", "up") not in ("up", "down", "nearest"):
         raise Declined("its rounding mode is unknown")
+    return cast_to(plan, x, plan.results[0].dtype)
+
+
+def cast_to(plan: Builder, x: Term, dtype: DType) -> Term:
+    """Converts with one rounding. Integers wrap around, and a float that is out of range does as on x86."""
     if dtype == x.dtype:
         return x
-    require_type(tuple(ELEMENTS), x, plan.results[0])
-    is_float = x.dtype.kind == "f"
-    # Through float32, a double would round twice. What numpy makes of a negative float in 32 unsigned bits varies.
-    if (x.dtype, dtype) == (FLOAT64, FLOAT16) or (is_float and dtype.kind == "u" and dtype.itemsize >= INT32.itemsize):
+    # Through float32, a double would round twice.
+    if x.dtype not in ELEMENTS or dtype not in ELEMENTS or (x.dtype, dtype) == (FLOAT64, FLOAT16):
         raise Declined(f"its kernel doesn't convert {name_of(x.dtype)} to {name_of(dtype)}")
     if dtype == FLOAT16:
         return apply(plan, lib.OP_ROUND_TO_FLOAT16, x, dtype=FLOAT16)
     if dtype == BOOL:
         return truth(plan, lib.OP_IS_NOT_ZERO, x)
-    if dtype == FLOAT32 and isinstance(x, Deferred) and not x.result and (converted := x.as_float32(plan)):
-        return converted
-    operation = lib.OP_FIT_INT32 if is_float and dtype in INTEGERS and dtype != INT64 else lib.OP_COPY
-    return apply(plan, operation, x, dtype=dtype, register_type=register_type_of(dtype))
+    if dtype == FLOAT32 and isinstance(x, Deferred) and not x.result and (floats := x.as_float32(plan)):
+        return floats
+    return converted(plan, x, dtype)

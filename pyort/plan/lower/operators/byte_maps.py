@@ -33,6 +33,8 @@ def dequantized_steps(x: Term) -> Steps | None:
     """Gives the bytes behind a term that is still to be dequantized by one finite scale."""
     if not isinstance(x, FusedExpression) or x.result or x.operation != lib.OP_DEQUANTIZE or not math.isfinite(x.p):
         return None
+    if x.operands[0].dtype.itemsize > 1:
+        return None
     return Steps(x.operands[0], x.p, int(x.q), (x.node,))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, INT8, INT32, INT64, Array, DType
+from pyort.memory.element_types import FLOAT32, INT8, INT32, Array, DType
 from pyort.ops.standard.windows import Window
 from pyort.plan.ir.terms import Tensor, Term, channels_last
 from pyort.plan.lower.builder import Builder
@@ -83,7 +83,7 @@ def integer_depthwise(
     if x_zero.constant is not None:
         starts: Term = plan.constant(sums * x_zero.constant.astype(INT32) + biases)
     else:
-        zero = apply(plan, lib.OP_COPY, x_zero, dtype=INT32, register_type=INT64)
+        zero = apply(plan, lib.OP_COPY, x_zero, dtype=INT32, register_type=INT32)
         starts = add(plan, multiply(plan, plan.constant(sums), zero), plan.constant(biases))
     arguments = {
         "kind": lib.BYTES_BY_FOURS if by_fours else lib.BYTES_BY_TWOS,

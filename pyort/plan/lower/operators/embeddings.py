@@ -12,7 +12,7 @@ from pyort.ops.microsoft import MICROSOFT
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import apply
-from pyort.plan.lower.operators.arithmetic import add, multiply, number, truth, where
+from pyort.plan.lower.operators.arithmetic import add, converted, multiply, number, truth, where
 from pyort.plan.lower.operators.gathering import taken
 from pyort.plan.lower.operators.quantization import dequantize
 from pyort.plan.lower.operators.statistics import reduced, standardized
@@ -54,7 +54,7 @@ def _token_counts(plan: Builder, mask: Term | None) -> Term | None:
         raise Declined("its kernel counts the tokens in float32")
     ones = apply(plan, lib.OP_COPY, truth(plan, lib.OP_EQUAL, mask, number(plan, 1, mask.dtype)))
     counts = plan.reshape(reduced(plan, ones, [1], lib.OP_ADD), (batches,))
-    return apply(plan, lib.OP_FIT_INT32, counts, dtype=INT32, register_type=INT64)
+    return converted(plan, counts, INT32)
 
 
 def _normalized(plan: Builder, total: Term, gamma: Term, beta: Term, epsilon: float) -> Term:

@@ -15,20 +15,13 @@ from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.microsoft.fused import ACTIVATIONS, factor_axes
 from pyort.plan.ir.terms import Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import apply
 from pyort.plan.lower.operators import activations
-from pyort.plan.lower.operators.arithmetic import add, affine, clip
+from pyort.plan.lower.operators.arithmetic import add, clip
 from pyort.plan.lower.operators.convolution import conv, select_algorithm
 from pyort.plan.lower.operators.products import gemm, multiplied, scaled_by, select_product
 from pyort.plan.packing.layouts import Packed
 from pyort.plan.select.registry import Choice, Declined, lowering
 from pyort.plan.target import Target
-
-
-def _scaled(operation: int, plan: Builder, x: Term, *, alpha: float = 1.0, beta: float = 1.0) -> Term:
-    """Gives alpha * operation(beta * x)."""
-    return affine(plan, apply(plan, operation, affine(plan, x, beta)), alpha)
-
 
 # Each takes the plan, a term and the parameters that the definition in `ACTIVATIONS` names.
 _LOWERED_ACTIVATIONS: dict[str, Callable[..., Term]] = {
@@ -38,14 +31,14 @@ _LOWERED_ACTIVATIONS: dict[str, Callable[..., Term]] = {
     "HardSigmoid": activations.hard_sigmoid,
     "HardSwish": activations.hard_swish,
     "LeakyRelu": activations.leaky_relu,
-    "ParametricSoftplus": partial(_scaled, lib.OP_SOFTPLUS),
+    "ParametricSoftplus": partial(activations.scaled_function, lib.OP_SOFTPLUS),
     "Relu": activations.relu,
-    "ScaledTanh": partial(_scaled, lib.OP_TANH),
+    "ScaledTanh": partial(activations.scaled_function, lib.OP_TANH),
     "Selu": activations.exponential_linear,
-    "Sigmoid": partial(_scaled, lib.OP_SIGMOID),
-    "Softplus": partial(_scaled, lib.OP_SOFTPLUS),
+    "Sigmoid": partial(activations.scaled_function, lib.OP_SIGMOID),
+    "Softplus": partial(activations.scaled_function, lib.OP_SOFTPLUS),
     "Softsign": activations.softsign,
-    "Tanh": partial(_scaled, lib.OP_TANH),
+    "Tanh": partial(activations.scaled_function, lib.OP_TANH),
     "ThresholdedRelu": activations.thresholded_relu,
 }
 

@@ -12,7 +12,7 @@ from pyort.graph.dims import Dim, Shape, identical
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, INT32, INT64, UINT8
+from pyort.memory.element_types import FLOAT32, INT32, UINT8
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.standard.products import product_shape
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one
@@ -93,7 +93,7 @@ def for_each_column(plan: Builder, parameter: Term | None, columns: Any, offset:
             return None
         if isinstance(columns, int):
             return plan.constant(np.broadcast_to(numbers, columns))
-    wide = apply(plan, lib.OP_COPY, plan.reshape(parameter, (parameter.size,)), dtype=INT32, register_type=INT64)
+    wide = apply(plan, lib.OP_COPY, plan.reshape(parameter, (parameter.size,)), dtype=INT32, register_type=INT32)
     return plan.write(add(plan, wide, plan.constant(np.array(offset, INT32))), plan.allocate(INT32, (columns,)))
 
 

@@ -26,7 +26,7 @@ from pyort.plan.lower.operators.arithmetic import combine, where
 from pyort.plan.lower.operators.byte_maps import LookedUp
 from pyort.plan.lower.operators.copies import concat
 from pyort.plan.lower.operators.pooling import average_pool, max_pool
-from pyort.plan.lower.operators.quantization import BYTES, dequantize, quantize
+from pyort.plan.lower.operators.quantization import BYTES, DEQUANTIZE_CASES, QUANTIZE_CASES, dequantize, quantize
 from pyort.plan.lower.operators.statistics import reduced, softmax_along
 from pyort.plan.select.registry import Declined, lowering, require_type
 
@@ -34,8 +34,8 @@ _BYTES: dict[str, Any] = {"domain": MICROSOFT, "cases": "8 bits"}
 _POOLS: dict[str, Any] = {"domain": MICROSOFT, "cases": "8 bits, one or two spatial axes"}
 _FUSED: dict[str, Any] = {"domain": MICROSOFT, "elementwise": True}
 
-lowering("QuantizeLinear", cases="float to 8 bits, by tensor or by axis", **_FUSED)(quantize)
-lowering("DequantizeLinear", cases="8 bits to float, by tensor or by axis", **_FUSED)(dequantize)
+lowering("QuantizeLinear", cases=QUANTIZE_CASES, **_FUSED)(quantize)
+lowering("DequantizeLinear", cases=DEQUANTIZE_CASES, **_FUSED)(dequantize)
 
 
 def _require_scalars(scale: Term, zero: Term | None) -> None:
