@@ -167,7 +167,19 @@ def attention(
     return Node("ScaledAttention", [*factors, mask], [], {"scale": scale, "zeroes_nan": int(bool(tested))})
 
 
+@rewrite(Op("Einsum", Input("first"), Input("second"), name="einsum"))
+def einsum_with_a_weight(first: Value, second: Value, einsum: Node) -> Node | Unsuited:
+    """Puts the constant operand last, where it can be packed."""
+    if len(einsum.inputs) > 2 or (first.constant is None) == (second.constant is None):
+        return Unsuited("it doesn't have two operands, of which one is a constant")
+    left, arrow, right = einsum.attributes["equation"].partition("->")
+    step = 1 if first.constant is None else -1
+    equation = ",".join(left.split(",")[::step]) + arrow + right
+    return Node("WeightedEinsum", [*[first, second][::step]], [], {"equation": equation})
+
+
 REWRITES = (
+    einsum_with_a_weight,
     distances,
     gelu,
     swish,

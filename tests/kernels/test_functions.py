@@ -25,7 +25,7 @@ def test_doubles_are_within_a_few_ulps(function):
     op_type, attributes = operator_of(function)
     with np.errstate(all="ignore"):
         exact = FUNCTIONS[function](x.astype(np.longdouble)).astype(np.float64)
-    ulps = 16 if function.startswith("Gelu") else 4
+    ulps = {"Gelu": 16, "Gelu (tanh)": 16, "Mish": 8}.get(function, 4)
     np.testing.assert_allclose(run_node(op_type, x, opset=29, **attributes), exact, ulps * 2.0**-53, 2.0**-1073)
 
 

@@ -10,10 +10,11 @@ from pyort.graph.dims import Shape
 from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.memory.element_types import dtype_of
-from pyort.ops.operands import Array, Floating
+from pyort.ops.operands import Array, Floating, Numeric
 from pyort.ops.registry import op
 from pyort.ops.rules import Operand, broadcast_shapes, common_type, same_shape, type_of_input
 from pyort.ops.standard.casting import convert
+from pyort.ops.standard.einsum import einsum, result_shape
 from pyort.ops.standard.normalization import standardize
 from pyort.ops.standard.products import matmul, product_shape
 from pyort.ops.standard.reductions import mean_along, reduced_axes
@@ -37,6 +38,12 @@ def relu6_swish(x: Floating) -> Array:
 def round_to(x: Floating, *, to: int) -> Array:
     """A saturating cast to a narrower type of floats, and back."""
     return convert(convert(x, dtype_of(to)), x.dtype)
+
+
+@op("WeightedEinsum", domain=INTERNAL_DOMAIN, shape=result_shape, dtype=common_type, widen=True)
+def weighted_einsum(x: Numeric, weight: Numeric, *, equation: str) -> Array:
+    """An Einsum whose second operand is a constant, which has a name so that it can be packed."""
+    return einsum(x, weight, equation=equation)
 
 
 @op("LookUp", domain=INTERNAL_DOMAIN, shape=same_shape, dtype=type_of_input("table"))

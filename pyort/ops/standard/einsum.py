@@ -51,7 +51,7 @@ def parse_equation(equation: str, ranks: Sequence[int]) -> tuple[list[Labels], L
     return inputs, output
 
 
-def _label_sizes(operands: Sequence[Operand], inputs: list[Labels]) -> dict[str, Dim]:
+def label_sizes(operands: Sequence[Operand], inputs: list[Labels]) -> dict[str, Dim]:
     sizes: dict[str, Dim] = {}
     for operand, labels in zip(operands, inputs, strict=True):
         for label, dim in zip(labels, operand.shape, strict=True):
@@ -64,9 +64,9 @@ def _label_sizes(operands: Sequence[Operand], inputs: list[Labels]) -> dict[str,
     return sizes
 
 
-def _result_shape(*operands: Operand, equation: str) -> Shape:
+def result_shape(*operands: Operand, equation: str) -> Shape:
     inputs, output = parse_equation(equation, [operand.ndim for operand in operands])
-    sizes = _label_sizes(operands, inputs)
+    sizes = label_sizes(operands, inputs)
     return tuple(sizes[label] for label in output)
 
 
@@ -105,11 +105,11 @@ def _contract(a: _Term, b: _Term, needed: set[str], sizes: dict[str, Dim]) -> _T
     return (matmul(left, right) if depth else left * right).reshape([sizes[label] for label in labels]), labels
 
 
-@op("Einsum", since=12, dtype=common_type, shape=_result_shape, widen=True)
+@op("Einsum", since=12, dtype=common_type, shape=result_shape, widen=True)
 def einsum(first: Numeric, *others: Numeric, equation: str) -> Array:
     operands = (first, *others)
     inputs, output = parse_equation(equation, [operand.ndim for operand in operands])
-    sizes = _label_sizes(operands, inputs)
+    sizes = label_sizes(operands, inputs)
     result, *waiting = map(_distinct_axes, operands, inputs)
     while waiting:
         obey_termination()

@@ -40,6 +40,10 @@ class Source:
             whole = float(seed).is_integer()
             self._seeded = np.random.RandomState(int(seed) % 2**32 if whole else np.float32(seed).view(np.uint32))
 
+    @property
+    def is_seeded(self) -> bool:
+        return self._seeded is not None
+
     def generator(self) -> Any:
         """Without a seed there is no state, so forked processes don't repeat one another."""
         return self._seeded or np.random.default_rng()
@@ -65,7 +69,7 @@ def _floating_type(*like: Operand, source: _Distribution) -> DType:
     return dtype
 
 
-class _Normal(_Distribution):
+class Normal(_Distribution):
     def __init__(
         self,
         *,
@@ -82,7 +86,7 @@ class _Normal(_Distribution):
         return np.asarray(self.generator().standard_normal(shape) * self.scale + self.mean).astype(dtype)
 
 
-class _Uniform(_Distribution):
+class Uniform(_Distribution):
     def __init__(
         self, *, shape: tuple[int, ...], dtype: int = 1, high: float = 1.0, low: float = 0.0, seed: float | None = None
     ) -> None:
@@ -96,23 +100,23 @@ class _Uniform(_Distribution):
         return np.where(y == high, np.nextafter(high, low), y)
 
 
-def _normal_like(*, dtype: int = 0, mean: float = 0.0, scale: float = 1.0, seed: float | None = None) -> _Normal:
-    return _Normal(shape=(), dtype=dtype, mean=mean, scale=scale, seed=seed)
+def _normal_like(*, dtype: int = 0, mean: float = 0.0, scale: float = 1.0, seed: float | None = None) -> Normal:
+    return Normal(shape=(), dtype=dtype, mean=mean, scale=scale, seed=seed)
 
 
-def _uniform_like(*, dtype: int = 0, high: float = 1.0, low: float = 0.0, seed: float | None = None) -> _Uniform:
-    return _Uniform(shape=(), dtype=dtype, high=high, low=low, seed=seed)
+def _uniform_like(*, dtype: int = 0, high: float = 1.0, low: float = 0.0, seed: float | None = None) -> Uniform:
+    return Uniform(shape=(), dtype=dtype, high=high, low=low, seed=seed)
 
 
-@op("RandomNormal", shape=lambda source: source.shape, dtype=_floating_type, pure=False, prepare=_Normal)
-@op("RandomUniform", shape=lambda source: source.shape, dtype=_floating_type, pure=False, prepare=_Uniform)
-def random_numbers(*, source: _Normal | _Uniform) -> Array:
+@op("RandomNormal", shape=lambda source: source.shape, dtype=_floating_type, pure=False, prepare=Normal)
+@op("RandomUniform", shape=lambda source: source.shape, dtype=_floating_type, pure=False, prepare=Uniform)
+def random_numbers(*, source: Normal | Uniform) -> Array:
     return source.draw(source.shape, _floating_type(source=source))
 
 
 @op("RandomNormalLike", shape=same_shape, dtype=_floating_type, pure=False, prepare=_normal_like)
 @op("RandomUniformLike", shape=same_shape, dtype=_floating_type, pure=False, prepare=_uniform_like)
-def random_numbers_like(x: Array, *, source: _Normal | _Uniform) -> Array:
+def random_numbers_like(x: Array, *, source: Normal | Uniform) -> Array:
     return source.draw(x.shape, _floating_type(x, source=source))
 
 

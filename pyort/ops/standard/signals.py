@@ -56,7 +56,7 @@ def _with_phases(bins: Array, length: int) -> Array:
     return bins
 
 
-def _axis_and_length(x: Operand, length: Operand | None, axis: int, inverse: int, onesided: int) -> tuple[int, Dim]:
+def axis_and_length(x: Operand, length: Operand | None, axis: int, inverse: int, onesided: int) -> tuple[int, Dim]:
     _require_parts(x, (1, 2) if not onesided else (2,) if inverse else (1,))
     axis = resolve_axis(axis, x.ndim)
     if axis == x.ndim - 1:
@@ -67,7 +67,7 @@ def _axis_and_length(x: Operand, length: Operand | None, axis: int, inverse: int
 
 
 def _transform_shape(x: Operand, dft_length: Operand | None = None, *, axis: int, inverse: int, onesided: int) -> Shape:
-    axis, length = _axis_and_length(x, dft_length, axis, inverse, onesided)
+    axis, length = axis_and_length(x, dft_length, axis, inverse, onesided)
     if onesided and surely(lambda: length < 1):
         raise InvalidArgument(f"the signal of the shape {list(x.shape)} is too short for a one-sided transform")
     bins = length // 2 + 1 if onesided and not inverse else length
@@ -81,7 +81,7 @@ def fourier_transform(
     shape = _transform_shape(x, dft_length, axis=axis, inverse=inverse, onesided=onesided)
     if not x.size:
         return np.zeros(shape, x.dtype)
-    axis, length = _axis_and_length(x, dft_length, axis, inverse, onesided)
+    axis, length = axis_and_length(x, dft_length, axis, inverse, onesided)
     transform: Any = (np.fft.irfft if inverse else np.fft.rfft) if onesided else np.fft.ifft if inverse else np.fft.fft
     y = transform(_as_numbers(x), length, axis)
     if not inverse:
@@ -89,22 +89,22 @@ def fourier_transform(
     return _as_parts(y)
 
 
-def _named_axis(axis: Operand | None) -> int:
+def named_axis(axis: Operand | None) -> int:
     return -2 if axis is None else int(only_element(axis, "'axis'"))
 
 
 def _shape_along_input(x: Operand, length: Operand | None = None, axis: Operand | None = None, **kind: int) -> Shape:
-    return _transform_shape(x, length, axis=_named_axis(axis), **kind)
+    return _transform_shape(x, length, axis=named_axis(axis), **kind)
 
 
 @op("DFT", since=20, shape=_shape_along_input, shaped_by=("dft_length", "axis"), widen=True)
 def fourier_transform_along_input(
     x: Floating, dft_length: Integer | None = None, axis: Integer | None = None, *, inverse: int = 0, onesided: int = 0
 ) -> Array:
-    return fourier_transform(x, dft_length, axis=_named_axis(axis), inverse=inverse, onesided=onesided)
+    return fourier_transform(x, dft_length, axis=named_axis(axis), inverse=inverse, onesided=onesided)
 
 
-def _frame_length(signal: Operand, window: Operand | None, frame_length: Operand | None) -> Dim:
+def frame_length_of(signal: Operand, window: Operand | None, frame_length: Operand | None) -> Dim:
     if window is None:
         return signal.shape[1] if frame_length is None else _count(frame_length, "frame_length")
     require_rank(window, 1, "a window")
@@ -119,7 +119,7 @@ def _spectrogram_shape(
     if signal.ndim != 2:  # PyTorch exports a real signal without its last axis
         require_rank(signal, 3, "a signal")
         _require_parts(signal, (1,) if onesided else (1, 2))
-    length = _frame_length(signal, window, frame_length)
+    length = frame_length_of(signal, window, frame_length)
     if surely(lambda: length < 1) or surely(lambda: length > signal.shape[1]):
         raise InvalidArgument(f"expected frames of 1 to {signal.shape[1]} samples, as the signal has, got {length}")
     frames = (signal.shape[1] - length) // _count(step, "frame_step") + 1
@@ -137,7 +137,7 @@ def short_time_transform(
 ) -> Array:
     _spectrogram_shape(signal, frame_step, window, frame_length, onesided=onesided)
     samples = _as_numbers(np.atleast_3d(signal))
-    length = int(_frame_length(signal, window, frame_length))
+    length = int(frame_length_of(signal, window, frame_length))
     frames = np.lib.stride_tricks.sliding_window_view(samples, length, 1)[:, :: frame_step.item()]
     if window is not None:
         frames = frames * window.astype(signal.dtype)
@@ -151,6 +151,11 @@ def _requested_type(*_: Operand, output_datatype: int, **__: Any) -> DType:
 
 def _window_shape(size: Operand, **_: Any) -> Shape:
     return (_count(size, "size", 0),)
+
+
+def window_coefficients(op_type: str, alpha: float = 25 / 46, beta: float = 21 / 46) -> tuple[float, ...]:
+    """The factors of the cosines of 0, 1 and 2 times the angle. Hamming's can be set from opset 29 on."""
+    return {"HannWindow": (0.5, -0.5), "BlackmanWindow": (0.42, -0.5, 0.08), "HammingWindow": (alpha, -beta)}[op_type]
 
 
 def _cosine_sum(size: Array, periodic: int, output_datatype: int, *coefficients: float) -> Array:
@@ -167,24 +172,24 @@ _WINDOW: dict[str, Any] = {"dtype": _requested_type, "shape": _window_shape, "sh
 
 @op("HannWindow", since=17, **_WINDOW)
 def hann_window(size: Integer, *, output_datatype: int = 1, periodic: int = 1) -> Array:
-    return _cosine_sum(size, periodic, output_datatype, 0.5, -0.5)
+    return _cosine_sum(size, periodic, output_datatype, *window_coefficients("HannWindow"))
 
 
 @op("BlackmanWindow", since=17, **_WINDOW)
 def blackman_window(size: Integer, *, output_datatype: int = 1, periodic: int = 1) -> Array:
-    return _cosine_sum(size, periodic, output_datatype, 0.42, -0.5, 0.08)
+    return _cosine_sum(size, periodic, output_datatype, *window_coefficients("BlackmanWindow"))
 
 
 @op("HammingWindow", since=17, **_WINDOW)
 def first_hamming_window(size: Integer, *, output_datatype: int = 1, periodic: int = 1) -> Array:
-    return _cosine_sum(size, periodic, output_datatype, 25 / 46, -21 / 46)
+    return _cosine_sum(size, periodic, output_datatype, *window_coefficients("HammingWindow"))
 
 
 @op("HammingWindow", since=29, **_WINDOW)
 def hamming_window(
     size: Integer, *, alpha: float = 0.54, beta: float = 0.46, output_datatype: int = 1, periodic: int = 1
 ) -> Array:
-    return _cosine_sum(size, periodic, output_datatype, alpha, -beta)
+    return _cosine_sum(size, periodic, output_datatype, *window_coefficients("HammingWindow", alpha, beta))
 
 
 def _filter_bank_shape(bands: Operand, dft_length: Operand, *_: Operand, **__: Any) -> Shape:

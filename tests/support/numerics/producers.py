@@ -7,6 +7,7 @@ import numpy as np
 
 from pyort.runtime.options import BFLOAT16_KEY, PAIRED_PRODUCTS_KEY
 from support.numerics import data, oracle
+from support.numerics.algebra import contraction, rare_kernels, spectrum
 from support.numerics.case import Case, Free
 from support.numerics.chains import chain, laid_out, moved, transposed
 from support.numerics.classical import encoders, predictors
@@ -484,6 +485,7 @@ PRODUCERS = (
     *(encoders, predictors),
     *(pool, reduction, softmax, normalization, spelled_normalization),
     *(spelled_attention, attention, group_query_attention, linear_attention, recurrent, mixture, four_bit_mixture),
+    *(spectrum, contraction, rare_kernels),
     *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),
     *(warp, regions, filtered_image, grouped_transposition, fed_scales),
 )

@@ -64,11 +64,6 @@ def _float_type_for(x: Term) -> dict[str, Any]:
     return {"dtype": dtype, "register_type": dtype}
 
 
-def converted(plan: Builder, x: Term, dtype: DType) -> Term:
-    """Converts numbers to floats of either type, or integers to int64."""
-    return x if x.dtype == dtype else apply(plan, lib.OP_COPY, x, dtype=dtype, register_type=register_type_of(dtype))
-
-
 def truth(plan: Builder, operation: int, *operands: Term) -> FusedExpression:
     """Records an operation that gives truth values."""
     return apply(plan, operation, *operands, dtype=BOOL, register_type=exact_register_type(*operands))

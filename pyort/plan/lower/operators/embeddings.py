@@ -15,7 +15,8 @@ from pyort.plan.lower.fused import apply
 from pyort.plan.lower.operators.arithmetic import add, converted, multiply, number, truth, where
 from pyort.plan.lower.operators.gathering import taken
 from pyort.plan.lower.operators.quantization import dequantize
-from pyort.plan.lower.operators.statistics import reduced, standardized
+from pyort.plan.lower.operators.reductions import reduced
+from pyort.plan.lower.operators.statistics import standardized
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 _LONGEST_EXACT_COUNT = 1 << 24  # Up to here, float32 holds every whole number.

@@ -21,7 +21,8 @@ from pyort.plan.lower.operators.arithmetic import affine, clamp, multiply
 from pyort.plan.lower.operators.block_products import BITS, block_arguments
 from pyort.plan.lower.operators.gathering import taken
 from pyort.plan.lower.operators.products import row_arguments
-from pyort.plan.lower.operators.statistics import reduced, softmax_along
+from pyort.plan.lower.operators.reductions import reduced
+from pyort.plan.lower.operators.statistics import softmax_along
 from pyort.plan.packing.blocks import CodePanels, ScalePanels, by_columns
 from pyort.plan.packing.layouts import Layout, Packed, Panels
 from pyort.plan.select.products import narrowed_if_exact

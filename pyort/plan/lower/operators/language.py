@@ -12,13 +12,13 @@ from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.operators.arithmetic import add, multiply
 from pyort.plan.lower.operators.attention import HEADS_INSIDE, attended, by_heads, heads_argument
-from pyort.plan.lower.operators.statistics import standardized
+from pyort.plan.lower.operators.statistics import standardized, statistics_for
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 MICROSOFT = "com.microsoft"
 
 
-@lowering("SkipLayerNormalization", domain=MICROSOFT, cases="float, without statistics")
+@lowering("SkipLayerNormalization", domain=MICROSOFT)
 def skip_normalization(
     plan: Builder,
     x: Term,
@@ -30,14 +30,17 @@ def skip_normalization(
     epsilon: float,
     centers: bool = True,
 ) -> list[Any]:
-    """Gives the normalized sum of `x`, `skip` and `bias`, no statistics, and the sum itself."""
+    """Gives the normalized sum of `x`, `skip` and `bias`, its statistics, and the sum itself."""
     require_float32(x, skip, gamma, beta, bias)
     total = plan.tensor(add(plan, add(plan, x, bias), skip))
-    y = add(plan, multiply(plan, standardized(plan, total, [x.ndim - 1], epsilon, centers=centers), gamma), beta)
-    return [y, None, None, total]
+    places = {"out_means": 1, "out_inverses": 2} if centers else {"out_inverses": 2}
+    statistics = statistics_for(plan, total, [x.ndim - 1], places)
+    y = standardized(plan, total, [x.ndim - 1], epsilon, centers=centers, **statistics)
+    y = add(plan, multiply(plan, y, gamma), beta)
+    return [plan.tensor(y) if statistics else y, statistics.get("out_means"), statistics.get("out_inverses"), total]
 
 
-@lowering("SkipSimplifiedLayerNormalization", domain=MICROSOFT, cases="float, without statistics")
+@lowering("SkipSimplifiedLayerNormalization", domain=MICROSOFT)
 def skip_simplified_normalization(
     plan: Builder, x: Term, skip: Term, gamma: Term, bias: Term | None = None, *, epsilon: float
 ) -> list[Any]:

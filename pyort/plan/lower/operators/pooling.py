@@ -27,7 +27,7 @@ from pyort.plan.lower.operators.planes import (
     row_axis,
 )
 from pyort.plan.lower.operators.quantization import BYTES, quantized
-from pyort.plan.lower.operators.statistics import reduced
+from pyort.plan.lower.operators.reductions import reduced
 from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
 
 

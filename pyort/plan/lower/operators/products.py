@@ -16,11 +16,12 @@ from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
 from pyort.plan.lower.builder import Builder, Deferred
 from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import Producer
-from pyort.plan.lower.operators.arithmetic import FLOAT_CASES, FLOATS, add, multiply, number
+from pyort.plan.lower.operators.algebra import integer_matmul
+from pyort.plan.lower.operators.arithmetic import FLOATS, NUMBER_CASES, add, multiply, number
 from pyort.plan.packing.bfloat16 import RoundedPanels
 from pyort.plan.packing.layouts import Float64Panels, Layout, Packed, Panels
 from pyort.plan.select.products import product_layout
-from pyort.plan.select.registry import Choice, lowering, require_type
+from pyort.plan.select.registry import Choice, Declined, lowering, require_type
 from pyort.plan.target import Target
 
 _PAIRED_BLOCK_FLOATS, _LEAST_BLOCK_ROWS = 32 << 10, 96  # A block stays in the second-level cache.
@@ -144,6 +145,8 @@ def matrix_arguments(plan: Builder, rows: Tensor, b: Term, shape: Shape, slack: 
 
 def multiplied(plan: Builder, a: Term, b: Term) -> Term:
     """Gives numpy's matmul of the two. A packed `b` counts as the matrices that were packed."""
+    if a.dtype.kind in "iu":
+        return integer_matmul(plan, a, b)
     require_type(FLOATS, a, b)
     if isinstance(a, Deferred) and (product := a.times(plan, b)):
         return product
@@ -170,12 +173,12 @@ def transposed(plan: Builder, x: Term) -> Term:
     return plan.tensor(x).permuted([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
 
 
-@lowering("MatMul", cases=FLOAT_CASES, approximate=True, select=select_product)
+@lowering("MatMul", cases=NUMBER_CASES, approximate=True, select=select_product)
 def matmul(plan: Builder, a: Term, b: Term) -> Term:
     return multiplied(plan, a, b)
 
 
-@lowering("Gemm", cases=FLOAT_CASES, approximate=True, select=select_product)
+@lowering("Gemm", cases=NUMBER_CASES, approximate=True, select=select_product)
 def gemm(
     plan: Builder,
     a: Term,
@@ -193,5 +196,7 @@ def gemm(
 
 
 def scaled_by(plan: Builder, x: Term, factor: float) -> Term:
-    """Multiplies floats of either type by a number."""
+    """Multiplies by a number, which for integers must be one of them."""
+    if x.dtype.kind != "f" and not (float(factor).is_integer() and -(2**31) * (x.dtype.kind == "i") <= factor < 2**31):
+        raise Declined("it scales integers by a number of another type")
     return x if factor == 1 else multiply(plan, x, number(plan, factor, x.dtype))

@@ -27,7 +27,8 @@ from pyort.plan.lower.operators.byte_maps import LookedUp
 from pyort.plan.lower.operators.copies import concat
 from pyort.plan.lower.operators.pooling import average_pool, max_pool
 from pyort.plan.lower.operators.quantization import BYTES, DEQUANTIZE_CASES, QUANTIZE_CASES, dequantize, quantize
-from pyort.plan.lower.operators.statistics import reduced, softmax_along
+from pyort.plan.lower.operators.reductions import reduced
+from pyort.plan.lower.operators.statistics import softmax_along
 from pyort.plan.select.registry import Declined, lowering, require_type
 
 _BYTES: dict[str, Any] = {"domain": MICROSOFT, "cases": "8 bits"}

@@ -14,28 +14,12 @@ from pyort.ops.standard.reshaping import permutation
 from pyort.ops.standard.slicing import slice_ranges, split_sizes
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.fused import number_in
-from pyort.plan.select.registry import ANY_NUMBER, Declined, lowering
+from pyort.plan.select.registry import ANY_NUMBER, lowering
 
 
 @lowering("Identity", cases=ANY_NUMBER, takes_empty=True)
 def identity(plan: Builder, x: Term) -> Term:
     return x
-
-
-@lowering("Dropout", cases="inference")
-def dropout(plan: Builder, x: Term, ratio: Term | None = None, training: Term | None = None, **attributes: Any) -> Any:
-    """Passes the input through, with a mask of ones if the node asks for one."""
-    if (training and number_in(training) != 0) or not attributes.get("is_test", 1):
-        raise Declined("it may be training")
-    return [
-        x,
-        *(
-            plan.constant(np.ones((), mask.dtype)).broadcast_to(x.shape)
-            for mask in plan.results[1:2]
-            if mask.known_dtype
-        ),
-    ]
 
 
 @lowering("ExpandDims", domain=MICROSOFT, cases=ANY_NUMBER)
