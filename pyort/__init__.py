@@ -1,8 +1,9 @@
 """ONNX Runtime's Python API on pyort's engine: `import pyort as ort`.
 
-C programs import this package too, and never need the Python face, so its names are loaded on first use.
+C programs and the `pyort` command import this package too, and need little of it, so names are loaded on first use.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -225,3 +226,7 @@ else:
 
     def __dir__():
         return [*__all__, *(name for name in globals() if name.startswith("__"))]
+
+    # An embedded interpreter has no command line, and `python -m` has "-m" there while it looks for its module.
+    if sys.orig_argv and sys.argv[:1] != ["-m"] and not "".join(sys.argv[:1]).endswith("/pyort"):
+        import_module("pyort.api.preloading").preload()

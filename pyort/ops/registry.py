@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.memory.element_types import FLOAT32, STRING, is_floating
 from pyort.memory.values import Data
+from pyort.ops.index import MODULES
 from pyort.ops.rules import OnInputs, Rule, first_type
 
 # The newest opset whose meaning pyort knows, and the package that defines the operators.
@@ -115,7 +117,7 @@ def _as_outputs(result: Any) -> list[Data]:
 
 
 _operators: dict[tuple[str, str], list[Operator]] = {}
-_loaded_packages: set[str] = set()
+_loaded: set[tuple[str, str]] = set()
 
 
 def op(
@@ -165,17 +167,26 @@ def op(
     return register
 
 
-def _load(domain: str) -> None:
-    """Imports a domain's modules when a model first uses it."""
-    if domain in DOMAINS and DOMAINS[domain][1] not in _loaded_packages:
-        package = DOMAINS[domain][1]
-        import_all(f"pyort.ops.{package}")
-        _loaded_packages.add(package)
+def modules_in(index: dict[str, dict[str, str]], domain: str, name: str) -> list[str]:
+    """Gives the modules that an index lists for an operator."""
+    return [module for module, names in index.get(domain, {}).items() if f" {name} " in f" {names} "]
+
+
+@cache
+def _load_package(package: str) -> None:
+    import_all(f"pyort.ops.{package}")
 
 
 def versions_of(domain: str, name: str) -> list[Operator]:
-    """Gives every meaning that the operator has had, oldest first."""
-    _load(domain)
+    """Gives every meaning that the operator has had, oldest first. One that the index lacks is sought everywhere."""
+    if domain in DOMAINS and (domain, name) not in _loaded:
+        package = DOMAINS[domain][1]
+        if modules := modules_in(MODULES, domain, name):
+            for module in modules:
+                importlib.import_module(f"pyort.ops.{package}.{module}")
+            _loaded.add((domain, name))
+        else:
+            _load_package(package)
     return _operators.get((domain, name), [])
 
 
@@ -191,6 +202,6 @@ def operator_if_imported(domain: str, name: str, since: int) -> Operator:
 
 
 def all_operators() -> list[Operator]:
-    for domain in DOMAINS:
-        _load(domain)
+    for _, package in DOMAINS.values():
+        _load_package(package)
     return [version for key in sorted(_operators) for version in _operators[key]]

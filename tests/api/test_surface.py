@@ -103,6 +103,17 @@ def test_an_ordinary_run_imports_nothing_slow(tmp_path):
     assert not (slow | {"re2"}) & set(loaded)
 
 
+def test_an_ordinary_model_imports_only_its_own_operators(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(affine_model().SerializeToString())
+    script = """if True:
+        import sys, pyort
+        before = set(sys.modules)
+        pyort.InferenceSession(sys.argv[1]).run(None, {'x': [[1, 2, 3, 4]]})
+        print(len(set(sys.modules) - before), 'pyort.ops.standard.recurrent' in sys.modules)"""
+    count, has_others = run_command(sys.executable, "-I", "-c", script, tmp_path / "m.onnx").stdout.split()
+    assert (int(count) < 4, has_others) == (True, "False")
+
+
 @pytest.mark.parametrize(
     "page",
     ["python-api.md", "bindings.md", "adapters.md", "memory.md", "graph-capture.md", "extending.md", "packages.md"],

@@ -151,7 +151,9 @@ def test_another_process_starts_without_the_planner_and_the_operators(path):
         compiled(model, path.with_name(name))
     path.with_name("feeds").write_bytes(pickle.dumps({name: feeds for name, (_, feeds) in CASES.items()}))
     program = """if True:
-        import pickle, sys, pyort
+        import pickle, sys
+        sys.orig_argv = []  # As in a C program, nothing is imported ahead.
+        import pyort
         options, results = pyort.SessionOptions(), []
         options.intra_op_num_threads = 1
         for name, feeds in pickle.load(open("feeds", "rb")).items():

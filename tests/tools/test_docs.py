@@ -15,6 +15,10 @@ def test_a_generated_page_is_current(name):
     assert (DOCS / name).read_text("utf-8") == current_page(name), "run tools/doc_tables"
 
 
+def test_the_index_of_operators_is_current():
+    run_command(sys.executable, DOCS.parent / "tools/operator_index.py", "--check")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     assert page == README or str(page.relative_to(README.parent)) in README.read_text()

@@ -82,13 +82,14 @@ class SessionRunner:
     def start(self, times_loading: bool) -> dict[str, float]:
         path, started = str(self._workload.model()), perf_counter()
         runtime = importlib.import_module(self._runtime)
-        figures = {"idle_mb": megabytes("VmRSS")}
+        figures, imported = {"idle_mb": megabytes("VmRSS")}, perf_counter()
         self._run = open_session(runtime, path, self._threads, self._config)
         for inputs, kept in zip(self._sizes, self._kept):
             for feeds in inputs:
                 # Only the first and the last result stay, so that the peak memory is the runtime's.
                 kept[1:] = [self._run(None, feeds)]
                 figures.setdefault("cold_start", perf_counter() - started)
+                figures.setdefault("first_result", perf_counter() - imported)
         figures["peak_mb"] = megabytes("VmHWM")
         if times_loading:
             # pyort imports its modules when a model needs them, so only a later load is free of that.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -11,7 +12,9 @@ from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.memory.element_types import FLOAT32, DType, name_of
 from pyort.ops.external import OpaqueOperator
+from pyort.ops.registry import modules_in
 from pyort.plan.packing.layouts import Layout
+from pyort.plan.select.index import MODULES
 
 ANY_NUMBER = "bool, and numbers of 8 to 64 bits except bfloat16"
 
@@ -54,6 +57,7 @@ class Lowering(NamedTuple):
 
 
 _lowerings: dict[tuple[str, str], Lowering] = {}
+_loaded: set[tuple[str, str]] = set()
 
 
 def lowering(
@@ -102,15 +106,26 @@ def lowering(
 
 
 @cache
-def _load() -> None:
+def load_lowerings() -> None:
     """Imports every module of lowerings, which fills the table."""
     import_all("pyort.plan.lower.operators")
 
 
+def lowering_named(domain: str, op_type: str) -> Lowering | None:
+    """The index lists an operator that has no lowering under the module ""."""
+    if (domain, op_type) not in _loaded:
+        modules = modules_in(MODULES, domain, op_type)
+        for module in filter(None, modules):
+            importlib.import_module(f"pyort.plan.lower.operators.{module}")
+        if not modules:
+            load_lowerings()
+        _loaded.add((domain, op_type))
+    return _lowerings.get((domain, op_type))
+
+
 def registered_lowering(node: Node) -> Lowering | None:
     """Gives the lowering of the node's operator. A caller's operator has none, even under a standard name."""
-    _load()
-    return None if isinstance(node.operator, OpaqueOperator) else _lowerings.get((node.domain, node.op_type))
+    return None if isinstance(node.operator, OpaqueOperator) else lowering_named(node.domain, node.op_type)
 
 
 def lowering_of(node: Node) -> Lowering | None:
@@ -127,7 +142,7 @@ def _decline(required: str, /, *_: Any, **__: Any) -> NoReturn:
 
 def fast_path_of(domain: str, op_type: str) -> str:
     """Gives the cases of an operator that need no numpy, or "" if there are none."""
-    _load()
+    load_lowerings()
     if not domain and op_type in ("Shape", "Size", "If", "Loop", "Scan"):
         return "from opset 9" if op_type == "Scan" else "always"
     found = _lowerings.get((domain, op_type))

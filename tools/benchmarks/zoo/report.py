@@ -37,6 +37,11 @@ class Result(NamedTuple):
     speed_over_openvino: float = 0
 
 
+def _delay(result: Result) -> float:
+    """How much later than ONNX Runtime's the first result comes, from the model's file."""
+    return result.ours["first_result"] - result.theirs["first_result"]
+
+
 def _race(model: Model, settings: Namespace, outputs_of: Callable[[str], list[Any]]) -> Result:
     """Prints the model's row."""
     if not model.is_built():
@@ -64,6 +69,7 @@ def _race(model: Model, settings: Namespace, outputs_of: Callable[[str], list[An
         ", ".join(map(tables.speed, by_feed)),
         *[tables.speed(over_openvino) if over_openvino else ""] * settings.openvino,
         tables.error(ours["error"]),
+        f"{ours['first_result'] / theirs['first_result']:.2f}x, {_delay(result) * 1e3:+.0f} ms",
         *(f"{ours[figure] / theirs[figure]:.2f}x" for figure in ("cold_start", "peak_mb")),
     )
     return result
@@ -151,16 +157,25 @@ def zoo(settings: Namespace) -> None:
     build_missing(dict.fromkeys(settings.models + originals))
     outputs_of = cache(lambda name: reference_outputs(BY_NAME[name]))
     second_peer = ["over OpenVINO"] * settings.openvino
-    titles = ["ONNX Runtime", "pyort", "speed", "speed by feed", *second_peer, "error", "cold start", "memory"]
+    titles = [
+        "ONNX Runtime",
+        "pyort",
+        "speed",
+        "speed by feed",
+        *second_peer,
+        "error",
+        "first result",
+        "cold start",
+        "memory",
+    ]
     tables.heading("model", "family", "feeds", *titles)
     results = []
     for model in settings.models:
         try:
             results.append(_race(model, settings, outputs_of))
         except RaceError as error:
-            tables.row(
-                model.name, model.family, model.sizes, "", "", "**failed**", "", *[""] * len(second_peer), error, "", ""
-            )
+            before_error = ["", "", "**failed**", "", *[""] * len(second_peer)]
+            tables.row(model.name, model.family, model.sizes, *before_error, error, "", "", "")
     print()
     print_summary(settings.models, results)
     print_details(results)
