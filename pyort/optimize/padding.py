@@ -13,9 +13,9 @@ def padded_convolution(x: Value, pads: Value, pad: Node, conv: Node) -> Node | U
     fill, axes = pad.input("constant_value"), pad.input("axes")
     if any(value and value.constant is None for value in (pads, fill, axes)) or x.fact.known_shape is None:
         return Unsuited("the padding is not known while the model loads")
-    if pad.attributes["mode"] != "constant" or (fill and (fill.constant.size != 1 or fill.constant.any())):
+    if pad.attributes["mode"] != "constant" or (fill and (fill.fact.size != 1 or fill.fact.content.any())):
         return Unsuited("the padding is not zeros")
-    widths = pad_widths(x.fact, pads.fact, axes and axes.fact)
+    widths = pad_widths(x.fact, pads.fact, axes.fact if axes else None)
     added = [int(pair[side]) for side in (0, 1) for pair in widths[2:]]
     own = conv.attributes["pads"] or (0,) * len(added)
     if widths[:2] != [(0, 0)] * 2 or len(own) != len(added) or min((*added, *own), default=-1) < 0:

@@ -94,9 +94,14 @@ def _shapes(
     if len(tokens) not in (1, 2):
         raise InvalidArgument(f"expected a query of rank 3 or 4, got the shape {list(query.shape)}")
     require_shape(offsets, (None,), "cu_seqlens")
-    if offsets is None and len(tokens) == 1 and state is None:
+    if offsets is not None:
+        batch = offsets.shape[0] - 1
+    elif len(tokens) == 2:
+        batch = tokens[0]
+    elif state is not None:
+        batch = state.shape[0]
+    else:
         return None
-    batch = offsets.shape[0] - 1 if offsets is not None else tokens[0] if len(tokens) == 2 else state.shape[0]
     require_shape(state, (batch, heads, value_size, key_size), "initial_state")
     require_shape(beta, (*tokens, heads), "beta")
     if decay is not None:

@@ -166,7 +166,7 @@ def gated_delta_net(
         rates = apply(plan, lib.OP_SIGMOID, rates)
     past = plan.tensor(initial_state).permuted((0, 1, 3, 2)) if initial_state else number(plan, 0)
     y, states = _scanned(
-        plan, operands, decays, rates, past, sequences, attributes["scale"], offsets and plan.dense(offsets)
+        plan, operands, decays, rates, past, sequences, attributes["scale"], plan.dense(offsets) if offsets else None
     )
     return [plan.reshape(y, plan.shape), states.permuted((0, 1, 3, 2)), plan.allocate(FLOAT32, (sequences, 0))]
 

@@ -256,6 +256,5 @@ def decoder_attention(
         width = query.shape[2] // 3
         query, key, value = (plan.tensor(query).sliced(2, part * width, width) for part in range(3))
     cache = past_key, past_value, past_length, past_key and indirection
-    return multi_head_attention(
-        plan, query, key, value, bias, mask, attention_bias, *cache, **attributes | {"unidirectional": 0}
-    )
+    attributes["unidirectional"] = 0
+    return multi_head_attention(plan, query, key, value, bias, mask, attention_bias, *cache, **attributes)
