@@ -61,7 +61,8 @@ def current_files():
     definitions.all_operators()
     lowerings.load_lowerings()
     for domain, name in defined.keys() - lowered.keys():
-        lowered.names[domain, ""].add(name)
+        if defined[domain, name][-1].on_objects or lowerings.fast_path_of(domain, name):
+            lowered.names[domain, ""].add(name)
     return {
         Path(definitions.__file__).with_name("index.py"): source_of("definitions", defined.names),
         Path(lowerings.__file__).with_name("index.py"): source_of("lowering", lowered.names),

@@ -26,10 +26,11 @@ def form(request):
     return normal(*image), normal(*weight, scale=0.05), {"strides": ones, "dilations": ones, "group": 1} | attributes
 
 
-def convolved(x, weight, attributes, winograd=True):
+def convolved(x, weight, attributes, winograd=True, threads=2):
     model, _ = node_model("Conv", (x, weight), constant=[1], **attributes)
+    config = {"pyort.winograd": str(int(winograd)), "session.intra_op.allow_spinning": "0"}
     with fenced_memory():
-        session = open_session(model, threads=2, config={"pyort.winograd": str(int(winograd))})
+        session = open_session(model, threads=threads, config=config)
         return run_all(session, {"x0": fenced_copy(x)})[0]
 
 
@@ -39,6 +40,12 @@ def test_many_weights_are_transformed_a_part_at_a_time(filters):
     x, weight = normal(1, 20_000 // filters, 37, 42), normal(filters, 20_000 // filters, 3, 3, scale=0.05)
     y, direct = (convolved(x, weight, {"pads": [1, 1, 1, 1]}, winograd) for winograd in (True, False))
     assert 0 < np.abs(y - direct).max() < 1e-4 * np.abs(direct).max()
+
+
+def test_more_threads_than_panels_share_the_tiles_too():
+    x, weight = normal(1, 72, 22, 26), normal(130, 72, 3, 3, scale=0.05)
+    x[0, 3, 9, 20] = 1e9  # Its tiles are computed directly.
+    np.testing.assert_array_equal(*(convolved(x, weight, {}, threads=threads) for threads in (1, 30)))
 
 
 def checked(x, weight, attributes):

@@ -3,7 +3,7 @@
 
 #include "common.h"
 
-enum { WINOGRAD_SHARED_TILES = 96, WINOGRAD_GAP = 16, WINOGRAD_PASS = 64 };
+enum { WINOGRAD_SHARED_TILES = 96, WINOGRAD_SHARED_BLOCKS = 8, WINOGRAD_GAP = 16, WINOGRAD_PASS = 64 };
 
 /* Lays out weights [columns, channels, 3, 3] as the panels of the direct product. */
 struct winograd_pack_arguments {
@@ -35,8 +35,8 @@ struct tiled_convolution {
  * It has no `weights`, and transforms the direct ones by `evaluation` [size + 2, 3]. If it `keeps_weights`, they all fit
  * from `weights_start` on, and otherwise each thread has room there for WINOGRAD_PASS channels of a panel.
  * In `scratch`, each thread has `points` floats for up to `block_tiles` tiles, as many from `patches_start` on, and
- * `products` floats from `products_start` on. A few tiles, up to WINOGRAD_SHARED_TILES, take the room of all threads'
- * points and patches together. */
+ * `products` floats from `products_start` on. A few tiles, up to WINOGRAD_SHARED_TILES in WINOGRAD_SHARED_BLOCKS,
+ * take the room of all threads' points and patches together. */
 struct winograd_arguments {
     struct tiled_convolution convolution;
     const float *evaluation;

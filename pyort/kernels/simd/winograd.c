@@ -11,7 +11,7 @@ struct work {
     int64_t size, across, down, tiles, block_tiles;
     int64_t depth, pass_depth; /* the channels in whole vectors, and those of a pass */
     bool has_weights;          /* They have all been transformed. */
-    struct block *shared;
+    struct block *shared; /* the blocks that threads work on together, if they do */
 };
 
 /* Some consecutive tiles. Those that suit the method are transformed, and the others' patches are gathered, each in
@@ -262,8 +262,8 @@ static void convolve_panel(const struct work *work, const struct block *block, i
         apply_expression(work, block, column, smaller(work->job->columns - column, TILE_WIDTH));
 }
 
-static struct block block_at(const struct work *work, int64_t first, int64_t count, int thread) {
-    float *points = work->call->scratch + thread * work->call->points;
+static struct block block_at(const struct work *work, int64_t first, int64_t count, int64_t offset) {
+    float *points = work->call->scratch + offset;
     return (struct block){points, points + work->call->patches_start, first, count,
                           .stride = count * work->pass_depth + WINOGRAD_GAP};
 }
@@ -271,7 +271,7 @@ static struct block block_at(const struct work *work, int64_t first, int64_t cou
 static void convolve_block(const void *context, int64_t task, int thread) {
     const struct work *work = context;
     const int64_t first = task * work->block_tiles;
-    struct block block = block_at(work, first, smaller(work->tiles - first, work->block_tiles), thread);
+    struct block block = block_at(work, first, smaller(work->tiles - first, work->block_tiles), thread * work->call->points);
     evaluate_tiles(work, &block, 0, block.count);
     for (int64_t column = 0; column < work->job->columns; column += TILE_WIDTH)
         convolve_panel(work, &block, column, thread);
@@ -280,12 +280,27 @@ static void convolve_block(const void *context, int64_t task, int thread) {
 static void evaluate_shared(const void *context, int64_t tile, int thread) {
     (void)thread;
     const struct work *work = context;
-    evaluate_tiles(work, work->shared, tile, tile + 1);
+    evaluate_tiles(work, work->shared + tile / work->block_tiles, tile % work->block_tiles, tile % work->block_tiles + 1);
 }
 
-static void convolve_shared(const void *context, int64_t panel, int thread) {
+static void convolve_shared(const void *context, int64_t task, int thread) {
     const struct work *work = context;
-    convolve_panel(work, work->shared, panel * TILE_WIDTH, thread);
+    const int64_t panels = parts_of(work->job->columns, TILE_WIDTH);
+    convolve_panel(work, work->shared + task / panels, task % panels * TILE_WIDTH, thread);
+}
+
+/* Transforms some tiles together, and then shares the panels. If those are too few, the tiles make several blocks. */
+static void share_tiles(struct work work, int64_t first, int64_t count, struct thread_pool *pool) {
+    const int64_t panels = parts_of(work.job->columns, TILE_WIDTH);
+    const int64_t matrices = parts_of(work.depth, WINOGRAD_PASS) * (work.size + 2) * (work.size + 2);
+    struct block blocks[WINOGRAD_SHARED_BLOCKS];
+    const int64_t wanted = smaller(parts_of(pool_size(pool), panels), WINOGRAD_SHARED_BLOCKS);
+    work.shared = blocks, work.block_tiles = larger(parts_of(count, wanted), TILE_ROWS);
+    for (int64_t index = 0, done = 0; done < count; index++, done += work.block_tiles)
+        blocks[index] = block_at(&work, first + done, smaller(count - done, work.block_tiles),
+                                 matrices * (done * work.pass_depth + index * WINOGRAD_GAP));
+    parallel_for(pool, count, evaluate_shared, &work);
+    parallel_for(pool, parts_of(count, work.block_tiles) * panels, convolve_shared, &work);
 }
 
 KERNEL(winograd) {
@@ -299,12 +314,8 @@ KERNEL(winograd) {
     const bool are_few = work.tiles <= WINOGRAD_SHARED_TILES && work.tiles < job->columns / 2 && panels >= 2;
     if (are_few || (!call->keeps_weights && panels >= 2 * threads)) {
         const int64_t count = even_part(work.tiles, WINOGRAD_SHARED_TILES);
-        for (int64_t first = 0; first < work.tiles; first += count) {
-            struct block block = block_at(&work, first, smaller(work.tiles - first, count), 0);
-            work.shared = &block;
-            parallel_for(pool, block.count, evaluate_shared, &work);
-            parallel_for(pool, panels, convolve_shared, &work);
-        }
+        for (int64_t first = 0; first < work.tiles; first += count)
+            share_tiles(work, first, smaller(work.tiles - first, count), pool);
         return true;
     }
     work.has_weights = call->keeps_weights;

@@ -112,7 +112,7 @@ def load_lowerings() -> None:
 
 
 def lowering_named(domain: str, op_type: str) -> Lowering | None:
-    """The index lists an operator that has no lowering under the module ""."""
+    """The index lists an operator that needs no lowering under the module "". Others are sought everywhere."""
     if (domain, op_type) not in _loaded:
         modules = modules_in(MODULES, domain, op_type)
         for module in filter(None, modules):

@@ -108,7 +108,8 @@ def by_tiles(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> 
     keeps_weights = all_passes * pass_floats <= _MOST_KEPT_FLOATS
     block = _block_tiles(points * depth) if keeps_weights else _MOST_BLOCK_TILES
     own, shared = (
-        passes * points * (tiles * pass_depth + lib.WINOGRAD_GAP) for tiles in (block, lib.WINOGRAD_SHARED_TILES)
+        passes * points * (tiles * pass_depth + blocks * lib.WINOGRAD_GAP)
+        for tiles, blocks in ((block, 1), (lib.WINOGRAD_SHARED_TILES, lib.WINOGRAD_SHARED_BLOCKS))
     )
     all_points = max(own * plan.threads, shared)
     products = points * (lib.WINOGRAD_SHARED_TILES * plan.kernels.panel_width + lib.WINOGRAD_GAP)
