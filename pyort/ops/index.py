@@ -103,7 +103,7 @@ MODULES = {
     },
     "pyort": {
         "coded_strings": "DecodeStrings EncodeStrings OneHotCodes TokenCodes",
-        "composites": "ErfGelu LookUp Relu6Swish ScaledAttention Standardize",
+        "composites": "ErfGelu LookUp Relu6Swish RoundTo ScaledAttention Standardize WeightedEinsum",
         "resizing": "ResizeBy ScaleSizes",
         "sequence_parts": "JoinRows SplitCount SplitPart",
     },

@@ -6,28 +6,21 @@
 # fmt: off
 MODULES = {
     "": {
-        "": "Acos Acosh Affine Asin Asinh Atan Atanh Bernoulli BitCast BitShift BlackmanWindow "
-            "Celu ConcatFromSequence Cosh DFT DequantizePacked Det Einsum Expm1 GeGLU "
-            "GroupedMatMul HammingWindow HannWindow If ImageDecoder ImageScaler IsInf Log1p "
-            "LogCumSumExp Loop LpNormalization MeanVarianceNormalization MelWeightMatrix "
-            "Multinomial NegativeLogLikelihoodLoss Optional OptionalGetElement OptionalHasElement "
-            "Pack ParametricSoftplus RandomNormal RandomNormalLike RandomUniform "
-            "RandomUniformLike ReduceLogSum ReduceLogSumExp ReduceProd RegexFullMatch STFT Scale "
-            "ScaledTanh Scan SequenceAt SequenceConstruct SequenceEmpty SequenceErase "
-            "SequenceInsert SequenceLength SequenceMap Shape Shrink Sign Sinh Size "
-            "SoftmaxCrossEntropyLoss SplitToSequence StringConcat StringNormalizer StringSplit "
-            "SwiGLU Tan Unpack",
-        "activations": "Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Mish PRelu "
-            "Reciprocal Relu Round Selu Sigmoid Sin Softplus Softsign Sqrt Swish Tanh "
-            "ThresholdedRelu",
-        "arithmetic": "Abs Add And BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Clip Div Equal "
-            "Greater GreaterOrEqual IsNaN Less LessOrEqual Max Mean Min Mod Mul Neg Not Or Pow "
-            "Sub Sum Where Xor",
+        "": "If Loop RegexFullMatch Scan Shape Size StringConcat StringNormalizer StringSplit",
+        "activations": "Acos Acosh Affine Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor "
+            "GeGLU Gelu HardSigmoid HardSwish ImageScaler LeakyRelu Log Log1p Mish PRelu "
+            "ParametricSoftplus Reciprocal Relu Round Scale ScaledTanh Selu Shrink Sigmoid Sin "
+            "Sinh Softplus Softsign Sqrt SwiGLU Swish Tan Tanh ThresholdedRelu",
+        "algebra": "Det",
+        "arithmetic": "Abs Add And BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Clip "
+            "Div Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Max Mean Min Mod Mul "
+            "Neg Not Or Pow Sign Sub Sum Where Xor",
         "attention": "Attention",
         "categories": "TfIdfVectorizer",
         "convolution": "Conv",
         "copies": "CenterCropPad Concat Pad Tile",
         "detection": "MaxRoiPool NonMaxSuppression RoiAlign",
+        "einsum": "Einsum",
         "gathering": "Gather GatherElements GatherND ReverseSequence",
         "integer_convolution": "ConvInteger QLinearConv",
         "integer_products": "MatMulInteger QLinearMatMul",
@@ -36,22 +29,26 @@ MODULES = {
         "pooling": "AveragePool Col2Im GlobalLpPool LRN LpPool MaxPool MaxUnpool",
         "products": "Gemm MatMul",
         "quantization": "DequantizeLinear DynamicQuantizeLinear QuantizeLinear",
+        "randomness": "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform "
+            "RandomUniformLike",
         "ranges": "Range",
         "ranking": "ArgMax ArgMin Hardmax TopK",
         "recurrent": "GRU LSTM RNN",
+        "reductions": "GlobalAveragePool GlobalMaxPool ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp "
+            "ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare",
         "resize": "Resize Upsample",
         "rotary": "RotaryEmbedding",
         "sampling": "AffineGrid DeformConv GridSample",
         "scans": "CumProd CumSum",
         "scattering": "Scatter ScatterElements ScatterND TensorScatter",
         "selection": "Compress NonZero Unique",
-        "statistics": "BatchNormalization GlobalAveragePool GlobalMaxPool GroupNormalization "
-            "InstanceNormalization LayerNormalization LogSoftmax RMSNormalization ReduceL1 "
-            "ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare "
-            "SimplifiedLayerNormalization Softmax",
+        "signals": "BlackmanWindow DFT HammingWindow HannWindow MelWeightMatrix STFT",
+        "statistics": "BatchNormalization GroupNormalization InstanceNormalization LayerNormalization "
+            "LogSoftmax LpNormalization MeanVarianceNormalization NegativeLogLikelihoodLoss "
+            "RMSNormalization SimplifiedLayerNormalization Softmax SoftmaxCrossEntropyLoss",
         "transposed_convolution": "ConvTranspose",
-        "views": "ConstantOfShape Crop DepthToSpace Dropout DynamicSlice Expand Flatten Identity "
-            "Reshape Slice SpaceToDepth Split Squeeze Transpose Unsqueeze",
+        "views": "ConstantOfShape Crop DepthToSpace DynamicSlice Expand Flatten Identity Reshape Slice "
+            "SpaceToDepth Split Squeeze Transpose Unsqueeze",
     },
     "ai.onnx.ml": {
         "": "CastMap DictVectorizer ZipMap",
@@ -61,19 +58,10 @@ MODULES = {
         "scores": "LinearClassifier LinearRegressor",
         "trees": "TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor",
     },
-    "ai.onnx.preview": {
-        "": "FlexAttention",
-    },
-    "ai.onnx.preview.training": {
-        "": "Adagrad Adam Momentum",
-    },
     "com.microsoft": {
-        "": "AttnLSTM BeamSearch BifurcationDetector BranchwiseRMSNorm DynamicTimeWarping "
-            "EngramGate GatherPacked GreedySearch HyperConnectionPostMix HyperConnectionPreMix "
-            "Inverse MatMulFpQ4 MatMulInteger16 MaxpoolWithMask MoEGroupRouter MurmurHash3 "
-            "NGramHashMapping SampleOp Sampling SparseAttention SparseToDenseMatMul Tokenizer "
-            "VarlenCausalConvWithState VarlenNGramHashMapping WhisperBeamSearch WordConvEmbedding",
+        "": "MurmurHash3 Tokenizer",
         "activations": "BiasGelu FastGelu Gelu QuickGelu",
+        "algebra": "Inverse MatMulInteger16",
         "block_products": "MatMulBnb4 MatMulNBits",
         "copies": "Pad",
         "detection": "CropAndResize",
@@ -99,15 +87,18 @@ MODULES = {
         "sampling": "GridSample",
         "scattering": "NGramRepeatBlock",
         "selection": "Unique",
+        "signals": "DynamicTimeWarping",
         "transposed_convolution": "ConvTransposeWithDynamicPads",
         "views": "ExpandDims UnfoldTensor",
     },
     "pyort": {
-        "": "DecodeStrings EncodeStrings SplitCount TokenCodes",
+        "": "DecodeStrings EncodeStrings TokenCodes",
         "activations": "ErfGelu Relu6Swish",
         "attention": "ScaledAttention",
         "byte_maps": "LookUp",
         "categories": "OneHotCodes",
+        "einsum": "WeightedEinsum",
+        "quantization": "RoundTo",
         "resize": "ResizeBy ScaleSizes",
         "sequence_parts": "JoinRows SplitPart",
         "statistics": "Standardize",
