@@ -24,7 +24,7 @@ class _Narrow(Op):
         self._type_names = type_names
 
     def may_match(self, value: Value | None) -> bool:
-        dtype = value and value.fact.known_dtype
+        dtype = value.fact.known_dtype if value else None
         return dtype is not None and name_of(dtype) in self._type_names and super().may_match(value)
 
 

@@ -209,3 +209,8 @@ def test_a_chain_that_is_deeper_than_the_stack_of_python():
     """Each step reads a constant, so a call's eight operands serve seven steps."""
     text = " ".join(f"v{index + 1} = {('Neg', 'BitwiseNot')[index % 2]}(v{index})" for index in range(2000))
     assert len(check(f"{text} y = Abs(v2000)", {"v0": whole(np.int16, 8)})) < 300
+
+
+def test_bits_are_reinterpreted_and_small_longs_become_floats():
+    assert_native_node("BitCast", normal(3, 5), to=6, opset=26)
+    assert_native_node("Cast", whole(np.int64, 99, within=(-(2**31), 2**31 + 2**27)), to=1, **EXACTLY)

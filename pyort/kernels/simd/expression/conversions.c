@@ -5,6 +5,7 @@
  * in the same way, except that the upper half of its range is exact too. float32 converts to 8 bits by rounding and
  * saturating, where NaN becomes the lowest. */
 #include "../float16.h"
+#include "../wide.h"
 #include "registers.h"
 
 #define EACH_ROW(from, to)                                                                  \
@@ -47,7 +48,6 @@
 #define FROM_WORDS(to)                                        \
     case ELEMENT_INT16: BY_ELEMENTS(int16_t, to, x)           \
     case ELEMENT_INT32: BY_ELEMENTS(int32_t, to, x)           \
-    case ELEMENT_INT64: BY_ELEMENTS(int64_t, to, x)           \
     case ELEMENT_UINT16: BY_ELEMENTS(uint16_t, to, x)         \
     case ELEMENT_UINT32: BY_ELEMENTS(uint32_t, to, x)         \
     case ELEMENT_UINT64: BY_ELEMENTS(uint64_t, to, x)         \
@@ -57,6 +57,7 @@
     case ELEMENT_BOOL: BY_ELEMENTS(uint8_t, to, x != 0)       \
     case ELEMENT_INT8: BY_ELEMENTS(int8_t, to, x)             \
     case ELEMENT_UINT8: BY_ELEMENTS(uint8_t, to, x)           \
+    case ELEMENT_INT64: BY_ELEMENTS(int64_t, to, x)           \
     FROM_WORDS(to)
 
 INLINE int64_t truncated(double x) {
@@ -86,6 +87,15 @@ INLINE int32_t truncated_to_int32(double x) {
 INLINE vec as_floats(ivec x) { return __builtin_convertvector(x, vec); }
 INLINE ivec lanes_of_bytes(const void *x) { return (ivec)bytes_as_lanes(x, LANES); }
 
+/* Few processors convert vectors of int64, but nearly all such numbers fit in int32. */
+INLINE vec longs_as_floats(const void *x) {
+    int64_t __attribute__((vector_size(LANES * 8))) longs;
+    memcpy(&longs, x, sizeof longs);
+    const ulvec first = (ulvec)load(x) + 0x80000000, second = (ulvec)load((const char *)x + sizeof(vec)) + 0x80000000;
+    if (any_lane((ivec)((first | second) >> 32 != 0))) return __builtin_convertvector(longs, vec);
+    return as_floats(__builtin_convertvector(longs, ivec));
+}
+
 static void to_floats(enum element element, struct value source, struct value target, int64_t width, int64_t rows) {
     switch (element) {
     case ELEMENT_FLOAT32: BY_ELEMENTS(uint32_t, uint32_t, x)
@@ -94,6 +104,7 @@ static void to_floats(enum element element, struct value source, struct value ta
     case ELEMENT_BOOL: BY_VECTORS(uint8_t, float, store(out, (vec)((lanes_of_bytes(x) > 0) & (ivec)splat(1))))
     case ELEMENT_INT8: BY_VECTORS(int8_t, float, store(out, as_floats((lanes_of_bytes(x) ^ 128) - 128)))
     case ELEMENT_UINT8: BY_VECTORS(uint8_t, float, store(out, as_floats(lanes_of_bytes(x))))
+    case ELEMENT_INT64: BY_VECTORS(int64_t, float, store(out, longs_as_floats(x)))
     FROM_WORDS(float)
     }
 }

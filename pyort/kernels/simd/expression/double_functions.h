@@ -13,8 +13,14 @@ INLINE dvec series(dvec x, const double *coefficients, int count) {
 }
 
 /* These keep a NaN in `x`. */
+#if defined(__AVX2__) && !defined(__AVX512F__)
+INLINE dvec doubles_at_least(dvec x, dvec bound) { return _mm256_max_pd(bound, x); }
+INLINE dvec doubles_at_most(dvec x, dvec bound) { return _mm256_min_pd(bound, x); }
+#else
 INLINE dvec doubles_at_least(dvec x, dvec bound) { return choose_doubles((lvec)(x < bound), bound, x); }
 INLINE dvec doubles_at_most(dvec x, dvec bound) { return choose_doubles((lvec)(x > bound), bound, x); }
+#endif
+
 INLINE dvec doubles_with_sign_of(dvec size, dvec x) { return (dvec)((lvec)size | ((lvec)x & INT64_MIN)); }
 
 /* The first part of ln 2 is short, so that its products with exponents are exact. */

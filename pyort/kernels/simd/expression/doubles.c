@@ -16,18 +16,27 @@ static double (*const UNARY[])(double) = {
 };
 static double (*const BINARY[])(double, double) = {[OP_MOD] = floored_remainder, [OP_REMAINDER] = fmod, [OP_POW] = pow};
 
-static __attribute__((noinline)) dvec lane_by_lane(enum operation operation, dvec a, dvec b) {
-    double x[WIDE_LANES], y[WIDE_LANES];
-    memcpy(x, &a, sizeof a), memcpy(y, &b, sizeof b);
-    for (int i = 0; i < WIDE_LANES; i++)
-        x[i] = operation <= OP_POW ? BINARY[operation](x[i], y[i]) : UNARY[operation](x[i]);
-    return (dvec)load(x);
+static void element_by_element(enum operation operation, struct value target, struct value first, struct value second,
+                               int64_t width, int64_t rows) {
+    typedef double unaligned __attribute__((aligned(1)));
+    for (int64_t row = 0; row < rows; row++) {
+        const unaligned *a = (unaligned *)(first.data + row * first.stride);
+        const unaligned *b = (unaligned *)(second.data + row * second.stride);
+        unaligned *out = (unaligned *)(target.data + row * target.stride);
+        for (int64_t i = 0; i < width; i++, a += first.step != 0, b += second.step != 0)
+            out[i] = operation <= OP_POW ? BINARY[operation](*a, *b) : UNARY[operation](*a);
+    }
+}
+
+static __attribute__((noinline)) dvec lane_by_lane(enum operation operation, dvec x) {
+    for (int lane = 0; lane < WIDE_LANES; lane++) x[lane] = UNARY[operation](x[lane]);
+    return x;
 }
 
 INLINE dvec sine_of_any_angle(enum operation operation, dvec x) {
     const lvec is_small = (lvec)(absolute_doubles(x) <= LARGEST_DOUBLE_ANGLE);
     const dvec y = sine_of_doubles(x, operation == OP_COS);
-    return any_lane((ivec)~is_small) ? choose_doubles(is_small, y, lane_by_lane(operation, x, x)) : y;
+    return any_lane((ivec)~is_small) ? choose_doubles(is_small, y, lane_by_lane(operation, x)) : y;
 }
 
 INLINE dvec if_negative(dvec x, dvec then) { return choose_doubles((lvec)(x < 0), then, x); }
@@ -88,6 +97,6 @@ void execute_on_doubles(const struct instruction *instruction, const struct valu
     case OP_SWISH: EACH(a * sigmoid_of_doubles(rounded_product_of_doubles(a, p)));
     case OP_TANH_GELU: EACH(a * sigmoid_of_doubles(1.5957691216057308 * a * (1 + 0.044715 * a * a)));
     case OP_ELU: EACH(if_negative(a, p * exponential_less_one_of_doubles(rounded_product_of_doubles(a, q))));
-    default: EACH(lane_by_lane(instruction->operation, a, b));
+    default: element_by_element(instruction->operation, target, first, second, bytes / sizeof(double), rows);
     }
 }

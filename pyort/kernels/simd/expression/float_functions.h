@@ -91,11 +91,27 @@ union widened {
 
 #define WIDENED(x) {__builtin_convertvector(x, dvec_pair)}
 
+/* (mantissa * 2^n)^exponent to 35 bits, for a mantissa from the root of a half to the root of 2. */
+INLINE dvec power_in_doubles(dvec mantissa, dvec n, dvec exponent) {
+    const double ln2 = 0.6931471805599453, shifter = 0x1.8p52 + 1023;
+    const dvec z = (mantissa - 1) / (mantissa + 1);
+    const dvec ratio = SERIES(z * z, 2 / ln2 / 13, 2 / ln2 / 11, 2 / ln2 / 9, 2 / ln2 / 7, 2 / ln2 / 5,
+                              2 / ln2 / 3, 2 / ln2);
+    const dvec t = doubles_at_least(doubles_at_most(exponent * (z * ratio + n), splat_double(200)), splat_double(-200));
+    const dvec sum = t + shifter, r = (t - (sum - shifter)) * ln2;
+    return SERIES(r, 1 / 362880.0, 1 / 40320.0, 1 / 5040.0, 1 / 720.0, 1 / 120.0, 1 / 24.0, 1 / 6.0, 1 / 2.0, 1, 1) *
+           (dvec)((ulvec)sum << 52);
+}
+
 /* Follows C's `pow` in every special case. In doubles, a result that float32 can hold comes out exactly. */
 INLINE vec power(vec x, vec exponent) {
-    union widened size = WIDENED(absolute(x)), factor = WIDENED(exponent);
-    UNROLLED(half, 2)
-        size.halves[half] = exponential_of_doubles(factor.halves[half] * logarithm_of_doubles(size.halves[half]));
+    const int32_t sqrt_half = 0x3f3504f3;
+    const ivec is_subnormal = absolute(x) < 0x1p-126f;
+    const ivec bits = (ivec)choose(is_subnormal, absolute(x) * 0x1p23f, absolute(x)) - sqrt_half;
+    const vec whole = __builtin_convertvector((bits >> 23) - (is_subnormal & 23), vec);
+    const vec n = choose(x == 0, splat(-INFINITY), if_less(absolute(x), splat(INFINITY), whole, absolute(x)));
+    union widened size = WIDENED((vec)((bits & 0x7fffff) + sqrt_half)), scale = WIDENED(n), factor = WIDENED(exponent);
+    UNROLLED(half, 2) size.halves[half] = power_in_doubles(size.halves[half], scale.halves[half], factor.halves[half]);
     const ivec is_whole = rounded(exponent) == exponent, is_odd = is_whole & (rounded(exponent / 2) != exponent / 2);
     const ivec is_one = (exponent == 0) | ((absolute(x) == 1) & (is_whole | (x == 1)));
     const vec magnitude = choose(is_one, splat(1), __builtin_convertvector(size.all, vec));

@@ -64,9 +64,10 @@ class _Contraction:
         kept = [axis for axis, label in enumerate(labels) if term.shape[axis] == self._sizes[label]]
         if len(set(labels)) == len(labels) == len(kept):
             return _Operand(term, labels)
-        x, strides = self._plan.tensor(term), dict.fromkeys((labels[axis] for axis in kept), 0)
+        x = self._plan.tensor(term)
+        strides: dict[str, Dim] = {labels[axis]: 0 for axis in kept}
         for axis in kept:
-            strides[labels[axis]] += x.strides[axis]  # type: ignore[assignment]
+            strides[labels[axis]] += x.strides[axis]
         return _Operand(x.view([self._sizes[label] for label in strides], [*strides.values()]), [*strides])
 
     def arranged(self, x: _Operand, labels: Labels) -> Term:

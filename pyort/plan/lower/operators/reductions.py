@@ -43,9 +43,10 @@ def as_lines(plan: Builder, x: Term, axes: Sequence[int], *, as_rows: bool) -> t
     Adjacent axes need no transposition, unless they are wanted `as_rows`.
     """
     runs = runs_of(x, axes)
+    inner: Order = ()
     # Kernels sum along rows in another order than down columns, and a last axis of size 1 turns one into the other.
     if as_rows or len(runs) > 1 or plan.target.batch_invariant:
-        (source, order), inner = plan.dense_ending_with(x, axes), ()
+        source, order = plan.dense_ending_with(x, axes)
     else:
         order = x.order
         source, inner = plan.dense(x, order), order[order.index(runs[0][-1]) + 1 :] if runs else ()

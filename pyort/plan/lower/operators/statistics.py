@@ -254,7 +254,7 @@ def _trained(plan: Builder, x: Term, parameters: Sequence[Term], epsilon: float,
         add(plan, affine(plan, converted(plan, old, FLOAT64), momentum), affine(plan, new, 1 - momentum))
         for old, new in zip(running, own)
     ]
-    listed = zip([*blends, *own][: len(plan.node.outputs) - 1], parameters[2:] * 2)
+    listed = zip([*blends, *own][: len(plan.node.outputs) - 1], [*parameters[2:]] * 2)
     statistics = [plan.reshape(converted(plan, values, like.dtype), like.shape) for values, like in listed]
     return [_rescaled(plan, centered, scale, bias, own[1], epsilon), *statistics]
 

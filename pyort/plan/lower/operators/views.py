@@ -28,6 +28,15 @@ def reshape(plan: Builder, x: Term, *_: Term | None, **__: Any) -> Tensor:
     return plan.reshape(x, plan.shape)
 
 
+@lowering("BitCast", cases=ANY_NUMBER)
+def bit_cast(plan: Builder, x: Term, *, to: int) -> Tensor:
+    """It copies, since a value keeps the type of the memory that it shares."""
+    source = plan.tensor(x)
+    out = plan.allocate(plan.results[0].dtype, x.shape, source.order)
+    plan.copy(source, out)
+    return out
+
+
 @lowering("Transpose", cases=ANY_NUMBER)
 def transpose(plan: Builder, x: Term, *, perm: tuple[int, ...] | None) -> Tensor:
     return plan.tensor(x).permuted(permutation(x.ndim, perm))
