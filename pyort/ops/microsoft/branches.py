@@ -22,7 +22,7 @@ from pyort.ops.standard.normalization import EPSILON, rms_normalization
 _LEAST_PROBABILITY = 1e-20
 
 
-def _by_branch(streams: Operand, num_branches: int) -> Shape:
+def by_branch(streams: Operand, num_branches: int) -> Shape:
     """Gives the shape [..., branches, width]. With `num_branches`, the streams have those two axes as one."""
     if num_branches < 0 or streams.ndim < (1 if num_branches else 2):
         raise InvalidArgument(f"expected streams with branches and a width, got the shape {list(streams.shape)}")
@@ -44,7 +44,7 @@ def _gates(gates: Array, shape: Shape, what: str) -> Array:
 
 
 def _same_streams(streams: Operand, *_: Operand | None, num_branches: int, **__: Any) -> Shape:
-    _by_branch(streams, num_branches)
+    by_branch(streams, num_branches)
     return streams.shape
 
 
@@ -52,7 +52,7 @@ def _same_streams(streams: Operand, *_: Operand | None, num_branches: int, **__:
 def branchwise_rms_norm(
     streams: Floating, scale: Floating | None = None, *, num_branches: int = 0, epsilon: float = EPSILON
 ) -> Array:
-    *_, branches, width = shape = _by_branch(streams, num_branches)
+    *_, branches, width = shape = by_branch(streams, num_branches)
     y = rms_normalization(streams.reshape(shape), np.ones(width, streams.dtype), epsilon=epsilon)
     if scale is not None:
         if scale.shape not in ((width,), (branches * width,), (branches, width)):
@@ -62,13 +62,13 @@ def branchwise_rms_norm(
 
 
 def _reduced_shape(streams: Operand, gates: Operand, *, num_branches: int, **_: Any) -> Shape:
-    *leading, _branches, width = _by_branch(streams, num_branches)
+    *leading, _branches, width = by_branch(streams, num_branches)
     return *leading, width
 
 
 @op("HyperConnectionPreMix", domain=MICROSOFT, shape=_reduced_shape, widen=True)
 def mix_before(streams: Floating, gates: Floating, *, num_branches: int = 0, reduction_scale: float = 1.0) -> Array:
-    shape = _by_branch(streams, num_branches)
+    shape = by_branch(streams, num_branches)
     return (streams.reshape(shape) * _gates(gates, shape, "pre_mix")).sum(-2, streams.dtype) * reduction_scale
 
 
@@ -76,7 +76,7 @@ def mix_before(streams: Floating, gates: Floating, *, num_branches: int = 0, red
 def mix_after(
     streams: Floating, block: Floating, gates: Floating, mixer: Floating | None = None, *, num_branches: int = 0
 ) -> Array:
-    *leading, branches, width = shape = _by_branch(streams, num_branches)
+    *leading, branches, width = shape = by_branch(streams, num_branches)
     require_shape(block, (*leading, width), "block_output")
     require_shape(mixer, (*leading, branches, branches), "stream_mix")
     mixed = streams.reshape(shape) if mixer is None else mixer.swapaxes(-1, -2) @ streams.reshape(shape)

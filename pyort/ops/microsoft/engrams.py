@@ -20,7 +20,7 @@ from pyort.ops.standard.attention_core import require_shape
 from pyort.ops.standard.normalization import EPSILON, rms_normalization
 from pyort.ops.standard.patterns import only_element
 
-_LEAST_AGREEMENT = 1e-6
+LEAST_AGREEMENT = 1e-6
 
 
 def _gate_shape(key: Operand, query: Operand, value: Operand, *scales: Operand | None, **_: Any) -> Shape:
@@ -49,7 +49,7 @@ def engram_gate(
         return rms_normalization(x, np.ones(x.shape[-1], x.dtype), epsilon=epsilon) * scale
 
     agreement = (normalized(key, key_scale) * normalized(query, query_scale)).sum(3) / max(key.shape[3], 1) ** 0.5
-    gate = sigmoid(np.sign(agreement) * np.sqrt(np.maximum(np.abs(agreement), _LEAST_AGREEMENT)))
+    gate = sigmoid(np.sign(agreement) * np.sqrt(np.maximum(np.abs(agreement), LEAST_AGREEMENT)))
     y = gate[..., None] * value[:, :, None]
     return (y,) if result_scale is None else (y, normalized(y, result_scale))
 

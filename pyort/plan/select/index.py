@@ -47,8 +47,8 @@ MODULES = {
             "LogSoftmax LpNormalization MeanVarianceNormalization NegativeLogLikelihoodLoss "
             "RMSNormalization SimplifiedLayerNormalization Softmax SoftmaxCrossEntropyLoss",
         "transposed_convolution": "ConvTranspose",
-        "views": "ConstantOfShape Crop DepthToSpace DynamicSlice Expand Flatten Identity Reshape Slice "
-            "SpaceToDepth Split Squeeze Transpose Unsqueeze",
+        "views": "BitCast ConstantOfShape Crop DepthToSpace DynamicSlice Expand Flatten Identity "
+            "Reshape Slice SpaceToDepth Split Squeeze Transpose Unsqueeze",
     },
     "ai.onnx.ml": {
         "": "CastMap DictVectorizer ZipMap",
@@ -63,6 +63,7 @@ MODULES = {
         "activations": "BiasGelu FastGelu Gelu QuickGelu",
         "algebra": "Inverse MatMulInteger16",
         "block_products": "MatMulBnb4 MatMulNBits",
+        "branches": "BranchwiseRMSNorm EngramGate HyperConnectionPreMix NGramHashMapping",
         "copies": "Pad",
         "detection": "CropAndResize",
         "distances": "CDist",
