@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
-from functools import cache
+from functools import cache, partial
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from pyort.base.errors import InvalidArgument
 from pyort.kernels._native import ffi, lib
 
 ISA_VARIABLE = "PYORT_ISA"
-_DOUBLE = ffi.typeof("double")
+_DOUBLE, _POINTER = ffi.typeof("double"), ffi.typeof("void *")
 
 
 class _InstructionSet(NamedTuple):
@@ -85,6 +85,21 @@ class Kernels:
         for at, number in by_words(kernel, arguments).items():
             words[at] = word_of(number)
         lib.call_kernel(self.address_of(kernel), words, pool)
+
+
+class RepeatedCall:
+    """A kernel that can't fail, for a loop in Python that has no time to lay its `arguments` out in each turn."""
+
+    def __init__(self, kernels: Kernels, kernel: str, pool: Any, **numbers: int) -> None:
+        self.arguments = ffi.new(f"struct {kernel}_arguments *", numbers)
+        self.run = partial(lib.call_kernel, kernels.address_of(kernel), ffi.cast("int64_t *", self.arguments), pool)
+        self._buffers: dict[str, Any] = {}
+
+    def point_at(self, **arrays: Any) -> None:
+        """Sets pointers to contiguous arrays, and keeps those alive."""
+        for name, array in arrays.items():
+            self._buffers[name] = buffer = ffi.from_buffer(array)
+            setattr(self.arguments, name, ffi.cast(_POINTER, buffer))
 
 
 @cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from pyort.graph.ir import Graph
 from pyort.memory.element_types import BOOL, STRING, Array, DType, is_floating, is_integer
@@ -33,5 +33,9 @@ class Body(Protocol):
 
     @property
     def graph(self) -> Graph: ...
+
+    @property
+    def pool(self) -> Any:
+        """The session's native thread pool, for kernels that the definition calls between two runs."""
 
     def __call__(self, *inputs: Data) -> list[Data]: ...

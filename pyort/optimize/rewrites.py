@@ -15,6 +15,7 @@ import numpy as np
 from pyort.graph.ir import Node, Value
 from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
+from pyort.optimize.byte_blocks import product_of_four_bits
 from pyort.optimize.distances import distances
 from pyort.optimize.matcher import Input, Number, Op, Pattern, Unsuited, computed, rewrite
 from pyort.optimize.padding import padded_convolution
@@ -188,6 +189,7 @@ REWRITES = (
     root_mean_square_normalization,
     attention,
     padded_convolution,
+    product_of_four_bits,
     resize_by_varying_scales,
     *ROUND_TRIPS,
 )

@@ -71,7 +71,8 @@ class Program:
         self.frames = frames or Frames(target.allocator)
         self._is_main = frames is None
         self._target = target
-        self._pool = address_of_pointer(target.pool.pointer)
+        self.pool = target.pool.pointer
+        self._pool = address_of_pointer(self.pool)
         self._sites, self._slots = Sites(), _Slots()
         self._linker = Linker(target.kernels, self._slots.__getitem__, self._sites.address_of)
         self._made_planner: Planner | None = None

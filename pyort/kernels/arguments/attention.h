@@ -38,7 +38,8 @@ struct attention_arguments {
  * `last_keys`. A cache may be its own past. Turns queries, into `out` [batches, length, heads, depth], and keys by
  * `pairs` angles a position. Fails on a position that is out of range.
  * With `out_wide_keys` and `out_wide_values` [batches, key_heads, total, depth], the caches hold float16, and those
- * two get the positions that are in use as float32. */
+ * two get the positions that are in use as float32. The other positions of a new cache are zeros, or if it
+ * `keeps_rest`, those of a past that has the same capacity. */
 struct extend_cache_arguments {
     struct heads queries, keys, values;
     const void *past_keys, *past_values;
@@ -47,6 +48,7 @@ struct extend_cache_arguments {
     void *out_keys, *out_values;
     float *out, *out_wide_keys, *out_wide_values;
     int64_t batches, heads, key_heads, length, depth, total, past_capacity, capacity, angle_rows, pairs, is_interleaved;
+    int64_t keeps_rest;
 };
 
 /* Turns the first `pairs` pairs of channels in each row of `depth`, and copies the others. `sizes` counts the rows. A

@@ -42,7 +42,11 @@ static struct rows prepared_rows(const struct extend_cache_arguments *job, const
                                  int64_t head, int64_t held, int64_t added, bool prepares) {
     const int64_t row_bytes = job->depth * (wide ? 2 : 4), count = held * job->depth;
     char *stored = cache + head * job->capacity * row_bytes;
-    if (prepares && cache != past) {
+    if (prepares && cache != past && job->keeps_rest) {
+        const int64_t used = (held + added) * row_bytes, bytes = job->capacity * row_bytes;
+        memcpy(stored, past + head * bytes, (size_t)(held * row_bytes));
+        memcpy(stored + used, past + head * bytes + used, (size_t)(bytes - used));
+    } else if (prepares && cache != past) {
         if (held) memcpy(stored, past + head * job->past_capacity * row_bytes, (size_t)(held * row_bytes));
         memset(stored + (held + added) * row_bytes, 0, (size_t)((job->capacity - held - added) * row_bytes));
     }

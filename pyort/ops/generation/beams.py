@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyort.base.errors import InvalidArgument
 from pyort.memory.element_types import FLOAT32, INT32
 from pyort.ops.generation.constraints import Constraints
 from pyort.ops.generation.decoders import Decoder
+from pyort.ops.generation.scores import Scores
 from pyort.ops.operands import Array
 
 _NOT_STARTED = -1e9  # All the beams of an entry start alike, so this score keeps all but one out of the first choice.
-_CHUNK = 512
 
 
 class Settings(NamedTuple):
@@ -55,50 +54,33 @@ class _Hypotheses:
             self.is_done = self._settings.early_stopping or self.best[-1][0] >= self._normalized(best_score, length)
 
 
-def _to_log_probabilities(scores: Array) -> None:
-    scores -= scores.max(1, keepdims=True)
-    scores -= np.log(np.exp(scores).sum(1, keepdims=True))
-
-
-def _best(scores: Array, count: int) -> Array:
-    """Gives the places of the largest scores, best first. Of equal ones, the earlier comes first."""
-    places = np.arange(0)
-    if scores.size >= count * _CHUNK:  # The maxima of chunks give a bound that few scores reach.
-        maxima = scores[: scores.size // _CHUNK * _CHUNK].reshape(-1, _CHUNK).max(1)
-        places = np.flatnonzero(scores >= np.partition(maxima, -count)[-count])
-    if places.size < count:
-        return np.argsort(-scores, kind="stable")[:count]
-    return places[np.argsort(-scores[places], kind="stable")[:count]]
-
-
 def beam_search(decoder: Decoder, constraints: Constraints, settings: Settings) -> Result:
     """Runs the search to its end."""
     beams, (batch, prompt_length) = settings.beams, decoder.prompt.shape
-    scores = constraints.scores_of(decoder.start())
-    vocabulary = scores.shape[1]
-    if vocabulary < 2:
-        raise InvalidArgument(f"a beam search needs at least 2 tokens to choose from, and there is {vocabulary}")
-    _to_log_probabilities(scores)
-    first_log_probabilities = scores.copy()
-    constraints.apply(scores, decoder.prompt, is_first=True)
-    scores, sequences = scores.repeat(beams, 0), decoder.prompt.repeat(beams, 0)
-    totals = np.tile(np.where(np.arange(beams) > 0, _NOT_STARTED, 0).astype(FLOAT32), batch)
-    entries, own_rows = [_Hypotheses(settings) for _ in range(batch)], np.arange(batch * beams)
+    logits = constraints.unpadded(decoder.start())
+    vocabulary = logits.shape[1]
+    scores = Scores(batch, beams, vocabulary, decoder.pool)
+    first_log_probabilities = scores.log_probabilities(logits, np.empty(logits.shape, FLOAT32))
+    first_scores, rows = first_log_probabilities.copy(), scores.rows
+    constraints.apply(first_scores, decoder.prompt, is_first=True)
+    rows.reshape(batch, beams, vocabulary)[:] = first_scores[:, None]
+    sequences, totals = decoder.prompt.repeat(beams, 0), [0.0, *[_NOT_STARTED] * (beams - 1)] * batch
+    entries, own_rows = [_Hypotheses(settings) for _ in range(batch)], [*range(batch * beams)]
     steps = settings.max_length - prompt_length
     kept = np.zeros((steps, batch, beams, vocabulary), FLOAT32) if settings.keeps_scores else None
     for step in range(steps):
-        scores += totals[:, None]
+        rows += np.array(totals, FLOAT32)[:, None]
         if kept is not None:
-            kept[step] = scores.reshape(kept.shape[1:])
-        origins, tokens, totals = _choose(scores.reshape(batch, -1), sequences, entries, settings, constraints.end)
-        sequences = np.concatenate([sequences[origins], tokens[:, None]], 1)
+            kept[step] = rows.reshape(kept.shape[1:])
+        origins, tokens, totals = _choose(scores, sequences, entries, settings, constraints.end)
+        moves = np.array(origins)
+        sequences = np.concatenate((sequences.take(moves, 0), np.array(tokens, INT32)[:, None]), 1)
         if step + 1 == steps or all(entry.is_done for entry in entries):
             break
-        moves = origins // beams if step == 0 else origins
-        stays = np.array_equal(moves, own_rows) and (step > 0 or beams == 1)
-        scores = constraints.scores_of(decoder.step(sequences, None if stays else moves))
-        _to_log_probabilities(scores)
-        constraints.apply(scores, sequences, is_first=False)
+        stays = origins == own_rows and (step > 0 or beams == 1)
+        logits = decoder.step(sequences, None if stays else moves // beams if step == 0 else moves)
+        scores.log_probabilities(constraints.unpadded(logits), rows)
+        constraints.apply(rows, sequences, is_first=False)
 
     results = np.full((batch, settings.returned, settings.max_length), settings.pad, INT32)
     result_scores = np.empty((batch, settings.returned), FLOAT32)
@@ -111,22 +93,21 @@ def beam_search(decoder: Decoder, constraints: Constraints, settings: Settings) 
 
 
 def _choose(
-    scores: Array, sequences: Array, entries: list[_Hypotheses], settings: Settings, end: int
-) -> tuple[Array, Array, Array]:
-    """Gives each beam the row that it continues, its new token and its score. `scores` has a row for each entry.
+    scores: Scores, sequences: Array, entries: list[_Hypotheses], settings: Settings, end: int
+) -> tuple[list[int], list[int], list[float]]:
+    """Gives each beam the row that it continues, its new token and its score.
 
     The beams of an entry that is done continue the first row, with padding.
     """
-    beams, rows = settings.beams, len(sequences)
-    origins, tokens, totals = np.zeros(rows, int), np.full(rows, settings.pad, INT32), np.zeros(rows, FLOAT32)
-    places = np.stack([_best(row, 2 * beams) for row in scores])  # Even if each beam ends, enough others are left.
-    best = np.take_along_axis(scores, places, 1)
+    beams, (rows, vocabulary) = settings.beams, scores.rows.shape
+    origins, tokens, totals = [0] * rows, [settings.pad] * rows, [0.0] * rows
+    best, places = scores.best()
     for index, entry in enumerate(entries):
         if entry.is_done:
             continue
         first = row = index * beams
-        for rank, (place, score) in enumerate(zip(places[index].tolist(), best[index].tolist())):
-            beam, token = divmod(place, scores.shape[1] // beams)
+        for rank in range(2 * beams):
+            (beam, token), score = divmod(places[2 * first + rank], vocabulary), best[2 * first + rank]
             if token != end:
                 origins[row], tokens[row], totals[row] = first + beam, token, score
                 row += 1
@@ -136,5 +117,5 @@ def _choose(
                 entry.add(sequences[first + beam], score)
         # ONNX Runtime takes an entry's best score from this range, which in a batch reaches into the entries before.
         # That decides when the entry ends, so the same tokens need the same range.
-        entry.settle(best.reshape(-1)[first : first + 2 * beams].max(), sequences.shape[1])
+        entry.settle(max(best[first : first + 2 * beams]), sequences.shape[1])
     return origins, tokens, totals

@@ -36,11 +36,10 @@ class Constraints(NamedTuple):
     temperature: float = 1.0
     timestamps: TimestampTokens | None = None
 
-    def scores_of(self, logits: Array) -> Array:
-        """Gives a copy in float32, without the padding."""
+    def unpadded(self, logits: Array) -> Array:
         if self.vocabulary > logits.shape[1] or not self.vocabulary:
             raise InvalidArgument(f"vocab_size is {self.vocabulary}, and the decoder gives {logits.shape[1]} logits")
-        return logits[:, : self.vocabulary if self.vocabulary > 0 else None].astype(FLOAT32)
+        return logits if self.vocabulary < 0 else logits[:, : self.vocabulary]
 
     def apply(self, scores: Array, sequences: Array, *, is_first: bool) -> None:
         """Changes `scores` in place. At the first step there is one row for each entry of the batch."""
@@ -53,9 +52,10 @@ class Constraints(NamedTuple):
             scores[seen] = np.where(scores[seen] < 0, scores[seen] * penalty, scores[seen] / penalty)
         if 0 < self.no_repeat_ngram_size <= sequences.shape[1]:
             scores[repeating_tokens(sequences, self.no_repeat_ngram_size)] = BANNED
-        for allowed in (self.allowed, self.allowed_first if is_first else None):
-            if allowed is not None:
-                np.copyto(scores, BANNED, where=allowed == 0)
+        if self.allowed is not None:
+            np.copyto(scores, BANNED, where=self.allowed == 0)
+        if is_first and self.allowed_first is not None:
+            np.copyto(scores, BANNED, where=self.allowed_first == 0)
         if sequences.shape[1] < self.min_length and 0 <= self.end < vocabulary:
             scores[:, self.end] = BANNED
         if self.temperature > 0 and self.temperature != 1:
@@ -97,6 +97,10 @@ class Constraints(NamedTuple):
 
 def repeating_tokens(sequences: Array, size: int) -> tuple[Array, Array]:
     """Gives the rows and the tokens that would complete an n-gram which their sequence has already."""
-    grams = np.lib.stride_tricks.sliding_window_view(sequences, size, 1)
-    rows, places = np.nonzero((grams[:, :, :-1] == grams[:, -1:, 1:]).all(2))
-    return rows, grams[rows, places, -1]
+    length = sequences.shape[1]
+    count = length - size + 1
+    repeats = np.ones((len(sequences), count), bool)
+    for place in range(size - 1):
+        repeats &= sequences[:, place : place + count] == sequences[:, count + place, None]
+    rows, places = repeats.nonzero()
+    return rows, sequences[rows, places + size - 1]

@@ -5,7 +5,7 @@ A prompt is read once for each entry of the batch. Only then are the caches spre
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Decoder(Protocol):
     """Gives the logits of the next token, with one row for each sequence."""
 
     prompt: Array  # Every sequence starts with its entry's row.
+    pool: Any
 
     def start(self) -> Array: ...
 
@@ -45,15 +46,14 @@ class _Stepper:
     """What both kinds of model share: the caches of self-attention, and the way to call a decoder with them."""
 
     def __init__(self, decoder: Body, max_length: int) -> None:
-        self._decoder, self._max_length = decoder, max_length
+        self._decoder, self._max_length, self.pool = decoder, max_length, decoder.pool
         self._names = [port.name for port in decoder.graph.inputs if port.name not in _FIXED_CACHE_INPUTS]
         self._is_fixed = len(self._names) < len(decoder.graph.inputs)
         self._caches: list[Array] = []
         self._cached = 0  # The caches hold this many positions.
 
-    def _follow(self, origins: Array | None) -> None:
-        if origins is not None:
-            self._caches = [cache.take(origins, -4) for cache in self._caches]
+    def _follow(self, origins: Array) -> None:
+        self._caches = [cache.take(origins, -4) for cache in self._caches]
 
     def _call(self, body: Body, leading: list[Array], trailing: list[Array]) -> Array:
         """Runs a decoder on its leading inputs, the caches and its trailing inputs, and keeps the new caches."""
@@ -90,22 +90,26 @@ class GptDecoder(_Stepper):
         if len(self._names) < 4:
             raise InvalidGraph(f"expected tokens, positions, a mask and caches as the decoder's inputs: {self._names}")
         self.prompt, self._first_decoder = prompt, first_decoder or decoder
-        self._is_token = prompt != pad
-        self._mask = self._is_token.astype(INT32) if mask is None else mask
-        self._positions = self._is_token.sum(1, dtype=INT32, keepdims=True) - 1
+        self._is_token = (prompt != pad).astype(INT32)
+        self._mask = self._is_token if mask is None else mask
+        self._ones = np.ones((len(prompt), 1), INT32)
 
     def start(self) -> Array:
         ports = self._decoder.graph.inputs[3 : len(self._names)]
         self._caches = [_empty_cache(port, 5, len(self.prompt)) for port in ports]
-        positions = (self._is_token.cumsum(1, INT32) - 1) * self._is_token
-        return self._call(self._first_decoder, [self.prompt, positions, self._mask], [])
+        positions = self._is_token.cumsum(1, INT32) - self._ones
+        self._positions = positions[:, -1:]
+        return self._call(self._first_decoder, [self.prompt, positions * self._is_token, self._mask], [])
 
     def step(self, sequences: Array, origins: Array | None) -> Array:
-        self._follow(origins)
-        if origins is not None and len(origins) > len(self._mask):
-            self._positions, self._mask = self._positions[origins], self._mask[origins]
-        self._positions = self._positions + 1
-        self._mask = np.concatenate([self._mask, np.ones((len(sequences), 1), INT32)], 1)
+        if origins is not None:
+            self._follow(origins)
+            if len(origins) > len(self._mask):
+                self._positions, self._mask, self._ones = (
+                    x.take(origins, 0) for x in (self._positions, self._mask, self._ones)
+                )
+        self._positions = self._positions + self._ones
+        self._mask = np.concatenate((self._mask, self._ones), 1)
         return self._call(self._decoder, [sequences[:, -1:].copy(), self._positions, self._mask], [])
 
 
@@ -142,7 +146,8 @@ class CrossDecoder(_Stepper):
         return _last_logits(logits, len(self.prompt))
 
     def step(self, sequences: Array, origins: Array | None) -> Array:
-        self._follow(origins)
+        if origins is not None:
+            self._follow(origins)
         if origins is not None and len(origins) > len(self._context["encoder_input_ids"]):
             # All the beams of an entry have the same source, so this is done once.
             self._context = {name: array[origins] for name, array in self._context.items()}

@@ -19,17 +19,19 @@ def extend_each(
 ) -> tuple[Array, Array]:
     """Gives the sequences, and the scores of the last step. Padding takes the place of the token that ends one."""
     batch, prompt_length = decoder.prompt.shape
-    sequences, has_ended = np.full((batch, max_length), pad, INT32), np.zeros(batch, bool)
+    sequences, ended = np.full((batch, max_length), pad, INT32), set[int]()
     sequences[:, :prompt_length] = decoder.prompt
     for length in range(prompt_length, max_length):
         is_first, so_far = length == prompt_length, sequences[:, :length]
-        scores = constraints.scores_of(decoder.start() if is_first else decoder.step(so_far, None))
+        scores = constraints.unpadded(decoder.start() if is_first else decoder.step(so_far, None)).astype(FLOAT32)
         constraints.apply(scores, so_far, is_first=is_first)
-        tokens = choose(scores)
-        has_ended |= tokens == constraints.end
-        if has_ended.all():
+        for row, token in enumerate(choose(scores).tolist()):
+            if token == constraints.end:
+                ended.add(row)
+            elif row not in ended:
+                sequences[row, length] = token
+        if len(ended) == batch:
             break
-        sequences[:, length] = np.where(has_ended, pad, tokens)
     return sequences, scores
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Shape, surely
+from pyort.graph.dims import Dim, Shape, surely
 from pyort.graph.facts import Fact
 from pyort.memory.element_types import FLOAT32
 from pyort.ops.microsoft import MICROSOFT
@@ -19,7 +19,7 @@ from pyort.ops.standard.activations import sigmoid
 from pyort.ops.standard.attention_core import require_shape
 from pyort.ops.standard.normalization import EPSILON, rms_normalization
 
-_LEAST_PROBABILITY = 1e-20
+LEAST_PROBABILITY = 1e-20
 
 
 def by_branch(streams: Operand, num_branches: int) -> Shape:
@@ -33,14 +33,30 @@ def by_branch(streams: Operand, num_branches: int) -> Shape:
     return *streams.shape[:-1], num_branches, streams.shape[-1] // num_branches
 
 
-def _gates(gates: Array, shape: Shape, what: str) -> Array:
-    """Shapes gates, which are given for each branch or for each element, to broadcast over the streams."""
+def gates_shape(gates: Operand, shape: Shape, what: str) -> Shape:
+    """Gives the shape in which gates, which are given for each branch or each element, broadcast over the streams."""
     *leading, branches, width = shape
     if gates.shape in ((*leading, branches), (*leading, branches, 1)):
-        return gates.reshape(*leading, branches, 1)
+        return *leading, branches, 1
     if gates.shape not in (shape, (*leading, branches * width)):
         raise InvalidArgument(f"expected {what} for each branch or element of {list(shape)}, got {list(gates.shape)}")
-    return gates.reshape(shape)
+    return shape
+
+
+def scale_shape(scale: Operand, shape: Shape) -> Shape:
+    """Gives the shape in which a norm's scale, which the branches may share, broadcasts over the streams."""
+    branches, width = shape[-2:]
+    if scale.shape not in ((width,), (branches * width,), (branches, width)):
+        raise InvalidArgument(f"expected a scale for {branches} branches of {width}, got {list(scale.shape)}")
+    return (width,) if scale.shape == (width,) else (branches, width)
+
+
+def mixed_shape(streams: Operand, block: Operand, mixer: Operand | None, num_branches: int) -> Shape:
+    """Checks what is mixed into the streams, and gives their shape by branch."""
+    *leading, branches, width = shape = by_branch(streams, num_branches)
+    require_shape(block, (*leading, width), "block_output")
+    require_shape(mixer, (*leading, branches, branches), "stream_mix")
+    return shape
 
 
 def _same_streams(streams: Operand, *_: Operand | None, num_branches: int, **__: Any) -> Shape:
@@ -52,12 +68,10 @@ def _same_streams(streams: Operand, *_: Operand | None, num_branches: int, **__:
 def branchwise_rms_norm(
     streams: Floating, scale: Floating | None = None, *, num_branches: int = 0, epsilon: float = EPSILON
 ) -> Array:
-    *_, branches, width = shape = by_branch(streams, num_branches)
-    y = rms_normalization(streams.reshape(shape), np.ones(width, streams.dtype), epsilon=epsilon)
+    shape = by_branch(streams, num_branches)
+    y = rms_normalization(streams.reshape(shape), np.ones(shape[-1], streams.dtype), epsilon=epsilon)
     if scale is not None:
-        if scale.shape not in ((width,), (branches * width,), (branches, width)):
-            raise InvalidArgument(f"expected a scale for {branches} branches of {width}, got {list(scale.shape)}")
-        y *= scale if scale.shape == (width,) else scale.reshape(branches, width)
+        y *= scale.reshape(scale_shape(scale, shape))
     return y.reshape(streams.shape)
 
 
@@ -69,18 +83,17 @@ def _reduced_shape(streams: Operand, gates: Operand, *, num_branches: int, **_: 
 @op("HyperConnectionPreMix", domain=MICROSOFT, shape=_reduced_shape, widen=True)
 def mix_before(streams: Floating, gates: Floating, *, num_branches: int = 0, reduction_scale: float = 1.0) -> Array:
     shape = by_branch(streams, num_branches)
-    return (streams.reshape(shape) * _gates(gates, shape, "pre_mix")).sum(-2, streams.dtype) * reduction_scale
+    gated = streams.reshape(shape) * gates.reshape(gates_shape(gates, shape, "pre_mix"))
+    return gated.sum(-2, streams.dtype) * reduction_scale
 
 
 @op("HyperConnectionPostMix", domain=MICROSOFT, shape=_same_streams, widen=True)
 def mix_after(
     streams: Floating, block: Floating, gates: Floating, mixer: Floating | None = None, *, num_branches: int = 0
 ) -> Array:
-    *leading, branches, width = shape = by_branch(streams, num_branches)
-    require_shape(block, (*leading, width), "block_output")
-    require_shape(mixer, (*leading, branches, branches), "stream_mix")
+    shape = mixed_shape(streams, block, mixer, num_branches)
     mixed = streams.reshape(shape) if mixer is None else mixer.swapaxes(-1, -2) @ streams.reshape(shape)
-    y = mixed + _gates(gates, shape, "post_mix") * block[..., None, :]
+    y = mixed + gates.reshape(gates_shape(gates, shape, "post_mix")) * block[..., None, :]
     return y.reshape(streams.shape).astype(streams.dtype, copy=False)
 
 
@@ -94,6 +107,11 @@ def _routed_shape(logits: Operand, bias: Operand, projection: Operand | None = N
 
 def _routed_types(logits: Fact, *_: Fact | None, **__: Any) -> Any:
     return [logits.dtype, FLOAT32, FLOAT32]
+
+
+def require_groups(experts: Dim, top_k: int, n_group: int, topk_group: int, group_topk: int) -> None:
+    if min(top_k, group_topk, topk_group) < 1 or topk_group > n_group or experts % n_group != 0 or experts == 0:
+        raise InvalidArgument(f"can't choose {top_k} of {experts} experts from {topk_group} of {n_group} groups")
 
 
 def _best(scores: Array, count: int) -> Array:
@@ -117,12 +135,11 @@ def route_by_groups(
 ) -> tuple[Array, Array, Array]:
     """Gives the logarithms of the chosen experts' weights, and then every expert's score and weight."""
     tokens, experts = shape = _routed_shape(logits, bias, projection)
-    if min(top_k, group_topk, topk_group) < 1 or topk_group > n_group or experts % n_group or not experts:
-        raise InvalidArgument(f"can't choose {top_k} of {experts} experts from {topk_group} of {n_group} groups")
+    require_groups(experts, top_k, n_group, topk_group, group_topk)
     weights = sigmoid((logits if projection is None else logits @ projection.T).reshape(shape).astype(FLOAT32))
     scores = weights + bias.astype(FLOAT32)
     group_scores = np.sort(scores.reshape(tokens, n_group, experts // n_group))[:, :, -group_topk:].sum(2)
     is_eligible = _best(group_scores, topk_group).repeat(experts // n_group, 1)
     is_chosen = _best(np.where(is_eligible, scores, -np.inf), top_k) & is_eligible
-    routed = np.where(is_chosen, np.log(np.maximum(weights, _LEAST_PROBABILITY)), router_sentinel)
+    routed = np.where(is_chosen, np.log(np.maximum(weights, LEAST_PROBABILITY)), router_sentinel)
     return routed.astype(logits.dtype), scores, weights

@@ -27,6 +27,10 @@ _BLOCKS |= {20: "iq4_nl", 22: "iq2_s", 23: "iq4_xs", 42: "q2_0"}
 _FOUR_BIT_BLOCKS = {0: (32, False), 1: (32, True), 2: (64, False)}
 
 
+def packing_name(packed_type: int) -> str:
+    return _BLOCKS.get(packed_type) or dtype_of(_FLOATS[packed_type]).name
+
+
 def _gathered_shape(table: Operand, indices: Operand, *, K: int, packed_type: int, **_: Any) -> Shape:
     if packed_type in _FLOATS:
         elements, size = 1, dtype_of(_FLOATS[packed_type]).itemsize
@@ -59,17 +63,26 @@ def _four_bit_shape(a: Operand, b: Operand, b_shape: Operand, **_: Any) -> Shape
     return product_shape(a, Fact(shape=tuple(integers(b_shape))))
 
 
-@op("MatMulFpQ4", domain=MICROSOFT, shape=_four_bit_shape, shaped_by=("b_shape",), widen=True)
-def matmul_four_bits(a: Floating, b: Integer, b_shape: Integer, *, blk_quant_type: int = 1) -> Array:
-    """Each column is a row of blocks. In each run of 32 weights, a byte holds weights that are 16 apart."""
-    _four_bit_shape(a, b, b_shape)
+def four_bit_blocks(b: Array, b_shape: Array, *, blk_quant_type: int) -> tuple[Array, Array, Array]:
+    """Gives the codes as [column, block, weight], and each block's scale and zero point.
+
+    Each column is a row of blocks. In each run of 32 weights, a byte holds weights that are 16 apart.
+    """
     if blk_quant_type not in _FOUR_BIT_BLOCKS:
         raise InvalidArgument(f"expected 0, 1 or 2 as blk_quant_type, got {blk_quant_type}")
     (depth, columns), (size, has_zero) = b_shape.tolist(), _FOUR_BIT_BLOCKS[blk_quant_type]
     layout = np.dtype([("scale", "<f4"), ("zero", "u1", int(has_zero)), ("codes", "u1", (size // 32, 1, 16))])
     count = -(-depth // size)
     require_shape(b, (columns * count * layout.itemsize,), "the bytes of B")
-    blocks = np.ascontiguousarray(b, UINT8).view(layout)
-    codes = (blocks["codes"] >> np.array([[0], [4]], UINT8) & 15).reshape(-1, size).astype(FLOAT32)
-    weights = (codes - (blocks["zero"] if has_zero else 8)) * blocks["scale"][:, None]
-    return matmul(a, weights.reshape(columns, count * size)[:, :depth].T.astype(a.dtype))
+    blocks = np.ascontiguousarray(b, UINT8).view(layout).reshape(columns, count)
+    codes = (blocks["codes"] >> np.array([[0], [4]], UINT8) & 15).reshape(columns, count, size)
+    return codes, blocks["scale"], blocks["zero"][..., 0] if has_zero else np.full(blocks.shape, 8, UINT8)
+
+
+@op("MatMulFpQ4", domain=MICROSOFT, shape=_four_bit_shape, shaped_by=("b_shape",), widen=True)
+def matmul_four_bits(a: Floating, b: Integer, b_shape: Integer, *, blk_quant_type: int = 1) -> Array:
+    _four_bit_shape(a, b, b_shape)
+    codes, scales, zeros = four_bit_blocks(b, b_shape, blk_quant_type=blk_quant_type)
+    columns, count, size = codes.shape
+    weights = (codes.astype(FLOAT32) - zeros[..., None]) * scales[..., None]
+    return matmul(a, weights.reshape(columns, count * size)[:, : b_shape[0]].T.astype(a.dtype))

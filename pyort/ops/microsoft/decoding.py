@@ -38,7 +38,24 @@ def block_repeats(tokens: Integer, scores: Floating, *, ngram_size: int) -> Arra
     return y
 
 
-@op("BifurcationDetector", domain=MICROSOFT)
+def _bifurcation_shapes(
+    source: Operand,
+    current: Operand,
+    previous_match: Operand,
+    predicted: Operand | None = None,
+    *,
+    min_ngram_size: int,
+    max_ngram_size: int,
+) -> list[Shape | None]:
+    if not 0 < min_ngram_size <= max_ngram_size:
+        raise InvalidArgument(f"expected rising positive n-gram sizes, got {min_ngram_size} and {max_ngram_size}")
+    require_rank(source, 1, "src_tokens")
+    require_rank(current, 1, "cur_tokens")
+    require_shape(predicted, (None,), "pred_tokens")
+    return [current.shape if predicted is None else None, previous_match.shape]
+
+
+@op("BifurcationDetector", domain=MICROSOFT, shape=_bifurcation_shapes)
 def detect_bifurcation(
     source: Integer,
     current: Integer,
@@ -49,10 +66,8 @@ def detect_bifurcation(
     max_ngram_size: int = 3,
 ) -> tuple[Array, Array]:
     """Accepts the predicted tokens up to the first that leaves the source, and finds where the source goes on."""
-    if not 0 < min_ngram_size <= max_ngram_size:
-        raise InvalidArgument(f"expected rising positive n-gram sizes, got {min_ngram_size} and {max_ngram_size}")
-    require_rank(source, 1, "src_tokens")
-    require_rank(current, 1, "cur_tokens")
+    sizes = {"min_ngram_size": min_ngram_size, "max_ngram_size": max_ngram_size}
+    _bifurcation_shapes(source, current, previous_match, predicted, **sizes)
     start = only_element(previous_match, "prev_suffix_match_idx")
     if predicted is not None:
         if not 0 <= start <= len(source):

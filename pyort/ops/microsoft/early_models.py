@@ -9,7 +9,7 @@ import numpy as np
 
 from pyort.base.cancellation import obey_termination
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Shape
+from pyort.graph.dims import Dim, Shape
 from pyort.graph.facts import Fact
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.operands import Array, Floating, Integer, Numeric
@@ -101,6 +101,30 @@ def _attending_shapes(x: Operand, weight: Operand, *others: Any, direction: str,
     return [(sizes.steps, *state), state, state]
 
 
+def attended_width(
+    shape: Shape,
+    x: Operand,
+    weight: Operand,
+    query_weight: Operand,
+    memory_weight: Operand,
+    energy_weight: Operand,
+    memory: Operand,
+    memory_lengths: Operand | None,
+    attention_weight: Operand | None,
+) -> Dim:
+    """Checks the attention's operands for a result of this shape, and gives how many numbers a step finds."""
+    _, sides, batch, size = shape
+    require_shape(memory, (batch, None, None), "the memory M")
+    require_shape(energy_weight, (sides, None), "V")
+    require_shape(query_weight, (sides, size, energy_weight.shape[1]), "QW")
+    require_shape(memory_weight, (sides, memory.shape[2], energy_weight.shape[1]), "MW")
+    require_shape(attention_weight, (sides, size + memory.shape[2], None), "AW")
+    require_shape(memory_lengths, (batch,), "memory_seq_lens")
+    depth = (memory if attention_weight is None else attention_weight).shape[2]
+    require_shape(weight, (sides, 4 * size, x.shape[2] + depth), "the weight W")
+    return depth
+
+
 @op("AttnLSTM", domain=MICROSOFT, shape=_attending_shapes, widen=True)
 def attending_lstm(
     x: Floating,
@@ -131,14 +155,8 @@ def attending_lstm(
     operands = x, weight, recurrence, bias, lengths, *states, peepholes
     shape = _attending_shapes(*operands, direction=direction, hidden_size=hidden_size)[0]
     steps, sides, batch, size = map(int, shape)
-    require_shape(memory, (batch, None, None), "the memory M")
-    require_shape(energy_weight, (sides, None), "V")
-    require_shape(query_weight, (sides, size, energy_weight.shape[1]), "QW")
-    require_shape(memory_weight, (sides, memory.shape[2], energy_weight.shape[1]), "MW")
-    require_shape(attention_weight, (sides, size + memory.shape[2], None), "AW")
-    require_shape(memory_lengths, (batch,), "memory_seq_lens")
-    depth = (memory if attention_weight is None else attention_weight).shape[2]
-    require_shape(weight, (sides, 4 * size, x.shape[2] + depth), "the weight W")
+    attention = query_weight, memory_weight, energy_weight, memory, memory_lengths, attention_weight
+    depth = int(attended_width(shape, x, weight, *attention))
     is_running, is_remembered = (
         _within(given, most, batch, name)
         for given, most, name in (

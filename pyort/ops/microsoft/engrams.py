@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyort.base.errors import InvalidArgument
-from pyort.graph.dims import Shape
+from pyort.graph.dims import Shape, maximum
 from pyort.memory.element_types import INT32
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.microsoft.hybrid import captured_counts, sequence_bounds
@@ -54,6 +54,15 @@ def engram_gate(
     return (y,) if result_scale is None else (y, normalized(y, result_scale))
 
 
+def require_hash_tables(
+    multipliers: Operand, sizes: Operand, offsets: Operand | None, longest: int, heads: int
+) -> None:
+    if longest < 2 or heads < 1 or multipliers.ndim != 1 or multipliers.shape[0] < longest:
+        raise InvalidArgument("expected a max_ngram_size of 2 or more, as many multipliers, and at least one head")
+    require_shape(sizes, ((longest - 1) * heads,), "vocab_sizes")
+    require_shape(offsets, sizes.shape, "head_offsets")
+
+
 class _Hasher(NamedTuple):
     """Hashes each n-gram of 2 to `len(multipliers)` tokens, once for each of its heads."""
 
@@ -68,10 +77,7 @@ class _Hasher(NamedTuple):
         cls, multipliers: Array, sizes: Array, offsets: Array | None, end: Array | None, **attributes: int
     ) -> _Hasher:
         longest, heads = attributes["max_ngram_size"], attributes["n_head_per_ngram"]
-        if longest < 2 or heads < 1 or multipliers.ndim != 1 or len(multipliers) < longest:
-            raise InvalidArgument("expected a max_ngram_size of 2 or more, as many multipliers, and at least one head")
-        require_shape(sizes, ((longest - 1) * heads,), "vocab_sizes")
-        require_shape(offsets, sizes.shape, "head_offsets")
+        require_hash_tables(multipliers, sizes, offsets, longest, heads)
         if (sizes <= 0).any():
             raise InvalidArgument(f"expected positive vocab_sizes, got {sizes.min()}")
         filler = attributes["pad_id"] if end is None else only_element(end, "eos_token_id")
@@ -136,7 +142,23 @@ def hash_ngrams(
     return hasher.hashes(tokens, segments), tokens[:, ids.shape[1] :]
 
 
-@op("VarlenNGramHashMapping", domain=MICROSOFT, dtype=lambda ids, *_, **__: [ids.dtype, ids.dtype, INT32, ids.dtype])
+def _packed_hash_shapes(
+    ids: Operand, multipliers: Operand, sizes: Operand, bounds: Operand, *_: Operand | None, **attributes: int
+) -> list[Shape]:
+    require_rank(ids, 1, "input_ids")
+    require_rank(bounds, 1, "cumulative_sequence_length")
+    require_rank(sizes, 1, "vocab_sizes")
+    sequences, reach = maximum(bounds.shape[0] - 1, 0), max(attributes["max_ngram_size"] - 1, 0)
+    updates = sequences, max(attributes["state_update_capacity"], 0), reach
+    return [(*ids.shape, *sizes.shape), (sequences, reach), (sequences, reach), updates]
+
+
+@op(
+    "VarlenNGramHashMapping",
+    domain=MICROSOFT,
+    shape=_packed_hash_shapes,
+    dtype=lambda ids, *_, **__: [ids.dtype, ids.dtype, INT32, ids.dtype],
+)
 def hash_packed_ngrams(
     ids: Integer,
     multipliers: Integer,

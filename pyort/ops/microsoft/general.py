@@ -43,9 +43,18 @@ for _name, _standard in _SAME_AS.items():
     _register_alias(_name, *_standard)
 
 
-@op("SparseToDenseMatMul", domain=MICROSOFT, dtype=lambda a, b, **_: b.dtype)
+def _sparse_product_shape(a: Operand, b: Operand, *, transA: int, transB: int, **_: Any) -> Shape:
+    require_rank(a, 2, "A")
+    require_rank(b, 2, "B")
+    (rows, depth), (b_depth, columns) = a.shape[:: -1 if transA else 1], b.shape[:: -1 if transB else 1]
+    require_equal(depth, b_depth, "the inner dimensions")
+    return rows, columns
+
+
+@op("SparseToDenseMatMul", domain=MICROSOFT, shape=_sparse_product_shape, dtype=lambda a, b, **_: b.dtype)
 def sparse_product(a: Numeric, b: Numeric, *, alpha: float = 1.0, transA: int = 0, transB: int = 0) -> Array:
     """A sparse input is dense by the time a node reads it, so its zeros stand for the terms that are left out."""
+    _sparse_product_shape(a, b, transA=transA, transB=transB)
     a, b = a.T if transA else a, b.T if transB else b
     return masked_product(a, b, a != 0) * b.dtype.type(alpha) if b.dtype.kind == "f" else a @ b
 

@@ -151,13 +151,17 @@ def sequence_bounds(bounds: Array, total: int) -> list[int]:
     return bounds.tolist()
 
 
-def captured_counts(asked: Array | None, bounds: list[int], capacity: int) -> list[int]:
-    """Gives the number of each sequence's first steps that are recorded, so that a caller can go back to one."""
+def require_capture(asked: Operand | None, sequences: Dim, capacity: int) -> None:
     if not 0 <= capacity <= _MAX_CAPTURED or (asked is None) != (capacity == 0):
         raise InvalidArgument(
             f"expected a state_update_capacity of 1 to {_MAX_CAPTURED} with capture_count, or neither"
         )
-    require_shape(asked, (len(bounds) - 1,), "capture_count")
+    require_shape(asked, (sequences,), "capture_count")
+
+
+def captured_counts(asked: Array | None, bounds: list[int], capacity: int) -> list[int]:
+    """Gives the number of each sequence's first steps that are recorded, so that a caller can go back to one."""
+    require_capture(asked, len(bounds) - 1, capacity)
     return np.clip(0 if asked is None else asked, 0, np.minimum(np.diff(bounds), capacity)).tolist()
 
 

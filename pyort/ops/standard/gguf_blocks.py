@@ -63,6 +63,13 @@ def _codebook(name: str) -> Array:
         return codebooks[name]
 
 
+def levels_of(name: str) -> Array | None:
+    """Gives, as int8, the table that the codes of an IQ format with this short name select from."""
+    if name.startswith("iq4"):
+        return np.array(_NONLINEAR_LEVELS, np.int8)
+    return _codebook(name) if name.startswith("iq") else None
+
+
 @_format("q1_0", 128, "f2, 16u1")
 def _q1_0(scale: Array, codes: Array) -> Array:
     return scale * (2 * _fields(codes, 1) - 1)

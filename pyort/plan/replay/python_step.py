@@ -51,6 +51,7 @@ class Runnable(Protocol):
     """A subgraph that has been made ready to run. It takes its inputs, and then the outer values that it reads."""
 
     graph: Graph
+    pool: Any
 
     def run(self, inputs: list[Data], run: RunState) -> list[Data]: ...
 
@@ -73,6 +74,10 @@ class BoundBody:
     @property
     def graph(self) -> Graph:
         return self._program.graph
+
+    @property
+    def pool(self) -> Any:
+        return self._program.pool
 
     def __call__(self, *inputs: Data) -> list[Data]:
         if len(inputs) != len(self._program.graph.inputs):

@@ -6,7 +6,8 @@ import pytest
 
 from benchmarks.searches import WIDTH, cross_decoder, encoder, gpt_decoder
 from pyort.base.errors import InvalidArgument
-from pyort.ops.generation.beams import _best
+from pyort.kernels._native import ffi
+from pyort.ops.generation.scores import Scores
 from support.microsoft import Draw
 from support.models import assert_same, node_model, open_session, run_all, run_model, run_on_onnxruntime
 
@@ -120,9 +121,11 @@ def test_the_presence_penalty_keeps_tokens_away():
 
 @pytest.mark.parametrize("kind", ["random", "equal", "one huge", "NaN"])
 def test_the_best_of_a_large_vocabulary(kind):
-    scores = np.round(Draw().floats(9001), 1) * (kind != "equal")
-    scores[-1] = {"one huge": 1e30, "NaN": np.nan}.get(kind, 0)
-    assert _best(scores, 8).tolist() == np.argsort(-scores, kind="stable")[:8].tolist()
+    scores = Scores(1, 4, 2251, ffi.NULL)
+    flat = scores.rows.reshape(-1)
+    flat[:] = np.round(Draw().floats(flat.size), 1) * (kind != "equal")
+    flat[-1] = {"one huge": 1e30, "NaN": np.nan}.get(kind, 0)
+    assert scores.best()[1] == np.argsort(-flat, kind="stable")[:8].tolist()
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from support.numerics.case import Case, Free
 from support.numerics.chains import chain, laid_out, moved, transposed
 from support.numerics.classical import encoders, predictors
 from support.numerics.estimates import matmul
+from support.numerics.families import packed_convolution
 from support.numerics.images import fed_scales, filtered_image, grouped_transposition, regions, warp
 from support.numerics.indexing import message_passing, ranking
 
@@ -485,7 +486,7 @@ PRODUCERS = (
     *(encoders, predictors),
     *(pool, reduction, softmax, normalization, spelled_normalization),
     *(spelled_attention, attention, group_query_attention, linear_attention, recurrent, mixture, four_bit_mixture),
-    *(spectrum, contraction, rare_kernels),
+    *(spectrum, contraction, rare_kernels, packed_convolution),
     *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),
     *(warp, regions, filtered_image, grouped_transposition, fed_scales),
 )

@@ -1,26 +1,39 @@
-"""The operators of language models with several residual streams, and of their memories of n-grams."""
+"""The layers of models whose residual stream has branches, and the router that picks experts by group."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-import numpy as np
-
-from pyort.graph.dims import Shape
+from pyort.graph.dims import Dim, minimum
+from pyort.graph.facts import Fact
 from pyort.kernels._native import lib
-from pyort.memory.element_types import INT32, INT64
+from pyort.memory.element_types import BOOL
 from pyort.ops.microsoft import MICROSOFT
-from pyort.ops.microsoft.branches import by_branch
+from pyort.ops.microsoft.branches import (
+    LEAST_PROBABILITY,
+    by_branch,
+    gates_shape,
+    mixed_shape,
+    require_groups,
+    scale_shape,
+)
 from pyort.ops.microsoft.engrams import LEAST_AGREEMENT
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
-from pyort.plan.lower.operators.arithmetic import add, affine, clamp, combine, in_own_type, multiply, number
+from pyort.plan.lower.fused import apply
+from pyort.plan.lower.operators.arithmetic import add, affine, clamp, multiply, number, where
+from pyort.plan.lower.operators.patterns import marked
+from pyort.plan.lower.operators.products import multiplied, select_product, transposed
+from pyort.plan.lower.operators.ranking import best_along, ranking_of
 from pyort.plan.lower.operators.reductions import reduced
 from pyort.plan.lower.operators.statistics import standardized
-from pyort.plan.select.registry import Declined, lowering, require_float32, require_type
+from pyort.plan.select.registry import Choice, lowering, require_float32
+from pyort.plan.target import Target
 
 
 def _normalized(plan: Builder, x: Term, scale: Term | None, epsilon: float) -> Term:
+    """Divides each branch by its root mean square."""
     y = standardized(plan, x, [x.ndim - 1], epsilon, centers=False)
     return multiply(plan, y, scale) if scale else y
 
@@ -30,81 +43,97 @@ def branchwise_rms_norm(
     plan: Builder, streams: Term, scale: Term | None = None, *, num_branches: int, epsilon: float
 ) -> Term:
     require_float32(streams, scale)
-    *_, branches, width = shape = by_branch(streams, num_branches)
-    if scale and scale.shape != (width,):
-        if scale.shape not in ((branches * width,), (branches, width)):
-            raise Declined("its scale doesn't fit its branches")
-        scale = plan.reshape(scale, (branches, width))
-    return plan.reshape(_normalized(plan, plan.reshape(streams, shape), scale, epsilon), streams.shape)
-
-
-def _gates(plan: Builder, gates: Term, shape: Shape) -> Tensor:
-    """Shapes gates, which are given for each branch or for each element, to broadcast over the streams."""
-    *leading, branches, width = shape
-    if gates.shape in ((*leading, branches), (*leading, branches, 1)):
-        return plan.reshape(gates, (*leading, branches, 1))
-    if gates.shape not in (shape, (*leading, branches * width)):
-        raise Declined("its gates don't fit its streams")
-    return plan.reshape(gates, shape)
+    shape = by_branch(streams, num_branches)
+    factors = scale and plan.reshape(scale, scale_shape(scale, shape))
+    return plan.reshape(_normalized(plan, plan.reshape(streams, shape), factors, epsilon), plan.shape)
 
 
 @lowering("HyperConnectionPreMix", domain=MICROSOFT, approximate=True)
 def mix_before(plan: Builder, streams: Term, gates: Term, *, num_branches: int, reduction_scale: float) -> Term:
     require_float32(streams, gates)
     shape = by_branch(streams, num_branches)
-    gated = multiply(plan, plan.reshape(streams, shape), _gates(plan, gates, shape))
+    gated = multiply(plan, plan.reshape(streams, shape), plan.reshape(gates, gates_shape(gates, shape, "pre_mix")))
     return affine(plan, plan.reshape(reduced(plan, gated, [len(shape) - 2], lib.OP_ADD), plan.shape), reduction_scale)
 
 
+@lowering("HyperConnectionPostMix", domain=MICROSOFT, approximate=True)
+def mix_after(
+    plan: Builder, streams: Term, block: Term, gates: Term, mixer: Term | None = None, *, num_branches: int
+) -> Term:
+    require_float32(streams, block, gates, mixer)
+    shape = mixed_shape(streams, block, mixer, num_branches)
+    branches = plan.reshape(streams, shape)
+    factors = plan.reshape(gates, gates_shape(gates, shape, "post_mix"))
+    spread = multiply(plan, factors, plan.reshape(block, (*shape[:-2], 1, shape[-1])))
+    mixed = multiplied(plan, transposed(plan, mixer), branches) if mixer else branches
+    return plan.reshape(add(plan, mixed, spread), plan.shape)
+
+
 @lowering("EngramGate", domain=MICROSOFT, approximate=True)
-def engram_gate(plan: Builder, key: Term, query: Term, value: Term, *scales: Term | None, epsilon: float) -> list[Term]:
-    """The scales are those of the key, of the query and of the second result."""
-    require_float32(key, query, value, *scales)
-    key_scale, query_scale, result_scale = (*scales, None)[:3]
-    keys = plan.tensor(_normalized(plan, key, key_scale, epsilon))
-    total = reduced(plan, multiply(plan, _normalized(plan, query, query_scale, epsilon), keys), [3], lib.OP_ADD)
-    agreement = combine(plan, lib.OP_DIV, total, number(plan, plan.pinned(key.shape[3]) ** 0.5))
-    root = in_own_type(plan, lib.OP_SQRT, clamp(plan, in_own_type(plan, lib.OP_ABS, agreement), LEAST_AGREEMENT))
-    gate = in_own_type(plan, lib.OP_SIGMOID, multiply(plan, in_own_type(plan, lib.OP_SIGN, agreement), root))
-    y = plan.tensor(multiply(plan, gate, plan.reshape(value, (*key.shape[:2], 1, key.shape[3]))))
-    return [y, _normalized(plan, y, result_scale, epsilon)] if result_scale else [y]
-
-
-@lowering("NGramHashMapping", domain=MICROSOFT, cases="constant tables; no segments or token that ends a sequence")
-def hash_ngrams(
+def engram_gate(
     plan: Builder,
-    ids: Term,
-    multipliers: Term,
-    sizes: Term,
-    past: Term | None = None,
-    offsets: Term | None = None,
-    *boundaries: Term | None,
-    max_ngram_size: int,
-    n_head_per_ngram: int,
-    pad_id: int,
-    **_: Any,
+    key: Term,
+    query: Term,
+    value: Term,
+    key_scale: Term,
+    query_scale: Term,
+    result_scale: Term | None = None,
+    *,
+    epsilon: float,
+) -> list[Term | None]:
+    require_float32(key, query, value, key_scale, query_scale, result_scale)
+    key, query = plan.tensor(key), plan.tensor(query)
+    terms = multiply(plan, _normalized(plan, key, key_scale, epsilon), _normalized(plan, query, query_scale, epsilon))
+    agreement = affine(plan, reduced(plan, terms, [3], lib.OP_ADD), plan.pinned(key.shape[3]) ** -0.5)
+    root = apply(plan, lib.OP_SQRT, clamp(plan, apply(plan, lib.OP_ABS, agreement), LEAST_AGREEMENT))
+    gate = apply(plan, lib.OP_SIGMOID, multiply(plan, apply(plan, lib.OP_SIGN, agreement), root))
+    y = plan.tensor(multiply(plan, gate, plan.reshape(value, (*value.shape[:2], 1, value.shape[2]))))
+    return [y, result_scale and _normalized(plan, y, result_scale, epsilon)]
+
+
+def _select_projection(
+    target: Target, logits: Fact, bias: Fact, projection: Fact | None = None, **_: Any
+) -> Choice | None:
+    choice = select_product(target, logits, projection, transB=1) if projection else None
+    return choice and Choice({"projection": choice.layouts["b"]})
+
+
+def _is_best(plan: Builder, scores: Term, count: Dim) -> Tensor:
+    """Marks the largest scores of each row. Of equal ones, the earlier wins."""
+    _, places = best_along(plan, scores, 1, minimum(count, scores.shape[1]), ranking_of(scores, descends=True))
+    return marked(plan, number(plan, 0, BOOL), places, number(plan, 1, BOOL), 1, scores.shape)
+
+
+@lowering("MoEGroupRouter", domain=MICROSOFT, approximate=True, select=_select_projection)
+def route_by_groups(
+    plan: Builder,
+    logits: Term,
+    bias: Term,
+    projection: Term | None = None,
+    *,
+    top_k: int,
+    n_group: int,
+    topk_group: int,
+    group_topk: int,
+    router_sentinel: float,
 ) -> list[Term]:
-    require_type((INT32, INT64), ids)
-    require_type((ids.dtype,), multipliers, sizes, past, offsets)
-    (batch, length), reach, heads = ids.shape, max_ngram_size - 1, n_head_per_ngram
-    factors, limits = multipliers.constant, sizes.constant
-    if any(boundaries) or factors is None or limits is None or (limits <= 0).any():
-        raise Declined("it has boundaries, or tables that are not valid constants")
-    wanted = [(sizes, (reach * heads,)), (offsets, (reach * heads,)), (past, (batch, reach))]
-    if reach < 1 or factors.ndim != 1 or len(factors) <= reach or any(x and x.shape != shape for x, shape in wanted):
-        raise Declined("its inputs don't fit its attributes")
-    tokens, out = plan.allocate(ids.dtype, (batch, reach + length)), plan.allocate(ids.dtype, plan.shape)
-    plan.write(past or plan.constant(np.array(pad_id).astype(ids.dtype)), tokens.sliced(1, 0, reach))
-    plan.write(ids, tokens.sliced(1, reach, length))
-
-    def scaled(shift: int) -> Term:
-        earlier = plan.reshape(tokens.sliced(1, reach - shift, length), (batch, length, 1))
-        return multiply(plan, earlier, plan.constant(factors[shift, ...]))
-
-    mixed = scaled(0)
-    for index in range(reach):
-        mixed = plan.tensor(in_own_type(plan, lib.OP_XOR, mixed, scaled(index + 1)))
-        places = combine(plan, lib.OP_MOD, mixed, plan.constant(limits[index * heads : (index + 1) * heads]))
-        own_offsets = offsets and plan.tensor(offsets).sliced(0, index * heads, heads)
-        plan.write(add(plan, places, own_offsets), out.sliced(2, index * heads, heads))
-    return [out, tokens.sliced(1, length, reach)]
+    """Gives the logarithms of the chosen experts' weights, and then every expert's score and weight."""
+    require_float32(logits, bias, projection)
+    tokens, experts = plan.shape
+    require_groups(experts, top_k, n_group, topk_group, group_topk)
+    if projection:
+        logits = multiplied(plan, logits, transposed(plan, projection))
+    weights = plan.tensor(apply(plan, lib.OP_SIGMOID, plan.reshape(logits, plan.shape)))
+    scores = plan.tensor(add(plan, weights, bias))
+    size = experts // n_group
+    grouped, is_eligible = plan.reshape(scores, (tokens, n_group, size)), number(plan, 1, BOOL)
+    if topk_group < n_group:
+        ranking = ranking_of(scores, descends=True, nan_is_first=True)
+        leaders, _ = best_along(plan, grouped, 2, minimum(group_topk, size), ranking)
+        group_scores = plan.reshape(reduced(plan, leaders, [2], lib.OP_ADD), (tokens, n_group))
+        is_eligible = plan.reshape(_is_best(plan, group_scores, topk_group), (tokens, n_group, 1))
+    candidates = plan.reshape(where(plan, is_eligible, grouped, number(plan, -math.inf)), plan.shape)
+    routed: Term = apply(plan, lib.OP_LOG, clamp(plan, plan.reshape(weights, grouped.shape), LEAST_PROBABILITY))
+    for condition in (is_eligible, plan.reshape(_is_best(plan, candidates, top_k), grouped.shape)):
+        routed = where(plan, condition, routed, number(plan, router_sentinel))
+    return [plan.reshape(routed, plan.shape), scores, weights]

@@ -88,9 +88,13 @@ def group_query_attention(
     *,
     num_heads: int,
     kv_num_heads: int,
+    keeps_rest: bool = False,
     **attributes: Any,
 ) -> list[Term]:
-    """Appends the new keys and values to the cache, in place where it can, and then attends to the cache."""
+    """Appends the new keys and values to the cache, in place where it can, and then attends to the cache.
+
+    If it `keeps_rest`, the cache's unused positions stay as the past has them, and are not zeroed.
+    """
     is_plain = all(attributes[name] == usual for name, usual in _PLAIN_ATTENTION.items())
     window = max(attributes["local_window_size"], 0)
     if position_ids or k_scale or v_scale or query_counts or not is_plain or (window and not attributes["causal"]):
@@ -149,6 +153,7 @@ def group_query_attention(
         total=total,
         past_capacity=past_capacity,
         capacity=capacity,
+        keeps_rest=keeps_rest,
         angle_rows=cos and cos.shape[0],
         pairs=cos and cos.shape[1],
         is_interleaved=attributes["rotary_interleaved"],

@@ -6,11 +6,14 @@ from math import prod
 from typing import Any
 
 from pyort.graph.dims import Dim, Shape
+from pyort.graph.facts import Fact
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT32
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.microsoft.delta_net import NORM_EPSILON, packed_heads
-from pyort.ops.standard.linear_attention import UPDATE_RULES
+from pyort.ops.microsoft.hybrid import require_capture
+from pyort.ops.standard.attention_core import require_shape
+from pyort.ops.standard.linear_attention import UPDATE_RULES, causal_conv_shapes
 from pyort.plan.ir.terms import Tensor, Term
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import apply
@@ -171,6 +174,13 @@ def gated_delta_net(
     return [plan.reshape(y, plan.shape), states.permuted((0, 1, 3, 2)), plan.allocate(FLOAT32, (sequences, 0))]
 
 
+def _by_tap(plan: Builder, weight: Term) -> Tensor:
+    """Gives a causal convolution's weight as [taps, 1, channels]."""
+    if weight.constant is None:
+        return plan.dense(plan.tensor(weight).permuted((2, 1, 0)))
+    return plan.constant(weight.constant.T)
+
+
 _MOST_TAPS = 16  # A longer sum needs more than one level to stay accurate.
 
 
@@ -198,8 +208,7 @@ def causal_convolution(
     samples = plan.allocate(FLOAT32, (*x.shape[:axis], kept + length, *x.shape[axis + 1 :]), x.order)
     plan.write(past_state or number(plan, 0), samples.sliced(axis, 0, kept))
     plan.write(x, samples.sliced(axis, kept, length))
-    by_tap = plan.tensor(weight).permuted((2, 1, 0))
-    by_tap = plan.dense(by_tap) if weight.constant is None else plan.constant(weight.constant.T)
+    by_tap = _by_tap(plan, weight)
     y: Term | None = None
     for tap in range(taps):
         factors = plan.reshape(by_tap.sliced(0, tap, 1), by_channel)
@@ -207,3 +216,51 @@ def causal_convolution(
     assert y
     y = add(plan, y, bias and plan.reshape(bias, by_channel))
     return [y if activation == "none" else swish(plan, y, alpha=1.0), samples.sliced(axis, length, kept)]
+
+
+@lowering("VarlenCausalConvWithState", domain=MICROSOFT, approximate=True)
+def packed_causal_convolution(
+    plan: Builder,
+    x: Term,
+    weight: Term,
+    bounds: Term,
+    bias: Term | None,
+    state: Term,
+    capture_count: Term | None = None,
+    *,
+    dilation: int,
+    activation: str,
+    state_update_capacity: int,
+    **_: Any,
+) -> list[Term | None]:
+    """The kernel takes the states with their channels innermost, as the tokens have them."""
+    require_float32(x, weight, bias, state)
+    require_type((INT32,), bounds, capture_count)
+    (tokens, channels), sequences, order = x.shape, state.shape[0], (0, 2, 1)
+    stacked = Fact(FLOAT32, (sequences, channels, tokens))
+    causal_conv_shapes(stacked, weight, bias, state, dilation=dilation, activation=activation)
+    require_shape(bounds, (sequences + 1,), "cumulative_sequence_length")
+    require_capture(capture_count, sequences, state_update_capacity)
+    if not (tokens > 0 and state.size > 0):
+        raise Declined("a tensor is empty")
+    y, present = plan.allocate(FLOAT32, x.shape), plan.allocate(FLOAT32, state.shape, order)
+    updates = capture_count and plan.allocate(FLOAT32, (sequences, state_update_capacity, channels))
+    plan.call(
+        "convolve_sequences",
+        x=plan.dense(x),
+        weights=_by_tap(plan, weight),
+        bias=bias and plan.dense(bias),
+        past=plan.dense(state, order),
+        bounds=plan.dense(bounds),
+        capture_counts=capture_count and plan.dense(capture_count),
+        out=y,
+        out_present=present,
+        out_updates=updates,
+        tokens=tokens,
+        sequences=sequences,
+        channels=channels,
+        taps=weight.shape[2],
+        dilation=dilation,
+        capacity=state_update_capacity,
+    )
+    return [y if activation == "none" else swish(plan, y, alpha=1.0), present, updates]

@@ -57,7 +57,7 @@ def eye_like(plan: Builder, x: Term, *, k: int, **_: Any) -> Tensor:
 
 
 def marked(plan: Builder, background: Term, places: Tensor, marks: Term, axis: int, shape: Shape) -> Tensor:
-    """Fills a tensor with one number, and marks one place in each line along an axis. `places` has that axis as 1."""
+    """Fills a tensor with one number, and marks some `places` in each line along an axis."""
     out = plan.write(background, plan.allocate(background.dtype, shape, places.order))
     return scatter(plan, lookup_of_elements(plan, out, places, axis, places.order), marks)
 

@@ -68,16 +68,21 @@ def hardmax(plan: Builder, x: Term, *, axis: int) -> Tensor:
 
 
 @lowering("TopK", cases=_CASES, takes_empty=True)
-def top_k(plan: Builder, x: Term, /, *_: Term, axis: int, largest: int = 1, **__: Any) -> list[Term]:
+def top_k(plan: Builder, x: Term, /, *_: Term, axis: int, largest: int = 1, **__: Any) -> list[Tensor]:
     """A NaN is the largest. The results are always sorted, which `sorted=0` allows."""
     axis, ranking = resolve_axis(axis, x.ndim), ranking_of(x, descends=bool(largest), nan_is_first=bool(largest))
-    length, count = x.shape[axis], plan.shape[axis]
+    return best_along(plan, x, axis, plan.shape[axis], ranking)
+
+
+def best_along(plan: Builder, x: Term, axis: int, count: Dim, ranking: dict[str, Any]) -> list[Tensor]:
+    """Gives the `count` elements that rank first along an axis, in order, and their positions."""
+    length, shape = x.shape[axis], with_dim(x.shape, axis, count)
     if is_one(count):
         table = plan.dense(x, x.order)
         places = _best_places(plan, table, axis, ranking)
         return [plan.tensor(Gathered(plan, lookup_of_elements(plan, table, places, axis, places.order))), places]
     rows, order = plan.dense_ending_with(x, [axis])
-    values, places = (plan.allocate(dtype, plan.shape, order) for dtype in (x.dtype, INT64))
+    values, places = (plan.allocate(dtype, shape, order) for dtype in (x.dtype, INT64))
     row_count = prod(with_dim(x.shape, axis, 1))
     tasks = minimum(row_count, plan.threads)
     room = 2 * (length + lib.KEY_SLACK) + 4 * (minimum(length, 4 * count) + lib.KEY_SLACK)

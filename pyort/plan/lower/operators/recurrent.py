@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyort.graph.dims import Dim
+from pyort.graph.dims import Dim, Shape
 from pyort.graph.facts import Fact
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, INT32, UINT8, Array
@@ -38,7 +38,7 @@ def _side_by_side(weight: Array) -> Array:
     return weight.reshape(1, -1, weight.shape[2]).swapaxes(1, 2)
 
 
-def _by_gates(recurrence: Array) -> Array:
+def by_gates(recurrence: Array) -> Array:
     """Arranges a recurrent weight as a square matrix for each direction and gate."""
     return recurrence.reshape(-1, recurrence.shape[2], recurrence.shape[2]).swapaxes(1, 2)
 
@@ -53,11 +53,11 @@ def _select_layouts(target: Target, x: Fact, weight: Fact, recurrence: Fact, *_:
     if is_packable(weight):
         layouts["weight"] = product_layout(target, weight, Layout(Panels, _side_by_side), may_round=False)
     if is_packable(recurrence) and recurrence.shape[1] % recurrence.shape[2] == 0:
-        layouts["recurrence"] = narrowed_if_exact(target, recurrence, Layout(Panels, _by_gates))
+        layouts["recurrence"] = narrowed_if_exact(target, recurrence, Layout(Panels, by_gates))
     return Choice(layouts)
 
 
-def _panels(plan: Builder, weight: Term, columns: Dim) -> dict[str, Any]:
+def panels_of(plan: Builder, weight: Term, columns: Dim) -> dict[str, Any]:
     """Gives the arguments for a weight as matrices of so many columns, which each run packs unless the load did."""
     if isinstance(weight, Packed):
         return weight.panel_arguments()
@@ -65,7 +65,7 @@ def _panels(plan: Builder, weight: Term, columns: Dim) -> dict[str, Any]:
     return packed_now(plan, matrices.permuted((0, 2, 1)))
 
 
-def _half_of_bias(plan: Builder, bias: Term, half: int) -> Tensor:
+def half_of_bias(plan: Builder, bias: Term, half: int) -> Tensor:
     """Gives the input's biases for half 0, and the recurrence's for half 1."""
     if bias.constant is not None:
         return plan.constant(np.split(bias.constant, 2, 1)[half])
@@ -80,7 +80,7 @@ def _checked_sizes(op_type: str, operands: Sequence[Any], attributes: dict[str, 
     return recurrent_sizes(_CELLS[op_type][1], *operands, **attributes)
 
 
-def _cell_options(
+def cell_options(
     plan: Builder, op_type: str, directions: int, peepholes: Term | None, attributes: dict[str, Any]
 ) -> dict[str, Any] | None:
     """Gives the kernel's `cell_options`, or None for the usual cell."""
@@ -102,30 +102,31 @@ def _cell_options(
     }
 
 
+def layer_buffers(plan: Builder, gates_shape: Shape, hidden: Dim, initial: Sequence[Term | None]) -> dict[str, Any]:
+    """Gives the kernel's sizes and all that it writes. The states start as `initial`, or as zeros."""
+    steps, batch, directions, width = gates_shape
+    states = [plan.allocate(FLOAT32, (directions, batch, hidden)) for _ in initial]
+    for state, start in zip(states, initial):
+        plan.write(start or plan.constant(np.zeros((), FLOAT32)), state)
+    return {
+        "out": plan.allocate(FLOAT32, (steps, directions, batch, hidden)),
+        **dict(zip(("out_hidden", "out_memory"), states)),
+        "scratch": plan.allocate(FLOAT32, (directions, batch, width + 3 * hidden + lib.RECURRENT_GAP)),
+        "steps": steps,
+        "batch": batch,
+        "hidden": hidden,
+        "directions": directions,
+        "batch_invariant": plan.target.batch_invariant,
+    }
+
+
 def _run_steps(
     plan: Builder, gates: Tensor, hidden: Dim, initial: Sequence[Term | None], **arguments: Any
 ) -> list[Tensor]:
     """Calls the kernel. It gives the output and then the states, of which `initial` has the first values."""
-    steps, batch, directions, width = gates.shape
-    states = [plan.allocate(FLOAT32, (directions, batch, hidden)) for _ in initial]
-    for state, start in zip(states, initial):
-        plan.write(start or plan.constant(np.zeros((), FLOAT32)), state)
-    y = plan.allocate(FLOAT32, (steps, directions, batch, hidden))
-    plan.call(
-        "recurrent",
-        gates=gates,
-        out=y,
-        out_hidden=states[0],
-        out_memory=states[1] if len(states) > 1 else None,
-        scratch=plan.allocate(FLOAT32, (directions, batch, width + 3 * hidden + lib.RECURRENT_GAP)),
-        steps=steps,
-        batch=batch,
-        hidden=hidden,
-        directions=directions,
-        batch_invariant=plan.target.batch_invariant,
-        **arguments,
-    )
-    return [y, *states]
+    buffers = layer_buffers(plan, gates.shape, hidden, initial)
+    plan.call("recurrent", gates=gates, **buffers, **arguments)
+    return [buffers[name] for name in ("out", "out_hidden", "out_memory") if name in buffers]
 
 
 @lowering(*_CELLS, select=_select_layouts)
@@ -160,9 +161,9 @@ def recurrent(
         result_stride=columns,
         tap_counts=(1, 1),
         batches=1,
-        epilogue=bias and {"stages": [{"bias": _half_of_bias(plan, bias, 0)}], "stage_count": 1},
+        epilogue=bias and {"stages": [{"bias": half_of_bias(plan, bias, 0)}], "stage_count": 1},
         **row_arguments(*merged_axes((steps, batch), (0, 1), rows.strides[:2])),
-        **_panels(plan, weight, columns),
+        **panels_of(plan, weight, columns),
     )
     initial = (initial_hidden, initial_cell)[: 1 + (cell == lib.CELL_LSTM)]
     y, *states = _run_steps(
@@ -170,19 +171,19 @@ def recurrent(
         gates,
         hidden,
         [start and plan.tensor(start).permuted(in_time) for start in initial],
-        bias=bias and _half_of_bias(plan, bias, 1),
+        bias=bias and half_of_bias(plan, bias, 1),
         lengths=lengths and plan.dense(lengths),
         cell=cell if attributes.get("linear_before_reset", 1) else lib.CELL_GRU_RESETTING_FIRST,
         is_reversed=attributes["direction"] == "reverse",
-        options=_cell_options(plan, plan.node.op_type, directions, peepholes, attributes),
-        **_panels(plan, recurrence, hidden),
+        options=cell_options(plan, plan.node.op_type, directions, peepholes, attributes),
+        **panels_of(plan, recurrence, hidden),
     )
     return [y.permuted((2, 0, 1, 3)) if attributes["layout"] else y, *(state.permuted(in_time) for state in states)]
 
 
 def _integers_by_gates(recurrence: Array) -> Array:
-    """Arranges a quantized recurrent weight, which comes transposed, as `_by_gates` does."""
-    return _by_gates(recurrence.swapaxes(1, 2))
+    """Arranges a quantized recurrent weight, which comes transposed, as `by_gates` does."""
+    return by_gates(recurrence.swapaxes(1, 2))
 
 
 def _select_integers(target: Target, x: Fact, weight: Fact, recurrence: Fact, *_: Any, **__: Any) -> Choice | None:
@@ -244,7 +245,7 @@ def dynamic_quantize_lstm(
     slack, width = slack_after(weight.parts), weight.columns
     rows = plan.write(quantized, plan.allocate(UINT8, x.shape, slack=slack)) if slack else quantized
     scales = multiply(plan, plan.constant(_for_each_gate(plan, weight_scale, weight)), scale)
-    halves = [_half_of_bias(plan, bias, half) for half in (0, 1)] if bias else None
+    halves = [half_of_bias(plan, bias, half) for half in (0, 1)] if bias else None
     stage = {"scale": plan.dense(scales), "bias": halves and plan.dense(add(plan, *halves))}
     gates = plan.allocate(FLOAT32, (steps, batch, directions, width))
     plan.call(
@@ -270,7 +271,7 @@ def dynamic_quantize_lstm(
         scales=plan.constant(_for_each_gate(plan, recurrence_scale, recurrence)),
         lengths=lengths and plan.dense(lengths),
         cell=lib.CELL_LSTM,
-        options=_cell_options(plan, "LSTM", directions, peepholes, attributes),
+        options=cell_options(plan, "LSTM", directions, peepholes, attributes),
         is_reversed=attributes["direction"] == "reverse",
         **_integer_panels(plan, recurrence, recurrence_zero, None, batch),
     )

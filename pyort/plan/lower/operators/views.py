@@ -17,6 +17,7 @@ from pyort.plan.lower.builder import Builder
 from pyort.plan.select.registry import ANY_NUMBER, lowering
 
 
+@lowering("SampleOp", domain=MICROSOFT, cases=ANY_NUMBER, takes_empty=True)
 @lowering("Identity", cases=ANY_NUMBER, takes_empty=True)
 def identity(plan: Builder, x: Term) -> Term:
     return x
