@@ -61,7 +61,7 @@ def rewritten(monkeypatch, nodes, outputs="y", opset=17):
     )
     for name in outputs:
         model.graph.output.add(name=name)
-    monkeypatch.setattr("pyort.providers.cpu.REWRITES", RULES)
+    monkeypatch.setattr("pyort.optimize.rewrites.REWRITES", RULES)
     session = open_session(model)
     assert_same(run_all(session, FEEDS), run_all(open_reference(model), FEEDS), atol=1e-5)
     reasons = [reason for _, _, reason in session.provider.fusions if reason]
