@@ -33,7 +33,8 @@ from pyort.cli.peers.processes import Worker
 from pyort.cli.printing import Progress, duration, note, speed
 from pyort.memory.values import Data
 
-_SECONDS_PER_RUN = 0.02  # A quick run is timed repeatedly, for this long.
+_SECONDS_PER_MODEL = 1.5  # Each runtime is timed for about this long, and on each sampled run at least once.
+_FEWEST_SHARES = 10  # A small sample takes only part of that time.
 _FINDINGS = {AGREE: "agree", SENSITIVE: "are sensitive to rounding", DIFFER: "DIFFER"}
 
 
@@ -93,7 +94,9 @@ def _examine(model: SampledModel, runtime: Runtime, saved_path: str | None) -> I
             repeats.append(_Repeat(feeds, expected, differences(outputs, expected, TOLERANCE)))
             ours.run(feeds, names)  # Neither runtime is timed on its first run of a shape.
             for side, worker in enumerate((ours, peer)):
-                seconds[side] += median(worker.latencies(feeds, names, _SECONDS_PER_RUN))
+                seconds[side] += median(
+                    worker.latencies(feeds, names, _SECONDS_PER_MODEL / max(len(model.runs), _FEWEST_SHARES))
+                )
         if not repeats:
             raise Fail("the sample has no run of it")
         verdicts = _verdicts(repeats, peer, job)
