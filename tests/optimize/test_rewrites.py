@@ -112,3 +112,14 @@ def test_a_convolution_takes_over_padding_with_zeros(pads, fill, attributes, app
     model = make_model(nodes, feeds, ["y"], {"pads": int64(*pads), "fill": np.float32(fill), "w": normal(8, 1, 3, 3)})
     assert_native(model, feeds)
     assert ("padded convolution" in applied(model)) == applies
+
+
+@pytest.mark.parametrize(("zero", "applies"), [(15, True), (16, False)])
+def test_a_product_of_four_bits_is_repacked(zero, applies):
+    block = np.concatenate([np.float32([0.5]).view(np.uint8), np.uint8([zero, *range(0, 256, 16)])])
+    node = make_node("MatMulFpQ4", ["x", "b", "b_shape"], ["y"], domain="com.microsoft")
+    feeds = {"x": normal(3, 32)}
+    model = make_model([node], feeds, ["y"], {"b": block, "b_shape": int64(32, 1)})
+    assert ("product of four bits" in applied(model)) == applies
+    weights = (np.float32([*[0] * 16, *range(16)]) - zero) / 2
+    np.testing.assert_allclose(open_session(model).run(feeds, ["y"])[0][:, 0], feeds["x"] @ weights, atol=1e-4)

@@ -9,8 +9,8 @@ enum packing {
     PACKED_Q6_K, PACKED_IQ4_NL, PACKED_IQ4_XS, PACKED_IQ2_XXS, PACKED_IQ2_XS, PACKED_IQ2_S, PACKED_IQ3_XXS
 };
 
-/* Decodes the rows of `table` [length, row_bytes] at `count` indices, into `out` [count, width]. An index that is out of
- * bounds selects the first row. `levels` is the format's codebook, if it has one. */
+/* Decodes the rows of `table` [length, row_bytes] at `count` indices, into `out` [count, width]. An index that is out
+ * of bounds selects the first row. `levels` is the format's codebook, if it has one. */
 struct gather_packed_arguments {
     const uint8_t *table;
     const int8_t *levels;

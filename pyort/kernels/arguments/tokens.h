@@ -20,8 +20,8 @@ struct hash_ngrams_arguments {
 };
 
 /* `out` gets the `current` tokens and then the `predicted` ones, if given, and `out_count` how many of those count: up
- * to the first that differs from the source, read from `start` on. `out_match` gets the place in the source that follows
- * the longest of their last n-grams that it has, or -1 if it has that twice.
+ * to the first that differs from the source, read from `start` on. `out_match` gets the place in the source that
+ * follows the longest of their last n-grams that it has, or -1 if it has that twice.
  * It fails unless there is one more predicted token than the source has from `start` on. */
 struct follow_source_arguments {
     const int64_t *source, *current, *start, *predicted;

@@ -22,7 +22,8 @@ static void multiply(const struct recurrent_arguments *layer, const float *a, in
             .a = a + direction * layer->batch * depth, .panels = panels, .first_matrix = direction,
             .micro_kernel = layer->micro_kernel, .out = out + direction * direction_stride, .result_stride = row_stride,
             .rows = layer->batch, .columns = columns, .depth = depth, .row_sizes = {layer->batch, 1, 1, 1},
-            .row_strides = {depth}, .tap_counts = {1, 1}, .batches = 1, .batch_invariant = layer->batch_invariant}, pool);
+            .row_strides = {depth}, .tap_counts = {1, 1}, .batches = 1,
+            .batch_invariant = layer->batch_invariant}, pool);
 }
 
 static bool attend(const void *context, const int64_t position[MAX_AXES], int64_t one, int64_t also_one) {
@@ -49,7 +50,8 @@ static bool attend(const void *context, const int64_t position[MAX_AXES], int64_
     for (int64_t i = 0; i < width; i += LANES) {
         const int64_t count = smaller(width - i, LANES);
         vec sum = {0};
-        for (int64_t place = 0; place < places; place++) sum += weights[place] * load_part(memory + place * width + i, count);
+        for (int64_t place = 0; place < places; place++)
+            sum += weights[place] * load_part(memory + place * width + i, count);
         store_part(out + i, sum * share, count);
     }
     memcpy(joined, own->hidden + row * hidden, (size_t)hidden * sizeof *joined);
@@ -87,11 +89,13 @@ KERNEL(attending_lstm) {
     const int64_t depth = job->features + job->attended, sizes[MAX_AXES] = {batch, layer->directions, 1, 1, 1, 1};
     for (int64_t row = 0; row < batch; row++) {
         if (length_of(layer, row) < 0 || length_of(layer, row) > layer->steps) return false;
-        if (job->memory_lengths && (job->memory_lengths[row] < 0 || job->memory_lengths[row] > job->places)) return false;
+        const int64_t places = job->memory_lengths ? job->memory_lengths[row] : 0;
+        if (places < 0 || places > job->places) return false;
     }
     struct buffers own = {.job = job, .inputs = job->scratch};
     own.gates = own.inputs + rows * depth, own.hidden = own.gates + rows * 4 * size;
-    own.cells = own.hidden + rows * size, own.results = own.cells + rows * size, own.queries = own.results + rows * size;
+    own.cells = own.hidden + rows * size, own.results = own.cells + rows * size;
+    own.queries = own.results + rows * size;
     own.joined = own.queries + rows * job->key_width, own.weights = own.joined + rows * (size + job->memory_width);
     memset(own.inputs, 0, (size_t)(rows * depth) * sizeof(float));
     memcpy(own.hidden, layer->out_hidden, (size_t)(rows * size) * sizeof(float));

@@ -1,12 +1,14 @@
-/* Decodes rows of ggml's blocks. The loops have fixed lengths, so the compiler makes vector code of them. */
+/* Decodes rows of ggml's blocks. The plain loops have fixed lengths, so the compiler can vectorize them. */
 #include "../arguments/byte_blocks.h"
+#include "bytes.h"
 #include "float16.h"
 
 enum { BLOCK_FLOATS = 4096 };
 
 /* A decoder writes one block's floats. */
-#define DECODER(name) \
-    INLINE void name(const uint8_t *restrict block, __attribute__((unused)) const int8_t *restrict levels, float *restrict out)
+#define DECODER(name)                                                                                  \
+    INLINE void name(const uint8_t *restrict block, __attribute__((unused)) const int8_t *restrict levels, \
+                     float *restrict out)
 
 INLINE uint32_t little_endian(const uint8_t *bytes, size_t count) {
     uint32_t word = 0;
@@ -15,8 +17,15 @@ INLINE uint32_t little_endian(const uint8_t *bytes, size_t count) {
 }
 
 INLINE float scale_at(const uint8_t *bytes) {
-    const uint16_t halves[LANES] = {(uint16_t)little_endian(bytes, 2)};
-    return load_float16(halves)[0];
+#if defined(__F16C__)
+    return _cvtsh_ss((uint16_t)little_endian(bytes, 2));
+#else
+    return from_float16((uint16_t)little_endian(bytes, 2));
+#endif
+}
+
+INLINE vec signed_bytes(const void *bytes, int64_t count) {
+    return __builtin_convertvector((ivec)(bytes_as_lanes(bytes, count) << 24) >> 24, vec);
 }
 
 INLINE int field_at(const uint8_t *bytes, int bits, int index) {
@@ -47,11 +56,7 @@ DECODER(q5_0) {
 
 DECODER(q8_0) {
     const float scale = scale_at(block);
-    for (int i = 0; i < 32; i += LANES) {
-        ivec codes;
-        UNROLLED(lane, LANES) codes[lane] = (int8_t)block[2 + i + lane];
-        store(out + i, scale * __builtin_convertvector(codes, vec));
-    }
+    UNROLLED(v, 32 / LANES) store(out + v * LANES, scale * signed_bytes(block + 2 + v * LANES, LANES));
 }
 
 DECODER(q5_k) {
@@ -98,7 +103,10 @@ DECODER(iq4_xs) {
 INLINE void put_signed(float scale, const int8_t *first, const int8_t *second, uint32_t signs, float *restrict out) {
     int8_t entry[8];
     memcpy(entry, first, 4), memcpy(entry + 4, second, 4);
-    UNROLLED(i, 8) out[i] = scale * (float)entry[i] * (float)(1 - 2 * (int)(signs >> i & 1));
+    for (int i = 0, count = LANES < 8 ? LANES : 8; i < 8; i += count) {
+        const uvec flips = ((signs >> i) + (uvec){0}) >> (uvec)lane_numbers() << 31;
+        store_part(out + i, (vec)((uvec)(scale * signed_bytes(entry + i, count)) ^ flips), count);
+    }
 }
 
 INLINE uint32_t with_parity(uint32_t bits) { return (bits & 127) | (uint32_t)__builtin_parity(bits & 127) << 7; }
@@ -109,7 +117,8 @@ DECODER(iq2_xxs) {
         const uint8_t *group = block + 2 + e / 4 * 8;
         const uint32_t extras = little_endian(group + 4, 4);
         const int8_t *entry = levels + 8 * group[e % 4];
-        put_signed(half_steps(block, extras >> 28) / 4, entry, entry + 4, with_parity(extras >> e % 4 * 7), out + 8 * e);
+        const float scale = half_steps(block, extras >> 28) / 4;
+        put_signed(scale, entry, entry + 4, with_parity(extras >> e % 4 * 7), out + 8 * e);
     }
 }
 
@@ -172,7 +181,8 @@ static bool decode_rows(const void *arguments, const int64_t position[MAX_AXES],
     (void)one;
     const struct gather_packed_arguments *job = arguments;
     for (int64_t i = position[0]; i < position[0] + count; i++) {
-        const int64_t index = job->index_size == 8 ? ((const int64_t *)job->indices)[i] : ((const int32_t *)job->indices)[i];
+        const int64_t index =
+            job->index_size == 8 ? ((const int64_t *)job->indices)[i] : ((const int32_t *)job->indices)[i];
         const int64_t row = index < 0 || index >= job->length ? 0 : index;
         decode_row(job, job->table + row * job->row_bytes, job->out + i * job->width);
     }

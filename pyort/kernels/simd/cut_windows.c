@@ -47,7 +47,8 @@ KERNEL(convolve_sequences) {
         }
         for (int64_t row = 0; row < job->capacity; row++) {
             float *out = job->out_updates + (sequence * job->capacity + row) * job->channels;
-            if (row < smaller(job->capture_counts[sequence], length)) memcpy(out, row_at(job, sequence, row), row_bytes);
+            const bool is_captured = row < smaller(job->capture_counts[sequence], length);
+            if (is_captured) memcpy(out, row_at(job, sequence, row), row_bytes);
             else memset(out, 0, row_bytes);
         }
     }
@@ -81,8 +82,9 @@ static bool pool_block(const void *arguments, const int64_t position[MAX_AXES], 
     const float *x = job->x + plane * area;
     const int32_t *mask = job->mask + plane * area % job->mask_planes;
     const struct span layers = span_of(job, 2, position[2]);
+    const int64_t rows_before = (plane * job->positions[2] + position[2]) * job->positions[1];
     for (int64_t row = position[1]; row < position[1] + rows; row++) {
-        float *out = job->out + ((plane * job->positions[2] + position[2]) * job->positions[1] + row) * job->positions[0];
+        float *out = job->out + (rows_before + row) * job->positions[0];
         const struct span lines = span_of(job, 1, row);
         for (int64_t i = position[0]; i < position[0] + width; i++) out[i] = -FLT_MAX;
         for (int64_t layer = layers.first; layer < layers.end; layer++)

@@ -65,7 +65,8 @@ static bool mask_rows(const void *arguments, const int64_t position[MAX_AXES], i
 }
 
 static bool is_valid_layout(const struct block_mask_arguments *job, int64_t layout) {
-    const int32_t *starts = job->row_starts + layout * (job->blocks + 1), *columns = job->columns + layout * job->listed;
+    const int32_t *starts = job->row_starts + layout * (job->blocks + 1);
+    const int32_t *columns = job->columns + layout * job->listed;
     for (int64_t block = 0; block < job->blocks; block++)
         if (starts[block] < 0 || starts[block] > starts[block + 1] || starts[block + 1] > job->listed) return false;
     for (int64_t entry = starts[0]; entry < starts[job->blocks]; entry++)

@@ -85,7 +85,8 @@ KERNEL(hash_ngrams) {
 }
 
 /* Gives the place after the first occurrence, or 0, and tells whether there is a second. */
-static int64_t end_of_first(const struct follow_source_arguments *job, const int64_t *gram, int64_t size, bool *recurs) {
+static int64_t end_of_first(const struct follow_source_arguments *job, const int64_t *gram, int64_t size,
+                            bool *recurs) {
     int64_t end = 0;
     for (int64_t at = 0; at + size <= job->source_count; at++) {
         if (job->source[at] != gram[0] || memcmp(job->source + at, gram, (size_t)size * sizeof *gram)) continue;

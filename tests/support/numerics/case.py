@@ -59,6 +59,7 @@ class Case:
         self.nodes, self.steps, self.outputs = [], [], []
         self.feeds, self.constants, self.shapes, self.kinds = {}, {}, {}, {}
         self.config, self.path, self.rows_are_independent = {}, "", True
+        self.turn = 0  # Its producer has had so many seeds before this one.
         self._has_plain_weights, self._is_static = has_plain_weights, self.chance(0.15)
         self._bases = () if has_plain_weights else self.pick((), (), _WHOLE, _POSITIVE)
 

@@ -301,7 +301,8 @@ def _moderate(random, x):
 
 
 def four_bit_product(case):
-    block, columns, accuracy = case.pick(32, 32, 128), case.pick(1, 20, 70), case.pick(0, 0, 0, 4)
+    """The accuracy goes by the turn, so that any cycle of seeds reaches the kernel that rounds."""
+    block, columns, accuracy = case.pick(32, 32, 128), case.pick(1, 20, 70), 4 * (case.turn % 3 == 1)
     x = case.input(case.batch(1, 2, 5, 40), depth := block * case.pick(1, 3))
     codes, scales, zeros = _four_bits(case, [columns], depth, block, case.chance(0.5))
     attributes = {"K": depth, "N": columns, "block_size": block, "accuracy_level": accuracy, "domain": MICROSOFT}
@@ -514,7 +515,7 @@ def case_of(seed, variant=0, input_kind=None):
     """Consecutive seeds take the producers in turn. Every other turn has plain weights, which admit the shortcuts."""
     turn, index = divmod(seed, len(PRODUCERS))
     case, producer = Case(seed, variant, input_kind, _has_plain_weights(seed)), PRODUCERS[index]
-    case.path = producer.__name__
+    case.path, case.turn = producer.__name__, turn
     case.config[SPINNING_KEY] = "0"  # The tests have fewer cores than threads.
     if (turn + index) % 3 == 0:
         case.config[DETERMINISTIC_KEY] = "1"
