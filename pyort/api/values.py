@@ -178,7 +178,7 @@ class OrtValue:
         environment.transfers.copy(source, tensor)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.numpy(), dtype, copy=copy)
+        return np.asarray(self.numpy(), dtype) if copy is None else np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(
         self,

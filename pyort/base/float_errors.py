@@ -20,5 +20,5 @@ def ignoring_float_errors(function: Callable[..., _Result], *arguments: Any) -> 
 
 
 def _silenced(function: Callable[..., _Result], arguments: tuple[Any, ...]) -> _Result:
-    np.errstate(all="ignore").__enter__()
-    return function(*arguments)
+    with np.errstate(all="ignore"):  # numpy 1 keeps this state in the thread, so the context's end would not undo it.
+        return function(*arguments)

@@ -16,6 +16,7 @@ import numpy as np
 
 from pyort.base.errors import InvalidArgument
 from pyort.base.finalizers import exactly_once, finalizer
+from pyort.base.numpy_versions import NUMPY_VERSION
 from pyort.memory.devices import DEVICE_ALLOCATOR, MEM_TYPE_CPU_OUTPUT, MEM_TYPE_DEFAULT, MemoryInfo, named_memory_info
 from pyort.memory.element_types import STRING, DType, bits_of, code_of, dtype_of, name_of, packed_size
 from pyort.memory.values import MAX_RANK, Tensor, check_shape, is_packed
@@ -132,7 +133,8 @@ def to_capsule(tensor: Tensor, max_version: tuple[int, int] | None = None) -> An
     carrier = tensor.storage.view(f"u{size}" if size <= 8 else f"c{size}")
     if is_packed(tensor.dtype):  # Only its address and shape are used, so it may reach past the packed bytes.
         carrier = np.lib.stride_tricks.as_strided(carrier, tensor.shape, _dense_strides(tensor.shape))
-    capsule = carrier.__dlpack__(max_version=max_version) if max_version else carrier.__dlpack__()
+    is_versioned = max_version and NUMPY_VERSION >= (2, 1)  # A consumer must also take the older kind of capsule.
+    capsule = carrier.__dlpack__(max_version=max_version) if is_versioned else carrier.__dlpack__()
     described = _opened(capsule)[0].tensor
     described.code, described.bits = _TYPE_CODES[code_of(tensor.dtype)]
     described.device_type, described.device_id = device

@@ -5,7 +5,7 @@
 #include <Python.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_25_API_VERSION /* numpy 1.26 added nothing to it. */
 #define PY_ARRAY_UNIQUE_SYMBOL numpy_functions
 #ifndef IMPORTS_NUMPY /* One file of each module defines this. */
 #define NO_IMPORT_ARRAY

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyort.base.libraries import import_all
+from pyort.base.numpy_versions import IS_NUMPY_1
 from pyort.graph.facts import Fact
 from pyort.graph.ir import INTERNAL_DOMAIN
 from pyort.memory.element_types import FLOAT32, STRING, is_floating
@@ -73,6 +74,15 @@ class Operator:
         code = self.define.__code__
         return code.co_varnames[: code.co_argcount]
 
+    @cached_property
+    def _compute(self) -> Callable[..., Any]:
+        """The definition, under the rules of promotion that it was written for. A user's has the installed ones."""
+        if IS_NUMPY_1 and not self.on_objects and self in _operators.get((self.domain, self.name), ()):
+            from pyort.ops.promotion import with_new_promotion
+
+            return with_new_promotion(self.define, self.dtype)
+        return self.define
+
     def position_of(self, input_name: str) -> int:
         """Gives the place of the named input among a node's inputs."""
         if input_name not in self.input_names:
@@ -92,11 +102,11 @@ class Operator:
         """Computes a node's outputs by the numpy definition."""
         if self.widen and any(_is_narrow_float(item) for item in inputs):
             return self._run_widened(inputs, attributes)
-        return _as_outputs(self.define(*inputs, **attributes))
+        return _as_outputs(self._compute(*inputs, **attributes))
 
     def _run_widened(self, inputs: Sequence[Data], attributes: dict[str, Any]) -> list[Data]:
         wide = [item.astype(FLOAT32) if _is_narrow_float(item) else item for item in inputs]
-        outputs = _as_outputs(self.define(*wide, **attributes))
+        outputs = _as_outputs(self._compute(*wide, **attributes))
         assert self.dtype is not None
         dtypes = self.dtype(*[None if item is None else Fact.of(item) for item in inputs], **attributes)
         if not isinstance(dtypes, list):

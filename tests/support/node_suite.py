@@ -34,10 +34,10 @@ def load_cases():
     """onnx computes its cases in Python, which takes seconds, so they are kept between runs, each as a pickle."""
     cache = Path(__file__).parents[2] / "build" / f"node-cases-{onnx.__version__}.pickle"
     if not cache.exists():
-        from onnx.backend.test.loader import load_model_tests
+        from onnx.backend.test.case.node import collect_testcases
 
         with warnings.catch_warnings(action="ignore"):
-            cases = {case.name: case for case in load_model_tests(kind="node")}
+            cases = {case.name: case for case in collect_testcases(None)}
         cache.parent.mkdir(exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=cache.parent, delete=False) as file:
             pickle.dump({name: pickle.dumps(case) for name, case in cases.items()}, file)

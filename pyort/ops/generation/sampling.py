@@ -66,7 +66,7 @@ class Sampler:
         if self._from_the_top:
             return 1 + int(np.count_nonzero(probabilities[:0:-1].cumsum() <= self._top_p))
         candidates = probabilities[: max(len(ascending) - self._least_kept, 1)]
-        return len(ascending) - int(np.count_nonzero(candidates.cumsum() <= 1 - self._top_p))
+        return len(ascending) - int(np.count_nonzero(candidates.cumsum() <= FLOAT32.type(1) - self._top_p))
 
     def _uniform(self) -> float:
         low = self._state * _MULTIPLIER % _MODULUS

@@ -71,7 +71,7 @@ def four_bit_blocks(b: Array, b_shape: Array, *, blk_quant_type: int) -> tuple[A
     if blk_quant_type not in _FOUR_BIT_BLOCKS:
         raise InvalidArgument(f"expected 0, 1 or 2 as blk_quant_type, got {blk_quant_type}")
     (depth, columns), (size, has_zero) = b_shape.tolist(), _FOUR_BIT_BLOCKS[blk_quant_type]
-    layout = np.dtype([("scale", "<f4"), ("zero", "u1", int(has_zero)), ("codes", "u1", (size // 32, 1, 16))])
+    layout = np.dtype([("scale", "<f4"), ("zero", "u1", (int(has_zero),)), ("codes", "u1", (size // 32, 1, 16))])
     count = -(-depth // size)
     require_shape(b, (columns * count * layout.itemsize,), "the bytes of B")
     blocks = np.ascontiguousarray(b, UINT8).view(layout).reshape(columns, count)

@@ -132,7 +132,7 @@ def _max_roi_pool_shape(x: Operand, rois: Operand, *, pooled_shape: tuple[int, .
 
 
 def _bin_slices(first: float, last: float, bins: int, size: int) -> list[slice]:
-    edges = np.arange(bins + 1, dtype=np.float32) * (np.float32(max(last - first + 1, 1)) / bins)
+    edges = np.arange(bins + 1, dtype=np.float32) * (np.float32(max(last - first + 1, 1)) / np.float32(bins))
     starts, stops = ((edge + first).clip(0, size).astype(int) for edge in (np.floor(edges[:-1]), np.ceil(edges[1:])))
     return list(map(slice, starts, stops))
 

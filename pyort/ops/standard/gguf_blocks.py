@@ -191,7 +191,8 @@ def _signed_entries(codebook: str, indices: Array, scales: Array, sign_bits: Arr
 
 def _with_parity(seven_bits: Array) -> Array:
     """The eighth sign is not stored, since the number of minus signs is even."""
-    return seven_bits.astype(UINT8) | np.bitwise_count(seven_bits) << 7
+    signs = seven_bits.astype(UINT8)
+    return signs | np.unpackbits(signs[..., None], axis=-1).sum(-1, UINT8) << 7
 
 
 def _half_steps(scale: Array, steps: Array, unit: float) -> Array:

@@ -38,10 +38,10 @@ def _floating_product(a: Array, b: Array) -> Array:
     a, b, depth = _for_blas(a), _for_blas(b), a.shape[-1]
     if a.dtype != FLOAT32 or depth <= _LONGEST_FLOAT32_SUM:
         return np.matmul(a, b)
-    total: Any = np.float64(0)
+    total: Any = 0
     for start in range(0, depth, _LONGEST_FLOAT32_SUM):
         part = slice(start, start + _LONGEST_FLOAT32_SUM)
-        total += np.matmul(a[..., part], b[..., part, :] if b.ndim > 1 else b[part])
+        total += np.matmul(a[..., part], b[..., part, :] if b.ndim > 1 else b[part]).astype(np.float64)
     return total.astype(FLOAT32)
 
 
@@ -116,7 +116,7 @@ def gemm(
     transB: int = 0,
 ) -> Array:
     gemm_shape(a, b, c, transA=transA, transB=transB)
-    result = _scaled(matmul(a.mT if transA and a.ndim > 1 else a, b.T if transB else b), alpha)
+    result = _scaled(matmul(a.swapaxes(-1, -2) if transA and a.ndim > 1 else a, b.T if transB else b), alpha)
     if c is not None and beta != 0:
         result = result + _scaled(c, beta)
     return result.astype(a.dtype, copy=False)

@@ -165,7 +165,7 @@ def dequantize_linear(
 def dynamic_quantize_linear(x: Floating) -> tuple[Array, Array, Array]:
     x = convert(x, FLOAT32)
     lowest, highest = np.fmin.reduce(x, None, initial=0), np.fmax.reduce(x, None, initial=0)
-    scale = np.array(1 if lowest == highest else (highest - lowest) / 255, FLOAT32)
+    scale = np.array(1 if lowest == highest else (highest - lowest) / FLOAT32.type(255), FLOAT32)
     zero_point = saturate_to(-lowest / scale, None, UINT8)
     return quantize(x, scale, zero_point, UINT8), scale, zero_point
 

@@ -238,7 +238,7 @@ class Resampling:
         real: Any = np.float32 if max(size, count) <= self.longest_in_float32 else np.float64
         top, bottom = self._scales[axis]
         scale = real(top) / real(bottom)
-        places = np.arange(count, dtype=real)
+        places, last, last_place = np.arange(count, dtype=real), real(size - 1), real(count - 1)
         if self.transform == "asymmetric":
             coordinates = places / scale
         elif self.transform == "tf_half_pixel_for_nn":
@@ -246,15 +246,15 @@ class Resampling:
         elif self.crops:
             start, end = map(real, self._region(axis))
             if count == 1:
-                coordinates = places + (start + end) / 2 * (size - 1)
+                coordinates = places + (start + end) / real(2) * last
             else:
-                coordinates = start * (size - 1) + places * (end - start) * (size - 1) / (count - 1)
+                coordinates = start * last + places * (end - start) * last / last_place
         elif count == 1 and self.transform in ("align_corners", "pytorch_half_pixel"):
             coordinates = places
         elif self.transform == "align_corners":
-            coordinates = places * (size - 1) / (count - 1)
+            coordinates = places * last / last_place
         elif self.transform == "half_pixel_symmetric":  # ONNX Runtime adds these terms in float64.
-            offset = size / 2 * (1 - count / (scale * size))
+            offset = real(size / 2) * (real(1) - real(count) / (scale * real(size)))
             coordinates = (offset + (places.astype(np.float64) + 0.5) / scale - 0.5).astype(real)
         else:
             coordinates = (places + 0.5) / scale - 0.5

@@ -34,6 +34,12 @@ def _as_numbers(x: Array) -> Array:
     return (np.ascontiguousarray(x).view(np.result_type(x, 1j)) if x.shape[-1] == 2 else x)[..., 0]
 
 
+def _transformed(transform: Any, x: Array, *arguments: Any) -> Array:
+    """Keeps the signal's precision, where numpy 1 would give doubles."""
+    y = transform(x, *arguments)
+    return y.astype(np.result_type(x.real.dtype, np.complex64) if y.dtype.kind == "c" else x.real.dtype, copy=False)
+
+
 def _as_parts(y: Array) -> Array:
     return np.ascontiguousarray(y)[..., None].view(y.real.dtype)
 
@@ -83,7 +89,7 @@ def fourier_transform(
         return np.zeros(shape, x.dtype)
     axis, length = axis_and_length(x, dft_length, axis, inverse, onesided)
     transform: Any = (np.fft.irfft if inverse else np.fft.rfft) if onesided else np.fft.ifft if inverse else np.fft.fft
-    y = transform(_as_numbers(x), length, axis)
+    y = _transformed(transform, _as_numbers(x), length, axis)
     if not inverse:
         _with_phases(np.moveaxis(y, axis, -1), int(length))
     return _as_parts(y)
@@ -141,7 +147,7 @@ def short_time_transform(
     frames = np.lib.stride_tricks.sliding_window_view(samples, length, 1)[:, :: frame_step.item()]
     if window is not None:
         frames = frames * window.astype(signal.dtype)
-    bins = np.fft.rfft(frames) if onesided else np.fft.fft(frames)
+    bins = _transformed(np.fft.rfft if onesided else np.fft.fft, frames)
     return _as_parts(_with_phases(bins, length))
 
 

@@ -122,7 +122,8 @@ def quantized_gemm(x: Quantized, weight: Quantized, product: Node, quantizer: No
         return _NOT_PLAIN
     if obstacle := _obstacle(product, x, weight, axis):
         return obstacle
-    unit, channels = product.attributes["alpha"] * x.scale * weight.scale, weight.steps.fact.content.shape[axis]
+    unit = np.float32(product.attributes["alpha"]) * x.scale * weight.scale
+    channels = weight.steps.fact.content.shape[axis]
     start = bias and _integer_bias(bias, unit, y, channels, product.attributes["beta"])
     return _ODD_BIAS if bias and not start else _integer_gemm(product, x, weight, start, *y.parameters())
 

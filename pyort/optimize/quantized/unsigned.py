@@ -122,7 +122,7 @@ def _reached(starts: list[Value], links: dict[Value, list[list[Value]]]) -> set[
 
 
 def _shifted(steps: Array) -> Array:
-    return np.asarray(steps.view(UINT8) ^ 0x80)
+    return np.asarray(steps.view(UINT8) ^ UINT8.type(0x80))
 
 
 def _shift_constants(graph: Graph, node: Node, group: _Group) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from pyort.base.errors import OrtError
+from pyort.base.numpy_versions import byte_bounds
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Model, Node, Value
 from pyort.memory.allocators import KERNEL_ALIGNMENT, Allocator

@@ -16,10 +16,10 @@ from types import FunctionType
 from typing import Any, Generic, NamedTuple, Protocol
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from pyort.base.addresses import buffer_at
 from pyort.base.errors import InvalidArgument
+from pyort.base.numpy_versions import byte_bounds
 from pyort.graph.dims import Expr, Factor
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node, Value

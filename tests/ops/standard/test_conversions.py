@@ -105,5 +105,5 @@ def test_quantized_products_in_every_mix_of_signs(data, weight, result):
     half, one = np.float32(0.5), np.float32(1)
     for_x, for_w, for_y = (half, np.array(1, data)), (one * 2, np.array(1, weight)), (one, np.array(9, result))
     expected = np.array([[[6 * 3 + 2 * 1 + 9, np.iinfo(result).max]]], result)
-    assert_same(run_node("QLinearMatMul", x.mT, *for_x, w.T, *for_w, *for_y), expected.mT)
+    assert_same(run_node("QLinearMatMul", x.swapaxes(-1, -2), *for_x, w.T, *for_w, *for_y), expected.swapaxes(-1, -2))
     assert_same(run_node("QLinearConv", x, *for_x, w[..., None], *for_w, *for_y), expected)

@@ -279,7 +279,10 @@ def quantized_gemm(
     require_type((INT32,), c)
     if c and prod(c.shape[:-1]) != 1:
         raise Declined("its kernel takes one row as the bias")
-    a_scale = affine(plan, a_scale, alpha) if a_scale.constant is None else plan.constant(alpha * a_scale.content)
+    if a_scale.constant is None:
+        a_scale = affine(plan, a_scale, alpha)
+    else:
+        a_scale = plan.constant(FLOAT32.type(alpha) * a_scale.content)
     scale = combined_scale(plan, a_scale, b_scale, y_scale)
     a, b = transposed(plan, a) if transA else a, transposed(plan, b) if transB else b
     sums = integer_product(plan, a, b, a_zero, b_zero, c)

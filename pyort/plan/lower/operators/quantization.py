@@ -88,7 +88,7 @@ def unsigned(plan: Builder, x: Term) -> Term:
     if x.dtype == UINT8:
         return x
     if x.constant is not None and x.size == 1:
-        return plan.constant(np.asarray(x.constant.view(UINT8) ^ 0x80))
+        return plan.constant(np.asarray(x.constant.view(UINT8) ^ UINT8.type(0x80)))
     if isinstance(x, FusedExpression) and not x.result and x.operation == lib.OP_QUANTIZE:
         return _saturated(plan, x.operands[0], x.q + 128, UINT8)
     return _saturated(plan, x, 128, UINT8)
