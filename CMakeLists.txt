@@ -3,6 +3,7 @@ project(pyort VERSION ${SKBUILD_PROJECT_VERSION} LANGUAGES C CXX)
 
 option(PYORT_WERROR "Treat compiler warnings as errors, as tools/build and CI do" OFF)
 option(PYORT_SANITIZE "Build with AddressSanitizer and UBSan, as tools/sanitize does" OFF)
+set(PYORT_SYSROOT "" CACHE PATH "The root of an older glibc to build for, as tools/wheel gives it")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -42,3 +43,19 @@ set_target_properties(arrays PROPERTIES OUTPUT_NAME _arrays)
 target_include_directories(arrays SYSTEM PRIVATE ${numpy_headers})
 target_sources(arrays PRIVATE pyort/graph/runs.c)
 install(TARGETS arrays DESTINATION pyort/memory)
+
+# CMAKE_SYSROOT would also hide Python and the compiler's C++ headers. The kernels' objects call only standard C, so they
+# keep their flags, and a compiler cache serves them to every build.
+if(PYORT_SYSROOT)
+  get_directory_property(targets BUILDSYSTEM_TARGETS)
+  foreach(target ${targets})
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "MODULE_LIBRARY|EXECUTABLE")
+      target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:-isystem${PYORT_SYSROOT}/usr/include>)
+      target_link_options(${target} PRIVATE --sysroot=${PYORT_SYSROOT} -B${PYORT_SYSROOT}/usr/lib64)
+      target_link_directories(${target} PRIVATE ${PYORT_SYSROOT}/usr/lib64)
+      target_link_libraries(${target} PRIVATE pthread) # Before glibc 2.34, this is a library of its own.
+    endif()
+  endforeach()
+  set(CMAKE_SKIP_RPATH ON)
+endif()

@@ -52,9 +52,14 @@ write_basic_package_version_file(${generated}/onnxruntimeConfigVersion.cmake
   VERSION ${release} COMPATIBILITY SameMajorVersion)
 
 # What `pyort exec` puts into a program: the loader's audit library, and the Python package `onnxruntime`.
-add_library(pyort_redirect MODULE capi/redirect.c)
-target_compile_definitions(pyort_redirect PRIVATE _GNU_SOURCE)
-target_link_libraries(pyort_redirect PRIVATE ${CMAKE_DL_LIBS})
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ stdlib.h has_glibc)
+if(has_glibc) # musl's loader takes no audit libraries.
+  add_library(pyort_redirect MODULE capi/redirect.c)
+  target_compile_definitions(pyort_redirect PRIVATE _GNU_SOURCE)
+  target_link_libraries(pyort_redirect PRIVATE ${CMAKE_DL_LIBS})
+  install(TARGETS pyort_redirect DESTINATION pyort/lib)
+endif()
 configure_file(capi/alias/METADATA.in ${generated}/METADATA @ONLY)
 install(DIRECTORY capi/alias/onnxruntime DESTINATION pyort/lib/alias FILES_MATCHING PATTERN *.py)
 install(TARGETS alias_forwarder DESTINATION pyort/lib/alias/onnxruntime/capi)
@@ -64,7 +69,7 @@ add_executable(pyort_probe capi/probe.c)
 target_include_directories(pyort_probe PRIVATE include)
 target_link_libraries(pyort_probe PRIVATE ${CMAKE_DL_LIBS})
 
-install(TARGETS shim forwarder pyort_redirect pyort_probe DESTINATION pyort/lib)
+install(TARGETS shim forwarder pyort_probe DESTINATION pyort/lib)
 install(TARGETS abi_cffi DESTINATION pyort/abi)
 install(FILES ${generated}/_declarations.py DESTINATION pyort/abi)
 install(DIRECTORY include ${generated}/include DESTINATION pyort)

@@ -3,18 +3,27 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-static pthread_mutex_t gate = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t gate;
 static void (*greet_thread)(void);
 
 /* Destructors run in the order in which their keys were made, so these two enclose cffi's. */
 static pthread_key_t before_cffi, after_cffi;
 static bool is_prepared;
 
+/* Only glibc has a static initializer for a recursive mutex. */
+__attribute__((constructor(101))) static void make_gate(void) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&gate, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
 void thread_gate_close(void) { pthread_mutex_lock(&gate); }
 
 void thread_gate_open(void) { pthread_mutex_unlock(&gate); }
 
-void thread_gate_reset_in_child(void) { gate = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+void thread_gate_reset_in_child(void) { make_gate(); }
 
 static void start_leaving(void* mark) {
     if (!pthread_setspecific(after_cffi, mark)) thread_gate_close();

@@ -49,7 +49,8 @@ def _folders() -> Iterator[str]:
             yield os.path.dirname(os.fsdecode(info.path))
     yield os.path.dirname(os.path.realpath("/proc/self/exe"))
     program, search = ctypes.c_void_p(_process._handle), _SearchInfo()
-    _process.dlinfo(program, _RTLD_DI_SERINFOSIZE, ctypes.byref(search))
+    if _process.dlinfo(program, _RTLD_DI_SERINFOSIZE, ctypes.byref(search)):
+        return  # musl doesn't list them, but its loader still searches them for a plain name.
     filled = ctypes.create_string_buffer(bytes(search), search.size)
     _process.dlinfo(program, _RTLD_DI_SERINFO, filled)
     for folder in (_SearchedFolder * search.count).from_buffer(filled, ctypes.sizeof(search)):

@@ -15,6 +15,7 @@ Frame = tuple[str, int, str]  # A frame is a file, an offset in it, and the expo
 Frames = tuple[Frame, ...]
 
 _libc = ctypes.CDLL(None)
+_HAS_BACKTRACES = hasattr(_libc, "dladdr1")  # musl has neither this nor `backtrace`.
 
 
 class _Place(ctypes.Structure):
@@ -41,6 +42,8 @@ def _is_ours(frame: Frame) -> bool:
 
 def callers_frames() -> Frames:
     """Returns the native frames that led to the slot that is running, innermost first."""
+    if not _HAS_BACKTRACES:
+        return ()
     addresses = (ctypes.c_size_t * _DEEPEST)()
     count = _libc.backtrace(addresses, _DEEPEST)
     from_slot = dropwhile(lambda frame: not _is_ours(frame), map(_frame, addresses[:count]))
@@ -60,4 +63,4 @@ def _source_of(path: str, offset: int) -> str:
 def described(frames: Frames) -> str:
     """Formats the frames as indented lines, one for each."""
     lines = (f"    {_source_of(path, offset) or name or '?'} ({path}+{offset:#x})" for path, offset, name in frames)
-    return "\n".join(lines) or "    (in Python)"
+    return "\n".join(lines) or ("    (in Python)" if _HAS_BACKTRACES else "    (a backtrace needs glibc)")

@@ -88,12 +88,16 @@ def _c_program() -> str:
 
 def _redirection() -> str:
     """Checks that the dynamic loader can redirect a program to the library."""
+    import platform
+
     _installed("alias", "onnxruntime", "capi", "libonnxruntime.so")
+    if platform.libc_ver()[0] != "glibc":
+        return "redirects only `import onnxruntime`, since the rest needs glibc's loader"
     variables = os.environ | {"LD_AUDIT": _installed("libpyort_redirect.so")}
     command = [_installed("pyort_probe"), "/nowhere/libonnxruntime.so.1"]
     process = subprocess.run(command, env=variables, capture_output=True, errors="replace")
     if process.returncode and "cannot start" not in process.stderr:
-        raise Fail(f"the loader did not redirect the library, which needs glibc: {process.stderr.strip()}")
+        raise Fail(f"the loader did not redirect the library: {process.stderr.strip()}")
     return "redirects programs to the library"
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,12 +12,10 @@ import pytest
 
 from benchmarks.installs import conda_packages, python_packages
 from support import journey
-from support.native import PROGRAMS, affine_model, run_command
+from support.installing import BASE_PYTHON, ROOT, assert_works, install_into_venv
+from support.native import run_command
 
 pytestmark = pytest.mark.real
-
-ROOT = Path(__file__).parents[2]
-BASE_PYTHON = os.path.realpath(sys.executable)
 
 
 def interpreters():
@@ -26,45 +23,6 @@ def interpreters():
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     found = set(map(os.path.realpath, ["/usr/bin/python3", *pyenv.glob("versions/3.1[1-9]*/bin/python")]))
     return sorted(filter(os.path.exists, found - {BASE_PYTHON}))  # The journey takes that one.
-
-
-@pytest.fixture(scope="module")
-def checkout(tmp_path_factory):
-    """The working tree as a repository of its own."""
-    folder = tmp_path_factory.mktemp("checkout")
-    listing = run_command("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout
-    for name in listing.split("\0"):
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    run_command("git", "init", cwd=folder)
-    run_command("git", "add", ".", cwd=folder)
-    run_command("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "All", cwd=folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def wheel(checkout, tmp_path_factory):
-    """Built from the source distribution, which therefore must be complete."""
-    folder = tmp_path_factory.mktemp("dist")
-    run_command(sys.executable, "-m", "build", "--outdir", folder, checkout)
-    (wheel,) = folder.glob("*.whl")
-    return wheel
-
-
-def install_into_venv(folder, *requirement, python=BASE_PYTHON, options=()):
-    run_command(python, "-m", "venv", "--without-pip", *options, folder)
-    run_command(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", *requirement)
-    return folder / "bin/pyort"
-
-
-def assert_works(command, folder, env=None):
-    flags = run_command(command, "config", "--cflags", "--libs", cwd=folder, env=env).stdout
-    assert str(folder) in flags
-    (folder / "model.onnx").write_bytes(affine_model().SerializeToString())
-    run_command("cc", "-DLINKED", "-pthread", PROGRAMS / "host.c", *shlex.split(flags), "-lm", "-o", folder / "host")
-    for scenario in ("guest", "threads", "fork_during_calls", "fork_during_start", "release_at_exit"):
-        assert run_command(folder / "host", scenario, "model.onnx", cwd=folder, env={}).stderr == ""
 
 
 @pytest.mark.parametrize("way", ["path", "editable"])

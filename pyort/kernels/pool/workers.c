@@ -83,22 +83,24 @@ static void choose_processors(struct crew *crew) {
 typedef const void *create_hook(uintptr_t options, void (*function)(void *), void *argument);
 typedef void join_hook(const void *thread);
 
-static bool create_thread(struct worker *worker, bool has_small_stack, bool has_processors) {
+static bool create_thread(struct worker *worker, bool has_small_stack) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     if (has_small_stack) pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    if (has_processors) pthread_attr_setaffinity_np(&attributes, sizeof(cpu_set_t), &worker->crew->processors);
     const bool is_created = !pthread_create(&worker->thread, &attributes, serve_as_own_thread, worker);
     pthread_attr_destroy(&attributes);
     return is_created;
 }
 
-/* A host with much thread-local data needs the default stack, and the process may have lost the processors since. */
+/* A host with much thread-local data needs the default stack. */
 static bool start_worker(struct worker *worker) {
     const struct pool_settings *settings = &worker->crew->settings;
     if (settings->create_hook)
         return (worker->hooked_thread = ((create_hook *)settings->create_hook)(settings->hook_options, serve, worker));
-    return create_thread(worker, true, true) || create_thread(worker, false, true) || create_thread(worker, false, false);
+    if (!create_thread(worker, true) && !create_thread(worker, false)) return false;
+    /* musl has no attribute for this. If the process has lost those processors since, the worker keeps its creator's. */
+    if (!settings->processors) pthread_setaffinity_np(worker->thread, sizeof(cpu_set_t), &worker->crew->processors);
+    return true;
 }
 
 /* If the system refuses a thread, the others take over its share. */
