@@ -30,7 +30,8 @@ def test_with_and_without_the_gil(play, caller):
 
 
 def test_the_c_face_imports_nothing_slow(play):
-    loaded = play("free.load(model); free.run(); print(*sys.modules)").split()
+    """An interpreter that a C program embeds has no command line."""
+    loaded = play("sys.orig_argv = []; free.load(model); free.run(); print(*sys.modules)").split()
     assert "pyort.abi.bridge" in loaded
     assert not {"pyort.api", "onnx", "ml_dtypes", "cffi", "pycparser", "onnxruntime"} & set(loaded)
 

@@ -138,6 +138,7 @@ def test_every_layout_of_multi_head_attention(layout, unidirectional, has_option
         (0, 2, 2, 1),
         (2, 4, 4, 0),
     ):
+        new = min(new, length) if unidirectional and length > 1 else new  # Only the definition takes more.
         runs.append(multi_head_feeds(layout, batch, length, new))
         total = past + (length if layout == "packed" else new)
         if has_options:

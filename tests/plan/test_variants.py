@@ -64,11 +64,19 @@ def test_a_branch_on_a_shape_is_planned_through():
 
 
 def test_a_node_without_a_kernel_splits_the_plan_and_says_why():
-    nodes = [make_node("Exp", ["x"], ["a"]), make_node("Det", ["a"], ["b"]), make_node("Neg", ["b"], ["y"])]
-    feeds = {"x": normal(4, 3, 3)}
-    (y,), timings = profiled(open_session(dynamic_model(nodes, feeds, ["y"])), feeds)
-    assert [(t.op_type, t.fallback) for t in timings] == [("Exp", ""), ("Det", "it has no kernel"), ("Neg", "")]
-    np.testing.assert_allclose(y, -np.linalg.det(np.exp(feeds["x"])), rtol=1e-4)
+    nodes = [
+        make_node("Exp", ["x"], ["a"]),
+        make_node("LogCumSumExp", ["a"], ["b"], axis=1),
+        make_node("Neg", ["b"], ["y"]),
+    ]
+    feeds = {"x": normal(4, 3)}
+    (y,), timings = profiled(open_session(dynamic_model(nodes, feeds, ["y"], opset=29)), feeds)
+    assert [(t.op_type, t.fallback) for t in timings] == [
+        ("Exp", ""),
+        ("LogCumSumExp", "it has no kernel"),
+        ("Neg", ""),
+    ]
+    np.testing.assert_allclose(y, -np.logaddexp.accumulate(np.exp(feeds["x"]), 1), rtol=1e-4)
 
 
 def test_a_packed_weight_serves_a_run_that_numpy_takes():

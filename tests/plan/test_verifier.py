@@ -70,7 +70,7 @@ def test_a_damaged_plan_is_refused(plan, message):
 def test_the_tests_verify_every_plan(monkeypatch):
     verified = []
     monkeypatch.setattr("pyort.plan.ir.verifier.verify", verified.append)
-    session = open_session(parsed("g (float[2, 2] x) => (y) { a = Exp(x)  y = Det(a) }"))
+    session = open_session(parsed("g (float[2, 2] x) => (y) { a = Exp(x)  y = Cast<to = 8>(a) }"))
     run_all(session, {"x": normal(2, 2)})
     assert [id(plan) for plan in verified] == [id(plan) for plan in session.program.plans()]
     assert len(verified) == 2

@@ -70,7 +70,8 @@ class Worker:
 
     def _ask(self, request: str, *arguments: Any) -> Any:
         process, action = self._process, "load" if request == "load" else "run"
-        assert process.stdin and process.stdout
+        assert process.stdin
+        assert process.stdout
         process.send_signal(signal.SIGCONT)
         try:
             pickle.dump((request, arguments), process.stdin, 5)

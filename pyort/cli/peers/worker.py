@@ -28,7 +28,8 @@ def _package(runtime: Runtime) -> Any:
     if runtime.kind != "package":
         return import_module("pyort")
     spec = util.spec_from_file_location("onnxruntime", os.path.join(runtime.path, "__init__.py"))
-    assert spec and spec.loader
+    assert spec
+    assert spec.loader
     sys.modules[spec.name] = package = util.module_from_spec(spec)
     spec.loader.exec_module(package)
     return package

@@ -382,16 +382,17 @@ static bool multiply_by_streams(const struct gemm_arguments *job, struct thread_
 
 static bool multiply_by_shortcut(const struct gemm_arguments *job, const struct micro_kernel *kernel,
                                  struct thread_pool *pool) {
-    enum { LEAST_OWN_ROWS = 64, LEAST_OWN_PANELS = 4 };
+    enum { LEAST_OWN_ROWS = 64, LEAST_SHARED_ROWS = 24, LEAST_OWN_PANELS = 4 };
     struct gemm_arguments direct = *job;
     direct.micro_kernel = job->shortcut.direct;
+    if (job->rows < kernel->shortcut->least_rows) return IN_THIS_BUILD(gemm)(&direct, pool);
     const int64_t threads = job->shortcut.threads, tile_rows = kernel->descriptor.tile_rows;
     int64_t blocks = parts_of(job->rows, job->shortcut.block_rows);
     /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
     if (job->rows >= threads * smaller(LEAST_OWN_ROWS, job->columns / threads))
         blocks = parts_of(blocks, threads) * threads;
-    const bool repays_copies = blocks * parts_of(job->columns, TILE_WIDTH) >= LEAST_OWN_PANELS * threads;
-    if (job->rows < kernel->shortcut->least_rows || !repays_copies) return IN_THIS_BUILD(gemm)(&direct, pool);
+    const int64_t wanted = parts_of(LEAST_OWN_PANELS * threads, parts_of(job->columns, TILE_WIDTH));
+    if (wanted > 1) blocks = larger(blocks, smaller(2 * wanted, job->rows / LEAST_SHARED_ROWS));
     if (job->integers.weight_zeros) sum_rows(job, pool);
     for (int thread = 0; thread < threads; thread++) header_of(job, thread)->first = -1;
     const int64_t block_rows = parts_of(parts_of(job->rows, blocks), tile_rows) * tile_rows;

@@ -78,7 +78,7 @@ def embed_shapes(
     **_: Any,
 ) -> list[Shape]:
     require_rank(words, 2, "input_ids")
-    if segments is not None:  # A table without them is not used.
+    if segments is not None:  # Without them, every token is of segment 0.
         require_both_or_neither(segments, segment_table, "segment_ids and segment_embedding")
     require_shape(segments, words.shape, "segment_ids")
     require_shape(mask, words.shape, "a mask")
@@ -93,6 +93,7 @@ def embed_shapes(
 
 def _looked_up(tables: list[Any], words: Array, positions: Array | None, segments: Array | None) -> list[Array]:
     positions = np.arange(words.shape[1]) if positions is None else positions
+    segments = np.zeros((1, 1), INT32) if segments is None and tables[2] is not None else segments
     indices = {"input_ids": words, "position_ids": positions, "segment_ids": segments}
     return [rows_at(table, ids, name) for table, (name, ids) in zip(tables, indices.items()) if ids is not None]
 

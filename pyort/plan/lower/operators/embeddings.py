@@ -29,6 +29,10 @@ def refusing_negatives(plan: Builder, indices: Term) -> Term:
     return where(plan, is_negative, number(plan, np.iinfo(indices.dtype).min, indices.dtype), indices)
 
 
+def _first_segment(plan: Builder) -> Tensor:
+    return plan.constant(np.zeros((1, 1), INT32))
+
+
 def rows_at(plan: Builder, table: Term, indices: Term) -> Tensor:
     """Gathers rows of a table."""
     return taken(plan, table, refusing_negatives(plan, indices), 0)
@@ -82,7 +86,9 @@ def embed_layer_normalization(
     """Gives the normalized sum of the embeddings, the number of tokens in each sequence, and the sum itself."""
     require_float32(word_table, position_table, segment_table, gamma, beta)
     total = add(plan, rows_at(plan, word_table, words), _position_rows(plan, position_table, positions))
-    total = plan.tensor(add(plan, total, segments and segment_table and rows_at(plan, segment_table, segments)))
+    total = plan.tensor(
+        add(plan, total, segment_table and rows_at(plan, segment_table, segments or _first_segment(plan)))
+    )
     return [_normalized(plan, total, gamma, beta, epsilon), _token_counts(plan, mask), total]
 
 
@@ -118,7 +124,8 @@ def quantized_embed_layer_normalization(
 
     total = dequantized(rows_at(plan, word_table, words), word_scale, word_zero)
     total = add(plan, total, dequantized(_position_rows(plan, position_table, None), position_scale, position_zero))
-    if segments and segment_table and segment_scale:
+    if segment_table and segment_scale:
+        segments = segments or _first_segment(plan)
         total = add(plan, total, dequantized(rows_at(plan, segment_table, segments), segment_scale, segment_zero))
     gamma, beta = dequantized(gamma, gamma_scale, gamma_zero), dequantized(beta, beta_scale, beta_zero)
     return [_normalized(plan, total, gamma, beta, epsilon), _token_counts(plan, mask)]

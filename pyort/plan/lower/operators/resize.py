@@ -118,7 +118,8 @@ def _taps(plan: Builder, resampling: Resampling, axis: int, dtype: DType) -> _Ta
     shape, has_weights = (arguments["taps"], arguments["count"]), resampling.mode != "nearest"
     if arguments["size"] >= 2**31:
         raise Declined("an axis is too long")
-    assert roi is None or isinstance(roi, Term)
+    if roi is not None:
+        assert isinstance(roi, Term)
     if all(isinstance(value, (int, float)) for value in arguments.values()) and not (roi and roi.constant is None):
         taps = resampling.taps(axis)
         return _Taps(

@@ -25,7 +25,7 @@ from pyort.plan.target import Target
 _BLOCK_FLOATS = 48 << 10  # A block's transformed tiles stay in the second-level cache.
 _MOST_BLOCK_TILES = 48
 _MOST_KEPT_FLOATS = 640 << 10  # More weights are transformed a part at a time, which then stays cached.
-_LEAST_POSITIONS = 224  # Fewer don't repay transforming the weights, and reading twice as many.
+_LEAST_POSITIONS = 160  # Fewer don't repay transforming the weights, and reading twice as many.
 _LEAST_CHANNELS = 16
 _MOST_CHANNELS = 2048  # Each point is one long sum, whose error the method magnifies.
 _MOST_DEPTH = 4096  # A deeper sum would need more than the one level that the kernel gives it.
