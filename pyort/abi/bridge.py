@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _imp
 import io
 import os
 import sys
@@ -90,18 +91,20 @@ def _settle_into_c_host() -> None:
         if getattr(sys, name) is not None:
             unbuffered = io.FileIO(descriptor, "w", closefd=False)
             setattr(sys, name, io.TextIOWrapper(unbuffered, "utf-8", "backslashreplace", write_through=True))
-    os.register_at_fork(before=_wait_for_imports)
+    os.register_at_fork(before=_wait_for_imports, after_in_parent=_imp.release_lock, after_in_child=_imp.release_lock)
 
 
 def _wait_for_imports() -> None:
-    """Delays a fork until other threads have finished importing.
+    """Delays a fork until other threads have finished importing, and takes the lock that holds back new imports.
 
     A child that needed a module which another thread was importing would wait for that thread for ever.
     """
     locks = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
     deadline = time.monotonic() + _IMPORT_WAIT_SECONDS
-    while time.monotonic() < deadline:
+    while True:
+        _imp.acquire_lock()
         owners = {getattr(reference(), "owner", None) for reference in list(locks.values())}
-        if owners <= {None, get_ident()}:
+        if owners <= {None, get_ident()} or time.monotonic() > deadline:
             return
+        _imp.release_lock()
         time.sleep(0.001)
