@@ -13,6 +13,7 @@ from pyort.memory.element_types import is_integer
 from pyort.ops.operands import Array, Floating, Numeric
 from pyort.ops.registry import op
 from pyort.ops.rules import broadcast_inputs, common_type, first_type
+from pyort.ops.standard.casting import convert
 from pyort.ops.standard.elementwise import binary_op, on_dimensions
 
 
@@ -84,7 +85,7 @@ def power(a: Numeric, b: Numeric) -> Array:
         return np.where(a == -np.inf, -a, np.sqrt(a) + 0)
     if a.dtype == b.dtype:
         return np.power(a, b)
-    return np.power(a, b, dtype=np.float64).astype(a.dtype)
+    return convert(np.power(a, b, dtype=np.float64), a.dtype)
 
 
 @op("Min", dtype=common_type, shape=broadcast_inputs, content=on_dimensions(lambda *dims: min(dims)), widen=True)

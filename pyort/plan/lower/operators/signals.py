@@ -8,7 +8,7 @@ from typing import Any
 
 from pyort.graph.dims import Dim, minimum
 from pyort.kernels._native import lib
-from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, INT64, UINT8
+from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, INT64
 from pyort.ops.microsoft import MICROSOFT
 from pyort.ops.standard.signals import axis_and_length, frame_length_of, named_axis, window_coefficients
 from pyort.plan.ir.terms import Tensor, Term
@@ -136,7 +136,9 @@ def cheapest_path(plan: Builder, costs: Term) -> Tensor:
         raise Declined("its costs are not one matrix with elements")
     height, width = costs.shape[-2:]
     paths, total = plan.allocate(INT32, (2, height + width)), plan.allocate(INT64, ())
-    scratch = plan.allocate(UINT8, (2 * (width + 1) * FLOAT32.itemsize + height * width,))
+    scratch = plan.allocate(
+        FLOAT32, (2 * (width + 1) + (height * width + 3) // 4,)
+    )  # two rows, and a byte for each move
     plan.call(
         "time_warp", costs=plan.dense(costs), out=paths, out_count=total, scratch=scratch, height=height, width=width
     )
