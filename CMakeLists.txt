@@ -3,6 +3,7 @@ project(pyort VERSION ${SKBUILD_PROJECT_VERSION} LANGUAGES C CXX)
 
 option(PYORT_WERROR "Treat compiler warnings as errors, as tools/build and CI do" OFF)
 option(PYORT_SANITIZE "Build with AddressSanitizer and UBSan, as tools/sanitize does" OFF)
+set(PYORT_X86_BUILDS avx2 avx512 CACHE STRING "The builds of the kernels that x86-64 gets beside the portable one")
 set(PYORT_SYSROOT "" CACHE PATH "The root of an older glibc to build for, as tools/wheel gives it")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -43,7 +43,7 @@ target_sources(kernels PRIVATE ${object_loops})
 
 set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND instruction_sets avx2 avx512)
+  list(APPEND instruction_sets ${PYORT_X86_BUILDS})
   set(avx2_flags -mavx2 -mfma -mf16c)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
@@ -65,6 +65,7 @@ foreach(set ${instruction_sets})
     "$<IF:$<BOOL:${PYORT_SANITIZE}>,-O1;-fexpensive-optimizations,-O2>"
     -ftree-vectorize -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
   target_link_libraries(kernels PRIVATE simd_${set})
+  target_compile_definitions(kernels PRIVATE BUILDS_${set})
 endforeach()
 
 install(TARGETS kernels DESTINATION pyort/kernels)

@@ -50,6 +50,12 @@ def _keep_sample(items, most):
     items[:] = [item for item in items if item in kept or "instruction_set" not in item.fixturenames]
 
 
+@pytest.fixture
+def portable_kernels_only(monkeypatch):
+    """Shortens a build from source. The wheel has all the kernels."""
+    monkeypatch.setenv("SKBUILD_CMAKE_DEFINE", "PYORT_X86_BUILDS=", prepend=";")
+
+
 @pytest.fixture(autouse=True)
 def logs_do_not_depend_on_the_clock(monkeypatch):
     monkeypatch.setattr("pyort.plan.numpy_share._LEAST_SECONDS", float("inf"))

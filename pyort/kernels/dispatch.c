@@ -22,8 +22,10 @@
 
 EACH_KERNEL(FITS, )
 DECLARE_BUILD(portable)
-#ifdef __x86_64__
+#ifdef BUILDS_avx2
 DECLARE_BUILD(avx2)
+#endif
+#ifdef BUILDS_avx512
 DECLARE_BUILD(avx512)
 #endif
 
@@ -34,10 +36,12 @@ static const struct {
         const char *name;
         kernel *function;
     } kernels[KERNEL_COUNT];
-} builds[] = {
+} builds[AVX512 + 1] = {
     [PORTABLE] = BUILD(portable),
-#ifdef __x86_64__
+#ifdef BUILDS_avx2
     [AVX2] = BUILD(avx2),
+#endif
+#ifdef BUILDS_avx512
     [AVX512] = BUILD(avx512),
 #endif
 };
@@ -49,8 +53,9 @@ static const struct {
 #endif
 
 bool supports(enum instruction_set set) {
-    if (set == AVX512) return supports(AVX2) && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
-    return set == AVX2 ? HAS("avx2") && HAS("fma") && HAS("f16c") : set == PORTABLE;
+    const bool has_avx2 = HAS("avx2") && HAS("fma") && HAS("f16c");
+    const bool has_avx512 = has_avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
+    return builds[set].lanes && (set == AVX512 ? has_avx512 : set != AVX2 || has_avx2);
 }
 
 int64_t processor_features(void) {

@@ -153,7 +153,8 @@ def test_another_process_starts_without_the_planner_and_the_operators(path):
     program = """if True:
         import pickle, sys
         sys.orig_argv = []  # As in a C program, nothing is imported ahead.
-        import pyort
+        import pyort.plan.numpy_share
+        pyort.plan.numpy_share._LEAST_SECONDS = float("inf")  # The log must not depend on the clock.
         options, results = pyort.SessionOptions(), []
         options.intra_op_num_threads = 1
         for name, feeds in pickle.load(open("feeds", "rb")).items():

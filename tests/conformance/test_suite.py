@@ -11,6 +11,7 @@ from pyort.cli.config import include_path
 from pyort.conformance.suite import FAMILIES, FOLDER, PASSED, SKIPPED, Suite, declared_cases
 from support.native import STRICT, onnxruntime_library, run_command
 
+NEWER_THAN_24 = ("experimental", "model_packages")
 OUTCOMES = """
 #include "conformance.h"
 static int runs;
@@ -79,7 +80,7 @@ def official_suite(tmp_path_factory):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("family", [family for family in FAMILIES if family != "experimental"])  # new in version 28
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family not in NEWER_THAN_24])
 def test_programs_built_with_the_official_header_run_on_pyort(official_suite, family):
     names = [case.name for case in official_suite.cases(family)]
     results = official_suite.run(family, library_path(), names)

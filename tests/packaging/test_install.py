@@ -25,10 +25,8 @@ def interpreters():
     return sorted(filter(os.path.exists, found - {BASE_PYTHON}))  # The journey takes that one.
 
 
-@pytest.mark.parametrize("way", ["path", "editable"])
-def test_from_source(checkout, tmp_path, way):
-    requirement = {"path": [checkout], "editable": ["--editable", checkout]}[way]
-    assert_works(install_into_venv(tmp_path / "venv", *requirement), tmp_path)
+def test_editable(checkout, tmp_path, portable_kernels_only):
+    assert_works(install_into_venv(tmp_path / "venv", "--editable", checkout), tmp_path)
 
 
 def test_the_journey_from_a_wheel_beside_onnxruntime(wheel, tmp_path):
@@ -51,7 +49,7 @@ def test_the_journey_from_a_wheel_beside_onnxruntime(wheel, tmp_path):
     user.ship_bundle()
 
 
-def test_the_journey_from_a_git_url_without_onnxruntime(checkout, tmp_path):
+def test_the_journey_from_a_git_url_without_onnxruntime(checkout, tmp_path, portable_kernels_only):
     command = install_into_venv(tmp_path / "venv", f"git+{checkout.as_uri()}", "pillow")
     assert_works(command, tmp_path)
     user = journey.User(tmp_path)
@@ -114,7 +112,8 @@ def test_wheel(wheel, tmp_path, python):
     assert_works(install_into_venv(tmp_path / "venv", wheel, python=python), tmp_path)
 
 
-def test_free_threaded_python_keeps_its_gil_off(checkout, tmp_path):
+def test_free_threaded_python_keeps_its_gil_off(checkout, tmp_path, portable_kernels_only):
+    """It also stands for any install from a path."""
     base, python = conda_packages("python-freethreading=3.14") / "bin/python", tmp_path / "venv/bin/python"
     run_command(base, "-m", "venv", "--without-pip", tmp_path / "venv")
     # An older pip than this Python's would take the wheels that are meant for one with a GIL.
@@ -130,12 +129,12 @@ def test_venv_of_copies_in_an_awkward_folder(wheel, tmp_path):
 
 def test_user_install(wheel, tmp_path):
     env = os.environ | {"PYTHONUSERBASE": str(tmp_path / "user"), "PIP_BREAK_SYSTEM_PACKAGES": "1"}
-    install = ["install", "--user", "--ignore-installed", wheel]
+    install = ["install", "--no-compile", "--user", "--ignore-installed", wheel]
     run_command(sys.executable, "-m", "pip", "--python", BASE_PYTHON, *install, env=env)
     assert_works(tmp_path / "user/bin/pyort", tmp_path, env)
 
 
 def test_target_install(wheel, tmp_path):
-    install = ["install", "--target", tmp_path / "target", wheel]
+    install = ["install", "--no-compile", "--target", tmp_path / "target", wheel]
     run_command(sys.executable, "-m", "pip", "--python", BASE_PYTHON, *install)
     assert_works(tmp_path / "target/bin/pyort", tmp_path, os.environ | {"PYTHONPATH": str(tmp_path / "target")})

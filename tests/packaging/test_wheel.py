@@ -103,7 +103,11 @@ def musl_headers():
     """Debian's, with those of Linux itself beside them, as on Alpine."""
 
     def unpack(folder):
-        run_command("apt-get", "download", "musl-dev", cwd=folder)
+        (folder / "lists/partial").mkdir(parents=True)  # A fresh machine has no lists of packages.
+        apt = ["apt-get", "-o", f"Dir::State::Lists={folder / 'lists'}", "-o", f"Dir::Cache={folder}"]
+        run_command(*apt, "update")
+        run_command(*apt, "download", "musl-dev", cwd=folder)
+        shutil.rmtree(folder / "lists")
         run_command("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
         for name in ("linux", "asm", "asm-generic"):
             shutil.copytree(sysroot() / "usr/include" / name, folder / f"usr/include/{MACHINE}-linux-musl" / name)

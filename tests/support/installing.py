@@ -13,7 +13,7 @@ BASE_PYTHON = os.path.realpath(sys.executable)
 
 def install_into_venv(folder, *requirement, python=BASE_PYTHON, options=()):
     run_command(python, "-m", "venv", "--without-pip", *options, folder)
-    run_command(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", *requirement)
+    run_command(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-compile", *requirement)
     return folder / "bin/pyort"
 
 

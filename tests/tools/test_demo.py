@@ -60,7 +60,7 @@ def fresh_demo(tmp_path_factory):
 
 
 @pytest.mark.real
-def test_a_fresh_clone_sets_itself_up(fresh_demo):
+def test_a_fresh_clone_sets_itself_up(fresh_demo, portable_kernels_only):
     assert_names_the_color(run_command(fresh_demo).stdout)
 
 
