@@ -1,7 +1,7 @@
 /* What Python calls. cffi reads this file too, so it has no include guard. */
 
 enum instruction_set { PORTABLE, AVX2, AVX512 };
-enum { MAX_ARGUMENT_WORDS = 128 };
+enum { MAX_ARGUMENT_WORDS = 384 };
 
 struct thread_pool;
 

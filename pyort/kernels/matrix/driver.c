@@ -260,6 +260,15 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
     return true;
 }
 
+void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows) {
+    if (micro_kernels[job->micro_kernel]->shortcut) job->micro_kernel = job->shortcut.direct;
+    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
+    if (goes_by_rows(job, kernel, 1)) multiply_rows(job, (const int64_t[MAX_AXES]){row}, rows, 1);
+    else
+        for (int64_t column = 0; column < job->columns; column += kernel->descriptor.panel_width)
+            multiply_strip(job, 0, row, rows, column);
+}
+
 /* How a product is shared among threads. */
 struct division {
     const struct gemm_arguments *job, *direct;

@@ -5,6 +5,7 @@
 
 #define micro_kernels IN_THIS_BUILD(micro_kernels)
 #define multiply_strip IN_THIS_BUILD(multiply_strip)
+#define multiply_range IN_THIS_BUILD(multiply_range)
 #define multiply_beside IN_THIS_BUILD(multiply_beside)
 #define multiply_by_passes IN_THIS_BUILD(multiply_by_passes)
 #define multiply_one_pass IN_THIS_BUILD(multiply_one_pass)
@@ -21,6 +22,9 @@ void sum_rows(const struct gemm_arguments *job, struct thread_pool *pool);
 
 /* Computes some rows of one panel's columns, after `sum_rows`. `row` and `column` count within the batch. */
 void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column);
+
+/* Computes all the columns of some rows of a product that has one batch, on this thread and by no shortcut. */
+void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows);
 
 /* `multiply_strip` for up to MOST_STREAMS products that have the same rows, and consecutive matrices. */
 void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column);

@@ -7,7 +7,8 @@ enum { PIXELS = 7, MOST_TAPS = 7, MOST_COLUMNS = 2 * (PIXELS - 1) + MOST_TAPS, B
 /* The pixels that a tile sees. One that lies beside the image is replaced by another, and masked. */
 struct view {
     const float *image, *weights; /* at the first row of the kernel that lies in the image */
-    int64_t rows, offsets[MOST_COLUMNS];
+    const float *ring_end;        /* where the image goes on `ring_size` floats further back */
+    int64_t rows, ring_size, offsets[MOST_COLUMNS];
     ivec masks[MOST_COLUMNS];
 };
 
@@ -22,6 +23,7 @@ INLINE void slide_tiles(int taps, int stride, bool is_inside, const struct windo
         vec sums[PIXELS][TILE_VECS];
         UNROLLED(r, PIXELS) sums[r][0] = splat(0);
         for (int64_t left = view->rows; left > 0; left--, line += y_step) {
+            if (line >= view->ring_end) line -= view->ring_size;
             vec factors[MOST_TAPS];
             UNROLLED(tap, taps) factors[tap] = load(weights), weights += channels;
             const float *pixel = line + view->offsets[0];
@@ -51,16 +53,16 @@ INLINE void slide(int taps, int stride, const struct window_arguments *job, stru
     slide_tiles(taps, stride, false, job, view, row);
 }
 
-static bool slide_block(const void *arguments, const int64_t position[MAX_AXES], int64_t tiles, int64_t one) {
-    (void)one;
-    const struct window_arguments *job = arguments;
+static void slide_tiles_of_line(const struct window_arguments *job, int64_t ring_lines, const int64_t position[3],
+                                int64_t tiles) {
     const int64_t width = job->positions[X], first = position[0] * PIXELS, taps = job->kernel[X];
     const int64_t end = position[0] + tiles == width / PIXELS ? width : first + tiles * PIXELS;
     const int64_t row = (position[2] * job->positions[Y] + position[1]) * width;
     const struct taps down = taps_within(job, Y, position[1], 0, job->inputs[Y]);
     const int64_t y = position[1] * job->strides[Y] - job->begins[Y] + down.first * job->dilations[Y];
     struct view view;
-    view.image = job->x + position[2] * job->x_strides[2] + y * job->x_strides[Y];
+    view.image = job->x + position[2] * job->x_strides[2] + (ring_lines ? y % ring_lines : y) * job->x_strides[Y];
+    view.ring_size = ring_lines * job->x_strides[Y], view.ring_end = job->x + view.ring_size;
     view.weights = job->weights + down.first * taps * job->channels;
     view.rows = down.end - down.first;
     for (int64_t next = first, finished = first; next < end; next += PIXELS) {
@@ -77,13 +79,27 @@ static bool slide_block(const void *arguments, const int64_t position[MAX_AXES],
             finished = ready;
         }
     }
+}
+
+static bool slide_block(const void *arguments, const int64_t position[MAX_AXES], int64_t tiles, int64_t one) {
+    (void)one;
+    slide_tiles_of_line(arguments, 0, position, tiles);
     return true;
+}
+
+void slide_along_line(const struct window_arguments *job, int64_t ring_lines, int64_t batch, int64_t y) {
+    slide_tiles_of_line(job, ring_lines, (const int64_t[]){0, y, batch}, job->positions[X] / PIXELS);
+}
+
+bool slides_along_rows(const struct window_arguments *job) {
+    const int64_t taps = job->kernel[X];
+    const bool is_flat = job->positions[Z] == 1 && job->kernel[Z] == 1 && !job->begins[Z];
+    const bool is_usual = (taps == 3 || taps == 5 || taps == 7) && job->strides[X] <= 2 && job->dilations[X] == 1;
+    return job->kind == WINDOW_WEIGHTED && is_flat && is_usual && job->positions[X] >= PIXELS && job->channels >= LANES;
 }
 
 bool slide_along_rows(const struct window_arguments *job, struct thread_pool *pool) {
     const int64_t taps = job->kernel[X], tiles = job->positions[X] / PIXELS;
-    const bool is_usual = (taps == 3 || taps == 5 || taps == 7) && job->strides[X] <= 2 && job->dilations[X] == 1;
-    if (job->kind != WINDOW_WEIGHTED || !is_usual || !tiles || job->channels < LANES) return false;
     int64_t sizes[MAX_AXES] = {tiles, job->positions[Y], job->batches, 1, 1, 1};
     const int64_t cost = PIXELS * job->channels * (taps * job->kernel[Y] / 4 + 1);
     return for_each_block(pool, sizes, even_part(tiles, BLOCK_TILES), 1, cost, slide_block, job);

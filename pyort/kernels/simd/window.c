@@ -100,8 +100,7 @@ static bool window_block(const void *arguments, const int64_t position[MAX_AXES]
 
 KERNEL(window) {
     const struct window_arguments *job = arguments;
-    const bool is_flat = job->positions[Z] == 1 && job->kernel[Z] == 1 && !job->begins[Z];
-    if (is_flat && slide_along_rows(job, pool)) return true;
+    if (slides_along_rows(job)) return slide_along_rows(job, pool);
     int64_t sizes[MAX_AXES] = {job->positions[X], job->positions[Y], job->positions[Z], job->batches, 1, 1};
     int64_t cost = whole_vectors(job->channels) * (job->kernel[X] * job->kernel[Y] * job->kernel[Z] / 2 + 1);
     return for_each_block(pool, sizes, BLOCK_POSITIONS, 1, cost, window_block, job);

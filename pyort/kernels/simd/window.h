@@ -5,6 +5,8 @@
 #include "tile.h"
 
 #define slide_along_rows IN_THIS_BUILD(slide_along_rows)
+#define slide_along_line IN_THIS_BUILD(slide_along_line)
+#define slides_along_rows IN_THIS_BUILD(slides_along_rows)
 
 enum { X, Y, Z };
 
@@ -21,5 +23,9 @@ INLINE struct taps taps_within(const struct window_arguments *job, int axis, int
     return (struct taps){before, smaller(room, job->kernel[axis])};
 }
 
-/* Computes the window if it is a depthwise convolution of a usual width and stride. */
+/* Whether the window is a depthwise convolution of a usual width and stride, which the next two functions compute. */
+bool slides_along_rows(const struct window_arguments *job);
 bool slide_along_rows(const struct window_arguments *job, struct thread_pool *pool);
+
+/* Computes one line of the result. Unless `ring_lines` is 0, the image holds its line y at y % ring_lines. */
+void slide_along_line(const struct window_arguments *job, int64_t ring_lines, int64_t batch, int64_t y);
