@@ -116,7 +116,12 @@ def grouped_convolution(case):
 def depthwise_convolution(case):
     channels, kernel = case.pick(3, 16, 40), case.pick((3, 3), (3, 3), (5, 5), (7,))
     sizes, steps = [case.size(13, 14, 19) for _ in kernel], case.pick({}, {}, {"stride": 2}, {"dilation": 2})
-    return _convolution(case, channels, channels, kernel, sizes, group=channels, is_fed=case.chance(0.2), **steps)
+    y = _convolution(case, channels, channels, kernel, sizes, group=channels, is_fed=case.chance(0.2), **steps)
+    if case.turn % 2:
+        return y
+    pointwise = case.weight(24, channels, *[1] * len(kernel), scale=channels**-0.5)
+    plain = {"pads": [0, 0] * len(kernel), "strides": [1] * len(kernel), "dilations": [1] * len(kernel), "group": 1}
+    return case.add("Conv", [y, pointwise], (y.shape[0], 24, *y.shape[2:]), oracle.conv, **plain)
 
 
 def winograd_in_twos(case):
