@@ -106,6 +106,13 @@ def test_a_product_quantizes_its_own_input():
     assert_native_node("DynamicQuantizeMatMul", normal(2, 6, 45), *weights, constant=range(1, 5), **MICROSOFT)
 
 
+def test_a_product_quantizes_its_own_input_of_any_number_of_rows():
+    nodes = [make_node("DynamicQuantizeMatMul", ["x", "weight", "scale"], ["y"], **MICROSOFT)]
+    runs = [{"x": normal(rows, 45)} for rows in (3, 5, 0)]
+    constants = {"weight": whole(np.int8, 45, 33), "scale": np.abs(normal(33, scale=0.01))}
+    assert_native(dynamic_model(nodes, runs[0], ["y"], constants), *runs)
+
+
 def test_a_layer_stays_8_bits_wide_through_its_epilogue():
     nodes = [
         make_node("MatMulInteger", ["x", "weight"], ["product"]),

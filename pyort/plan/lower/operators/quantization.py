@@ -164,5 +164,7 @@ def round_to(plan: Builder, x: Term, *, to: int) -> Term:
 def dynamic_quantize(plan: Builder, x: Term) -> tuple[Tensor, Tensor, Tensor]:
     require_float32(x)
     steps, scale, zero = plan.allocate(UINT8, x.shape, x.order), plan.allocate(FLOAT32, ()), plan.allocate(UINT8, ())
+    if x.size < 1:  # A run would skip the call, and leave the scale and the zero point unwritten.
+        return steps, plan.constant(np.ones((), FLOAT32)), plan.constant(np.zeros((), UINT8))
     plan.call("dynamic_quantize", x=plan.dense(x, x.order), out=steps, out_scale=scale, out_zero=zero, count=x.size)
     return steps, scale, zero
