@@ -1,8 +1,10 @@
 """The cache folder serves programs that compile nothing, stays within its limit, and never fails a load."""
 
 import errno
+import fcntl
 import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -124,6 +126,25 @@ def test_a_model_beyond_the_limit_and_a_limit_that_is_no_number(folder, path):
     assert (session.is_cached, len(session.warnings), inodes(folder)) == (False, 1, {})
     with pytest.raises(InvalidArgument, match=r"pyort\.cache_limit_mb must be a whole number"):
         Opened(path, {"pyort.cache_limit_mb": "1 GB"})
+
+
+@pytest.mark.parametrize("bound", ["limit", "disk"])
+def test_a_model_whose_external_data_cant_fit_is_not_compiled(folder, path, monkeypatch, bound):
+    model = model_of("(float[1,600] x) => (float[1,600] y) { y = MatMul(x, w) }", w=normal(600, 600))
+    onnx.save(model, path, save_as_external_data=True)
+    if bound == "disk":
+        monkeypatch.setattr(os, "statvfs", lambda _: mock.Mock(f_blocks=9000, f_bavail=256, f_frsize=4096))
+    monkeypatch.setattr(writing, "stock_plans", None)
+    session = Opened(path, {"pyort.cache_limit_mb": "1" if bound == "limit" else "2"})
+    assert_same_bits(session, path, {"x": normal(1, 600)})
+    (line,) = session.warnings
+    assert (bound in line.partition("larger than")[2], inodes(folder)) == (True, {})
+
+
+def test_a_file_system_without_locks(path, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", mock.Mock(side_effect=OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))))
+    session = Opened(path)
+    assert (session.is_cached, session.warnings) == (True, [])
 
 
 def test_a_custom_operator_is_never_tried_out(folder, monkeypatch):

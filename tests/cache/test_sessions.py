@@ -15,6 +15,8 @@ import pytest
 
 import pyort
 from pyort.base.errors import OrtError
+from pyort.base.faults import STRICT_VARIABLE
+from pyort.plan.ir.verifier import verify
 from pyort.runtime.cache import trials
 from support.caches import (
     CASES,
@@ -79,6 +81,16 @@ def test_a_trial_that_never_ends_is_stopped(path, monkeypatch):
     monkeypatch.setattr(trials, "MOST_INVENTED_SECONDS", 0.05)
     compiled(model_of(text), path)
     assert_same_bits(Opened(path), path, {"go": np.array(False), "x": np.array(2, "f")})
+
+
+def test_a_plan_that_fails_the_verifier_is_left_out(path, monkeypatch, capfd):
+    monkeypatch.delenv(STRICT_VARIABLE, raising=False)
+    monkeypatch.setattr(trials, "verify", lambda plan: verify(plan._replace(body=plan.body[:-1])))
+    compiled(layer(), path)
+    assert capfd.readouterr().err.count("failed in verifying a plan") == 1
+    session = Opened(path)
+    assert_same_bits(session, path, LAYER_FEEDS)
+    assert (session.is_cached, session.has_planned, session.warnings) == (True, True, [])
 
 
 def test_the_first_runs_may_come_at_once(path):

@@ -60,8 +60,12 @@ class _Entry:
 
     def read(self) -> SessionParts | None:
         """Gives None if there is no cache that fits. One that doesn't is tried, and logged, only once."""
-        inode = os.stat(self._path).st_ino if os.path.exists(self._path) else None
-        if inode in (None, self._refused_inode):
+        try:
+            inode = os.stat(self._path).st_ino
+        except (OSError, ValueError) as error:  # Another process may remove a cache at any moment.
+            pass_on_interrupt(error)
+            return None
+        if inode == self._refused_inode:
             return None
         parts = parts_from_cache(self._path, self._source, self._options, self._logger)
         if parts is None:
@@ -77,13 +81,13 @@ class _Entry:
         from pyort.runtime.cache.writing import CacheWriter
 
         source, logger = self._source, self._logger
-        size = source.mark_of_bytes[0] if source.mark_of_bytes else os.path.getsize(self._model)
-        if size > limit:
-            logger.warning(f"the model gets no cache, since it is larger than the folder's limit of {limit >> 20} MB")
+        if not self._has_room(source.mark_of_bytes[0] if source.mark_of_bytes else os.path.getsize(self._model), limit):
             return None
         writer = CacheWriter(self._model, source, self._options)
         if writer.obstacle:
             logger.info(f"the model gets no cache, since {writer.obstacle}")
+            return writer.parts
+        if not self._has_room(writer.source_size, limit):  # Only the load has found the external data.
             return writer.parts
         target = writer.parts.provisions.cpu.target
         try:
@@ -102,6 +106,15 @@ class _Entry:
         self._refused_inode = None
         return self.read()
 
+    def _has_room(self, size: int, limit: int) -> bool:
+        """Warns if a model of this size can't fit. Without this check, each start would compile it in vain."""
+        disk = os.statvfs(self._folder)
+        free = disk.f_bavail * disk.f_frsize if disk.f_blocks else limit  # Some file systems report no sizes.
+        if size > min(limit, free):
+            bound = f"the folder's limit of {limit >> 20} MB" if size > limit else f"the disk's free {free >> 20} MB"
+            self._logger.warning(f"the model gets no cache in {self._folder!r}, since it is larger than {bound}")
+        return size <= min(limit, free)
+
 
 @contextmanager
 def _turn_to_write(folder: str, options: SessionOptions) -> Iterator[None]:
@@ -118,6 +131,9 @@ def _turn_to_write(folder: str, options: SessionOptions) -> Iterator[None]:
                 if time.monotonic() > deadline or options.load_cancellation.raised:
                     raise BlockingIOError(0, "another process is still writing there") from None
                 time.sleep(_WAITING_INTERVAL)
+            except OSError as error:  # Some network file systems have no locks. Each write is atomic without one.
+                pass_on_interrupt(error)
+                break
         yield
     finally:
         with suppress(OSError):

@@ -18,6 +18,8 @@ from pyort.graph.types import TensorType
 from pyort.kernels.threads import ThreadPool, ThreadPoolSettings
 from pyort.memory.element_types import STRING
 from pyort.memory.values import Data
+from pyort.plan.ir.instructions import Plan
+from pyort.plan.ir.verifier import MalformedPlan, verify
 from pyort.plan.numpy_share import NumpyShare
 from pyort.plan.program import Program
 from pyort.plan.replay.run_state import RunState
@@ -150,6 +152,15 @@ def _run_trial(parts: SessionParts, target: Target, feed: Mapping[str, Data], fl
         return
     by_site = stock.plans.setdefault(target.pool.size, {})
     for plan in program.plans():
-        stocked = by_site.setdefault(plan.site, [])
-        if all(other.plan is not plan for other in stocked):
-            stocked.append(StockPlan(plan))
+        if all(other.plan is not plan for other in by_site.get(plan.site, ())) and _passes_verifier(plan, target):
+            by_site.setdefault(plan.site, []).append(StockPlan(plan))
+
+
+def _passes_verifier(plan: Plan, target: Target) -> bool:
+    """A plan that fails is left out, so that the model still gets its weights and its other plans."""
+    try:
+        verify(plan)
+    except MalformedPlan as error:
+        target.faults.report("verifying a plan for the cache", error)
+        return False
+    return True

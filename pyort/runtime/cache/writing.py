@@ -10,7 +10,6 @@ from pyort.base.files import replacing
 from pyort.base.interrupts import pass_on_interrupt
 from pyort.memory.values import Data
 from pyort.ops.external import OpaqueOperator
-from pyort.plan.ir.verifier import verify
 from pyort.runtime.cache.file import HEADER, write_cache_file
 from pyort.runtime.cache.identity import Mark, Source, deciding_options, processor
 from pyort.runtime.cache.reading import ambient_objects, changed_operator
@@ -37,6 +36,12 @@ class CacheWriter:
         # This says why the model can have no cache, or is "".
         self.obstacle = next(custom, "") or changed_operator(self.parts.survey, options, draws=self._draws)
 
+    @property
+    def source_size(self) -> int:
+        """The bytes of the model and its external data, which are about as many as its cache will have."""
+        in_memory = self._source.mark_of_bytes[0] if self._source.mark_of_bytes else 0
+        return in_memory + sum(status.st_size for status in self._notes.statuses.values())
+
     def add_plans(
         self,
         thread_counts: Sequence[int],
@@ -45,11 +50,7 @@ class CacheWriter:
     ) -> int:
         """Makes and verifies plans for these feeds and for invented ones, and gives their number."""
         stock_plans(self.parts, self._options, thread_counts, feeds, report)
-        by_site = [plans for sites in self.parts.program.stock.plans.values() for plans in sites.values()]
-        for plans in by_site:
-            for stocked in plans:
-                verify(stocked.plan)
-        return sum(map(len, by_site))
+        return sum(len(plans) for sites in self.parts.program.stock.plans.values() for plans in sites.values())
 
     def write(self, path: str, make_room: Callable[[int], None] = lambda _: None) -> int:
         """Writes the cache whole or not at all, and gives its size, which `make_room` is told first.
