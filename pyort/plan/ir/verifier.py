@@ -6,9 +6,9 @@ samples that its guards admit. It sees the views that a kernel is given, and not
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from pyort.graph.dims import OPERATIONS, Dim, Expr, Factor, identical, key_of, symbols_in, text_of
 from pyort.graph.ir import Value
@@ -29,16 +29,24 @@ class _Span(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
+_Spans: TypeAlias = dict[Tensor, _Span | None]
+_Tensors: TypeAlias = list[list[Tensor]]  # those that each instruction of a plan reads or writes
+
+
 def verify(plan: ir.Plan) -> None:
     """Raises `MalformedPlan`, with the first thing that is wrong."""
     _check_arguments(plan)
-    symbols = _defined_symbols(plan)
-    _check_regions(plan)
-    _check_values(plan)
+    tensors = [[*ir.tensors_in(instruction)] for instruction in plan.body]
+    symbols = _defined_symbols(plan, tensors)
+    _check_regions(plan, tensors)
+    _check_values(plan, tensors)
     calls = {time: (x.results(), x.operands(), x.scratches()) for time, x in enumerate(plan.body) if type(x) is ir.Call}
+    spans: _Spans = {}
     for sample in _samples(symbols):
         if all(guard.holds(sample) for guard in plan.guards):
-            _Walk(plan, sample).check(calls)
+            # Most views of weights are the same for all sizes, so one check of each is enough.
+            spans = {tensor: span for tensor, span in spans.items() if _is_fixed(tensor)}
+            _Walk(plan, sample, spans).check(calls)
 
 
 def _check_arguments(plan: ir.Plan) -> None:
@@ -57,23 +65,28 @@ def _dims_of(tensor: Tensor) -> tuple[Dim, ...]:
     return *tensor.shape, *tensor.strides, tensor.offset, tensor.buffer.size
 
 
-def _dims_in(instruction: ir.Instruction, seen: set[Tensor]) -> Iterator[Dim]:
-    """The dimensions that an instruction needs, but for those of the tensors that have been `seen`."""
-    for tensor in ir.tensors_in(instruction):
+def _is_fixed(tensor: Tensor) -> bool:
+    return type(tensor.buffer) is Fixed and Expr not in map(type, _dims_of(tensor))
+
+
+def _dims_in(instruction: ir.Instruction, tensors: list[Tensor], seen: set[Tensor]) -> list[Any]:
+    """An instruction's dimensions and other words, but for the dimensions of the `tensors` that have been `seen`."""
+    dims: list[Any] = []
+    for tensor in tensors:
         if tensor not in seen:
             seen.add(tensor)
-            yield from _dims_of(tensor)
+            dims += _dims_of(tensor)
     match instruction:
         case ir.Call(words=words, condition=condition):
-            yield from (word for word in words.values() if isinstance(word, Expr))
-            yield from condition.margins if condition else ()
+            dims += [*words.values(), *(condition.margins if condition else ())]
         case ir.Store(dim=dim) | ir.Jump(condition=Expr() as dim):
-            yield dim
+            dims.append(dim)
         case ir.Allocate(tensor=tensor) | ir.Alias(tensor=tensor) | ir.Constant(tensor=tensor):
-            yield from _dims_of(tensor)
+            dims += _dims_of(tensor)
+    return dims
 
 
-def _defined_symbols(plan: ir.Plan) -> dict[Factor, int | None]:
+def _defined_symbols(plan: ir.Plan, tensors: _Tensors) -> dict[Factor, int | None]:
     """Each symbol with its example. It checks that each is defined before it is used."""
     symbols: dict[Factor, int | None] = {}
     checked: set[Factor] = set()
@@ -98,8 +111,8 @@ def _defined_symbols(plan: ir.Plan) -> dict[Factor, int | None]:
             define(dim)
     for dim in [guard.dim for guard in plan.guards] + [buffer.size for region in plan.regions for buffer in region]:
         use(dim)
-    for instruction in plan.body:
-        for dim in _dims_in(instruction, seen):
+    for instruction, own in zip(plan.body, tensors):
+        for dim in _dims_in(instruction, own, seen):
             if type(dim) is Expr:
                 use(dim)
         if isinstance(instruction, ir.Read):
@@ -116,12 +129,12 @@ def _samples(symbols: dict[Factor, int | None]) -> list[dict[str, int]]:
     return [examples, larger, dict.fromkeys(symbols, 0)]
 
 
-def _check_regions(plan: ir.Plan) -> None:
+def _check_regions(plan: ir.Plan, tensors: _Tensors) -> None:
     """Buffers that share a region must never be alive at once."""
     first: dict[Buffer, int] = {}
     last: dict[Buffer, int] = {}
-    for time, instruction in enumerate(plan.body):
-        for tensor in ir.tensors_in(instruction):
+    for time, own in enumerate(tensors):
+        for tensor in own:
             first.setdefault(tensor.buffer, time)
             last[tensor.buffer] = time
     for index, region in enumerate(plan.regions):
@@ -131,11 +144,11 @@ def _check_regions(plan: ir.Plan) -> None:
                 raise MalformedPlan(f"two buffers of region {index} are both alive at instruction {start}")
 
 
-def _check_values(plan: ir.Plan) -> None:
+def _check_values(plan: ir.Plan, tensors: _Tensors) -> None:
     """No value is read after its release, and the plan ends by going somewhere."""
     released: set[Value] = set()
     for time, instruction in enumerate(plan.body):
-        read = [x.buffer.value for x in ir.tensors_in(instruction) if isinstance(x.buffer, Incoming)]
+        read = [x.buffer.value for x in tensors[time] if isinstance(x.buffer, Incoming)]
         match instruction:
             case ir.Alias(source=source) | ir.Share(source=source) | ir.Append(item=source):
                 read.append(source)
@@ -153,11 +166,11 @@ def _check_values(plan: ir.Plan) -> None:
 class _Walk:
     """Goes through a plan with numbers for its symbols, and notes which bytes of each buffer have been written."""
 
-    def __init__(self, plan: ir.Plan, sample: dict[str, int]) -> None:
+    def __init__(self, plan: ir.Plan, sample: dict[str, int], spans: _Spans) -> None:
         self._plan = plan
         self._sample = sample
         self._numbers: dict[Hashable, int] = dict(sample.items())  # These go by the keys of dimensions, and by factors.
-        self._spans: dict[Tensor, _Span | None] = {}
+        self._spans = spans
         self._placed: set[Buffer] = {buffer for region in plan.regions for buffer in region}
         self._placed.update(x.tensor.buffer for x in plan.entry if isinstance(x, ir.Match))
         self._written: dict[Buffer, _Span] = {}
@@ -232,7 +245,9 @@ class _Walk:
             raise self._error("uses a buffer that has no memory")
         start = last = number(tensor.offset)
         count, is_empty = 1, False
-        for size, step in zip(map(number, tensor.shape), map(number, tensor.strides)):
+        for size_dim, step_dim in zip(tensor.shape, tensor.strides):
+            size = size_dim if type(size_dim) is int else number(size_dim)
+            step = step_dim if type(step_dim) is int else number(step_dim)
             if size < 0:
                 raise self._error("has a tensor with a negative size")
             is_empty |= not size

@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from importlib import import_module
+from operator import mul
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -50,6 +51,7 @@ def may_be_named(module: str) -> bool:
     return module.startswith(_ENGINE) or module in _DESCRIPTIONS
 
 
+@cache
 def _module(name: str) -> Any:
     if not may_be_named(name):
         raise ValueError(f"{name!r} is no module of the engine")
@@ -97,15 +99,22 @@ def _inner_function(place: tuple[str, str, int], index: int, defaults: Any, keyw
 
 def _object(kind: type, content: Any, names: tuple[str, ...], *fields: Any) -> Any:
     """`content` is what the object holds as a tuple, a str, a dict or a list, or None if it is none of those."""
-    if not may_be_named(kind.__module__):
-        raise ValueError(f"{kind.__name__} is no class of the engine")
+    set_field = _field_setter(kind)
     base: Any = object if content is None else type(content)
-    made = base.__new__(kind, content) if base in (tuple, str) else base.__new__(kind)
-    if base in (dict, list):
+    made = base.__new__(kind, content) if base is tuple or base is str else base.__new__(kind)
+    if base is dict or base is list:
         base.__init__(made, content)
     for name, field in zip(names, fields):
-        object.__setattr__(made, name, field)
+        set_field(made, name, field)
     return made
+
+
+@cache
+def _field_setter(kind: Any) -> Callable[[Any, str, Any], None]:
+    """The faster `setattr` serves unless the class guards its fields, as a frozen dataclass does."""
+    if not may_be_named(kind.__module__):
+        raise ValueError(f"{kind.__name__} is no class of the engine")
+    return setattr if kind.__setattr__ is object.__setattr__ else object.__setattr__
 
 
 def _object_array(shape: tuple[int, ...], items: tuple[Any, ...]) -> Any:
@@ -202,21 +211,24 @@ class Records(dict[int, Any]):
         return words[words[number + 1] : words[number + 2]].tolist()
 
     def __missing__(self, number: int) -> Any:
-        kind, *words = self._record(number)
+        """A start waits for thousands of these calls, so the commonest kinds take no further one."""
+        table = self._words
+        start, end = table[number + 1], table[number + 2]
+        kind, words = table[start], table[start + 1 : end]
         made: Any
-        if kind == TUPLE:
-            made = tuple(map(self.__getitem__, words))
-        elif kind > TUPLE:
+        if kind > TUPLE:
             made = _MAKERS[kind](*map(self.__getitem__, words))
+        elif kind == TUPLE:
+            made = tuple(map(self.__getitem__, words))
+        elif kind == INTEGERS:
+            made = tuple(words)
+        elif kind == INTEGER:
+            made = words[0]
         else:
             made = self._plain(kind, words)
         return self.setdefault(number, made)  # If another thread was faster, its object is the one.
 
-    def _plain(self, kind: int, words: list[int]) -> Any:
-        if kind == INTEGER:
-            return words[0]
-        if kind == INTEGERS:
-            return tuple(words)
+    def _plain(self, kind: int, words: memoryview) -> Any:
         if kind == FLOAT:
             return struct.unpack("d", struct.pack("q", *words))[0]
         if kind in (TEXT, TEXTS):
@@ -232,10 +244,10 @@ class Records(dict[int, Any]):
 
     def _array(self, offset: int, dtype: int, shape: int, strides: int) -> Any:
         """A read-only view of the file. numpy refuses one that reaches outside it, unless its sums overflow."""
-        reach = sum(abs(size * stride) for size, stride in zip(self[shape], self[strides], strict=True))
-        if self[dtype].hasobject or not 0 <= offset <= len(self._arrays) or reach >= 1 << 62:
+        element, sizes, steps = self[dtype], self[shape], self[strides]
+        if element.hasobject or not 0 <= offset <= len(self._arrays) or sum(map(abs, map(mul, sizes, steps))) >> 62:
             raise ValueError("an array has objects as elements, or lies outside the file")
-        return np.ndarray(self[shape], self[dtype], self._arrays, offset, self[strides])
+        return np.ndarray(sizes, element, self._arrays, offset, steps)
 
     def _lazy_object(self, table: Any, kind: int, names: int, *fields: int) -> Any:
         made = object.__new__(_lazy_class(self[kind]))
