@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from pyort.base import ORT_VERSION
 from pyort.base.errors import as_ort_error
-from pyort.cli.interrupts import interrupts_handled_by
+from pyort.cli.interrupts import Stopped, ending_at_once
 from pyort.cli.printing import note
 
 FAILED, MISUSED = 1, 2
@@ -99,12 +99,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command and returns its exit status. An error becomes one line on stderr."""
     _prepare_streams()
     try:
-        with interrupts_handled_by(signal.SIG_DFL):  # Python's own handler would wait for native code to return.
+        with ending_at_once():
             return _dispatch(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
         return _KILLED_BY + signal.SIGPIPE
-    except KeyboardInterrupt:
-        return _KILLED_BY + signal.SIGINT
+    except KeyboardInterrupt as interrupt:
+        return _KILLED_BY + (interrupt.number if isinstance(interrupt, Stopped) else signal.SIGINT)
     except Exception as error:
         if sys.flags.dev_mode:
             raise

@@ -21,6 +21,7 @@ from pyort.base import ORT_VERSION
 from pyort.base.errors import Fail
 from pyort.base.files import replacing
 from pyort.base.logging import printable
+from pyort.cli.interrupts import ending_by_exception
 
 _HOOK = "_pyort_enabled"
 _PLACEHOLDER_VERSION = f"{ORT_VERSION}+pyort"  # It satisfies the same requirements as the plain version.
@@ -47,16 +48,29 @@ def _site_packages() -> Path:
     return user if _own_folder() == user else Path(sysconfig.get_path("purelib")).resolve()
 
 
+def _search_path() -> list[str]:
+    return [entry for entry in sys.path if entry != alias_path()]
+
+
 def _installed_version() -> str | None:
     """Returns the version of `onnxruntime` that an installer would see."""
-    path = [entry for entry in sys.path if entry != alias_path()]
-    return next((found.version for found in metadata.distributions(name="onnxruntime", path=path)), None)
+    return next((found.version for found in metadata.distributions(name="onnxruntime", path=_search_path())), None)
+
+
+def _real_package() -> str | None:
+    """Describes the installed ONNX Runtime. Builds such as `onnxruntime-gpu` bring the package under another name."""
+    version = _installed_version()
+    if version and not version.endswith("+pyort"):
+        return f"ONNX Runtime {version}"
+    for found in metadata.distributions(path=_search_path()):
+        if "\nonnxruntime/__init__.py," in f"\n{found.read_text('RECORD')}":
+            return f"ONNX Runtime {found.version} ({found.name})"
+    return None
 
 
 def state() -> str:
     """Describes what `import onnxruntime` gives in this environment."""
-    version = _installed_version()
-    real = None if version is None or version.endswith("+pyort") else f"ONNX Runtime {version}"
+    version, real = _installed_version(), _real_package()
     if not (_site_packages() / f"{_HOOK}.pth").exists():
         return f"not enabled: `import onnxruntime` {f'gives {real}' if real else 'fails'}; see `pyort enable`"
     if real:
@@ -100,12 +114,13 @@ def _enable(arguments: argparse.Namespace) -> int:
     files = placeholder | {f"{_HOOK}.py": hook, f"{_HOOK}.pth": f"import {_HOOK}\n"}  # The last one switches.
     was_enabled = (folder / f"{_HOOK}.pth").exists()
     try:
-        for name, text in files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            with replacing(str(folder / name)) as file:
-                file.write(text.encode())
-        if placeholder:
-            _record_as_ours(folder, list(placeholder))
+        with ending_by_exception():
+            for name, text in files.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                with replacing(str(folder / name)) as file:
+                    file.write(text.encode())
+            if placeholder:
+                _record_as_ours(folder, list(placeholder))
     except BaseException:
         if not was_enabled:
             with suppress(OSError, Fail):
@@ -130,7 +145,7 @@ def _remove(folder: Path) -> None:
 
 def _disable(arguments: argparse.Namespace) -> int:
     _remove(_site_packages())
-    version = _installed_version()
-    outcome = f"gives ONNX Runtime {version}" if version else "fails until you `pip install onnxruntime`"
+    real = _real_package()
+    outcome = f"gives {real}" if real else "fails until you `pip install onnxruntime`"
     print(printable(f"disabled: `import onnxruntime` {outcome}"))
     return 0

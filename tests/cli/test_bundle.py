@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -80,4 +81,17 @@ def test_a_bundle_that_does_not_start_is_not_left_behind(pyort, monkeypatch):
     files["python/libraries/libpython.so"] = Path(installed_path("lib", "libpyort_redirect.so"))
     monkeypatch.setattr(command, "choose_contents", lambda: Contents([Part("pyort", "", files, [])], ["libpython.so"]))
     pyort("bundle", "bundle").assert_refused(f"a bundle of {sys.executable} doesn't start")
+    assert os.listdir() == ["affine.onnx"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_nothing(pyort, monkeypatch, number):
+    monkeypatch.setattr(command, "choose_contents", lambda: None)
+    monkeypatch.setattr(command, "_write", lambda *_: signal.raise_signal(number))
+    before = signal.signal(number, signal.SIG_DFL)  # A background job ignores some.
+    try:
+        assert pyort("bundle", "bundle") == (128 + number, "", "")
+        assert signal.getsignal(number) == signal.SIG_DFL
+    finally:
+        signal.signal(number, before)
     assert os.listdir() == ["affine.onnx"]

@@ -221,3 +221,8 @@ def test_the_docs_name_every_option(pyort):
         assert command in pyort("--help").out
         for option in set(re.findall(r"--[a-z-]+", pyort(command, "--help").out)):
             assert re.search(rf"{option}\b", page), option
+
+
+@pytest.mark.parametrize(("command", "output"), [("run", "/proc/y.npz"), ("compile", "/proc/y.onnx")])
+def test_a_folder_that_takes_no_file_is_found_before_the_load(pyort, command, output):
+    pyort(command, "absent.onnx", "-o", output).assert_refused(f"can't write {output!r}: its folder takes no new file")

@@ -91,7 +91,10 @@ def test_mistakes(pyort):
 def test_a_peer_that_fails(pyort, model):
     pyort("compare", "affine.onnx", "--against", "affine.onnx").assert_refused("is not a library with ONNX Runtime's")
     path = model("g(complex64[1] x) => (complex64[1] y) { y = Transpose(x) }")
-    pyort("compare", path).assert_refused("ONNX Runtime can't load the model")
+    outcome = pyort("compare", path)
+    outcome.assert_refused("ONNX Runtime can't load the model")
+    assert "invented" not in outcome.err
+    pyort("compare", str(Path("affine.onnx").rename("\udcff.onnx"))).assert_refused("valid UTF-8")
 
 
 @pytest.mark.parametrize(

@@ -260,3 +260,8 @@ def test_a_value_of_a_map_that_does_not_fit_its_type(pyort, model):
         'g(map(string, float) x) => (float[1, 1] y) { y = ai.onnx.ml.DictVectorizer<string_vocabulary=["a"]>(x) }'
     )
     pyort("run", path, "--value", 'x={"a": 1e39}').assert_refused("can't hold")
+
+
+def test_a_value_from_a_file_with_a_byte_order_mark(pyort, model):
+    path = model("g(string[n] x) => (string[n] y) { y = Identity(x) }")
+    assert pyort("run", path, "--value", 'x=\ufeff["a",\r\n"b"]\r').out == "y: string[2]\n  ['a' 'b']\n"

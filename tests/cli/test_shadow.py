@@ -128,4 +128,11 @@ def test_mistakes_are_found_before_the_program_starts(pyort):
     pyort("exec", "--shadow-runs=0", "--", "touch", "ran").assert_refused("--shadow-runs", 2)
     pyort("exec", "--shadow-save=absent", "--", "touch", "ran").assert_refused("'absent'", 2)
     pyort("exec", "--against=absent", "--", "touch", "ran").assert_refused("'absent' is not a file")
+    pyort("exec", "--against=affine.onnx", "--", "touch", "ran").assert_refused("is not a library")
     assert os.listdir() == ["affine.onnx"]
+
+
+def test_a_temporary_folder_with_a_long_path(folder):
+    (long := folder / ("x" * 100)).mkdir()
+    result = subprocess.run([*SHADOW, "--", "true"], env=os.environ | {"TMPDIR": long}, capture_output=True, text=True)
+    assert (result.returncode, "the program loaded no model" in result.stderr) == (0, True)

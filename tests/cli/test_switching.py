@@ -83,3 +83,13 @@ def test_install_comes_too_late_after_the_real_import():
     with pytest.raises(RuntimeError, match="imported already"):
         package.install()
     assert sys.modules["onnxruntime"] is onnxruntime
+
+
+def test_a_build_of_another_name_counts_as_the_real_package(folder, pyort, monkeypatch):
+    (info := folder / "site/onnxruntime_gpu-1.24.1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: onnxruntime-gpu\nVersion: 1.24.1\n")
+    (info / "RECORD").write_text("onnxruntime/__init__.py,,\n")
+    monkeypatch.setattr(switching, "_site_packages", lambda: info.parent)
+    monkeypatch.setattr(switching, "_search_path", lambda: [str(info.parent)])
+    assert "in place of ONNX Runtime 1.24.1 (onnxruntime-gpu)" in pyort("enable").out
+    assert "gives ONNX Runtime 1.24.1 (onnxruntime-gpu)" in pyort("disable").out

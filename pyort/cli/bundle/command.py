@@ -6,7 +6,6 @@ import argparse
 import marshal
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from pyort.abi.library import installed_path
 from pyort.base.errors import Fail, InvalidArgument
 from pyort.base.logging import printable
 from pyort.cli.bundle.contents import LIBRARIES, STDLIB, Contents, Part, choose_contents
-from pyort.cli.interrupts import interrupts_handled_by
+from pyort.cli.interrupts import ending_by_exception
 from pyort.cli.printing import Progress, note
 from pyort.datasets import get_example
 
@@ -42,11 +41,13 @@ def add_parser(subparsers: Any) -> None:
 def _bundle(arguments: argparse.Namespace) -> int:
     """Writes the bundle under another name, tries it, and only then moves it into place."""
     target = Path(os.path.realpath(arguments.folder))
-    if not arguments.folder or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
+    if not arguments.folder:
+        raise InvalidArgument("the folder's name is empty")
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InvalidArgument(f"can't write {arguments.folder!r}: it exists, and is not an empty folder")
     if not target.parent.is_dir():
         raise InvalidArgument(f"can't write {arguments.folder!r}: its folder doesn't exist")
-    with Progress("choosing the files") as progress, interrupts_handled_by(signal.default_int_handler):
+    with Progress("choosing the files") as progress, ending_by_exception():
         contents = choose_contents()
         try:
             with tempfile.TemporaryDirectory(

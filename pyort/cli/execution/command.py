@@ -12,12 +12,13 @@ from pyort.api.alias import alias_path
 from pyort.base import exec_report
 from pyort.cli.execution.samples import Collector
 from pyort.cli.execution.supervision import allow_stopping, end_like, run_child
-from pyort.cli.peers.processes import find_peer
+from pyort.cli.peers.processes import Worker, find_peer
 from pyort.cli.printing import note
 from pyort.runtime import extensions
 
 _NEVER_STARTED = (126, 127)
 _SAMPLE_SIZE = 16
+_LONGEST_FOLDER = 80  # A socket's address has 107 bytes, and pyort's own names take the rest.
 # With an audit library, the loader sizes static thread-local storage before it has seen the program's libraries. Those
 # that need some, as jemalloc does, then get only this spare room. A user's own setting comes later, and so wins.
 _SPARE_STATIC_TLS = "glibc.rtld.optional_static_tls=16384"
@@ -74,6 +75,12 @@ def _original_environment() -> dict[str, str]:
     return environment
 
 
+def _temporary_folder() -> str:
+    """Returns the user's folder, unless its path suits neither a socket's address nor a list such as PYTHONPATH."""
+    folder = tempfile.gettempdir()
+    return folder if len(os.fsencode(folder)) <= _LONGEST_FOLDER and os.pathsep not in folder else "/tmp"
+
+
 def _put_first(environment: dict[str, str], name: str, path: str, scratch: str) -> None:
     """Puts a path at the front of a list such as PYTHONPATH, by a link in `scratch` if it has the separator in it."""
     if os.pathsep in path:  # Such a list has no way to escape its separator.
@@ -95,6 +102,9 @@ def _execute(arguments: argparse.Namespace) -> int:
     if arguments.check_status is not None and not 0 < arguments.check_status < 256:
         arguments.usage_error("--check-status takes a number from 1 to 255")
     peer = find_peer(arguments.against) if _wants_shadow(arguments) else None
+    if peer:
+        with Worker(peer) as worker:  # The program may run for hours before the peer is needed.
+            worker.check()
     environment = _original_environment()
     if arguments.scripts:
         scripts = [environment.get(extensions.VARIABLE, ""), *map(os.path.abspath, arguments.scripts)]
@@ -102,7 +112,9 @@ def _execute(arguments: argparse.Namespace) -> int:
     if arguments.trace:
         environment[exec_report.TRACE] = "1"
     ledger, found = "", []
-    with tempfile.TemporaryDirectory(prefix="pyort-exec-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix="pyort-exec-", dir=_temporary_folder(), ignore_cleanup_errors=True
+    ) as scratch:
         _put_first(environment, "LD_AUDIT", redirector_path(), scratch)
         _put_first(environment, "GLIBC_TUNABLES", _SPARE_STATIC_TLS, scratch)
         _put_first(environment, "PYTHONPATH", alias_path(), scratch)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import io
-import os
-import shutil
-import signal
 import zipfile
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from pyort.base.errors import Fail, InvalidArgument
-from pyort.cli.interrupts import interrupts_handled_by
+from pyort.base.errors import InvalidArgument
+from pyort.base.files import replacing
+from pyort.cli.destinations import check_writable
+from pyort.cli.interrupts import ending_by_exception
 from pyort.memory.element_types import FLOAT32, INT8, STRING, Array, is_floating
 from pyort.memory.values import Data
 
@@ -44,38 +43,23 @@ def check_destination(path: str) -> None:
     """Finds the usual mistakes before a run, which may be long."""
     if not path.lower().endswith((".npy", ".npz")):
         raise InvalidArgument(f"can't write {path!r}: the name must end in .npz or .npy")
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise InvalidArgument(f"can't write {path!r}: it is not a regular file")
-    if not os.path.isdir(os.path.dirname(os.path.realpath(path))):
-        raise InvalidArgument(f"can't write {path!r}: its folder doesn't exist")
+    check_writable(path)
 
 
-@interrupts_handled_by(signal.default_int_handler)
 def write_arrays(path: str, results: Mapping[str, Data]) -> None:
     """Writes a .npz file, or a .npy file if the path says so. A failure leaves an existing file as it was."""
     arrays = dict(entry for name, data in results.items() for entry in _flattened(name, data))
     is_single = path.lower().endswith(".npy")
     if is_single and len(arrays) != 1:
         raise InvalidArgument(f"a .npy file holds one array, and there are {len(arrays)}; use .npz, or --select one")
-    target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".pyort-{os.getpid()}.partial")
-    try:
-        with open(temporary, "wb") as file:
-            if os.path.exists(target):
-                shutil.copymode(target, temporary)
-            if is_single:
-                np.save(file, next(iter(arrays.values())), allow_pickle=False)
-            else:
-                with zipfile.ZipFile(file, "w") as archive:  # np.savez would take the name "file" for its parameter.
-                    for name, array in arrays.items():
-                        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                            np.save(member, array, allow_pickle=False)
-        os.replace(temporary, target)
-    except (OSError, UnicodeError) as error:
-        raise Fail(f"can't write {path!r}: {getattr(error, 'strerror', None) or error}") from None
-    finally:
-        if os.path.exists(temporary):
-            os.remove(temporary)
+    with ending_by_exception(), replacing(path) as file:
+        if is_single:
+            np.save(file, next(iter(arrays.values())), allow_pickle=False)
+            return
+        with zipfile.ZipFile(file, "w") as archive:  # np.savez would take the name "file" for its parameter.
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
 
 
 def _flattened(name: str, data: Data) -> Iterator[tuple[str, Array]]:

@@ -51,8 +51,11 @@ def _compare(arguments: argparse.Namespace) -> int:
     del session  # Its memory and threads would be in the workers' way.
     peer = find_peer(arguments.against)
     job = Job(arguments.model, options.intra_op_num_threads, options.graph_optimization_level, options.config)
-    with inputs.completed() as feeds, Progress("starting") as progress:
-        report = _examine(peer, job, feeds, names, arguments, progress)
+    with Worker(PYORT) as ours, Worker(peer) as theirs:
+        sides = {"pyort": ours, "peer": theirs}
+        report = _load(sides, job)  # A failure here has nothing to do with the inputs.
+        with inputs.completed() as feeds, Progress("first run") as progress:
+            report = _examine(report, sides, job, feeds, names, arguments, progress)
     if arguments.json:
         print(json.dumps(_as_json(report), indent=2, allow_nan=False))
     else:
@@ -62,36 +65,46 @@ def _compare(arguments: argparse.Namespace) -> int:
     return TOO_SLOW if report["speedup"] < (arguments.min_speedup or 0) else 0
 
 
+def _load(sides: Mapping[str, Worker], job: Job) -> Report:
+    """Loads the model on both runtimes, and begins the report."""
+    report: Report = {"format": _FORMAT, "model": job.model}
+    with Progress("starting") as progress:
+        for worker in sides.values():
+            worker.peak_memory()  # Its answer shows that the worker has started, and now takes no time from the other.
+        for side, worker in sides.items():
+            progress.state = f"loading the model on {worker.runtime.label}"
+            version, seconds = worker.load(job)
+            report[side] = {"first_result_seconds": seconds}
+    runtime = sides["peer"].runtime
+    report["peer"] |= {"kind": runtime.kind, "path": runtime.path, "version": version}
+    return report
+
+
 def _examine(
-    runtime: Runtime,
+    report: Report,
+    sides: Mapping[str, Worker],
     job: Job,
     feeds: dict[str, Data],
     names: list[str],
     arguments: argparse.Namespace,
     progress: Progress,
 ) -> Report:
-    """Measures both runtimes, and then looks into any outputs that don't agree."""
-    report: Report = {"format": _FORMAT, "model": job.model}
-    with Worker(PYORT) as ours, Worker(runtime) as peer:
-        sides, results = {"pyort": ours, "peer": peer}, {}
-        for worker in sides.values():
-            worker.peak_memory()  # Its answer shows that the worker has started, and now takes no time from the other.
-        for side, worker in sides.items():
-            progress.state = f"first run on {worker.runtime.label}"
-            version, load = worker.load(job)
-            results[side], first_run = worker.run(feeds, names)
-            report[side] = {"first_result_seconds": load + first_run}
-        report["peer"] |= {"kind": runtime.kind, "path": runtime.path, "version": version}
-        for side, times in _latencies(sides, feeds, names, arguments.seconds, progress).items():
-            report[side] |= {"median_seconds": median(times), "peak_memory_bytes": sides[side].peak_memory()}
-        report["speedup"] = report["peer"]["median_seconds"] / report["pyort"]["median_seconds"]
-        found = judging.differences(results["pyort"], results["peer"], arguments.tolerance)
-        own, report["first_divergence"] = Sensitivity({}, {}), None
-        if differing := [name for name in names if not found[name].is_within_tolerance]:
-            progress.state = f"comparing {runtime.label} with itself"
-            own = judging.sensitivity(peer, job, feeds, results["peer"])
-            progress.state = "looking for the first node that diverges"
-            report["first_divergence"] = _divergence(ours, peer, job, feeds, differing, arguments.tolerance)
+    """Completes the report: it measures both runtimes, and then looks into any outputs that don't agree."""
+    ours, peer, results = sides["pyort"], sides["peer"], {}
+    for side, worker in sides.items():
+        progress.state = f"first run on {worker.runtime.label}"
+        results[side], first_run = worker.run(feeds, names)
+        report[side]["first_result_seconds"] += first_run
+    for side, times in _latencies(sides, feeds, names, arguments.seconds, progress).items():
+        report[side] |= {"median_seconds": median(times), "peak_memory_bytes": sides[side].peak_memory()}
+    report["speedup"] = report["peer"]["median_seconds"] / report["pyort"]["median_seconds"]
+    found = judging.differences(results["pyort"], results["peer"], arguments.tolerance)
+    own, report["first_divergence"] = Sensitivity({}, {}), None
+    if differing := [name for name in names if not found[name].is_within_tolerance]:
+        progress.state = f"comparing {peer.runtime.label} with itself"
+        own = judging.sensitivity(peer, job, feeds, results["peer"])
+        progress.state = "looking for the first node that diverges"
+        report["first_divergence"] = _divergence(ours, peer, job, feeds, differing, arguments.tolerance)
     report["outputs"] = {
         name: {
             "type": describe(results["pyort"][name]),

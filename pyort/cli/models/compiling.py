@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
-import signal
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from pyort.base.errors import InvalidArgument
 from pyort.base.logging import printable
-from pyort.cli.interrupts import interrupts_handled_by
+from pyort.cli.destinations import check_writable
+from pyort.cli.interrupts import ending_by_exception
 from pyort.cli.models.inputs import Inputs
 from pyort.cli.models.options import add_model_parser, output_names, session_options
 from pyort.cli.printing import Progress, note
@@ -41,12 +41,14 @@ def _compile(arguments: argparse.Namespace) -> int:
     is_in_place = os.path.realpath(output) == os.path.realpath(arguments.model)
     if not is_in_place:
         _check_destination(output)
+    if os.path.isfile(arguments.model):  # Otherwise that is the mistake to report.
+        check_writable(output + CACHE_SUFFIX)
     new_files = [path for path in (output, output + _DATA_SUFFIX) if not is_in_place and not os.path.lexists(path)]
     with Progress("loading the model") as progress:
         feeds, external_paths = _tried(arguments, options)
         if not is_in_place:
             _check_overlap([output, output + _DATA_SUFFIX], external_paths)
-        with interrupts_handled_by(signal.default_int_handler):
+        with ending_by_exception():
             try:
                 if not is_in_place:
                     progress.state = "writing the model"
@@ -67,12 +69,9 @@ def _reporter(progress: Progress) -> Callable[[str], None]:
 
 
 def _check_destination(path: str) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise InvalidArgument(f"can't write {path!r}: it is not a regular file")
-    if not os.path.splitext(path)[1]:
+    if not os.path.splitext(path)[1] and not os.path.isdir(path):
         raise InvalidArgument(f"can't write {path!r}: the name needs an extension, such as .onnx")
-    if not os.path.isdir(os.path.dirname(os.path.realpath(path))):
-        raise InvalidArgument(f"can't write {path!r}: its folder doesn't exist")
+    check_writable(path)
 
 
 def _check_overlap(written: list[str], external_paths: list[str]) -> None:

@@ -20,6 +20,7 @@ def read_literal(text: str, declared: ValueType | None) -> Data:
 
     A tensor's element type is not yet the model's, and one element alone has the shape [].
     """
+    text = text.removeprefix("\N{BYTE ORDER MARK}")  # "$(cat request.json)" keeps one.
     tensor = tensor_type_in(declared)
     is_text = tensor is not None and tensor.dtype == STRING
     if is_text and not text.startswith(("[", '"')):

@@ -37,20 +37,25 @@ def _c_strings(texts: Any) -> list[Any]:
     return [ffi.new("char[]", encode_text(text)) for text in texts]
 
 
+def open_library(path: str) -> tuple[str, Any]:
+    """Returns the library's version and its `OrtApi`."""
+    try:
+        get_api_base = ctypes.CDLL(path).OrtGetApiBase
+    except (OSError, AttributeError) as error:
+        raise Fail(f"{path!r} is not a library with ONNX Runtime's ABI: {error}") from None
+    get_api_base.restype = ctypes.c_void_p
+    base = ffi.cast("OrtApiBase*", get_api_base())
+    version, api = decode_text(ffi.string(base.GetVersionString())), base.GetApi(_API_VERSION)
+    if not api:
+        raise Fail(f"{path!r} is release {version}, and this needs 1.{_API_VERSION} or later")
+    return version, api
+
+
 class LibrarySession:
     """A session of the library. Handles are integers."""
 
     def __init__(self, runtime: Runtime, job: Job) -> None:
-        try:
-            get_api_base = ctypes.CDLL(runtime.path).OrtGetApiBase
-        except (OSError, AttributeError) as error:
-            raise Fail(f"{runtime.path!r} is not a library with ONNX Runtime's ABI: {error}") from None
-        get_api_base.restype = ctypes.c_void_p
-        base = ffi.cast("OrtApiBase*", get_api_base())
-        self.version = decode_text(ffi.string(base.GetVersionString()))
-        self._api = base.GetApi(_API_VERSION)
-        if not self._api:
-            raise Fail(f"{runtime.path!r} is release {self.version}, and this needs 1.{_API_VERSION} or later")
+        self.version, self._api = open_library(runtime.path)
         self._allocator = self._get("GetAllocatorWithDefaultOptions")
         env, options = self._get("CreateEnv", _FATAL, b"pyort"), self._get("CreateSessionOptions")
         self._call("SetIntraOpNumThreads", options, job.threads)

@@ -54,6 +54,10 @@ class Worker:
         with suppress(BrokenPipeError):
             self._process.__exit__(None, None, None)
 
+    def check(self) -> None:
+        """Raises if the runtime can't be loaded at all."""
+        self._ask("start", self.runtime)
+
     def load(self, job: Job) -> tuple[str, float]:
         """Replaces the worker's session. Returns the runtime's version, and the seconds that the load took."""
         return self._ask("load", self.runtime, job)
@@ -69,7 +73,7 @@ class Worker:
         return self._ask("peak_memory")
 
     def _ask(self, request: str, *arguments: Any) -> Any:
-        process, action = self._process, "load" if request == "load" else "run"
+        process, action = self._process, {"start": "start", "load": "load the model"}.get(request, "run the model")
         assert process.stdin
         assert process.stdout
         process.send_signal(signal.SIGCONT)
@@ -82,5 +86,5 @@ class Worker:
             answer, error = None, signal.strsignal(-status) if status < 0 else f"it ended with status {status}"
         process.send_signal(signal.SIGSTOP)
         if error is not None:
-            raise Fail(f"{self.runtime.label} can't {action} the model: {' '.join(error.split())}")
+            raise Fail(f"{self.runtime.label} can't {action}: {' '.join(error.split())}")
         return answer

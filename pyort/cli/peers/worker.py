@@ -39,6 +39,8 @@ class _PackageSession:
     """A session of either package, since both have the same API."""
 
     def __init__(self, runtime: Runtime, job: Job) -> None:
+        if runtime.kind == "package" and isinstance(job.model, str) and re.search("[\ud800-\udfff]", job.model):
+            raise ValueError("its Python package takes only a path that is valid UTF-8")
         package = _package(runtime)
         options = package.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = job.threads, _FATAL
@@ -64,6 +66,13 @@ class Requests:
 
     def __init__(self) -> None:
         self._session: Any = None
+
+    def start(self, runtime: Runtime) -> None:
+        """Loads the runtime alone."""
+        if runtime.kind == "library":
+            import_module("pyort.cli.peers.library").open_library(runtime.path)
+        else:
+            _package(runtime)
 
     def load(self, runtime: Runtime, job: Job) -> tuple[str, float]:
         """Returns the runtime's version, and the seconds that its import and the load took."""
