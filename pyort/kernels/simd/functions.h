@@ -89,22 +89,19 @@ INLINE vec logarithm_of_one_plus(vec x) {
     return with_sign_of(logarithm(sum) + (vec)((ivec)lost & (lost == lost)), x);
 }
 
-/* 1 + e^x, for x from -87 to 87. The power of 2 is then a normal number, and takes one step to make. */
+/* (1 + e^x) / 2^23, for x from -70 to 104.7. The power of 2 takes one step to make, and past 104.4 it is infinite. */
 INLINE vec one_plus_exponential(vec x) {
-    const float shifter = 0x1.8p23f + 127;
+    const float shifter = 0x1.8p23f + 127 - 23;
     const vec sum = x * LOG2_E + shifter, n = sum - shifter, r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    return EXPONENTIAL_NEAR_ZERO(r) * (vec)((uvec)sum << 23) + 1;
+    return EXPONENTIAL_NEAR_ZERO(r) * (vec)((uvec)sum << 23) + 0x1p-23f;
 }
 
-/* From 20 on the result is 1. Below -87 it is e^x, which is soon subnormal. */
-INLINE vec sigmoid(vec x) {
-    const vec least = splat(-87), y = 1 / one_plus_exponential(-at_most(at_least(x, least), splat(20)));
-    return __builtin_expect(any_lane(x < least), 0) ? if_less(x, least, exponential(x), y) : y;
-}
+/* From 20 on the result is 1. Where it would round to 0 the divisor is infinite, since processors are slow to underflow. */
+INLINE vec sigmoid(vec x) { return 0x1p-23f / one_plus_exponential(-at_most(at_least(x, splat(-104.7f)), splat(20))); }
 
 INLINE vec hyperbolic_tangent(vec x) {
     vec size = absolute(x);
-    vec far = 1 - 2 / one_plus_exponential(at_most(2 * size, splat(40)));
+    vec far = 1 - 0x1p-22f / one_plus_exponential(at_most(2 * size, splat(40)));
     vec near = size * POLYNOMIAL(x * x, -0.00571704653f, 0.0206505884f, -0.0537434984f, 0.133314913f, -0.333332839f, 1);
     return with_sign_of(if_less(size, splat(0.625f), near, far), x);
 }
