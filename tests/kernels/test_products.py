@@ -86,3 +86,23 @@ def test_threads_share_a_deep_product_and_change_no_bit(rows, depth, columns):
     config = {"session.intra_op.allow_spinning": "0"}
     alone, shared = (run_all(open_session(model, threads=count, config=config), feeds)[0] for count in (1, 8))
     np.testing.assert_array_equal(alone, shared)
+
+
+@pytest.mark.parametrize(("depth", "columns"), [(1, 5), (19, 37), (1100, 3), (40, 700)])
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_few_rows_read_a_fed_matrix_as_it_lies(depth, columns, is_transposed):
+    nodes = [make_node("Transpose", ["b"], ["matrix"], perm=[0, 2, 1] if is_transposed else [0, 1, 2])]
+    nodes += [make_node("MatMul", ["a", "matrix"], ["product"]), make_node("Add", ["product", "c"], ["sum"])]
+    nodes.append(make_node("Tanh", ["sum"], ["y"]))
+    b = normal(2, *((columns, depth) if is_transposed else (depth, columns)), scale=depth**-0.5)
+    runs = [{"a": normal(2, rows, depth), "b": b, "c": normal(2, rows, columns)} for rows in (3, 8, 1, 9)]
+    model = dynamic_model(nodes, runs[0], ["y"])
+    assert "MatMul (pack)" not in assert_native(model, *runs[:3])
+    assert "MatMul (pack)" in assert_native(model, *runs)
+
+
+def test_a_batch_of_shallow_products_goes_row_by_row():
+    nodes = [make_node("MatMul", ["a", "b"], ["product"]), make_node("Mul", ["product", "c"], ["scaled"])]
+    nodes.append(make_node("Tanh", ["scaled"], ["y"]))
+    feeds = {"a": normal(3, 53, 7), "b": normal(3, 7, 70), "c": normal(3, 53, 70)}
+    assert_native(dynamic_model(nodes, feeds, ["y"]), feeds)

@@ -71,10 +71,19 @@ INLINE int64_t skip_tiles(const struct gemm_arguments *job, struct cursor *curso
     return tiles;
 }
 
-void end_whole_tile(int64_t rows, tile sums, const struct pass *pass, const struct place *place) {
+void end_whole_tile(int64_t rows, vec sums[][TILE_VECS], const struct pass *pass, const struct place *place) {
     struct place line = *place;
     for (int64_t r = 0; r < rows; r++, line.row++, line.out += line.stride)
         WITH_CONSTANT_VECS(end_float_tile, 1, parts_of(line.width, LANES), sums + r, pass, &line);
+}
+
+void end_product(const struct gemm_arguments *job, vec sums[][TILE_VECS], struct place place, int64_t rows) {
+    struct pass pass;
+    pass.job = job, pass.is_first = pass.is_last = true;
+    end_whole_tile(rows, sums, &pass, &place);
+    if (job->epilogue.expression.instruction_count)
+        finish_by_expression(&job->epilogue.expression, place.row, place.column, place.out, place.stride, place.width,
+                             rows);
 }
 
 /* Runs the expression on staged rows, and stores them in 8 bits. */
@@ -202,18 +211,22 @@ void multiply_one_pass(const struct gemm_arguments *job, int64_t batch, int64_t 
     multiply_passes(job, batch, 0, job->rows, column, number, out);
 }
 
+/* Batches lie one below the other in the result, or else side by side, as a convolution's groups do. */
+INLINE int64_t stacked_batches(const struct gemm_arguments *job) { return job->batch_rows ? job->batches : 1; }
+INLINE int64_t groups_of(const struct gemm_arguments *job) { return job->batch_rows ? 1 : job->batches; }
+
 /* In a product of many rows with few weights, as in the narrow and the grouped layers of convolutional networks, a tile
  * of rows meets every panel before the next one starts. The weights stay cached, and the result is written in order,
  * which matters when there is little arithmetic for each element of it. The bits are the same either way. */
 static bool goes_by_rows(const struct gemm_arguments *job, const struct micro_kernel *kernel, int threads) {
-    enum { MOST_WEIGHT_BYTES = 160 << 10, LEAST_ROWS = 8 * TILE_ROWS };
+    enum { MOST_WEIGHT_BYTES = 160 << 10, SHALLOW_DEPTH = 128, MOST_SHALLOW_BYTES = 300 << 10, LEAST_ROWS = 8 * TILE_ROWS };
     if (job->rows < LEAST_ROWS || kernel->widen || size_of_result(job->epilogue.element) == 1) return false;
-    if (job->batches > 1 && job->batch_rows) return false;
     /* With too few rows to share, threads had better share the panels. */
-    if (job->rows < LEAST_ROWS / 2 * threads && job->columns > LANES) return false;
+    if (job->rows * stacked_batches(job) < LEAST_ROWS / 2 * threads && job->columns > LANES) return false;
     const int64_t taps = tap_count_of(job), columns = round_up(job->columns, kernel->descriptor.column_step);
     if (kernel->pass_depth && (taps > PASS_TAPS || taps * job->depth > kernel->pass_depth)) return false;
-    return job->batches * columns * taps * packed_bytes(job, kernel, job->depth) <= MOST_WEIGHT_BYTES;
+    const int64_t most_bytes = taps * job->depth <= SHALLOW_DEPTH ? MOST_SHALLOW_BYTES : MOST_WEIGHT_BYTES;
+    return groups_of(job) * columns * taps * packed_bytes(job, kernel, job->depth) <= most_bytes;
 }
 
 static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
@@ -223,8 +236,9 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
     const struct expression *expression = &job->epilogue.expression;
     const int64_t panel_width = kernel->descriptor.panel_width, end = position[0] + rows;
     const int64_t column_bytes = tap_count_of(job) * packed_bytes(job, kernel, job->depth);
-    const int64_t width = job->batches * job->columns;
-    struct cursor cursor = cursor_at(job, job->a, kernel->a_size, position[0]);
+    const int64_t first_batch = position[1], top = first_batch * job->batch_rows, width = groups_of(job) * job->columns;
+    const char *a = (const char *)job->a + first_batch * job->a_batch_stride * kernel->a_size;
+    struct cursor cursor = cursor_at(job, a, kernel->a_size, top + position[0]);
     struct pass pass;
     pass.job = job, pass.first = 0, pass.depth = job->depth, pass.tap_count = tap_count_of(job);
     pass.is_first = pass.is_last = true, pass.element = job->epilogue.element;
@@ -234,9 +248,9 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
         const char *starts[TILE_ROWS] = {0};
         const int64_t count = next_rows(end - row, kernel->descriptor.tile_rows);
         take_rows(job, &cursor, count, starts);
-        for (int64_t batch = 0; batch < job->batches; batch++) {
-            if (batch) UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
-            pass.channel = first_channel(job, kernel, batch), pass.first_row_sum = batch * job->rows;
+        for (int64_t batch = first_batch; batch < first_batch + groups_of(job); batch++) {
+            if (batch > first_batch) UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
+            pass.channel = first_channel(job, kernel, batch), pass.first_row_sum = batch * job->rows - top;
             int64_t column = 0;
             if (kernel->multiply_across && count == TILE_ROWS && job->columns >= TILE_WIDTH) {
                 pass.panel = (const char *)job->panels + pass.channel * column_bytes;
@@ -252,8 +266,8 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
         }
         row += count;
         if (expression->instruction_count && (row == end || (row - finished) * width >= BLOCK_FLOATS)) {
-            finish_by_expression(expression, finished, 0, (float *)job->out + finished * job->result_stride,
-                                 job->result_stride, width, row - finished);
+            const struct place place = place_of(job, first_batch, finished, 0, width);
+            finish_by_expression(expression, place.row, 0, place.out, place.stride, width, row - finished);
             finished = row;
         }
     }
@@ -329,21 +343,12 @@ struct streaming {
     int64_t threads, turns;
 };
 
-INLINE void end_stream(const struct gemm_arguments *job, tile total, int64_t column, int64_t width) {
-    struct pass pass;
-    pass.job = job, pass.is_first = pass.is_last = true;
-    const struct place place = place_of(job, 0, 0, column, width);
-    end_whole_tile(1, total, &pass, &place);
-    if (job->epilogue.expression.instruction_count)
-        finish_by_expression(&job->epilogue.expression, 0, column, place.out, place.stride, width, 1);
-}
-
 static void run_streams(const struct micro_kernel *kernel, int64_t column, struct streams streams) {
     streams.channel = first_channel(streams.job, kernel, 0) + column;
     tile totals;
     kernel->multiply_streams(&streams, totals);
     for (int64_t s = 0; s < streams.count; s++)
-        end_stream(streams.job, totals + s, column + s * streams.gap, streams.width);
+        end_product(streams.job, totals + s, place_of(streams.job, 0, 0, column + s * streams.gap, streams.width), 1);
 }
 
 void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column) {
@@ -354,7 +359,8 @@ void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t 
         tile totals;
         kernel->multiply_streams(&(struct streams){jobs, count, jobs->first_matrix * gap + column, gap, TILE_WIDTH},
                                  totals);
-        for (int64_t s = 0; s < count; s++) end_stream(jobs + s, totals + s, column, TILE_WIDTH);
+        for (int64_t s = 0; s < count; s++)
+            end_product(jobs + s, totals + s, place_of(jobs + s, 0, 0, column, TILE_WIDTH), 1);
     } else {
         for (int64_t s = 0; s < count; s++) multiply_strip(jobs + s, 0, row, rows, column);
     }
@@ -419,9 +425,10 @@ KERNEL(gemm) {
         const struct division division = divide(job, kernel, pool);
         return (division.pool && multiply_by_passes(job, division.pool)) || multiply_blocks(division);
     }
-    const int64_t sizes[MAX_AXES] = {job->rows, 1, 1, 1, 1, 1}, tile_rows = kernel->descriptor.tile_rows;
+    const int64_t sizes[MAX_AXES] = {job->rows, stacked_batches(job), 1, 1, 1, 1};
+    const int64_t tile_rows = kernel->descriptor.tile_rows;
     const int64_t row_bytes = tap_count_of(job) * job->depth * kernel->a_size;
-    const int64_t cost = job->batches * whole_vectors(job->columns) * (row_bytes + 48) / 48;
+    const int64_t cost = groups_of(job) * whole_vectors(job->columns) * (row_bytes + 48) / 48;
     const int64_t tiles = larger(parts_of(1 << 14, cost * tile_rows), 2);
     return for_each_block(pool, sizes, tiles * tile_rows, 1, cost, multiply_rows, job);
 }

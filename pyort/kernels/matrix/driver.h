@@ -11,6 +11,7 @@
 #define multiply_one_pass IN_THIS_BUILD(multiply_one_pass)
 #define pass_count_of IN_THIS_BUILD(pass_count_of)
 #define sum_rows IN_THIS_BUILD(sum_rows)
+#define end_product IN_THIS_BUILD(end_product)
 #define end_whole_tile IN_THIS_BUILD(end_whole_tile)
 
 extern const struct micro_kernel *const micro_kernels[];
@@ -38,7 +39,10 @@ void multiply_one_pass(const struct gemm_arguments *job, int64_t batch, int64_t 
 bool multiply_by_passes(const struct gemm_arguments *job, struct thread_pool *pool);
 
 /* `end_float_tile` as a call, for micro-kernels whose sums are in memory anyway. */
-void end_whole_tile(int64_t rows, tile sums, const struct pass *pass, const struct place *place);
+void end_whole_tile(int64_t rows, vec sums[][TILE_VECS], const struct pass *pass, const struct place *place);
+
+/* Applies the whole epilogue to some rows of a panel's float32 sums, and stores them. */
+void end_product(const struct gemm_arguments *job, vec sums[][TILE_VECS], struct place place, int64_t rows);
 
 INLINE int64_t size_of_result(enum element element) {
     return element == ELEMENT_INT8 || element == ELEMENT_UINT8 ? 1 : element == ELEMENT_FLOAT64 ? 8 : 4;

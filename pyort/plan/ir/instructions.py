@@ -49,10 +49,9 @@ class Store(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """Is met when no margin is negative. If it `is_negated`, it is met when one is."""
+    """Is met when no margin is negative."""
 
     margins: tuple[Dim, ...]
-    is_negated: bool = False
 
 
 class Call(NamedTuple):

@@ -108,7 +108,7 @@ class _Printer:
         text = f"{call.kernel} for {', '.join(map(_node_text, call.nodes))}"
         if call.condition:
             margins = " and ".join(f"{text_of(margin)} >= 0" for margin in call.condition.margins)
-            text += f" {'unless' if call.condition.is_negated else 'if'} {margins}"
+            text += f" if {margins}"
         arguments: dict[str, list[str]] = {}
         for at, name in enumerate(signature_of(call.kernel).names):
             arguments.setdefault(_ARRAY_INDEX.sub("[]", name), []).append(self._word_text(call.words.get(at, 0)))

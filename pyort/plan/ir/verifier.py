@@ -221,7 +221,7 @@ class _Walk:
         self, condition: ir.Condition | None, results: list[Tensor], operands: list[Tensor], scratches: list[Tensor]
     ) -> None:
         """Checks a call's tensors, unless these sizes skip it."""
-        if condition and all(self._number(margin) >= 0 for margin in condition.margins) == condition.is_negated:
+        if condition and any(self._number(margin) < 0 for margin in condition.margins):
             return
         for tensor in results:
             if not all(map(self._number, tensor.shape)):

@@ -297,7 +297,6 @@ class _Encoder:
         needed: list[Any] = [self._operand(dim) for x in call.results() for dim in x.shape if type(dim) is Expr]
         if call.condition:
             least = self._extreme(lib.DO_MINIMUM, map(self._operand, call.condition.margins))
-            factor, term = (-1, 0) if call.condition.is_negated else (1, 1)
-            excess = self._compute(lib.DO_MULTIPLY_ADD, least, self._constant(factor), self._constant(term))
+            excess = self._compute(lib.DO_MULTIPLY_ADD, least, self._constant(1), self._constant(1))
             needed.append(self._compute(lib.DO_MAXIMUM, excess, self._constant(0)))
         return self._extreme(lib.DO_MINIMUM, needed or [self._constant(1)])

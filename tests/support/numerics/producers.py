@@ -86,9 +86,11 @@ def _pads(case, extents):
     return case.pick(same * 2, same * 2, causal, [0, 0] * len(extents), [case.pick(0, 1, 2, 3) for _ in same * 2])
 
 
-def _convolution(case, channels, filters, kernel, sizes, *, group=1, stride=1, dilation=1, is_fed=False, batch=None):
+def _convolution(
+    case, channels, filters, kernel, sizes, *, group=1, stride=1, dilation=1, is_fed=False, batch=None, pads=None
+):
     rank, extents = len(kernel), [(size - 1) * dilation + 1 for size in kernel]
-    pads, batch = _pads(case, extents), batch or case.batch(1, 2)
+    pads, batch = pads or _pads(case, extents), batch or case.batch(1, 2)
     x = laid_out(case, batch, channels, *sizes)
     scale = (channels // group * prod(kernel)) ** -0.5
     weight = case.weight(filters, channels // group, *kernel, scale=scale, is_fed=is_fed)
@@ -101,6 +103,8 @@ def _convolution(case, channels, filters, kernel, sizes, *, group=1, stride=1, d
 
 
 def direct_convolution(case):
+    if case.turn % 3 == 2:  # Most taps lie in the padding.
+        return _convolution(case, 48, case.pick(9, 32), (3, 3), [case.size(3, 6, 9), 5], dilation=7, pads=[7] * 4)
     kernel = case.pick((1, 1), (3, 3), (2, 5), (3,), (2, 2, 2))
     sizes, steps = [case.size(9, 10, 13) for _ in kernel], case.pick({}, {"stride": 2}, {"dilation": 2})
     channels, filters = case.pick(1, 3, 8, 20), case.pick(1, 6, 12)

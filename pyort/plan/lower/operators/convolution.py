@@ -7,19 +7,20 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from pyort.graph.dims import Dim, Shape, identical
+from pyort.graph.dims import Dim, Shape, identical, minimum
 from pyort.graph.facts import Fact
 from pyort.graph.ir import Node
 from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, Array
 from pyort.ops.standard.convolution import conv_window
 from pyort.ops.standard.windows import Window
-from pyort.plan.ir.instructions import Condition
 from pyort.plan.ir.terms import Tensor, Term, channels_last, is_one, merged_axes
+from pyort.plan.lower.alternatives import Alternative, first_that_suits, is_never_met
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.fused import Producer
 from pyort.plan.lower.operators.arithmetic import add
 from pyort.plan.lower.operators.byte_windows import window_arguments
+from pyort.plan.lower.operators.clipped_convolution import LEAST_PADDED_SHARE, clipped, padded_share
 from pyort.plan.lower.operators.copies import padded
 from pyort.plan.lower.operators.planes import FEW_CHANNELS, filtered_planes, suits_planes
 from pyort.plan.lower.operators.products import as_factor, call_gemm, packed_now, row_arguments
@@ -31,8 +32,11 @@ from pyort.plan.select.products import product_layout
 from pyort.plan.select.registry import Choice, Declined, lowering, require_float32
 from pyort.plan.target import Target
 
-# It takes the plan, the image, the weight and the window. If it gives None, the direct product computes the result.
-Algorithm = Callable[[Builder, Term, Any, Window], Producer | None]
+Algorithm = Callable[
+    [Builder, Term, Any, Window], Alternative
+]  # It takes the plan, the image, the weight and the window.
+
+_MOST_PADDING_IN_TILES = 0.5  # With a larger share, leaving the padding out saves more than Winograd's method does.
 
 
 def is_depthwise(weight: Fact, group: int, rank: int = 2) -> bool:
@@ -58,25 +62,33 @@ def _by_channels(weight: Array) -> Array:
 def select_algorithm(
     target: Target, x: Fact, weight: Fact, bias: Fact | None = None, *, group: int, **steps: Any
 ) -> Choice | None:
-    """Chooses among the depthwise kernel, Winograd's method on tiles or along lines, and the direct product."""
+    """Chooses among the depthwise kernel, Winograd's method on tiles or along lines, and the direct products."""
 
-    def choice(algorithm: Algorithm | None, layout: Layout) -> Choice:
-        return Choice({"weight": layout}, partial(_convolved, algorithm))
+    def choice(layout: Layout, *algorithms: Algorithm) -> Choice:
+        return Choice({"weight": layout}, partial(_convolved, algorithms))
 
     if weight.dtype != FLOAT32 or weight.ndim < 3 or group < 1 or weight.shape[0] % group:
         return None
     if _has_few_filters(weight, group, steps["strides"]):
         return None
     if is_depthwise(weight, group, lib.WINDOW_AXES):
-        return choice(_depthwise, Layout(Rows, _by_channels))
+        return choice(Layout(Rows, _by_channels), _depthwise)
     strides, plain = steps["strides"] or (1,), Layout(Panels, by_filters, (group,))
     is_dense = {group, *strides, *(steps["dilations"] or ())} == {1}
-    if is_dense and weight.shape[2:] == (3, 3) and (size := best_tile_size(x, weight)):
+    share = padded_share(x, weight, group=group, **steps)
+    if (
+        is_dense
+        and weight.shape[2:] == (3, 3)
+        and share < _MOST_PADDING_IN_TILES
+        and (size := best_tile_size(x, weight))
+    ):
         # Without the method, the bits are those of the tiles that it computes directly.
-        return choice(by_tiles, Layout(WinogradPanels, by_taps, (size,))) if target.winograd else choice(None, plain)
+        return choice(Layout(WinogradPanels, by_taps, (size,)), _by_tiles) if target.winograd else choice(plain)
     layout = product_layout(target, weight, plain, may_round=weight.shape[1] % 2 == 0)
-    has_lines = group == 1 and issubclass(layout.kind, Panels) and suits_lines(target, weight, strides[-1])
-    return choice(_by_lines_if_long if has_lines else None, layout)
+    if group > 1 or not issubclass(layout.kind, Panels):
+        return choice(layout)
+    lines = [_by_lines] if suits_lines(target, weight, strides[-1]) else []
+    return choice(layout, *lines, *[clipped] if share >= LEAST_PADDED_SHARE else [])
 
 
 def padded_image(plan: Builder, x: Term, begins: Shape, ends: Shape, fill: Term | None = None) -> Tensor:
@@ -126,10 +138,10 @@ def windowed(plan: Builder, x: Term, window: Window, kind: int, **arguments: Any
     return Producer(plan, (*x.shape[:2], *window.outputs), channels_last(x.ndim), emit)
 
 
-def _depthwise(plan: Builder, x: Term, weight: Term, window: Window) -> Producer:
+def _depthwise(plan: Builder, x: Term, weight: Term, window: Window) -> Alternative:
     """Convolves each channel with a filter of its own."""
     taps = weight.tensor() if isinstance(weight, Packed) else plan.dense(weight, (*range(1, x.ndim), 0))
-    return windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
+    return 0, windowed(plan, x, window, lib.WINDOW_WEIGHTED, weights=taps)
 
 
 def _unfolded(plan: Builder, image: Tensor, window: Window, group: int) -> dict[str, Any]:
@@ -179,34 +191,24 @@ def _direct(plan: Builder, x: Term, weight: Term, window: Window, group: int) ->
     return filtered(plan, weight, shape, window_product(plan, image, window, group))
 
 
-def _by_lines_if_long(plan: Builder, x: Term, weight: Panels, window: Window) -> Producer | None:
-    """Convolves by Winograd's method along rows if the input repays that. Where sizes vary, each run decides."""
-    margins = margins_for_lines(x, window)
-    if any(isinstance(margin, int) and margin < 0 for margin in margins):
-        return None
-    shortcut, varying = by_lines(plan, x, weight, window), tuple(x for x in margins if not isinstance(x, int))
-    if not shortcut or not varying:
-        return shortcut
-    is_long, is_short, image = Condition(varying), Condition(varying, is_negated=True), plan.tensor(x)
-    with plan.only_if(is_short):
-        direct = _direct(plan, image, weight, window, 1)
+def _by_lines(plan: Builder, x: Term, weight: Panels, window: Window) -> Alternative:
+    """Winograd's method along rows suits an input that is long enough to repay it."""
+    margin = minimum(*margins_for_lines(x, window))
+    return margin, None if is_never_met(margin) else by_lines(plan, x, weight, window)
 
-    def emit(nodes: Sequence[Node], **result: Any) -> None:
-        for condition, producer in ((is_short, direct), (is_long, shortcut)):
-            with plan.only_if(condition):
-                producer.emit(nodes, **result)
 
-    return Producer(plan, direct.shape, direct.order, emit)
+def _by_tiles(plan: Builder, x: Term, weight: WinogradPanels, window: Window) -> Alternative:
+    return 0, by_tiles(plan, x, weight, window)
 
 
 def _convolved(
-    algorithm: Algorithm | None, plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any
+    algorithms: Sequence[Algorithm], plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attributes: Any
 ) -> Term:
-    """Lowers a Conv by the algorithm, or without one by the direct product."""
+    """Lowers a Conv by the first algorithm that suits it, or else by the direct product."""
     require_float32(x, weight)
     window = conv_window(x, weight, bias, **attributes)
-    y = algorithm(plan, x, weight, window) if algorithm else None
-    y = y or _direct(plan, x, weight, window, attributes["group"])
+    alternatives = [algorithm(plan, x, weight, window) for algorithm in algorithms]
+    y = first_that_suits(plan, alternatives, lambda: _direct(plan, x, weight, window, attributes["group"]))
     return add(plan, y, bias and by_channel(plan, bias, x.ndim))
 
 
@@ -216,5 +218,5 @@ def conv(plan: Builder, x: Term, weight: Term, bias: Term | None = None, **attri
     group = attributes["group"]
     if _has_few_filters(weight, group, attributes["strides"]):
         return filtered_planes(plan, x, weight, bias, conv_window(x, weight, bias, **attributes), group)
-    algorithm = _depthwise if is_depthwise(weight, group, lib.WINDOW_AXES) else None
-    return _convolved(algorithm, plan, x, weight, bias, **attributes)
+    algorithms = [_depthwise] if is_depthwise(weight, group, lib.WINDOW_AXES) else []
+    return _convolved(algorithms, plan, x, weight, bias, **attributes)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 from pyort.graph.dims import Dim, Shape
 from pyort.graph.facts import Fact
@@ -13,6 +13,7 @@ from pyort.kernels._native import lib
 from pyort.memory.element_types import FLOAT32, FLOAT64, Array
 from pyort.ops.standard.products import product_shape
 from pyort.plan.ir.terms import Order, Tensor, Term, is_one, merged_axes
+from pyort.plan.lower.alternatives import first_that_suits
 from pyort.plan.lower.builder import Builder, Deferred
 from pyort.plan.lower.expression_code import ELEMENTS
 from pyort.plan.lower.fused import Producer
@@ -60,14 +61,17 @@ def matrices_of(plan: Builder, b: Term, batch: Shape) -> Tensor:
     return plan.reshape(plan.tensor(b).broadcast_to((*batch, *b.shape[-2:])), (prod(batch), *b.shape[-2:]))
 
 
+def _strides_of(matrices: Tensor) -> dict[str, Dim]:
+    return dict(zip(("batch_stride", "depth_stride", "column_stride"), matrices.strides))
+
+
 def packed_now(plan: Builder, matrices: Tensor) -> dict[str, Any]:
     """Packs [batches, depth, columns] in each run, and gives the arguments by which `gemm` finds the panels."""
     batches, depth, columns = matrices.shape
     micro_kernel, element = plan.kernels.micro_kernels[matrices.dtype.name], ELEMENTS[matrices.dtype]
     panels = plan.allocate(matrices.dtype, (batches, depth, micro_kernel.padded(columns)))
-    strides = dict(zip(("batch_stride", "depth_stride", "column_stride"), matrices.strides))
     sizes = {"batches": batches, "depth": depth, "columns": columns}
-    plan.call("pack", x=matrices, out=panels, x_element=element, element=element, **sizes, **strides)
+    plan.call("pack", x=matrices, out=panels, x_element=element, element=element, **sizes, **_strides_of(matrices))
     return {"panels": panels, "micro_kernel": micro_kernel.number}
 
 
@@ -153,17 +157,27 @@ def multiplied(plan: Builder, a: Term, b: Term) -> Term:
     shape, column_axes = product_shape(a, b.as_factor() if isinstance(b, Packed) else b), int(b.ndim > 1)
     rows = as_factor(plan, plan.with_dense_axis(a, -1), b, tuple(range(a.ndim)))
     batch = shape[: -2 if a.ndim > 1 else -1]
-    arguments = b.panel_arguments() if isinstance(b, Packed) else packed_now(plan, matrices_of(plan, b, batch))
-    arguments |= matrix_arguments(plan, rows, b, shape)
+    matrices = None if isinstance(b, Packed) else matrices_of(plan, b, batch)
+    arguments = matrix_arguments(plan, rows, b, shape)
 
-    def emit(nodes: Sequence[Node], **result: Any) -> None:
-        call_gemm(plan, nodes, b, **arguments, **result)
-
-    if a.dtype == FLOAT32:
+    def producer(emit: Callable[..., None]) -> Producer:
         return Producer(plan, shape, tuple(range(len(shape))), emit, column_axes=column_axes)
-    out = plan.allocate(FLOAT64, shape)
-    emit([plan.node], out=out, result_stride=arguments["columns"], epilogue={"element": lib.ELEMENT_FLOAT64})
-    return out
+
+    def by_panels() -> Producer:
+        panels = packed_now(plan, matrices) if matrices else cast(Packed, b).panel_arguments()
+        return producer(lambda nodes, **result: call_gemm(plan, nodes, b, **arguments, **panels, **result))
+
+    if a.dtype == FLOAT64:
+        out, epilogue = plan.allocate(FLOAT64, shape), {"element": lib.ELEMENT_FLOAT64}
+        by_panels().emit([plan.node], out=out, result_stride=arguments["columns"], epilogue=epilogue)
+        return out
+    if not matrices or plan.target.batch_invariant or not any(map(is_one, matrices.strides[1:])):
+        return by_panels()
+    arguments_as_given, strides = arguments | {"panels": matrices}, _strides_of(matrices)
+    unpacked = producer(
+        lambda nodes, **result: plan.call("unpacked_gemm", nodes, product=arguments_as_given | result, **strides)
+    )
+    return first_that_suits(plan, [(lib.MOST_UNPACKED_ROWS - arguments["rows"], unpacked)], by_panels)
 
 
 def transposed(plan: Builder, x: Term) -> Term:
