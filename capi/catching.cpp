@@ -13,8 +13,10 @@ using Function = uintptr_t(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t
 void describe_current_exception(char* text, size_t size) {
     try {
         throw;
+#ifdef __GLIBCXX__  // libc++ has no such type.
     } catch (abi::__forced_unwind&) {  // the thread is being cancelled
         throw;
+#endif
     } catch (const std::exception& error) {
         snprintf(text, size, "%s", *error.what() ? error.what() : "a C++ exception with no message");
     } catch (...) {
