@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyort.graph.ir import NO_VERSION, Graph, Metadata, Model, Node, Port, Value
+from pyort.graph.types import ValueType
 from pyort.memory.element_types import Array
 
 
@@ -32,6 +33,7 @@ class DraftGraph:
     annotations: list[Port] = field(default_factory=list)  # the types that can't be inferred
     description: str = ""
     sparse: Collection[str] = ()  # the names of the initializers to write as sparse tensors
+    types: dict[str, ValueType | None] = field(default_factory=dict)  # Inference found these for inputs and results.
 
     def all_nodes(self) -> Iterator[DraftNode]:
         for node in self.nodes:
@@ -44,20 +46,23 @@ class DraftGraph:
         """Also those that its bodies read."""
         names = {port.name for port in self.outputs}
         for node in self.nodes:
-            names |= _reads(node)
+            names |= names_read_by(node)
         return names
 
     def sort(self) -> None:
         graph, values = Graph(), {name: Value(name) for node in self.nodes for name in node.outputs if name}
         drafts = {}
         for draft in self.nodes:
-            inputs, outputs = ([values.get(name) for name in names] for names in (sorted(_reads(draft)), draft.outputs))
+            inputs, outputs = (
+                [values.get(name) for name in names] for names in (sorted(names_read_by(draft)), draft.outputs)
+            )
             drafts[graph.add(Node(draft.op_type, inputs, outputs, name=draft.name))] = draft
         graph.sort()
         self.nodes = [drafts[node] for node in graph.nodes]
 
 
-def _reads(node: DraftNode) -> set[str]:
+def names_read_by(node: DraftNode) -> set[str]:
+    """Gives the node's inputs, and what its bodies take from outside."""
     bodies = [body for body in node.attributes.values() if isinstance(body, DraftGraph)]
     inner = (body.read_names().difference(*(own.outputs for own in body.nodes)) for body in bodies)
     return set(node.inputs).union(*inner)
@@ -131,6 +136,7 @@ class _Drafter:
         self._names |= {inner: self._name_of(outer) for inner, outer in graph.captures.items()}
         draft = DraftGraph(graph.name or "graph", description=graph.description)
         draft.inputs = [Port(self._names[value], value.declared) for value in graph.inputs]
+        draft.types = {self._names[value]: value.completed_type(value.declared) for value in own}
         by_name = {value.name: value for node in graph.nodes for value in (*node.reads(), *node.writes())}
         for node in graph.nodes:
             made = self._node(node, taken) if node not in self._stand_ins else self._renamed(node, by_name)

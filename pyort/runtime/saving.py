@@ -9,14 +9,16 @@ from dataclasses import dataclass, replace
 
 from pyort.base.errors import Fail, InvalidArgument, NotImplementedFeature
 from pyort.base.files import replacing
+from pyort.graph.affine_folding import fold_affine_steps
 from pyort.graph.drafts import DraftModel, DraftNode, draft_of
 from pyort.graph.ir import Model, Node
+from pyort.graph.ort_writer import serialized_as_ort
 from pyort.graph.writer import ExternalPlace, Pieces, raw_bytes, serialized
 from pyort.memory.element_types import Array
 from pyort.ops.external import OpaqueOperator
 from pyort.ops.registry import find_operator
 from pyort.runtime.capture import whole_number
-from pyort.runtime.options import SessionOptions
+from pyort.runtime.options import ENABLE_BASIC, SessionOptions
 
 COMPATIBILITY_PREFIX = "ep_compatibility_info."
 
@@ -95,11 +97,17 @@ def _checked_draft(model: Model, stand_ins: Mapping[Node, DraftNode | None]) -> 
 def save_optimized(model: Model, options: SessionOptions) -> None:
     """Writes the simplified model to the options' `optimized_model_filepath`."""
     path, key = options.optimized_model_filepath, "session.optimized_model_external_initializers"
+    draft = _checked_draft(model, {})
+    if options.graph_optimization_level >= ENABLE_BASIC:
+        fold_affine_steps(draft)
     if options.config.get("session.save_model_format", "ORT" if path.endswith(".ort") else "").upper() == "ORT":
-        raise NotImplementedFeature("pyort doesn't write the .ort format; save the optimized model as .onnx")
+        content = serialized_as_ort(draft)
+        with replacing(path) as file:
+            file.write(content)
+        return
     least = whole_number(f"{key}_min_size_in_bytes", options.config.get(f"{key}_min_size_in_bytes", "1024"), 0)
     output = ModelOutput(path, data_path=options.config.get(f"{key}_file_name", ""), least_external=least)
-    output.write(_checked_draft(model, {}), model.external)
+    output.write(draft, model.external)
 
 
 def context_output(options: SessionOptions, model_path: str, requested: ModelOutput | None) -> ModelOutput:
