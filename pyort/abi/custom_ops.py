@@ -32,7 +32,7 @@ class Parameters:
     """The inputs or the outputs of a custom operator. A type of None stands for any type."""
 
     def __init__(self, op: Struct, end: str) -> None:
-        self.role = end.lower()
+        self.role, self._op_name = end.lower(), foreign.text_of(op.call("GetName"))
         indices = range(op.call(f"Get{end}TypeCount"))
         numbers = [op.call(f"Get{end}Type", index) for index in indices]
         self.dtypes = [None if number == UNDEFINED_ELEMENT else element_dtype(number) for number in numbers]
@@ -63,10 +63,13 @@ class Parameters:
         known = [(index, fact.dtype) for index, fact in enumerate(facts) if fact and fact.known_dtype is not None]
         repeated = [dtype for index, dtype in known if self.is_homogeneous and index >= len(self.kinds) - 1]
         if len(set(repeated)) > 1:
-            return f"its variadic {self.role}s are bound to different types: {', '.join(map(name_of, repeated))}"
+            parameter, names = f"{self.role.title()}{len(self.kinds) - 1}", ", ".join(map(name_of, repeated))
+            owner = f"Type parameter ({parameter}) of Optype ({self._op_name})"
+            return f"Type Error: {owner} bound to different types: {names}"
         for index, dtype in known:
             if (wanted := self.dtype_at(index)) is not None and wanted != dtype:
-                return f"expected tensor({name_of(wanted)}) as {self.role} {index}, got tensor({name_of(dtype)})"
+                expected = f"expected tensor({name_of(wanted)}) as {self.role} {index}"
+                return f"Type Error: {expected}, got tensor({name_of(dtype)})"
         return ""
 
 

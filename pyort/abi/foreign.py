@@ -129,7 +129,7 @@ def load_library(path: str) -> Any:
         return ctypes.CDLL(path and located(path), os.RTLD_NOW | os.RTLD_LOCAL)
     except (OSError, ValueError) as error:
         kind = NoSuchFile if "/" in path and not os.path.exists(path) else Fail
-        raise kind(f"Failed to load library {path!r}: {error}") from None
+        raise kind(f"Failed to load library {path!r}: {error}").known_as(Fail) from None
 
 
 def path_of(library: Any) -> str:

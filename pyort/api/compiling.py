@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyort.api.context_data import OrtEpContextData
+from pyort.api.context_data import OrtEpContextData, context_writer
 from pyort.api.devices import OrtEpDevice
 from pyort.api.enums import GraphOptimizationLevel, OrtCompileApiFlags, OrtCompiledModelCompatibility
 from pyort.api.errors import callback_errors, runtime_errors, session_error, session_errors
 from pyort.api.options import SessionOptions
+from pyort.api.settings import as_text
 from pyort.api.values import OrtValue
 from pyort.base.errors import InvalidArgument
 from pyort.graph.writer import ExternalPlace, Pieces
@@ -59,7 +60,7 @@ class ModelCompiler:
         if not isinstance(source, bytes) and not os.path.exists(source):
             raise session_error(InvalidArgument(f"Input model path does not exist: {os.fsdecode(source)!r}"))
         if external_initializers_file_path and get_initializer_location_func:
-            raise ValueError("give either `external_initializers_file_path` or `get_initializer_location_func`")
+            raise ValueError("Cannot initialize ModelCompiler with both a file for its initializers and a function")
         self._compilation = compilation = Compilation(sess_options._options)
         compilation.source = source if isinstance(source, bytes) else os.fsdecode(source)
         compilation.switch("ep.context_embed_mode", embed_compiled_data_into_model)
@@ -78,10 +79,7 @@ class ModelCompiler:
 
     def set_ep_context_data_write_func(self, write_func: Callable[[str, OrtEpContextData], None]) -> None:
         """Has providers give what they compile to this function, in place of writing a file."""
-        from pyort.abi import context_data
-
-        writer = context_data.writer(lambda name, content: write_func(name, OrtEpContextData(content)))
-        self._compilation.options.context_writer = writer
+        self._compilation.options.context_writer = context_writer(write_func)
 
     def clear_ep_context_data_write_func(self) -> None:
         self._compilation.options.context_writer = None
@@ -122,12 +120,12 @@ def _located(locate: Locator, name: str, array: Array, before: ExternalPlace | N
 @runtime_errors()
 def get_compatibility_info_from_model(model_path: str, ep_type: str) -> str | None:
     """Returns what a provider stored in a compiled model about the devices that it suits, or None."""
-    return compatibility_info(os.fsdecode(model_path), ep_type)
+    return compatibility_info(os.fsdecode(model_path), as_text(ep_type))
 
 
 @runtime_errors()
 def get_compatibility_info_from_model_bytes(model_data: bytes, ep_type: str) -> str | None:
-    return compatibility_info(model_data, ep_type)
+    return compatibility_info(model_data, as_text(ep_type))
 
 
 @runtime_errors()
@@ -135,5 +133,5 @@ def get_model_compatibility_for_ep_devices(
     ep_devices: Sequence[OrtEpDevice], info: str
 ) -> OrtCompiledModelCompatibility:
     """Asks the devices' provider how well they run a model that has this compatibility info."""
-    devices = [device._device for device in ep_devices]
+    devices, info = [device._device for device in ep_devices], as_text(info)
     return OrtCompiledModelCompatibility(ProviderChoice(devices).factory.compatibility(devices, info))

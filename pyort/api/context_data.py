@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from pyort.api.errors import MisusedCallback, callback_errors
+
+_UNLIMITED = 2**64 - 1  # This is SIZE_MAX.
+
 
 class OrtEpContextData:
     """What a provider has compiled."""
@@ -20,7 +24,7 @@ class OrtEpContextData:
         """Returns `length` bytes from `offset` on, by default all that follow."""
         end = self.size if length is None else offset + length
         if not 0 <= offset <= end <= self.size:
-            raise ValueError(f"the bytes from {offset} to {end} are not among the {self.size} of the data")
+            raise MisusedCallback(f"the range from {offset} to {end} exceeds the payload size, {self.size}")
         return self._content[offset:end]
 
 
@@ -36,14 +40,18 @@ class OrtEpContextDataBuffer:
     size = property(lambda self: len(self._content or b""))
 
     def allocate(self, size: int) -> None:
-        if self.is_allocated or not 0 <= size <= self._max_size:
-            raise ValueError(f"the buffer is allocated once, with at most {self._max_size} bytes, and {size} are asked")
+        if self.is_allocated:
+            raise MisusedCallback("the buffer has already been allocated")
+        if not 0 <= size <= self._max_size:
+            raise MisusedCallback(f"a size of {size} exceeds the configured maximum size, {self._max_size}")
         self._content = bytearray(size)
 
     def write(self, data: Any, offset: int = 0) -> None:
         content = memoryview(data).cast("B")
         if self._content is None or not 0 <= offset <= self.size - len(content):
-            raise ValueError(f"{len(content)} bytes at {offset} don't fit the {self.size} that were allocated")
+            raise MisusedCallback(
+                f"a range of {len(content)} bytes at {offset} does not fit in the allocated {self.size}"
+            )
         self._content[offset : offset + len(content)] = content
 
 
@@ -51,13 +59,33 @@ def context_reader(read_func: Callable[[str, OrtEpContextDataBuffer], None], max
     """Wraps a Python read function as a C callback, and returns that with its state."""
     from pyort.abi import context_data
 
-    if not callable(read_func) or max_size <= 0:
-        raise ValueError("read_func must be callable, and max_data_size more than 0")
+    _require_callable(read_func, "read")
+    if not 0 < max_size < _UNLIMITED:
+        raise MisusedCallback(f"max_data_size must be finite and greater than zero, and is {max_size}")
 
     def read(name: str) -> bytes:
-        read_func(name, buffer := OrtEpContextDataBuffer(max_size))
+        with callback_errors("Python EPContext data read callback failed"):
+            read_func(name, buffer := OrtEpContextDataBuffer(max_size))
         if buffer._content is None:
-            raise ValueError(f"the read function allocated nothing for {name!r}")
+            raise ValueError(f"the read callback must allocate its output buffer, and did not for {name!r}")
         return bytes(buffer._content)
 
     return context_data.reader(read)
+
+
+def context_writer(write_func: Callable[[str, OrtEpContextData], None]) -> tuple[Any, int]:
+    """Wraps a Python write function as a C callback, and returns that with its state."""
+    from pyort.abi import context_data
+
+    _require_callable(write_func, "write")
+
+    def write(name: str, content: bytes) -> None:
+        with callback_errors("Python EPContext data write callback failed"):
+            write_func(name, OrtEpContextData(content))
+
+    return context_data.writer(write)
+
+
+def _require_callable(function: object, role: str) -> None:
+    if not callable(function):
+        raise MisusedCallback(f"the {role} callback must not be None, or anything else that is not callable")

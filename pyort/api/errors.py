@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from functools import cache
 
 from pyort.api import exceptions as public
-from pyort.base.errors import Fail, OrtError, as_ort_error
+from pyort.base.errors import Fail, OrtError, Thrown, as_ort_error
 
+_THROWN = 0  # No error has this code.
 _BY_CODE: dict[int, tuple[type[Exception], str]] = {
+    _THROWN: (RuntimeError, ""),
     1: (public.Fail, "FAIL"),
     2: (public.InvalidArgument, "INVALID_ARGUMENT"),
     3: (public.NoSuchFile, "NO_SUCHFILE"),
@@ -30,8 +32,14 @@ _BY_CODE: dict[int, tuple[type[Exception], str]] = {
 
 def session_error(error: OrtError) -> Exception:
     """Makes the exception that loading or running raises. Programs search its text for the code's name."""
-    code = error.peer.code if error.peer else error.code
-    return _exception(code, error.code, f"[ONNXRuntimeError] : {code} : {_BY_CODE[code][1]} : {error}")
+    is_thrown = error.peer is Thrown
+    code = error.peer.code if error.peer and not is_thrown else error.code
+    text = f"[ONNXRuntimeError] : {code} : {_BY_CODE[code][1]} : {error}"
+    return _exception(_THROWN if is_thrown else code, error.code, text)
+
+
+class MisusedCallback(RuntimeError, ValueError):
+    """A callback or its argument was used wrongly. Programs catch either class."""
 
 
 def _exception(code: int, own_code: int, *arguments: object) -> Exception:
@@ -75,4 +83,7 @@ def callback_errors(place: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise as_ort_error(error).within(place).known_as(Fail) from error
+        known = as_ort_error(error)
+        if known is not error and not str(known).startswith(type(error).__name__):
+            known = known.within(type(error).__name__)
+        raise known.within(place).known_as(Fail) from error

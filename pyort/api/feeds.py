@@ -83,5 +83,5 @@ def _plain_map(items: Mapping[Any, Any], declared: ValueType | None) -> dict[Any
 
 def _text_key(key: object) -> str:
     if not isinstance(key, (str, bytes)):
-        raise TypeError(f"a map's keys are integers or strings, and one is {key!r}")
+        raise TypeError(f"Unexpected key type {type(key)}: a map's keys are integers or strings, and one is {key!r}")
     return _tensor(key, STRING).item()

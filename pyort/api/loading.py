@@ -28,6 +28,8 @@ _REPLACED_PROVIDERS = "SessionOptions has already been configured with providers
 class LoadedModel(LowLevelNames):
     """Wraps a session of the core. `InferenceSession` adds the methods that run it."""
 
+    _enable_fallback = True  # Libraries read it, and pyort doesn't.
+
     def __init__(
         self,
         path_or_bytes: str | bytes | os.PathLike[Any],
@@ -47,6 +49,7 @@ class LoadedModel(LowLevelNames):
         requested = requested_providers(providers, provider_options, may_fall_back=may_fall_back)
         # Libraries such as optimum read this attribute.
         self._model_path = os.fsdecode(path_or_bytes) if is_path else None
+        self._enable_fallback = may_fall_back
         options = sess_options._options if sess_options else None
         if prepacked_weights_container is not None:
             if not hasattr(prepacked_weights_container, "_weights"):
@@ -165,9 +168,15 @@ class LoadedModel(LowLevelNames):
 
     def disable_fallback(self) -> None:
         """Has no effect: a failed run is never repeated on another provider."""
+        self._enable_fallback = False
 
     def enable_fallback(self) -> None:
         """Has no effect: the CPU is the provider that others would fall back to."""
+        self._enable_fallback = True
+
+    def _source_bytes(self) -> bytes | None:
+        """Puts the model together again if it was given as bytes, since the session keeps no copy."""
+        return None if self._model_path else self._session.origin.read()[0]
 
     def create_ortvalue_from_shape_and_type(
         self, shape: Sequence[int], element_type: Any, device_type: DeviceName, device_id: int = 0, vendor_id: int = -1

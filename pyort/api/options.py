@@ -9,10 +9,11 @@ from typing import Any
 
 from pyort.api.devices import OrtEpDevice
 from pyort.api.enums import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, OrtExecutionProviderDevicePolicy
-from pyort.api.errors import callback_errors, runtime_errors, session_errors
+from pyort.api.errors import callback_errors, runtime_errors, session_error, session_errors
 from pyort.api.providers import option_texts
 from pyort.api.settings import Setting, as_switch, as_text, config_entry
 from pyort.api.values import OrtValue, core_value
+from pyort.base.errors import OrtError, Thrown
 from pyort.providers.factories import ProviderDevice
 from pyort.providers.registry import ProviderChoice
 from pyort.runtime import options as core
@@ -88,10 +89,13 @@ class SessionOptions:
         settings = option_texts(options)
         self._options.add_provider(environment.choice_by_name(as_text(name), settings), settings)
 
-    @runtime_errors()
     def add_provider_for_devices(self, ep_devices: Sequence[OrtEpDevice], options: Mapping[str, str], /) -> None:
         """Lists a provider for these devices, which must all be that provider's."""
-        self._options.add_provider(ProviderChoice([device._device for device in ep_devices]), option_texts(options))
+        devices = [device._device for device in ep_devices]
+        try:
+            self._options.add_provider(ProviderChoice(devices), option_texts(options))
+        except OrtError as error:  # Programs catch a RuntimeError here, or the class of the code.
+            raise session_error(error.known_as(Thrown)) from None
 
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy, /) -> None:
         """Chooses the providers when the model loads, unless some are listed."""

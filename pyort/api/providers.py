@@ -38,16 +38,18 @@ def check_and_normalize_provider_args(
             warnings.warn(
                 f"Specified provider {name!r} is not in available provider names. "
                 f"Available providers: {', '.join(available_provider_names)}",
-                stacklevel=4,
+                stacklevel=5,
             )
         if name in normalized:
-            warnings.warn(f"Duplicate provider {name!r} encountered, ignoring.", stacklevel=4)
+            warnings.warn(f"Duplicate provider {name!r} encountered, ignoring.", stacklevel=5)
         normalized.setdefault(name, option_texts(options))
     return list(normalized), list(normalized.values())
 
 
 def _with_options(providers: Providers, provider_options: ProviderOptions) -> list[tuple[str, dict[Any, Any]]]:
-    if not isinstance(provider_options, Sequence) or len(provider_options) != len(providers):
+    if not isinstance(provider_options, Sequence):
+        raise ValueError("'provider_options' should be a sequence.")
+    if len(provider_options) != len(providers):
         raise ValueError("'providers' and 'provider_options' should be the same length if both are given.")
     if not all(isinstance(options, dict) for options in provider_options):
         raise ValueError("'provider_options' values must be dicts.")
@@ -59,9 +61,21 @@ def requested_providers(
 ) -> dict[str, dict[str, str]]:
     """Returns the available providers among those asked for, by priority and with their options.
 
-    Programs list their wishes and expect the CPU to stand in. Without `may_fall_back`, a name that no build of ONNX
-    Runtime knows is an error.
+    Programs list their wishes and expect the CPU to stand in. Without `may_fall_back`, a malformed list is an error,
+    and so is a name that no build of ONNX Runtime knows.
     """
+    try:
+        return _available_among(providers, provider_options, may_fall_back)
+    except ValueError as error:
+        if not may_fall_back:
+            raise
+        warnings.warn(f"{error} Falling back to {CPU_PROVIDER}.", stacklevel=3)
+        return {CPU_PROVIDER: {}}
+
+
+def _available_among(
+    providers: Providers | None, provider_options: ProviderOptions | None, may_fall_back: bool
+) -> dict[str, dict[str, str]]:
     providers = [providers] if isinstance(providers, str) else providers or []
     if provider_options is not None and providers and isinstance(providers, Sequence):
         providers = _with_options(providers, provider_options)
@@ -91,4 +105,4 @@ def _entry(provider: object) -> tuple[str, dict[Any, Any]]:
             return name, {}
         case (str(name), dict(options)):
             return name, options
-    raise ValueError(f"'providers' values must be either strings or (string, dict) tuples, and one is {provider!r}")
+    raise ValueError(f"'providers' values must be either strings or (string, dict) tuples. One is {provider!r}.")

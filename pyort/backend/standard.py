@@ -61,7 +61,7 @@ class PyortBackend(Backend):
     def prepare(cls, model: ModelSource, device: str = "CPU", **kwargs: Any) -> PyortBackendRep:
         """Keywords are `providers`, and attributes of `SessionOptions`."""
         if not cls.supports_device(device):
-            raise RuntimeError(f"the device {device!r} is not supported; use 'CPU'")
+            raise RuntimeError(f"Incompatible device: {device!r} is not supported; use 'CPU'")
         if isinstance(model, InferenceSession):
             return PyortBackendRep(model)
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model

@@ -28,6 +28,10 @@ class Fail(OrtError):
     code = 1
 
 
+class Thrown(Fail):
+    """Stands for what ONNX Runtime throws and doesn't return, which Python programs get as a RuntimeError."""
+
+
 class InvalidArgument(OrtError):
     code = 2
 

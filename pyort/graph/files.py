@@ -17,6 +17,8 @@ from pyort.memory.element_types import encode_text
 
 EXTERNAL_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 _MODEL, _EXTERNAL = "the model file", "the external data file"
+_ADDRESS_MARKER = "*/_ORT_"  # Inside ONNX Runtime, such a location makes the offset an address.
+_ESCAPE = "External data path escapes model directory"
 _MIN_DIGEST_LENGTH = 32
 _MOST_READ_BLINDLY = 4 << 20  # bytes. Of a larger file, only what is known to be needed is read.
 _LEAST_DISCARDED = 64 << 10  # bytes; less is not worth a system call
@@ -51,13 +53,21 @@ def _reading(path: str, role: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, NotADirectoryError):
-        raise NoSuchFile(f"{role} {path!r} can't be read: File doesn't exist") from None
+        missing = NoSuchFile(f"{role} {path!r} can't be read: File doesn't exist")
+        if role == _EXTERNAL:
+            missing = NoSuchFile(f"External data path does not exist: {missing}")
+        raise missing.known_as(Fail if role == _EXTERNAL else None) from None
     except OSError as error:
         pass_on_interrupt(error)
         raise Fail(f"{role} {path!r} can't be read: {error.strerror}") from None
     except ValueError as error:
         pass_on_interrupt(error)
         raise InvalidArgument(f"{role} {path!r} has an invalid path: {error}") from None
+
+
+def _out_of_reach(verdict: str, reason: str) -> Fail:
+    """Makes the error for a location that a model may not read. Programs search it for its first words."""
+    return Fail(f"External data path validation failed: {verdict}: {reason}")
 
 
 def _is_under(path: str, folder: str) -> bool:
@@ -110,7 +120,8 @@ class ModelFiles:
         data = self.external_data[name]
         if offset < 0 or offset + length > len(data):
             raise Fail(
-                f"the external data file {location!r} has {len(data)} bytes, too few for {length} at offset {offset}"
+                f"the external data file {location!r} has {len(data)} bytes, too few for {length} at offset {offset}, "
+                "which are out of bounds"
             )
         if name in self.sources and len(data) > _MOST_READ_BLINDLY:
             path, role, snapshot = self.sources[name]
@@ -137,13 +148,20 @@ class ModelFiles:
                     snapshot.check(os.stat(path))
 
     def _locate(self, location: str) -> str:
-        if not location or "\0" in location or os.path.isabs(location) or ".." in os.path.normpath(location).split("/"):
-            raise Fail(f"the external data location {location!r} must be a relative path inside the model's folder")
+        rule = f"the external data location {location!r} must be a relative path inside the model's folder"
+        if not location or "\0" in location:
+            raise Fail(rule)
+        if os.path.isabs(location):
+            raise _out_of_reach("Absolute path not allowed", rule)
+        if ".." in os.path.normpath(location).split("/"):
+            raise _out_of_reach(_ESCAPE if self._folder else f"{_ESCAPE}, and escapes working directory", rule)
+        if location.startswith(_ADDRESS_MARKER):
+            raise Fail(f"the external data location {location!r} is an in-memory address marker, which is not allowed")
         if not self._folder:
             raise InvalidArgument(
                 f"the model was given as bytes, and keeps data in {location!r}: name the folder in the session "
                 f"setting {EXTERNAL_FOLDER_KEY}, or supply the file with AddExternalInitializersFromFilesInMemory"
-            )
+            ).known_as(Fail)
         path = os.path.join(self._folder, os.fsdecode(encode_text(location)))  # the same bytes in every locale
         real = os.path.realpath(path)
         if _is_under(real, os.path.realpath(self._folder)):
@@ -154,7 +172,7 @@ class ModelFiles:
             store = _content_store(real)
             if _is_under(real, os.path.dirname(real_model)) or (store and store == _content_store(real_model)):
                 return path
-        raise Fail(f"the external data file {location!r} is a link to {real!r}, outside the model's folder")
+        raise _out_of_reach(_ESCAPE, f"the file {location!r} is a link to {real!r}, outside the model's folder")
 
     def discard(self, low: int, high: int) -> None:
         """Frees what the snapshots hold between two addresses, which nothing may read again."""

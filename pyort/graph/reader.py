@@ -180,7 +180,7 @@ class _Reader:
                 raise InvalidArgument(
                     f"the initializer {name!r} is a {expected} of shape {list(expected.shape or ())}, and its "
                     f"replacement is a tensor({name_of(given.dtype)}) of shape {list(given.shape)}"
-                )
+                ).known_as(Fail)
         for sparse in graph.messages(15):
             self.sparse.add(name := sparse.message(1).text(tensor_reader.NAME))
             arrays[name] = read_sparse_tensor(sparse, self.files)
@@ -194,6 +194,8 @@ class _Reader:
         # All outputs come first, because a file need not list its nodes in order.
         outputs = [_define_outputs(message, scope) for message in messages]
         for message, results in zip(messages, outputs, strict=True):
+            if not results and 1 not in message:  # Graph editors leave such nodes behind, joined to nothing.
+                continue
             node = Node(message.text(4), (), results, domain=domain_of(message.text(7)), name=message.text(3))
             node.name = node.name and scope.prefix + node.name
             try:

@@ -58,7 +58,7 @@ class Scope:
     def find(self, name: str) -> Value | None:
         if name not in self.values:
             if self.outer is None:
-                message = f"{name!r} is not a graph input, an initializer or the output of a node"
+                message = f"{name!r} is not a graph input, initializer, or output of a previous node"
                 raise InvalidGraph(message).known_as(InvalidArgument)
             value = self.outer.find(name)
             self.values[name] = value and self.frame.reach(value, self.outer.frame)

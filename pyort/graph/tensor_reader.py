@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from pyort.base.errors import InvalidGraph, OrtError
+from pyort.base.errors import Fail, InvalidGraph, OrtError
 from pyort.graph.files import ModelFiles
 from pyort.graph.types import MapType, OpaqueType, OptionalType, SequenceType, SparseTensorType, TensorType, ValueType
 from pyort.graph.wire import Message
@@ -92,7 +92,8 @@ def external_place(tensor: Message) -> tuple[str, int, int] | None:
     except ValueError:
         raise InvalidGraph(f"the offset and length of external data must be integers, and are {entries}") from None
     if length != size:
-        raise InvalidGraph(f"its shape needs {size} bytes, and its external data has the length {length}")
+        sizes = f"its shape needs {size} bytes, and its external data has the length {length}"
+        raise InvalidGraph(f"external data size mismatch: {sizes}").known_as(Fail)
     return entries.get("location", ""), offset, length
 
 

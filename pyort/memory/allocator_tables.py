@@ -103,7 +103,9 @@ class SessionAllocators:
         allocator = self.ordinary.get(device)
         if allocator is None:
             known = ", ".join(f"{other.info.name} ({describe_device(key)})" for key, other in self.ordinary.items())
-            raise InvalidArgument(f"this session has no allocator for {describe_device(device)}; it has: {known}")
+            raise InvalidArgument(
+                f"No requested allocator available for {describe_device(device)}; this session has: {known}"
+            )
         return allocator
 
     def for_weights(self, device: Device) -> Allocator:

@@ -53,7 +53,8 @@ class Transfers:
         if source.dtype != destination.dtype or prod(source.shape) != prod(destination.shape):
             raise InvalidArgument(
                 f"can't copy a tensor({name_of(source.dtype)}) of shape {list(source.shape)} "
-                f"to a tensor({name_of(destination.dtype)}) of shape {list(destination.shape)}"
+                f"to a tensor({name_of(destination.dtype)}) of shape {list(destination.shape)}: "
+                f"they must have the same {'size' if source.dtype == destination.dtype else 'data type'}"
             )
         if not destination.storage.flags.writeable:
             raise InvalidArgument("the destination of the copy is read-only")

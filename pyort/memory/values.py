@@ -39,7 +39,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) > MAX_RANK:
         raise InvalidArgument(f"a tensor has at most {MAX_RANK} dimensions, and this one has {len(shape)}")
     if shape and min(shape) < 0:
-        raise InvalidArgument(f"a tensor's dimensions can't be negative, and the shape is {list(shape)}")
+        raise InvalidArgument(f"a tensor's dimensions can't be negative: negative value in shape {list(shape)}")
     if prod(size or 1 for size in shape) > MAX_ALLOCATION:
         raise InvalidArgument(f"the shape {list(shape)} is too large: the limit is {MAX_ALLOCATION} elements")
 

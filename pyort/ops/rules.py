@@ -32,7 +32,9 @@ def common_type(*operands: Fact | None, **_: Any) -> DType:
     dtypes = {operand.known_dtype: None for operand in operands if operand and operand.known_dtype is not None}
     if len(dtypes) > 1:
         listed = " and ".join(f"tensor({name_of(dtype)})" for dtype in dtypes)
-        raise InvalidGraph(f"Type Error: expected inputs of one type, got {listed}").known_as(Fail)
+        raise InvalidGraph(f"Type Error: bound to different types: expected inputs of one type, got {listed}").known_as(
+            Fail
+        )
     if not dtypes:
         raise Undecided
     return next(iter(dtypes))

@@ -43,7 +43,7 @@ class ProviderChoice:
 
     def __init__(self, devices: list[ProviderDevice]) -> None:
         if not devices:
-            raise InvalidArgument("a provider needs at least one device")
+            raise InvalidArgument("a provider needs one or more OrtEpDevice instances, and got none")
         names = sorted({device.factory.name for device in devices})
         if len(names) > 1:
             raise InvalidArgument(f"the devices must be of one provider, and they are of {' and '.join(names)}")

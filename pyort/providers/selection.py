@@ -34,9 +34,12 @@ def select(policy: int | Delegate, devices: list[ProviderDevice], about: Metadat
         chosen += [device for device in devices if device.hardware.type == CPU]
     else:
         fields = ("producer_name", "producer_version", "graph_name", "graph_description", "domain", "description")
-        described = {name: getattr(about, name) for name in fields} | {"version": str(about.version)}
+        described = {name: getattr(about, name) for name in fields} | {"doc_string": about.description}
+        described |= dict.fromkeys(("model_version", "version"), str(about.version))
         chosen = list(policy(devices, described | about.custom))
-        if not 0 < len(chosen) <= MAX_SELECTED or not all(device in devices for device in chosen):
+        if not chosen:
+            raise Fail(f"EP selection delegate did not select anything; it must choose 1 to {MAX_SELECTED} devices")
+        if len(chosen) > MAX_SELECTED or not all(device in devices for device in chosen):
             problem = "selected too many EP devices" if len(chosen) > MAX_SELECTED else "made no valid selection"
             raise Fail(
                 f"EP selection delegate failed: {problem} ({len(chosen)}); "

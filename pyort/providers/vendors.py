@@ -9,12 +9,13 @@ KNOWN = (
     *("Tensorrt", "CUDA", "MIGraphX", "OpenVINO", "Dnnl", "VitisAI", "QNN", "Nnapi", "VSINPU", "Js", "CoreML", "Dml"),
     *("Rknpu", "WebNN", "WebGpu", "Xnnpack", "CANN", "Azure"),
 )
+_UNLISTED = ("snpe", "rocm", "nvtensorrtrtx")
 _PLUGINS = {"openvino": "onnxruntime-ep-openvino", "webgpu": "onnxruntime-ep-webgpu"}
 
 
 def is_known(name: str) -> bool:
     """Tells whether some build of ONNX Runtime has a provider of this name."""
-    return name.removesuffix("ExecutionProvider").lower() in [*(known.lower() for known in KNOWN), "snpe", "rocm"]
+    return name.removesuffix("ExecutionProvider").lower() in [*(known.lower() for known in KNOWN), *_UNLISTED]
 
 
 def missing(name: str) -> str:

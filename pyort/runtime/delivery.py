@@ -82,7 +82,7 @@ class Delivery:
                 _check_target(target, outputs[place])
             except OrtError as error:
                 if place not in self._homes:
-                    raise error.within(f"output {self._names[place]!r}") from None
+                    raise _misfit(error, self._names[place], target, outputs[place]) from None
                 del self._targets[place]
         # A result may be a view of an input that is about to be overwritten, so the new values are made first.
         made = {
@@ -141,6 +141,18 @@ def _check_target(target: Value, result: Data) -> None:
         result, {values.Sequence: list, values.Map: dict, SparseTensor: SparseTensor}.get(type(target), type(None))
     ):
         raise InvalidArgument(f"the supplied value is a {type(target).__name__}, and the result is of another kind")
+
+
+def _misfit(error: OrtError, name: str, target: Value, result: Data) -> OrtError:
+    """Names the output that doesn't fit the supplied value, also in the words that programs search for."""
+    error = error.within(f"output {name!r}")
+    if isinstance(target, Tensor) and isinstance(result, (np.ndarray, Tensor)):
+        if target.dtype != result.dtype:
+            return error.within("Unexpected output data type")
+        if target.shape != result.shape:
+            problem = "Got invalid dimensions" if len(target.shape) == len(result.shape) else "Invalid rank"
+            return error.within(f"{problem} for output: {name}")
+    return error
 
 
 def _extent(tensor: Tensor) -> Array:

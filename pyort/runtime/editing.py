@@ -16,6 +16,8 @@ from pyort.runtime.session import Session
 
 def loadable(draft: DraftModel, options: SessionOptions) -> tuple[bytes, SessionOptions]:
     """Serializes a draft, and returns the two arguments from which `Session` loads it."""
+    if draft.graph and not draft.opsets:
+        raise InvalidArgument("The opset for the ONNX domain must be explicitly specified when the model is created")
     options = options.copy()
     model, files = in_memory(draft)
     options.external_files |= files
@@ -64,7 +66,9 @@ class EditedSession(Session):
             raise InvalidArgument("the model has no graph; add one with AddGraphToModel")
         for domain, version in addition.opsets.items():
             if draft.opsets.get(domain, version) != version:
-                raise InvalidArgument(f"the session has opset {draft.opsets[domain]} of {domain!r}, not {version}")
+                raise InvalidArgument(
+                    f"the opset of {domain!r} can not be changed from {draft.opsets[domain]} to {version}"
+                )
         draft.opsets |= addition.opsets
         graph.inputs = [*added.inputs, *self.overridable_initializers] if added.inputs else graph.inputs
         graph.outputs = added.outputs or graph.outputs

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyort.base.errors import InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
+from pyort.base.errors import Fail, InvalidArgument, ModelLoadCanceled, OrtError, as_ort_error
 from pyort.graph.files import EXTERNAL_FOLDER_KEY, ModelFiles
 from pyort.graph.ir import Graph, Model, Port
 from pyort.graph.reader import read_model
@@ -153,6 +153,8 @@ class _Loader:
         _override_dimensions(model, options)
         self._obey_cancellation()
         simplify(graph, provisions.cpu.target.faults, fold=folds)
+        if options.is_on("session.strict_shape_type_inference"):
+            _check_declared_outputs(graph)
         if folds and options.is_on("session.disable_quant_qdq"):
             fold_dequantizers(graph)
         self._obey_cancellation()
@@ -229,6 +231,23 @@ def _override_dimensions(model: Model, options: SessionOptions) -> None:
                     raise InvalidArgument(f"can't override axis {axis} of input {value.name!r}, {dim}, with {size}")
                 dims[axis] = dim if size is None else size
             declared.shape = tuple(dims)
+
+
+def _check_declared_outputs(graph: Graph) -> None:
+    """Raises if an output's declared element type, rank or size contradicts what its nodes give."""
+    for (name, declared), value in zip(graph.output_ports, graph.outputs, strict=True):
+        inferred = value.completed_type(None)
+        if type(declared) is not TensorType or not isinstance(inferred, TensorType):
+            continue
+        if declared.dtype is not None and declared.dtype != inferred.dtype:
+            raise Fail(f"Type Error: output {name!r} is declared as {declared}, and its node gives {inferred}")
+        if declared.shape is not None and inferred.shape is not None:
+            sizes = [pair for pair in zip(declared.shape, inferred.shape) if all(type(size) is int for size in pair)]
+            if len(declared.shape) != len(inferred.shape) or any(stated != found for stated, found in sizes):
+                raise Fail(
+                    f"[ShapeInferenceError] output {name!r} is declared with the shape {list(declared.shape)}, "
+                    f"and its node gives {list(inferred.shape)}"
+                )
 
 
 def _add_outputs(graph: Graph, names: tuple[str, ...]) -> None:

@@ -38,9 +38,13 @@ CACHE_SUFFIX = ".pyort"  # The cache of a compiled model has the model's path, a
 def check_entry(key: str, value: str) -> None:
     """Raises if the key of a config entry is empty, or if the key or the value is too long."""
     if not 0 < len(encode_text(key)) <= MAX_KEY_BYTES:
-        raise InvalidArgument(f"a config key has 1 to {MAX_KEY_BYTES} bytes, and this one has {len(encode_text(key))}")
+        raise InvalidArgument(
+            f"Config key is empty or longer than maximum length {MAX_KEY_BYTES}: it has {len(encode_text(key))} bytes"
+        )
     if len(encode_text(value)) > MAX_VALUE_BYTES:
-        raise InvalidArgument(f"the value of the config key {key!r} is longer than {MAX_VALUE_BYTES} bytes")
+        raise InvalidArgument(
+            f"Config value is longer than maximum length: {MAX_VALUE_BYTES} bytes, for the key {key!r}"
+        )
 
 
 def _option_prefix(provider_name: str) -> str:
@@ -151,7 +155,7 @@ class SessionOptions:
         if not isinstance(value, Tensor):
             raise InvalidArgument(f"the initializer {name!r} must be a tensor")
         if name in self.initializers:
-            raise InvalidArgument(f"an initializer named {name!r} has already been added")
+            raise InvalidArgument(f"An OrtValue for this name has already been added: {name}")
         self.initializers[name] = value
 
     def add_external_initializers(self, names: Sequence[str], values: Sequence[object]) -> None:

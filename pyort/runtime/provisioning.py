@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pyort.base.errors import Fail, InvalidArgument
+from pyort.base.errors import Fail, InvalidArgument, Thrown
 from pyort.base.faults import Faults
 from pyort.base.logging import Logger
 from pyort.graph.ir import Metadata
@@ -122,17 +122,22 @@ def thread_pool_for(options: SessionOptions) -> ThreadPool:
     """Makes the session's own thread pool, or returns the environment's if the options ask for that."""
     if not options.use_per_session_threads:
         if environment.thread_pool is None:
-            raise Fail("a session without threads of its own needs an environment with global thread pools")
+            raise Fail(
+                "a session without threads of its own needs an environment with global thread pools, "
+                "from CreateEnvWithGlobalThreadPools or set_global_thread_pool_sizes"
+            ).known_as(Thrown)
         return environment.thread_pool
-    return ThreadPool(
-        ThreadPoolSettings(
-            options.intra_op_num_threads,
-            options.is_on("session.intra_op.allow_spinning", default=True),
-            options.is_on("session.set_denormal_as_zero"),
-            options.config.get("session.intra_op_thread_affinities", ""),
-            options.thread_hooks,
-        )
+    settings = ThreadPoolSettings(
+        options.intra_op_num_threads,
+        options.is_on("session.intra_op.allow_spinning", default=True),
+        options.is_on("session.set_denormal_as_zero"),
+        options.config.get("session.intra_op_thread_affinities", ""),
+        options.thread_hooks,
     )
+    try:
+        return ThreadPool(settings)
+    except InvalidArgument as error:
+        raise error.known_as(Thrown) from None
 
 
 def reading_threads(options: SessionOptions) -> int:
@@ -191,6 +196,6 @@ def arenas_to_shrink(allocators: SessionAllocators, devices: str) -> list[Arena]
         wanted = (_SHRINKABLE_TYPES[kind], int(number or 0))
         found = [a for a in arenas_of(allocators) if (a.info.device.type, a.info.device.id) == wanted]
         if not found:
-            raise InvalidArgument(f"{SHRINK_KEY} lists {entry!r}, and this session has no arena on that device")
+            raise InvalidArgument(f"Did not find an arena based allocator for {entry!r}, which {SHRINK_KEY} lists")
         chosen += found
     return chosen

@@ -138,7 +138,7 @@ def _set_shape(info: ShapeInfo, dims: tuple[int, ...], names: tuple[str, ...]) -
 @slot(OrtApi)
 def SetDimensions(info: ShapeInfo, dims: tuple[int, ...]) -> None:
     if dims and min(dims) < SYMBOLIC:
-        raise InvalidArgument(f"a dimension is a size, or -1 if it is symbolic, and the shape is {list(dims)}")
+        raise InvalidArgument(f"dim_values must be -1 (symbolic dimension) or larger, and are {list(dims)}")
     _set_shape(info, dims, info.names)
 
 
