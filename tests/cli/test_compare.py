@@ -12,7 +12,9 @@ import pytest
 from onnx import helper
 
 from pyort.abi.library import library_path
-from pyort.cli.peers.differences import Difference, Sensitivity, difference
+from pyort.base.errors import Fail
+from pyort.cli.peers.differences import Difference, Sensitivity, difference, sensitivity
+from pyort.cli.peers.jobs import Job
 from support.models import make_model, tensor_info
 from support.native import onnxruntime_library
 
@@ -72,6 +74,24 @@ def test_any_library_is_a_peer_for_every_kind_of_value(pyort, model, library):
         }""")
     status, out, err = pyort("compare", path, "--against", str(library()), "--value", 'text=["", "日本"]', *QUICK)
     assert (status, len(re.findall(r" 0 +agree\n", out))) == (0, 4), err
+
+
+def test_types_that_the_peers_package_cannot_pass(pyort, model):
+    path = model("g(bfloat16[4] x) => (float8e4m3fn[4] y) { y = Cast<to=17>(x) }")
+    status, out, err = pyort("compare", path, *QUICK)
+    assert (status, "The outputs agree" in out) == (0, True), err
+
+
+def test_random_numbers_are_no_fault_without_an_input_to_nudge():
+    class Peer:
+        def load(self, job):
+            raise Fail("it loads only once it is optimized")
+
+        def run(self, feeds, names):
+            return {"random": np.float32([2]), "fixed": np.float32([1])}, 0
+
+    own = sensitivity(Peer(), Job("", 1, 1, {}), {}, dict.fromkeys(("random", "fixed"), np.float32([1])))
+    assert own.nudged == {"random": Difference(0.5, False)}
 
 
 def test_without_a_peer_the_definitions_stand_in(pyort, monkeypatch):

@@ -113,11 +113,12 @@ def sensitivity(peer: Worker, job: Job, feeds: dict[str, Data], expected: dict[s
     """Compares the peer with itself. It must have `job` loaded, and is left with another session."""
     names, random = list(expected), np.random.default_rng(0)
     found = Sensitivity({}, {})
-    if any(map(_has_floats, feeds.values())):
-        with suppress(OrtError):  # A nudge may turn a valid input into an invalid one.
-            for _ in range(_NUDGES):
-                results, _ = peer.run({name: _nudged(data, random) for name, data in feeds.items()}, names)
-                for name, moved in differences(results, expected, 0).items():
+    can_nudge = any(map(_has_floats, feeds.values()))
+    with suppress(OrtError):  # A nudge may turn a valid input into an invalid one.
+        for _ in range(_NUDGES):
+            results, _ = peer.run({name: _nudged(data, random) for name, data in feeds.items()}, names)
+            for name, moved in differences(results, expected, 0).items():
+                if can_nudge or moved.error:  # A model that draws random numbers moves without a nudge.
                     found.nudged[name] = worst([moved, found.nudged.get(name, moved)])
     with suppress(OrtError):  # Some models load only once they are optimized.
         peer.load(job._replace(optimization_level=DISABLE_ALL))

@@ -21,6 +21,7 @@ from pyort.cli.peers.jobs import Job, Runtime
 
 _PR_SET_PDEATHSIG = 1
 _FATAL = 4  # An error reaches the parent as an exception, and need not be logged too.
+_BEYOND_NUMPY = r"\((bfloat16|float[468]\w*|u?int[24])\)"
 
 
 def _package(runtime: Runtime) -> Any:
@@ -33,6 +34,14 @@ def _package(runtime: Runtime) -> Any:
     sys.modules[spec.name] = package = util.module_from_spec(spec)
     spec.loader.exec_module(package)
     return package
+
+
+def _library_of(package: Runtime) -> Runtime:
+    """Finds the C library that the real package brings. Its Python API refuses narrow types, or gives their bytes."""
+    for name in sorted(os.listdir(folder := os.path.join(package.path, "capi"))):
+        if name.startswith("libonnxruntime.so"):
+            return Runtime("library", os.path.join(folder, name))
+    raise ValueError("its Python package can't pass the model's element types; name a library with --against")
 
 
 class _PackageSession:
@@ -53,6 +62,10 @@ class _PackageSession:
             options.register_custom_ops_library(library)
         self.version = package.__version__
         self._session = package.InferenceSession(job.model, options, providers=["CPUExecutionProvider"])
+
+    def has_types_beyond_numpy(self) -> bool:
+        ports = (*self._session.get_inputs(), *self._session.get_outputs())
+        return any(re.search(_BEYOND_NUMPY, port.type) for port in ports)
 
     def run(self, feeds: dict[str, Any], names: list[str]) -> list[Any]:
         return self._session.run(names, feeds)
@@ -82,6 +95,9 @@ class Requests:
         self._session = None
         started = perf_counter()
         self._session = kind(runtime, job)
+        if runtime.kind == "package" and self._session.has_types_beyond_numpy():
+            self._session = None
+            return self.load(_library_of(runtime), job)
         return self._session.version, perf_counter() - started
 
     def run(self, feeds: dict[str, Any], names: list[str]) -> tuple[dict[str, Any], float]:
