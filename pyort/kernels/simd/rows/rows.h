@@ -27,8 +27,7 @@ enum { CHAINS = 4, SHORT_SUM = 64, ROW_BLOCK_FLOATS = 2048 };
         total += total_of((sums[0] + sums[1]) + (sums[2] + sums[3]));                          \
     }
 
-/* With NEON, asking whether each vector is whole would cost as much as the arithmetic. This leaves the last one. */
-#if defined(__aarch64__)
+/* Asking whether each vector is whole would cost as much as the arithmetic. This leaves the last one. */
 #define MAP_WHOLE_VECTORS(out, row, width, expression)                                         \
     while (i + CHAINS * LANES < width)                                                         \
         UNROLLED(chain, CHAINS) {                                                              \
@@ -36,9 +35,6 @@ enum { CHAINS = 4, SHORT_SUM = 64, ROW_BLOCK_FLOATS = 2048 };
             vec x = load(row + i);                                                             \
             store(out + i, expression), i += LANES;                                            \
         }
-#else
-#define MAP_WHOLE_VECTORS(out, row, width, expression)
-#endif
 
 #define MAP_ROW(out, row, width, expression)                                                   \
     for (int64_t i = 0; i < width; i += LANES) {                                               \

@@ -10,20 +10,28 @@ struct weights {
     int64_t largest;
 };
 
-/* Stores the weights, unless they are for a logarithm. */
+/* Weighs `count` elements from `i` on, and stores the weights unless they are for a logarithm. */
+INLINE void add_weights(bool is_logarithm, const float *row, float *out, int64_t i, int64_t count, float peak, vec *sum,
+                        ivec *ties) {
+    const vec x = (count == LANES ? load(row + i) : load_padded(row + i, count, -INFINITY)) - peak, weight = decay(x);
+    if (is_logarithm) {
+        const ivec is_largest = (ivec)opaque((vec)(x == 0));
+        *sum += (vec)((ivec)weight & ~is_largest), *ties -= is_largest;
+    } else {
+        *sum += opaque(weight), store_part(out + i, weight, count);
+    }
+}
+
 INLINE struct weights weights_of(bool is_logarithm, const float *row, float *out, int64_t width, float peak) {
     struct weights weights = {0};
-    for (int64_t start = 0; start < width; start += SHORT_SUM * LANES) {
-        vec sum = {0}, ties = {0};
-        for (int64_t i = start, end = smaller(start + SHORT_SUM * LANES, width); i < end; i += LANES) {
-            const bool is_whole = __builtin_expect(i + LANES <= end, 1);
-            const vec x = (is_whole ? load(row + i) : load_padded(row + i, end - i, -INFINITY)) - peak;
-            const vec weight = decay(x);
-            if (is_logarithm) sum += (vec)((ivec)weight & (x != 0)), ties += (vec)((ivec)weight & (x == 0));
-            else sum += opaque(weight), is_whole ? store(out + i, weight) : store_part(out + i, weight, end - i);
-        }
+    for (int64_t i = 0; i < width;) {
+        vec sum = {0};
+        ivec ties = {0};
+        const int64_t end = smaller(i + SHORT_SUM * LANES, width);
+        for (; i + LANES <= end; i += LANES) add_weights(is_logarithm, row, out, i, LANES, peak, &sum, &ties);
+        if (i < end) add_weights(is_logarithm, row, out, i, end - i, peak, &sum, &ties), i = end;
         weights.total += total_of(sum);
-        if (is_logarithm) weights.largest += (int64_t)total_of(ties);
+        if (is_logarithm) weights.largest += (int64_t)total_of(__builtin_convertvector(ties, vec));
     }
     return weights;
 }
