@@ -98,8 +98,11 @@ class Expr:
         return self._result(terms, None if self.example is None or theirs is None else self.example + theirs)
 
     def __mul__(self, other: Dim) -> Dim:
-        if type(other) is int and other == 1:
-            return self
+        if type(other) is int:  # Most products are with a number, and planning makes thousands.
+            if other in (0, 1):
+                return self if other else 0
+            scaled = {factors: coefficient * other for factors, coefficient in self.terms.items()}
+            return Expr(self.symbols, scaled, None if self.example is None else self.example * other)
         their_terms, theirs = _parts(other)
         terms: _Terms = {}
         for left, a in self.terms.items():
