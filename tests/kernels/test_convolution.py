@@ -120,3 +120,8 @@ def test_winograd_along_lines_is_accurate_with_any_epilogue(image, kernel, attri
     assert 0 < np.abs(transformed - direct).max() < 2e-5
     feeds["x"].flat[5] = np.inf
     assert_same(run_all(open_session(model), feeds), run_all(open_reference(model), feeds), atol=2e-5)
+
+
+def test_a_large_weight_is_packed_in_slices():
+    weight = normal(150, 300, 4, 4, scale=0.02)
+    assert_native_node("Conv", normal(1, 300, 5, 6), weight, constant=[1], atol=1e-4)

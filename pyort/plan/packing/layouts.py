@@ -20,6 +20,7 @@ from pyort.kernels.binding import Kernels, MicroKernel
 from pyort.memory.element_types import FLOAT32, UINT8, Array
 from pyort.plan.ir.terms import Fixed, Tensor, Term
 
+_ARRANGED_AT_ONCE = 1 << 18
 _PAIRED_DEPTHS, _LEAST_PAIRED_COLUMNS = range(256, 16385), 128
 
 
@@ -35,6 +36,7 @@ class Layout(NamedTuple):
     parameters: tuple[Any, ...] = ()
     is_surveyed: bool = False  # The product is paired, so what the kernel `survey` gives follows the panels.
     runs: int = 1  # The depth is so many runs, each of which a micro-kernel may need padded.
+    has_columns_first: bool = False  # There is one matrix, and any slice of the weight's first axis gives its columns.
 
     def matrices_of(self, weight: Array) -> Array:
         return self.arrange(weight, *self.parameters)
@@ -152,7 +154,12 @@ class Panels(Packed):
         return self.survey_offset + survey_floats * FLOAT32.itemsize * self.layout.is_surveyed
 
     def fill(self, weight: Array, pool: Any) -> None:
-        pack_floats(self.kernels, pool, self.layout.matrices_of(weight), self.storage, self.element)
+        step, width = max(len(weight), 1), self.micro_kernel.panel_width
+        if self.layout.has_columns_first:  # Arranging copies the weight, and a slice's copy stays in the cache.
+            step = (_ARRANGED_AT_ONCE // (width * self.depth + 1) + 1) * width
+        for first in range(0, len(weight), step):
+            matrices = self.layout.matrices_of(weight[first : first + step])
+            pack_floats(self.kernels, pool, matrices, self.storage[first * self.depth * self.item_size :], self.element)
         if self.layout.is_surveyed:
             sizes, panels = {"depth": self.depth, "columns": self.columns}, pointer_to(self.storage)
             out = panels + self.survey_offset

@@ -73,7 +73,7 @@ def select_algorithm(
         return None
     if is_depthwise(weight, group, lib.WINDOW_AXES):
         return choice(Layout(Rows, _by_channels), _depthwise)
-    strides, plain = steps["strides"] or (1,), Layout(Panels, by_filters, (group,))
+    strides, plain = steps["strides"] or (1,), Layout(Panels, by_filters, (group,), has_columns_first=group == 1)
     is_dense = {group, *strides, *(steps["dilations"] or ())} == {1}
     share = padded_share(x, weight, group=group, **steps)
     if (
