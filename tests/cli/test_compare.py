@@ -6,6 +6,7 @@ import re
 import sys
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -15,6 +16,7 @@ from pyort.abi.library import library_path
 from pyort.base.errors import Fail
 from pyort.cli.peers.differences import Difference, Sensitivity, difference, sensitivity
 from pyort.cli.peers.jobs import Job
+from pyort.cli.peers.processes import Worker, find_peer
 from support.models import make_model, tensor_info
 from support.native import onnxruntime_library
 
@@ -76,10 +78,13 @@ def test_any_library_is_a_peer_for_every_kind_of_value(pyort, model, library):
     assert (status, len(re.findall(r" 0 +agree\n", out))) == (0, 4), err
 
 
-def test_types_that_the_peers_package_cannot_pass(pyort, model):
+def test_types_that_the_peers_package_cannot_pass(model):
     path = model("g(bfloat16[4] x) => (float8e4m3fn[4] y) { y = Cast<to=17>(x) }")
-    status, out, err = pyort("compare", path, *QUICK)
-    assert (status, "The outputs agree" in out) == (0, True), err
+    x = np.arange(4).astype(ml_dtypes.bfloat16)
+    with Worker(find_peer(None)) as peer:
+        peer.load(Job(path, 1, 1, {}))
+        y = peer.run({"x": x}, ["y"])[0]["y"]
+    assert (y.dtype, y.tolist()) == (ml_dtypes.float8_e4m3fn, [0, 1, 2, 3])
 
 
 def test_random_numbers_are_no_fault_without_an_input_to_nudge():
