@@ -19,6 +19,17 @@ static float finished_sum(const struct reduce_arguments *job, double total, cons
     return (float)(is_norm ? sqrt(total) : total);
 }
 
+/* The same for `count` short sums, whose terms begin `gap` apart. */
+INLINE vec finished_sums(const struct reduce_arguments *job, vec y, const float *x, int64_t gap, int64_t count) {
+    const ivec is_doubtful = ~(absolute(y) < INFINITY) | (y < (job->operation == OP_SQRT ? 0x1p-80f : -INFINITY));
+    if (job->averages) y /= (float)job->count;
+    if (job->operation == OP_SQRT) y = square_root(y);
+    if (any_lane(is_doubtful))
+        for (int lane = 0; lane < count; lane++)
+            if (is_doubtful[lane]) y[lane] = finished_sum(job, NAN, x + lane * gap);
+    return y;
+}
+
 /* An extreme, or a sum that is still to be finished. */
 static double combined(enum operation operation, const float *row, int64_t width) {
     double total;
@@ -81,15 +92,7 @@ static bool reduce_short_rows(const void *arguments, const int64_t position[MAX_
         else if (operation == OP_MIN) for (int64_t c = 0; c < width; c++) y = minimum(y, columns[c]);
         else if (operation == OP_ADD) for (int64_t c = 0; c < width; c++) y += columns[c];
         else for (int64_t c = 0; c < width; c++) y += columns[c] * columns[c];
-        if (!finds_extreme(job)) {
-            const ivec is_doubtful = ~(absolute(y) < INFINITY) | (y < (operation == OP_SQRT ? 0x1p-80f : -INFINITY));
-            if (job->averages) y /= (float)job->count;
-            if (operation == OP_SQRT) y = square_root(y);
-            if (any_lane(is_doubtful))
-                for (int lane = 0; lane < count; lane++)
-                    if (is_doubtful[lane]) y[lane] = finished_sum(job, NAN, x + lane * width);
-        }
-        store_part((float *)job->out + first, y, count);
+        store_part((float *)job->out + first, finds_extreme(job) ? y : finished_sums(job, y, x, width, count), count);
     }
     return true;
 }
@@ -115,6 +118,11 @@ INLINE void reduce_strip(int rows, int vecs, const struct reduce_arguments *job,
                 vec next = load_in_row(x + k * stride, v, vecs, width);
                 results[0][v] += job->operation == OP_SQRT ? next * next : next;
             }
+        if (length <= SHORT_SUM) {
+            UNROLLED(v, vecs)
+                results[0][v] = finished_sums(job, results[0][v], x + v * LANES, 1, smaller(width - v * LANES, LANES));
+            return store_tile(rows, vecs, results, out, 0, width);
+        }
         float parts[TILE_WIDTH];
         store_tile(rows, vecs, results, parts, 0, vecs * LANES);
         for (int j = 0; j < vecs * LANES; j++) totals[j] += parts[j];
@@ -127,6 +135,8 @@ static bool reduce_columns(const void *arguments, const int64_t position[MAX_AXE
     const struct reduce_arguments *job = arguments;
     const float *x = (const float *)job->x + position[1] * job->length * job->inner + position[0];
     float *out = (float *)job->out + position[1] * job->inner + position[0];
+    for (; width > TILE_WIDTH; width -= TILE_WIDTH, x += TILE_WIDTH, out += TILE_WIDTH)
+        reduce_strip(1, TILE_VECS, job, x, out, TILE_WIDTH);
     WITH_CONSTANT_VECS(reduce_strip, 1, parts_of(width, LANES), job, x, out, width);
     return true;
 }
@@ -147,7 +157,7 @@ KERNEL(reduce) {
     const int64_t rows[MAX_AXES] = {job->outer, 1, 1, 1, 1, 1};
     const int64_t columns[MAX_AXES] = {job->inner, job->outer, 1, 1, 1, 1};
     if (job->inner > 1) {
-        const int64_t strip = whole_vectors(even_part(job->inner, TILE_WIDTH));
+        const int64_t strip = whole_vectors(even_part(job->inner, parts_of(SHORT_SUM, length) * TILE_WIDTH));
         return for_each_block(pool, columns, strip, 1, length, reduce_columns, job);
     }
     if (length <= LONGEST_SHORT_ROW) return for_each_block(pool, rows, 256, 1, length + LANES, reduce_short_rows, job);
