@@ -33,6 +33,7 @@ from pyort.plan.select.registry import Choice, lowering, require_float32
 from pyort.plan.target import Target
 
 _CASES = "float; with strides, up to three spatial axes"
+_DEEP_CHANNELS = 32
 # It takes the plan, the image, the weight, the bias, the window and the number of groups.
 Algorithm = Callable[[Builder, Term, Any, Term | None, Window, int], Term]
 
@@ -104,7 +105,9 @@ def _unpacked_algorithm(weight: Fact, group: int, strides: Sequence[int] | None)
     """A product needs some depth and some columns. A long stride gives it those, in the phases of a single filter."""
     channels, filters = weight.shape[0] // group, weight.shape[1]
     is_shallow = isinstance(channels, int) and channels <= FEW_CHANNELS
-    if suits_planes(weight.ndim - 2, group, channels, filters) and (is_shallow or prod(strides or ()) == 1):
+    is_deep = isinstance(channels, int) and channels >= _DEEP_CHANNELS
+    has_no_phases = prod(strides or ()) == 1 and not is_deep
+    if suits_planes(weight.ndim - 2, group, channels, filters) and (is_shallow or has_no_phases):
         return partial(filtered_planes, is_transposed=True)
     return _depthwise if is_depthwise(weight, group, lib.WINDOW_AXES) else _by_columns
 
@@ -119,13 +122,15 @@ def _select_algorithm(
         return None
     if _unpacked_algorithm(weight, group, strides) is not _by_columns:
         return None
-    is_finite = np.isfinite(weight.content).all()
+    # A few filters are too few columns, unless several phases share their taps. A product with all the taps has more.
+    shares_taps = max(strides) > 1 and all(taps % stride == 0 for taps, stride in zip(weight.shape[2:], strides))
+    may_pad = (weight.shape[1] > FEW_CHANNELS or shares_taps) and np.isfinite(weight.content).all()
     # Where taps don't overlap, adding them up costs no more than placing the phases, and takes an epilogue.
     tiles = weight.shape[2:] == tuple(strides) and max(strides) > 1 and weight.shape[1] >= target.kernels.lanes
-    if is_finite and not tiles and group == 1 and weight.ndim <= 4 and set(steps["dilations"] or (1,)) == {1}:
+    if may_pad and not tiles and group == 1 and weight.ndim <= 4 and set(steps["dilations"] or (1,)) == {1}:
         return Choice({"weight": phase_layout(target, strides)}, partial(_transposed, by_phases))
     algorithm, arrange = (
-        (_as_convolution, _reversed_filters) if is_finite and max(strides) == 1 else (_by_columns, _by_taps)
+        (_as_convolution, _reversed_filters) if may_pad and max(strides) == 1 else (_by_columns, _by_taps)
     )
     layout = product_layout(target, weight, Layout(Panels, arrange, (group,)), may_round=False)
     return Choice({"weight": layout}, partial(_transposed, algorithm))
