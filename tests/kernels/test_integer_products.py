@@ -19,6 +19,17 @@ def test_integer_products_are_exact(rows, depth, columns, types):
     assert_native_node("MatMulInteger", a, b, types[0](7), whole(types[1], columns), constant=[1, 3])
 
 
+@pytest.mark.parametrize(("depth", "columns"), [(259, 300), (70, 1030)])
+def test_one_row_reads_several_panels_at_once(depth, columns):
+    a, b = whole(np.uint8, 1, depth), whole(np.int8, depth, columns)
+    a[0, :8], b[:4], b[4:8] = 255, -128, 127
+    assert_native_node("MatMulInteger", a, b, np.uint8(7), whole(np.int8, columns), constant=[1, 3])
+    scaled = normal(1, depth), b, abs(normal(columns)) / 100, np.int8(0), normal(columns)
+    assert_native_node("DynamicQuantizeMatMul", *scaled, constant=[1, 2, 3, 4], **MICROSOFT)
+    grids = np.float32(0.1), np.uint8(9), b, np.float32(0.1), np.int8(3), whole(np.int32, columns, within=(-999, 999))
+    assert_native_node("QGemm", a, *grids, constant=range(1, 7), **MICROSOFT)
+
+
 @pytest.mark.parametrize("weight", [-128, -65, -64, -33, -32, 32, 33, 64, 65, 127])
 def test_the_largest_bytes_do_not_saturate(weight):
     a, b = np.full((7, 64), 255, np.uint8), np.full((64, 20), weight, np.int8)

@@ -12,8 +12,8 @@ struct clipped_convolution_arguments {
 
 enum { MOST_UNPACKED_ROWS = 8 };
 
-/* A float32 product of a few rows, whose `panels` are not packed. They are matrices [batches, depth, columns] with these
- * strides, of which one of the last two is 1. */
+/* A float32 product of a few rows, whose `panels` are not packed. They are matrices [batches, depth, columns] with
+ * these strides, of which one of the last two is 1. */
 struct unpacked_gemm_arguments {
     struct gemm_arguments product;
     int64_t batch_stride, depth_stride, column_stride;

@@ -17,19 +17,10 @@ const struct micro_kernel_descriptor *const IN_THIS_BUILD(descriptors)[] = {EACH
 
 enum { PASS_TAPS = 64 };
 
-INLINE int64_t round_up(int64_t count, int64_t power_of_two) { return (count + power_of_two - 1) & -power_of_two; }
-
-INLINE int64_t tap_count_of(const struct gemm_arguments *job) { return job->tap_counts[0] * job->tap_counts[1]; }
-
 /* The bytes that one column has in so much of one run. */
 INLINE int64_t packed_bytes(const struct gemm_arguments *job, const struct micro_kernel *kernel, int64_t depth) {
     const int64_t bits = kernel->descriptor.weight_bits ? kernel->descriptor.weight_bits : job->blocks.bits;
     return round_up(depth, kernel->descriptor.step_depth) * bits >> 3;
-}
-
-INLINE int64_t first_channel(const struct gemm_arguments *job, const struct micro_kernel *kernel, int64_t batch) {
-    const int64_t matrix = job->matrices ? batch / job->matrix_repeats % job->matrices : job->first_matrix + batch;
-    return matrix * round_up(job->columns, kernel->descriptor.column_step);
 }
 
 /* Floats that an expression must still rewrite can't be stored in 8 bits, so they wait in a buffer. */
@@ -219,7 +210,8 @@ INLINE int64_t groups_of(const struct gemm_arguments *job) { return job->batch_r
  * of rows meets every panel before the next one starts. The weights stay cached, and the result is written in order,
  * which matters when there is little arithmetic for each element of it. The bits are the same either way. */
 static bool goes_by_rows(const struct gemm_arguments *job, const struct micro_kernel *kernel, int threads) {
-    enum { MOST_WEIGHT_BYTES = 160 << 10, SHALLOW_DEPTH = 128, MOST_SHALLOW_BYTES = 300 << 10, LEAST_ROWS = 8 * TILE_ROWS };
+    enum { MOST_WEIGHT_BYTES = 160 << 10, SHALLOW_DEPTH = 128, MOST_SHALLOW_BYTES = 300 << 10 };
+    enum { LEAST_ROWS = 8 * TILE_ROWS };
     if (job->rows < LEAST_ROWS || kernel->widen || size_of_result(job->epilogue.element) == 1) return false;
     /* With too few rows to share, threads had better share the panels. */
     if (job->rows * stacked_batches(job) < LEAST_ROWS / 2 * threads && job->columns > LANES) return false;
@@ -249,7 +241,8 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
         const int64_t count = next_rows(end - row, kernel->descriptor.tile_rows);
         take_rows(job, &cursor, count, starts);
         for (int64_t batch = first_batch; batch < first_batch + groups_of(job); batch++) {
-            if (batch > first_batch) UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
+            if (batch > first_batch)
+                UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
             pass.channel = first_channel(job, kernel, batch), pass.first_row_sum = batch * job->rows - top;
             int64_t column = 0;
             if (kernel->multiply_across && count == TILE_ROWS && job->columns >= TILE_WIDTH) {
@@ -336,71 +329,13 @@ static bool multiply_blocks(struct division division) {
     return true;
 }
 
-/* How a product of one row is shared. Each thread has a range of the whole panels, and goes through it in `turns`. */
-struct streaming {
-    const struct gemm_arguments *job;
-    struct thread_pool *pool;
-    int64_t threads, turns;
-};
-
-static void run_streams(const struct micro_kernel *kernel, int64_t column, struct streams streams) {
-    streams.channel = first_channel(streams.job, kernel, 0) + column;
-    tile totals;
-    kernel->multiply_streams(&streams, totals);
-    for (int64_t s = 0; s < streams.count; s++)
-        end_product(streams.job, totals + s, place_of(streams.job, 0, 0, column + s * streams.gap, streams.width), 1);
-}
-
-void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column) {
-    const struct micro_kernel *kernel = micro_kernels[jobs->micro_kernel];
-    if (jobs->rows == 1 && count > 1 && kernel->multiply_streams && !jobs->batch_invariant &&
-        column + TILE_WIDTH <= jobs->columns) {
-        const int64_t gap = round_up(jobs->columns, kernel->descriptor.column_step);
-        tile totals;
-        kernel->multiply_streams(&(struct streams){jobs, count, jobs->first_matrix * gap + column, gap, TILE_WIDTH},
-                                 totals);
-        for (int64_t s = 0; s < count; s++)
-            end_product(jobs + s, totals + s, place_of(jobs + s, 0, 0, column, TILE_WIDTH), 1);
-    } else {
-        for (int64_t s = 0; s < count; s++) multiply_strip(jobs + s, 0, row, rows, column);
-    }
-}
-
-static void take_turn(const void *context, int64_t task, int thread) {
-    (void)thread;
-    const struct streaming *work = context;
-    const struct gemm_arguments *job = work->job;
-    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
-    const int64_t tasks = work->threads * work->turns, panels = job->columns / TILE_WIDTH;
-    if (job->goes_backwards) task = mirrored_task(work->pool, tasks, task);
-    const int64_t share = task / work->turns, end = (share + 1) * panels / work->threads;
-    const int64_t first = share * panels / work->threads + task % work->turns, rest = job->columns % TILE_WIDTH;
-    const struct streams whole = {job, parts_of(end - first, work->turns), 0, work->turns * TILE_WIDTH, TILE_WIDTH};
-    run_streams(kernel, first * TILE_WIDTH, whole);
-    if (rest && task == work->turns - 1) run_streams(kernel, panels * TILE_WIDTH, (struct streams){job, 1, 0, 0, rest});
-}
-
-/* The choice doesn't depend on the threads, so that the bits don't either. */
-INLINE bool goes_by_streams(const struct gemm_arguments *job, const struct micro_kernel *kernel) {
-    enum { LEAST_WEIGHTS = 1 << 16 };
-    return job->rows == 1 && job->batches == 1 && kernel->multiply_streams && tap_count_of(job) == 1 &&
-           !job->batch_invariant && job->columns >= MOST_STREAMS * TILE_WIDTH &&
-           job->columns * job->depth >= LEAST_WEIGHTS;
-}
-
-static bool multiply_by_streams(const struct gemm_arguments *job, struct thread_pool *pool) {
-    const int64_t panels = job->columns / TILE_WIDTH, threads = smaller(pool_size(pool), panels);
-    const struct streaming work = {job, pool, threads, parts_of(parts_of(panels, threads), MOST_STREAMS)};
-    parallel_for(pool, threads * work.turns, take_turn, &work);
-    return true;
-}
-
 static bool multiply_by_shortcut(const struct gemm_arguments *job, const struct micro_kernel *kernel,
                                  struct thread_pool *pool) {
     enum { LEAST_OWN_ROWS = 64, LEAST_SHARED_ROWS = 24, LEAST_OWN_PANELS = 4 };
     struct gemm_arguments direct = *job;
     direct.micro_kernel = job->shortcut.direct;
-    if (job->rows < kernel->shortcut->least_rows) return IN_THIS_BUILD(gemm)(&direct, pool);
+    if (job->rows < kernel->shortcut->least_rows || goes_by_streams(job, micro_kernels[direct.micro_kernel]))
+        return IN_THIS_BUILD(gemm)(&direct, pool);
     const int64_t threads = job->shortcut.threads, tile_rows = kernel->descriptor.tile_rows;
     int64_t blocks = parts_of(job->rows, job->shortcut.block_rows);
     /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
@@ -419,8 +354,8 @@ KERNEL(gemm) {
     const struct gemm_arguments *job = arguments;
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
     if (kernel->shortcut) return multiply_by_shortcut(job, kernel, pool);
-    if (goes_by_streams(job, kernel)) return multiply_by_streams(job, divide(job, kernel, pool).pool);
     if (job->integers.weight_zeros) sum_rows(job, pool);
+    if (goes_by_streams(job, kernel)) return multiply_by_streams(job, divide(job, kernel, pool).pool);
     if (!goes_by_rows(job, kernel, pool_size(pool))) {
         const struct division division = divide(job, kernel, pool);
         return (division.pool && multiply_by_passes(job, division.pool)) || multiply_blocks(division);

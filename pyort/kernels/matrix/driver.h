@@ -7,6 +7,8 @@
 #define multiply_strip IN_THIS_BUILD(multiply_strip)
 #define multiply_range IN_THIS_BUILD(multiply_range)
 #define multiply_beside IN_THIS_BUILD(multiply_beside)
+#define goes_by_streams IN_THIS_BUILD(goes_by_streams)
+#define multiply_by_streams IN_THIS_BUILD(multiply_by_streams)
 #define multiply_by_passes IN_THIS_BUILD(multiply_by_passes)
 #define multiply_one_pass IN_THIS_BUILD(multiply_one_pass)
 #define pass_count_of IN_THIS_BUILD(pass_count_of)
@@ -30,6 +32,9 @@ void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows);
 /* `multiply_strip` for up to MOST_STREAMS products that have the same rows, and consecutive matrices. */
 void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column);
 
+bool goes_by_streams(const struct gemm_arguments *job, const struct micro_kernel *kernel);
+bool multiply_by_streams(const struct gemm_arguments *job, struct thread_pool *pool);
+
 int64_t pass_count_of(const struct gemm_arguments *job);
 
 /* Gives the float32 sums of one pass for all the rows of a panel, in rows of TILE_WIDTH. */
@@ -43,6 +48,15 @@ void end_whole_tile(int64_t rows, vec sums[][TILE_VECS], const struct pass *pass
 
 /* Applies the whole epilogue to some rows of a panel's float32 sums, and stores them. */
 void end_product(const struct gemm_arguments *job, vec sums[][TILE_VECS], struct place place, int64_t rows);
+
+INLINE int64_t round_up(int64_t count, int64_t power_of_two) { return (count + power_of_two - 1) & -power_of_two; }
+
+INLINE int64_t tap_count_of(const struct gemm_arguments *job) { return job->tap_counts[0] * job->tap_counts[1]; }
+
+INLINE int64_t first_channel(const struct gemm_arguments *job, const struct micro_kernel *kernel, int64_t batch) {
+    const int64_t matrix = job->matrices ? batch / job->matrix_repeats % job->matrices : job->first_matrix + batch;
+    return matrix * round_up(job->columns, kernel->descriptor.column_step);
+}
 
 INLINE int64_t size_of_result(enum element element) {
     return element == ELEMENT_INT8 || element == ELEMENT_UINT8 ? 1 : element == ELEMENT_FLOAT64 ? 8 : 4;

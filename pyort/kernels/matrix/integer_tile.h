@@ -102,9 +102,9 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
     }
 }
 
-#define INTEGER_MICRO_KERNEL(...)                                                                       \
+#define INTEGER_MICRO_KERNEL(streams, ...)                                                                  \
     {                                                                                                   \
         .descriptor = {.format = "int8", .panel_width = TILE_WIDTH, .column_step = LANES, .weight_bits = 8, \
                        __VA_ARGS__},                                                                    \
-        .a_size = 1, .multiply = multiply, .repeats_tiles = true,                                       \
+        .a_size = 1, .multiply = multiply, .repeats_tiles = true, .multiply_streams = streams,          \
     }

@@ -44,7 +44,8 @@ struct streams {
     int64_t count, channel, gap, width;
 };
 
-/* Multiplies the job's one row with all of each panel, and gives each a row of `totals`. */
+/* Multiplies the job's one row with all of each panel, and gives each a row of `totals`. Those of a
+ * product of bytes are integers, with no regard for zero points. */
 typedef void streams_function(const struct streams *streams, tile totals);
 
 /* Writes a pass as a float32 panel of `vecs` vectors, which has room for WIDENED_FLOATS. */

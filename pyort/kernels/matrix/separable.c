@@ -1,7 +1,7 @@
 /* A depthwise convolution and the products around it, line by line.
  *
  * The images between these layers are the largest of a mobile network, and each element gets little arithmetic. So a
- * thread takes a band of the result, and keeps only the few lines that the window needs, in a ring that stays cached. */
+ * thread takes a band of the result, and keeps only the few lines that the window needs, in a cached ring. */
 #include "../arguments/separable.h"
 #include "../simd/window.h"
 #include "driver.h"
@@ -12,7 +12,7 @@ KERNEL(window);
  * computes again the lines that it shares with the one above, so it must have several of its own for each of those. */
 enum { LEAST_STEP_ROWS = 48, MOST_WEIGHTS = 24 << 10, LINES_PER_SHARED_LINE = 3, BANDS_PER_THREAD = 8 };
 
-/* Bands pay once a thread's part of the image leaves its own cache, or the shared one if that image is in memory anyway. */
+/* Bands pay once a thread's part of the image leaves its own cache, or the shared one if no product comes before. */
 enum { LEAST_OWN_FLOATS = 128 << 10, LEAST_STORED_FLOATS = 2 << 20 };
 
 /* The line of the result at which a thread's last band ended, and that of the image up to which its ring is filled. */
@@ -61,7 +61,8 @@ static void compute_band(const void *context, int64_t band, int thread) {
         const int64_t batch = line / height, y = line % height;
         count = even_part(smaller(end - line, height - y), bands->step_lines);
         if (ring_lines) {
-            const int64_t needed = smaller(first_line_under(window, y + count - 1) + reach_of(window), window->inputs[Y]);
+            const int64_t bottom = first_line_under(window, y + count - 1) + reach_of(window);
+            const int64_t needed = smaller(bottom, window->inputs[Y]);
             fill_ring(&own, ring_lines, batch, larger(first_line_under(window, y), y ? filled : 0), needed);
             filled = larger(needed, 0);
         }

@@ -96,7 +96,7 @@ INLINE vec one_plus_exponential(vec x) {
     return EXPONENTIAL_NEAR_ZERO(r) * (vec)((uvec)sum << 23) + 0x1p-23f;
 }
 
-/* From 20 on the result is 1. Where it would round to 0 the divisor is infinite, since processors are slow to underflow. */
+/* From 20 on the result is 1. For a result of 0 the divisor is infinite, as processors are slow to underflow. */
 INLINE vec sigmoid(vec x) { return 0x1p-23f / one_plus_exponential(-at_most(at_least(x, splat(-104.7f)), splat(20))); }
 
 INLINE vec hyperbolic_tangent(vec x) {

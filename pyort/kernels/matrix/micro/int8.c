@@ -2,6 +2,7 @@
  *
  * Adding products in 16 bits is fastest, and may overflow. Each panel's schedule lists its steps by the cheapest method
  * that is exact for them. */
+#include "../integer_streams.h"
 #include "../integer_tile.h"
 #include "../schedule.h"
 
@@ -9,6 +10,11 @@ enum { ROWS = 4 };
 
 /* One row doesn't repay flipping, and multiplies the top bits of its bytes apart instead. */
 INLINE bool flips(int rows) { return rows > 1; }
+
+INLINE uvec plus_step(uvec sum, uvec a, uvec weights) {
+    sum = plus_halves(sum, byte_products(a & 0x7F7F7F7F, weights));
+    return plus_halves(sum, byte_products(a & 0x80808080, weights));
+}
 
 INLINE void add_products(int rows, int vecs, enum method method, integer_tile sums, const char *const a[], int64_t k,
                          const char *step) {
@@ -28,8 +34,7 @@ INLINE void add_products(int rows, int vecs, enum method method, integer_tile su
         } else if (flips(rows)) {
             sums[r][v] = plus_halves(sums[r][v], byte_products(factors[v], x ^ others[v]));
         } else {
-            sums[r][v] = plus_halves(sums[r][v], byte_products(x & 0x7F7F7F7F, factors[v]));
-            sums[r][v] = plus_halves(sums[r][v], byte_products(x & 0x80808080, factors[v]));
+            sums[r][v] = plus_step(sums[r][v], x, factors[v]);
         }
     }
 }
@@ -70,4 +75,4 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
                        place);
 }
 
-MICRO_KERNEL(int8) = INTEGER_MICRO_KERNEL(.tile_rows = ROWS, .step_depth = 4, .has_schedules = true);
+MICRO_KERNEL(int8) = INTEGER_MICRO_KERNEL(multiply_streams, .tile_rows = ROWS, .step_depth = 4, .has_schedules = true);

@@ -38,7 +38,8 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
     WITH_CONSTANT_TILE(multiply_integer_tiles, rows, parts_of(place->width, LANES), 128, NULL, pass, starts, place);
 }
 
-MICRO_KERNEL(int8_dotprod) = INTEGER_MICRO_KERNEL(.features = FEATURE_DOTPROD, .tile_rows = ROWS, .step_depth = 4);
+MICRO_KERNEL(int8_dotprod) =
+    INTEGER_MICRO_KERNEL(NULL, .features = FEATURE_DOTPROD, .tile_rows = ROWS, .step_depth = 4);
 #else
 #include "../micro_kernel.h"
 

@@ -46,7 +46,8 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
     WITH_CONSTANT_TILE(multiply_integer_tiles, rows, parts_of(place->width, LANES), 0, NULL, pass, starts, place);
 }
 
-MICRO_KERNEL(int8_i8mm) = INTEGER_MICRO_KERNEL(.features = FEATURE_I8MM, .tile_rows = TILE_ROWS, .step_depth = STEP);
+MICRO_KERNEL(int8_i8mm) =
+    INTEGER_MICRO_KERNEL(NULL, .features = FEATURE_I8MM, .tile_rows = TILE_ROWS, .step_depth = STEP);
 #else
 #include "../micro_kernel.h"
 

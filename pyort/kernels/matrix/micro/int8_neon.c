@@ -43,7 +43,7 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
     else WITH_CONSTANT_VECS(multiply_integer_tiles, ROWS, vecs, 128, NULL, pass, starts, place);
 }
 
-MICRO_KERNEL(int8_neon) = INTEGER_MICRO_KERNEL(.features = FEATURE_NEON, .tile_rows = ROWS, .step_depth = 4);
+MICRO_KERNEL(int8_neon) = INTEGER_MICRO_KERNEL(NULL, .features = FEATURE_NEON, .tile_rows = ROWS, .step_depth = 4);
 #else
 #include "../micro_kernel.h"
 

@@ -1,6 +1,9 @@
 /* The product of uint8 rows and int8 weights, with AVX-512 VNNI or AVX-VNNI. */
 #if defined(__AVX2__)
+#include "../integer_streams.h"
 #include "../integer_tile.h"
+
+INLINE uvec plus_step(uvec sum, uvec a, uvec weights) { return plus_dot_products(sum, a, weights); }
 
 INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, const char *const starts[],
                      __attribute__((unused)) const int32_t *schedule) {
@@ -23,7 +26,8 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
     WITH_CONSTANT_TILE(multiply_integer_tiles, rows, parts_of(place->width, LANES), 0, NULL, pass, starts, place);
 }
 
-MICRO_KERNEL(int8_vnni) = INTEGER_MICRO_KERNEL(.features = FEATURE_VNNI, .tile_rows = TILE_ROWS, .step_depth = 4);
+MICRO_KERNEL(int8_vnni) =
+    INTEGER_MICRO_KERNEL(multiply_streams, .features = FEATURE_VNNI, .tile_rows = TILE_ROWS, .step_depth = 4);
 #else
 #include "../micro_kernel.h"
 
