@@ -22,7 +22,7 @@ from pyort.abi.native_factory import NativeFactory
 from pyort.abi.plugin_memory import PluginStream, device_handle, plugin_allocator
 from pyort.abi.plugin_profiler import PluginProfiler
 from pyort.abi.views import GraphView, ModelView, NodeView
-from pyort.base.errors import Fail, InvalidArgument, naming
+from pyort.base.errors import Fail, InvalidArgument, NotImplementedFeature, naming
 from pyort.base.logging import Logger
 from pyort.graph.drafts import DraftNode
 from pyort.graph.ir import Graph, Model, Node
@@ -38,6 +38,7 @@ from pyort.runtime.options import SessionOptions
 from pyort.runtime.run_options import RunOptions
 
 _ALLOW_CPU_FOR_SHAPES = 1
+_SUPPORTS_READ, _SUPPORTS_WRITE = 1, 2  # These are `OrtEpContextDataCallbackSupportFlags`.
 
 
 class SupportInfo:
@@ -169,6 +170,7 @@ class PluginProvider(Provider):
 
     def _compiled(self, whole: GraphView, partitions: list[Partition]) -> list[Kernel]:
         """Has the plugin compile the partitions in one call, and returns their kernels."""
+        self._require_callbacks(partitions)
         count, ep = len(partitions), self._ep
         parts = [whole.part(each.name, each.nodes, each.inputs, each.outputs) for each in partitions]
         fused = (
@@ -195,6 +197,20 @@ class PluginProvider(Provider):
                     raise Fail(f"it gave no EPContext node for {partition.name}")
                 kernels[-1].context_node = draft
         return kernels
+
+    def _require_callbacks(self, partitions: list[Partition]) -> None:
+        """Raises if the plugin would use files where the caller has given functions, which may be there to encrypt."""
+        options = self._options
+        nodes = (node for partition in partitions for node in partition.nodes if node.op_type == "EPContext")
+        reads = options.context_reader and any(node.written.get("embed_mode") == 0 for node in nodes)
+        writes = options.context_writer and options.is_on("ep.context_enable")
+        writes = writes and not options.is_on("ep.context_embed_mode")
+        for is_needed, role, flag in ((reads, "read", _SUPPORTS_READ), (writes, "write", _SUPPORTS_WRITE)):
+            callback = f"the registered EPContext data {role} callback"
+            if is_needed and not self._ep.member("GetEpContextDataCallbackSupport"):
+                self._logger.warning(f"{self._name!r} doesn't say whether it supports {callback}, and may use files")
+            elif is_needed and not self._ep.get("GetEpContextDataCallbackSupport") & flag:
+                raise NotImplementedFeature(f"{self._name!r} does not support {callback}")
 
     def compatibility_info(self) -> str:
         graph = self._view.whole(self._view.model.graph)

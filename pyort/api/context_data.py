@@ -43,7 +43,7 @@ class OrtEpContextDataBuffer:
         if self.is_allocated:
             raise MisusedCallback("the buffer has already been allocated")
         if not 0 <= size <= self._max_size:
-            raise MisusedCallback(f"a size of {size} exceeds the configured maximum size, {self._max_size}")
+            raise MisusedCallback(f"{size} exceeds the configured maximum size: at most {self._max_size} bytes")
         self._content = bytearray(size)
 
     def write(self, data: Any, offset: int = 0) -> None:

@@ -77,7 +77,10 @@ def _plain_map(items: Mapping[Any, Any], declared: ValueType | None) -> dict[Any
     keys = [int(key) if isinstance(key, (int, np.integer)) else _text_key(key) for key in items]
     for key in keys:
         if type(key) is not type(keys[0]):
-            raise TypeError(f"Unexpected key type {type(key)}: {key!r} follows {keys[0]!r}")
+            wanted = "int64_t" if isinstance(keys[0], int) else "std::string"
+            # Programs search for these words, with their two spaces.
+            verdict = f"Unexpected key type  {type(key)}, it cannot be linked to C type {wanted}"
+            raise TypeError(f"{verdict}: {key!r} follows {keys[0]!r}")
     return dict(zip(keys, values.reshape(-1).tolist(), strict=True))
 
 

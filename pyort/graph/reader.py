@@ -204,7 +204,7 @@ class _Reader:
                 raise error.within(str(node)) if scope.depth < 3 else error from None
 
     def _add_node(self, message: Message, node: Node, scope: Scope) -> None:
-        node.inputs = [scope.find(name) for name in message.texts(1)]
+        node.inputs = [scope.find(name, "Node input ") for name in message.texts(1)]
         function = self.functions.called_by(message)
         if function is not None:
             given = ((attribute.text(1), _resolved(attribute, scope)) for attribute in message.messages(5))

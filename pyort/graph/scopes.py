@@ -55,11 +55,12 @@ class Scope:
             self.values[name] = Value(self.prefix + name)
         return self.values[name]
 
-    def find(self, name: str) -> Value | None:
+    def find(self, name: str, role: str = "") -> Value | None:
+        """`role` goes before the name in the error for an undefined value."""
         if name not in self.values:
             if self.outer is None:
-                message = f"{name!r} is not a graph input, initializer, or output of a previous node"
+                message = f"{role}{name!r} is not a graph input, initializer, or output of a previous node."
                 raise InvalidGraph(message).known_as(InvalidArgument)
-            value = self.outer.find(name)
+            value = self.outer.find(name, role)
             self.values[name] = value and self.frame.reach(value, self.outer.frame)
         return self.values[name]

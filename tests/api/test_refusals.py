@@ -39,6 +39,11 @@ def load_strictly(ort, output):
     ort.InferenceSession(model, options_of(ort, [("session.strict_shape_type_inference", "1")]))
 
 
+def feed_mixed_keys(ort):
+    text = "(map(int64,float) x) => (float[1,1] y) { y = ai.onnx.ml.DictVectorizer<int64_vocabulary = [0]>(x) }"
+    ort.InferenceSession(parsed(text).SerializeToString()).run(None, {"x": {0: 1.0, "a": 2.0}})
+
+
 def select_nothing(ort):
     options = options_of(ort)
     options.set_provider_selection_policy_delegate(lambda *_: [])
@@ -59,6 +64,7 @@ def select_nothing(ort):
         (lambda ort: options_of(ort).add_provider_for_devices([], {}), "InvalidArgument", "one or more OrtEpDevice"),
         (lambda ort: load_strictly(ort, "float[3]"), "Fail", "ShapeInferenceError"),
         (lambda ort: load_strictly(ort, "double[2]"), "Fail", "Type Error"),
+        (feed_mixed_keys, "RuntimeError", "type  <class 'str'>, it cannot be linked to C type int64_t"),
         (select_nothing, "Fail", "did not select anything"),
     ],
 )

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import onnx
+import pytest
 
 from pyort.abi.library import library_path
 from pyort.cli import config
@@ -17,11 +18,32 @@ INCLUDE = Path(config.include_path())
 EXAMPLES = re.findall(r"```cpp\n(.*?)```", (Path(__file__).parents[2] / "docs/cxx-api.md").read_text(), re.DOTALL)
 UNLINKED = """
 #include <dlfcn.h>
-#include <onnxruntime/onnxruntime_cxx_api.h>
+#include <onnxruntime/onnxruntime_error_code.h>
+#include <onnxruntime/onnxruntime_experimental_cxx_api.h>
 int main(int, char** argv) {
     auto get_base = reinterpret_cast<const OrtApiBase* (*)()>(dlsym(dlopen(argv[1], RTLD_NOW), "OrtGetApiBase"));
     Ort::InitApi(get_base()->GetApi(ORT_API_VERSION));
+    if (!Ort::Experimental::Get_OrtApi_ExperimentalApiTest_SinceV28_FnOrThrow(&Ort::GetApi())) return 1;
     Ort::ThrowOnError(Ort::Status("the reason", ORT_FAIL));
+}
+"""
+CALLBACKS = """
+#include <dlfcn.h>
+#include <onnxruntime_cxx_api.h>
+static OrtStatus* Read(void*, const char*, OrtAllocator*, void**, size_t*) { return nullptr; }
+int main(int count, char** argv) {
+    auto get_base = reinterpret_cast<const OrtApiBase* (*)()>(dlsym(dlopen(argv[1], RTLD_NOW), "OrtGetApiBase"));
+    Ort::InitApi(get_base()->GetApi(ORT_API_VERSION));
+    Ort::SessionOptions options;
+    options.SetEpContextDataReadFunc(Read, &count);
+    Ort::EpContextConfig before{options};
+    options.ClearEpContextDataReadFunc();
+    OrtReadNamedBufferFunc read;
+    void* state;
+    before.GetReadFunc(read, state);
+    if (read != Read || state != &count) return 1;
+    Ort::EpContextConfig{options}.GetReadFunc(read, state);
+    return read || state;
 }
 """
 
@@ -35,6 +57,13 @@ def test_the_example_in_the_docs_builds_with_pkg_config(tmp_path):
     assert run_command(tmp_path / "app", tmp_path / "model.onnx", env={}).stdout == "3\n"
     failed = subprocess.run([tmp_path / "app", "absent.onnx"], capture_output=True, text=True)
     assert (failed.returncode, "absent.onnx" in failed.stderr) == (1, True)
+
+
+@pytest.mark.real
+def test_a_plugins_copy_of_the_callbacks_outlives_a_change(tmp_path):
+    (tmp_path / "app.cc").write_text(CALLBACKS)
+    flags = ["-std=c++14", "-DORT_API_MANUAL_INIT", "-ldl"]
+    run_command(compile_c(tmp_path / "app.cc", tmp_path / "app", *flags, compiler="c++"), library_path())
 
 
 def test_every_member_of_every_view_compiles(tmp_path):

@@ -129,6 +129,15 @@ def test_python_functions_keep_what_was_compiled_and_place_initializers():
     with pytest.raises(InvalidArgument, match="at most 1 bytes"):
         pyort.InferenceSession(model, options)
 
+    options = options_for("TestFusing", no_callbacks="1")
+    options.set_ep_context_data_read_func(read, 100)
+    with pytest.raises(Exception, match="does not support the registered EPContext data read callback"):
+        pyort.InferenceSession(model, options)
+    compiler = pyort.ModelCompiler(options, SPLIT)
+    compiler.set_ep_context_data_write_func(print)
+    with pytest.raises(Exception, match="does not support the registered EPContext data write callback"):
+        compiler.compile_to_bytes()
+
 
 def test_the_backend_says_which_nodes_a_provider_took():
     on_plugin = backend.for_provider("TestKernels")

@@ -123,7 +123,7 @@ READS_Y = "<then_branch = a () => (r) { r = Neg (y) }, else_branch = b () => (r)
         ("[one] y = Add (x, t) [two] t = Neg (y)", "a cycle through Add node 'one'"),
         ("[one] y = Neg (y)", "a cycle through Neg node 'one'"),
         (f"[one] y = If (x) {READS_Y}", "a cycle through If node 'one'"),
-        ("[one] y = Neg (t)", "Neg node 'one': 't' is not a graph input"),
+        ("[one] y = Neg (t)", "Neg node 'one': Node input 't' is not a graph input"),
         ("t = Neg (x)", "a graph output: 'y' is not"),
         ("y = Neg (x) y = Abs (x)", "'y' is defined twice"),
         ("y = Constant ()", "Constant node that makes 'y': expected one attribute"),

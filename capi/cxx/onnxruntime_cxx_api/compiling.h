@@ -35,6 +35,23 @@ struct ModelCompilationOptions : detail::Base<OrtModelCompilationOptions> {
   PYORT_SLOT(ModelCompilationOptions&, SetWeightlessMode);
 };
 
+// A plugin's copy of the functions through which the program reads and writes what the plugin has compiled.
+struct EpContextConfig : detail::Base<OrtEpContextConfig> {
+  PYORT_OWNER;
+  explicit EpContextConfig(ConstSessionOptions options) {
+    ThrowOnError(GetEpApi().SessionOptionsGetEpContextConfig(options, &p_));
+  }
+  explicit EpContextConfig(const SessionOptions& options) : EpContextConfig(options.GetConst()) {}
+
+  // Each gives two nulls if the program has set no such function.
+  void GetReadFunc(OrtReadNamedBufferFunc& function, void*& state) const {
+    ThrowOnError(GetEpApi().EpContextConfigGetEpContextDataReadFunc(p_, &function, &state));
+  }
+  void GetWriteFunc(OrtWriteNamedBufferFunc& function, void*& state) const {
+    ThrowOnError(GetEpApi().EpContextConfigGetEpContextDataWriteFunc(p_, &function, &state));
+  }
+};
+
 inline Status CompileModel(const Env& env, const ModelCompilationOptions& options) {
   return Status(GetCompileApi().CompileModel(env, options));
 }

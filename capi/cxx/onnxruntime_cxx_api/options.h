@@ -148,6 +148,7 @@ struct SessionOptionsImpl : ConstSessionOptionsImpl<T> {
   PYORT_SLOT(SessionOptionsImpl&, AddInitializer);
   PYORT_SLOT(SessionOptionsImpl&, SetWeightlessSourceModelBuffer);
   PYORT_SLOT(SessionOptionsImpl&, SetEpContextDataReadFunc);
+  SessionOptionsImpl& ClearEpContextDataReadFunc() { return SetEpContextDataReadFunc(nullptr, nullptr); }
   SessionOptionsImpl& AddExternalInitializers(const std::vector<std::string>& names, const std::vector<Value>& values) {
     RequireSameLength(names.size(), values.size(), "the names and the values");
     return Set(GetApi().AddExternalInitializers, CStrings(names).data(), HandlesOf(values.data()), names.size());

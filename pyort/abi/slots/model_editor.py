@@ -90,14 +90,14 @@ def SetGraphOutputs(graph: DraftGraph, outputs: Taken[tuple[ValueDescription, ..
 def AddInitializerToGraph(graph: DraftGraph, name: str, tensor: Taken[Tensor], is_external: bool) -> None:
     """External data is read when a session is created. Other data is copied now."""
     if name in graph.initializers:
-        raise InvalidArgument(f"the graph has an initializer named {name!r} already")
+        raise InvalidArgument(f"an initializer named {name!r} has already been added to the graph")
     graph.initializers[name] = tensor.data() if is_external else tensor.data().copy()
 
 
 @slot(OrtModelEditorApi)
 def AddNodeToGraph(graph: DraftGraph, node: Taken[DraftNode]) -> None:
     if node in graph.nodes:
-        raise InvalidArgument("the node is in the graph already")
+        raise InvalidArgument("the node has already been added to the graph")
     graph.nodes.append(node)
 
 
@@ -109,7 +109,7 @@ def CreateModel(domains: tuple[str, ...], versions: tuple[int, ...]) -> Owned[Dr
 @slot(OrtModelEditorApi)
 def AddGraphToModel(model: DraftModel, graph: Taken[DraftGraph]) -> None:
     if model.graph is not None:
-        raise InvalidArgument("the model has a graph already")
+        raise InvalidArgument("the model already has a graph")
     model.graph = graph
 
 

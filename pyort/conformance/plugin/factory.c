@@ -157,6 +157,7 @@ static OrtStatus* create_ep(OrtEpFactory* self, const OrtHardwareDevice* const*,
         return api->CreateStatus(ORT_EP_FAIL, "it was told to fail");
     Ep* ep = NEW(Ep, .name = name, .logger = logger, .captured_id = -2, .overlaps = *setting(entries, own, "claim"),
                  .captures = *setting(entries, own, "capture"),
+                 .declines_callbacks = *setting(entries, own, "no_callbacks"),
                  .writes_context = *setting(entries, "ep.", "context_enable") == '1',
                  .embeds = *setting(entries, "ep.", "context_embed_mode") == '1');
     ep->base = (OrtEp){.ort_version_supported = ORT_API_VERSION,

@@ -196,7 +196,18 @@ static void release_programs(OrtEp*, OrtNodeComputeInfo** infos, size_t count) {
 
 static const char* compatibility(OrtEp*, const OrtGraph*) { return "format 1"; }
 
+#if ORT_API_VERSION >= 31
+static OrtStatus* callback_support(const OrtEp* self, uint32_t* flags) {
+    bool declines = ((const Ep*)self)->declines_callbacks;
+    *flags = declines ? 0 : OrtEpContextDataCallbackSupportFlags_READ | OrtEpContextDataCallbackSupportFlags_WRITE;
+    return NULL;
+}
+#endif
+
 void describe_fusing(Ep* ep) {
+#if ORT_API_VERSION >= 31
+    ep->base.GetEpContextDataCallbackSupport = callback_support;
+#endif
     ep->base.GetCapability = capability;
     ep->base.Compile = compile;
     ep->base.ReleaseNodeComputeInfos = release_programs;

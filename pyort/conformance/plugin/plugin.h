@@ -40,7 +40,7 @@ typedef struct {
     OrtKernelRegistry* registry;
     OrtEpContextConfig* context_config;
     char fail[64], context_path[1024];
-    bool overlaps, captures, writes_context, embeds;
+    bool overlaps, captures, writes_context, embeds, declines_callbacks;
     int graph_id, captured_id, runs, command_count;
     Command commands[MOST];
 } Ep;
