@@ -77,7 +77,8 @@ class Writer:
         """Each graph has `width` nodes, which all hold the same next graph."""
         graph = self.table({})
         for _ in range(depth):
-            node = self.table({10: self.vector([self.table({7: graph}, {2: 5})])})
+            inputs = self.vector([self.builder.CreateString("")])  # A node that is joined to nothing isn't read.
+            node = self.table({8: inputs, 10: self.vector([self.table({7: graph}, {2: 5})])})
             graph = self.table({2: self.vector([node] * width)})
         return graph
 

@@ -3,7 +3,10 @@
 #include "driver.h"
 
 /* A block's sums, and the part of the matrix that its rows take turns at, stay in the nearest cache. */
-enum { BLOCK_SUMS = 2048 / TILE_WIDTH, BLOCK_PANELS = 512 / TILE_WIDTH, LINES = 8, DOT_PASS = 64 * LANES };
+enum { BLOCK_SUMS = 2048 / TILE_WIDTH, BLOCK_PANELS = 512 / TILE_WIDTH, LINES = 8 };
+
+/* Each pass starts from zero, so that a long sum stays accurate. */
+enum { LINES_PASS = 64 * LINES, DOT_PASS = 64 * LANES };
 
 /* They go by panel, and then by row. */
 typedef vec block_sums[BLOCK_SUMS][TILE_VECS];
@@ -24,6 +27,15 @@ INLINE void add_lines(int lines, block_sums sums, int64_t rows, int64_t r, const
     for (; column + LANES <= width; column += LANES)
         SUM(r, column) += weighted_lines(lines, factors, b + column, stride, LANES);
     if (column < width) SUM(r, column) += weighted_lines(lines, factors, b + column, stride, width - column);
+}
+
+static void sum_lines(block_sums sums, int64_t rows, const float *const a[], const float *b, int64_t stride,
+                      int64_t width, int64_t k, int64_t end) {
+    memset(sums, 0, (size_t)(parts_of(width, TILE_WIDTH) * rows) * sizeof *sums);
+    for (; k + LINES <= end; k += LINES)
+        for (int64_t r = 0; r < rows; r++) add_lines(LINES, sums, rows, r, a[r] + k, b + k * stride, stride, width);
+    for (; k < end; k++)
+        for (int64_t r = 0; r < rows; r++) add_lines(1, sums, rows, r, a[r] + k, b + k * stride, stride, width);
 }
 
 /* The dot products of a row and up to a vector's worth of columns, which lie `stride` apart. */
@@ -52,18 +64,19 @@ static bool multiply_block(const void *arguments, const int64_t position[MAX_AXE
     const float *a[MOST_UNPACKED_ROWS];
     struct cursor cursor = cursor_at(product, product->a, sizeof(float), batch * product->batch_rows);
     for (int64_t r = 0; r < rows; r++) a[r] = (const float *)take_row(product, &cursor);
-    block_sums sums;
-    memset(sums, 0, (size_t)(parts_of(width, TILE_WIDTH) * rows) * sizeof *sums);
+    block_sums sums, pass;
+    const int64_t count = parts_of(width, TILE_WIDTH) * rows;
     if (stride == 1) {
+        memset(sums, 0, (size_t)count * sizeof *sums);
         for (int64_t column = 0; column < width; column += LANES)
             for (int64_t r = 0; r < rows; r++)
                 SUM(r, column) = dot_products(a[r], b + column * across, across, width - column, depth);
     } else {
-        int64_t k = 0;
-        for (; k + LINES <= depth; k += LINES)
-            for (int64_t r = 0; r < rows; r++) add_lines(LINES, sums, rows, r, a[r] + k, b + k * stride, stride, width);
-        for (; k < depth; k++)
-            for (int64_t r = 0; r < rows; r++) add_lines(1, sums, rows, r, a[r] + k, b + k * stride, stride, width);
+        sum_lines(sums, rows, a, b, stride, width, 0, smaller(LINES_PASS, depth));
+        for (int64_t k = LINES_PASS; k < depth; k += LINES_PASS) {
+            sum_lines(pass, rows, a, b, stride, width, k, smaller(k + LINES_PASS, depth));
+            for (int64_t i = 0; i < count; i++) UNROLLED(v, TILE_VECS) sums[i][v] += pass[i][v];
+        }
     }
     for (int64_t column = 0; column < width; column += TILE_WIDTH)
         end_product(product, &sums[column / TILE_WIDTH * rows],
