@@ -336,6 +336,7 @@ static bool multiply_by_shortcut(const struct gemm_arguments *job, const struct 
     direct.micro_kernel = job->shortcut.direct;
     if (job->rows < kernel->shortcut->least_rows || goes_by_streams(job, micro_kernels[direct.micro_kernel]))
         return IN_THIS_BUILD(gemm)(&direct, pool);
+    if (multiply_sparse_rows(&direct, pool)) return true;
     const int64_t threads = job->shortcut.threads, tile_rows = kernel->descriptor.tile_rows;
     int64_t blocks = parts_of(job->rows, job->shortcut.block_rows);
     /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
@@ -354,6 +355,7 @@ KERNEL(gemm) {
     const struct gemm_arguments *job = arguments;
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
     if (kernel->shortcut) return multiply_by_shortcut(job, kernel, pool);
+    if (multiply_sparse_rows(job, pool)) return true;
     if (job->integers.weight_zeros) sum_rows(job, pool);
     if (goes_by_streams(job, kernel)) return multiply_by_streams(job, divide(job, kernel, pool).pool);
     if (!goes_by_rows(job, kernel, pool_size(pool))) {

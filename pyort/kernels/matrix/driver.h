@@ -9,6 +9,7 @@
 #define multiply_beside IN_THIS_BUILD(multiply_beside)
 #define goes_by_streams IN_THIS_BUILD(goes_by_streams)
 #define multiply_by_streams IN_THIS_BUILD(multiply_by_streams)
+#define multiply_sparse_rows IN_THIS_BUILD(multiply_sparse_rows)
 #define multiply_by_passes IN_THIS_BUILD(multiply_by_passes)
 #define multiply_one_pass IN_THIS_BUILD(multiply_one_pass)
 #define pass_count_of IN_THIS_BUILD(pass_count_of)
@@ -34,6 +35,9 @@ void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t 
 
 bool goes_by_streams(const struct gemm_arguments *job, const struct micro_kernel *kernel);
 bool multiply_by_streams(const struct gemm_arguments *job, struct thread_pool *pool);
+
+/* Computes a product of floats if so many of its terms are zeros that leaving them out pays. */
+bool multiply_sparse_rows(const struct gemm_arguments *job, struct thread_pool *pool);
 
 int64_t pass_count_of(const struct gemm_arguments *job);
 

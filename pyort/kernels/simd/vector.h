@@ -192,6 +192,21 @@ INLINE bool any_lane(ivec condition) {
 #endif
 }
 
+/* Has a bit for each lane in which the condition holds. */
+INLINE unsigned lane_bits(ivec condition) {
+#if defined(__AVX512F__)
+    return _mm512_test_epi32_mask((__m512i)condition, (__m512i)condition);
+#elif defined(__AVX2__)
+    return (unsigned)_mm256_movemask_ps((__m256)condition);
+#elif defined(__x86_64__)
+    return (unsigned)_mm_movemask_ps((__m128)condition);
+#elif defined(__aarch64__)
+    return vaddvq_u32((uvec)condition & (uvec){1, 2, 4, 8});
+#else
+    return (condition[0] & 1) | (condition[1] & 2) | (condition[2] & 4) | (condition[3] & 8);
+#endif
+}
+
 /* These keep a NaN in either. Where that takes one instruction, a loop need not track NaN by itself. */
 #if defined(__aarch64__)
 enum { MAXIMUM_IS_ONE_INSTRUCTION = true };
