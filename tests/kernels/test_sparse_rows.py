@@ -26,10 +26,10 @@ def product(a, b):
 
 
 def skips_zeros(a, b):
-    """The dense product adds in another order. Rows of ones around the given ones force it."""
-    among_ones = np.ones((8, *a.shape), np.float32)
-    among_ones[0] = a
-    return not np.array_equal(product(a, b), product(among_ones, b)[0], equal_nan=True)
+    """The dense product adds in another order. One infinite weight, whose column is not compared, forces it."""
+    spoiled = b.copy()
+    spoiled[0, 0] = np.inf
+    return not np.array_equal(product(a, b)[:, 1:], product(a, spoiled)[:, 1:], equal_nan=True)
 
 
 @pytest.mark.parametrize("narrowing", NARROWINGS)
@@ -58,8 +58,13 @@ def test_convolutions(image, weight, attributes):
     assert_native(*node_model("Conv", (sparse(*image), normal(*weight, scale=0.1)), constant=[1], **attributes))
 
 
-def test_a_matrix_that_is_fed():
-    assert_native(*node_model("MatMul", (sparse(40, 200), normal(200, 128))))
+@pytest.mark.parametrize("narrowing", NARROWINGS)
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1100, 256), (2, 531, 4000)])
+def test_few_rows(rows, depth, columns, narrowing):
+    a, b = sparse(rows, depth), NARROWINGS[narrowing](normal(depth, columns))
+    a[:, 100:400] = 0
+    assert_native(*node_model("MatMul", (a, b), constant=[1]))
+    assert skips_zeros(a, b)
 
 
 def test_dense_rows_keep_the_dense_product():
@@ -68,13 +73,13 @@ def test_dense_rows_keep_the_dense_product():
 
 @pytest.mark.parametrize("narrowing", NARROWINGS)
 @pytest.mark.parametrize("special", [np.inf, np.nan])
-def test_what_is_not_finite_reaches_the_outputs_that_read_it(special, narrowing):
-    a, b = sparse(40, 300), NARROWINGS[narrowing](normal(300, 256))
-    a[7, 299] = b[100, 3] = b[298, 255] = special
+@pytest.mark.parametrize(("operand", "place"), [(0, (7, 299)), (1, (100, 3)), (1, (298, 255))])
+def test_what_is_not_finite_reaches_the_outputs_that_read_it(operand, place, special, narrowing):
+    a, b = operands = sparse(40, 300), NARROWINGS[narrowing](normal(300, 256))
+    operands[operand][place] = special
     with np.errstate(invalid="ignore"):
         expected = (a[..., None].astype(float) * b).sum(1)
     np.testing.assert_allclose(product(a, b), expected, 1e-5, 1e-5)
-    assert skips_zeros(a, b)
 
 
 def test_the_longest_sums_stay_accurate():

@@ -5,10 +5,12 @@
 
 /* Lays out matrices [depth, columns] for `gemm`: panels of the tile's width, the last one only as wide as it must be.
  * `x` holds floats of the type `x_element`, and the panels get them as `element`, which must hold them exactly. Other
- * words of 32 bits pass as float32. In bfloat16 the columns fill pairs of vectors, and a word holds a lane of both. */
+ * words of 32 bits pass as float32. In bfloat16 the columns fill pairs of vectors, and a word holds a lane of both.
+ * `out_finite` may be NULL. It is set to 0 if an element is infinite or NaN, and is of no use for doubles. */
 struct pack_arguments {
     const void *x;
     void *out;
+    int32_t *out_finite;
     int64_t x_element, element, batches, depth, columns, batch_stride, depth_stride, column_stride;
 };
 
@@ -78,14 +80,15 @@ enum { MOST_SPANNED_DEPTH = 16384, SPAN_ROW_SLACK = 128 };
  * `micro_kernel` decides the types and the panels' layout, and 0 stands for float32.
  * Batch b gives the rows from b * batch_rows and the columns from b * batch_columns. It has the b-th matrix from
  * `first_matrix` on, or if `matrices` is not 0, matrix b / matrix_repeats % matrices.
- * If it `goes_backwards`, each thread starts with the panels that it would otherwise use last. */
+ * If it `goes_backwards`, each thread starts with the panels that it would otherwise use last.
+ * A product that `may_skip_zeros` has float32 rows and results, and finite weights that `pack` has laid out. */
 struct gemm_arguments {
     const void *a, *panels;
     void *out;
     int64_t micro_kernel, rows, columns, depth, result_stride;
     int64_t row_sizes[ROW_AXES], row_strides[ROW_AXES], tap_counts[2], tap_strides[2];
     int64_t batches, a_batch_stride, batch_rows, batch_columns, first_matrix, matrices, matrix_repeats;
-    int64_t goes_backwards, batch_invariant;
+    int64_t goes_backwards, batch_invariant, may_skip_zeros;
     struct integer_factors integers;
     struct weight_blocks blocks;
     struct shortcut_inputs shortcut;

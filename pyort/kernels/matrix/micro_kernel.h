@@ -67,7 +67,6 @@ struct micro_kernel {
     int64_t pass_depth; /* the most that a pass covers, or 0 if one must cover everything */
     tile_function *multiply;
     bool repeats_tiles; /* whether `multiply` takes more than one for its pass's `tiles` */
-    bool has_float_panels; /* whether its rows are float32, and float_panels.h reads its weights */
     /* These may be NULL. They save calls in shallow layers, and read faster for one row. */
     across_function *multiply_across;
     streams_function *multiply_streams;

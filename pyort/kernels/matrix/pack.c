@@ -42,6 +42,13 @@ INLINE void gather_block(enum element element, const struct pack_arguments *job,
     }
 }
 
+/* `count` is in whole vectors. */
+INLINE bool are_finite(const float *x, int64_t count) {
+    uvec differences = {0};
+    for (int64_t i = 0; i < count; i += LANES) differences |= (uvec)(load(x + i) - load(x + i));
+    return !any_lane((vec)differences != 0);
+}
+
 static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], int64_t width, int64_t depth) {
     const struct pack_arguments *job = arguments;
     const int64_t column = position[0], padded = whole_vectors(width);
@@ -53,6 +60,7 @@ static bool pack_block(const void *arguments, const int64_t position[MAX_AXES], 
     if (job->x_element == ELEMENT_FLOAT16) gather_block(ELEMENT_FLOAT16, job, x, width, depth, floats);
     else if (job->x_element == ELEMENT_BFLOAT16) gather_block(ELEMENT_BFLOAT16, job, x, width, depth, floats);
     else gather_block(ELEMENT_FLOAT32, job, x, width, depth, floats);
+    if (job->out_finite && !are_finite(floats, depth * padded)) __atomic_store_n(job->out_finite, 0, __ATOMIC_RELAXED);
     uint16_t *halves = (uint16_t *)job->out + offset;
     for (int64_t i = 0; job->element == ELEMENT_FLOAT16 && i < depth * padded; i += LANES)
         store_float16(halves + i, load(whole + i), LANES);

@@ -1,22 +1,28 @@
 /* A product of floats whose rows hold many zeros, as they do after a Relu. It leaves those terms out.
  *
  * Each row has its zeros elsewhere, so a tile is one row of several panels, and every multiplication loads a weight.
- * A pass's weights are therefore copied to where they stay in the nearest cache. */
+ * Many rows therefore share a copy of a pass's weights, which stays in the nearest cache. A few rows are bound by the
+ * memory instead, and read only the weights that they need. */
 #include "driver.h"
 #include "float_panels.h"
 
 enum { VECS = 8, WIDTH = VECS * LANES, PANELS = VECS / TILE_VECS, PASS_DEPTH = LANES == 16 ? 48 : 64 };
-enum { LEAST_ROWS = 8, MOST_ROWS = LANES == 16 ? 128 : 256, LINE_BYTES = 64, ROWS_AHEAD = 4 };
+enum { UNCOPIED_DEPTH = 512, LEAST_COPYING_ROWS = 8 };
+enum { MOST_ROWS = LANES == 16 ? 128 : 256, LINE_BYTES = 64, ROWS_AHEAD = 4 };
 
 /* Each pass starts from zero, which keeps a sum of so many terms accurate. */
 enum { MOST_DEPTH = 32 << 10 };
+
+#define WITH_CONSTANT_ELEMENT(function, element, ...)                        \
+    ((element) == ELEMENT_FLOAT32   ? function(ELEMENT_FLOAT32, __VA_ARGS__) \
+     : (element) == ELEMENT_FLOAT16 ? function(ELEMENT_FLOAT16, __VA_ARGS__) \
+                                    : function(ELEMENT_BFLOAT16, __VA_ARGS__))
 
 /* They go by panel. The extra row keeps the panels' sums in different sets of the cache. */
 typedef vec block_sums[PANELS][MOST_ROWS + 1][TILE_VECS];
 
 struct sparse_product {
     const struct gemm_arguments *job;
-    enum element element;
     int64_t block_rows, strips;
 };
 
@@ -25,6 +31,10 @@ struct sparse_pass {
     const char *panels;
     int64_t panel_bytes, first, depth, width;
 };
+
+INLINE enum element element_of(const struct gemm_arguments *job) {
+    return micro_kernels[job->micro_kernel]->descriptor.weight_element;
+}
 
 /* Has a bit for each of up to 64 floats that is not zero. */
 INLINE uint64_t nonzeros_of(const float *x, int64_t count) {
@@ -38,39 +48,27 @@ INLINE uint64_t nonzeros_of(const float *x, int64_t count) {
     return bits;
 }
 
-/* Tells whether the weights are all finite, without which a zero's term is not zero. */
-INLINE bool copy_weights(enum element element, const struct sparse_pass *pass, vec out[][VECS]) {
-    uvec differences[TILE_VECS] = {0};
+INLINE void copy_weights(enum element element, const struct sparse_pass *pass, vec out[][VECS]) {
     for (int64_t panel = 0; panel < PANELS; panel++) {
         const int64_t vecs = parts_of(larger(smaller(pass->width - panel * TILE_WIDTH, TILE_WIDTH), 0), LANES);
         const int64_t step = vecs * LANES >> is_narrow(element);
-        const float *x = vecs ? (const float *)(pass->panels + panel * pass->panel_bytes) + pass->first * step : NULL;
-        for (int64_t k = 0; k < pass->depth; k++)
-            UNROLLED(v, TILE_VECS) {
-                const vec weights = v < vecs ? weights_in(x + k * step, v, element) : splat(0);
-                out[k][panel * TILE_VECS + v] = weights;
-                differences[v] |= (uvec)(weights - weights);
-            }
+        const float *x = (const float *)(pass->panels + (vecs ? panel * pass->panel_bytes : 0)) + pass->first * step;
+        for (int64_t k = 0; k < pass->depth; k++, x += step)
+            UNROLLED(v, TILE_VECS) out[k][panel * TILE_VECS + v] = v < vecs ? weights_in(x, v, element) : splat(0);
     }
-    bool is_finite = true;
-    UNROLLED(v, TILE_VECS) is_finite &= !any_lane((vec)differences[v] != 0);
-    return is_finite;
 }
 
 static void add_pass(enum element element, const struct sparse_pass *pass, const char *const starts[], int64_t offset,
                      int64_t rows, block_sums totals) {
     _Alignas(64) vec weights[PASS_DEPTH][VECS];
-    const bool is_finite = element == ELEMENT_FLOAT32   ? copy_weights(ELEMENT_FLOAT32, pass, weights)
-                           : element == ELEMENT_FLOAT16 ? copy_weights(ELEMENT_FLOAT16, pass, weights)
-                                                        : copy_weights(ELEMENT_BFLOAT16, pass, weights);
+    WITH_CONSTANT_ELEMENT(copy_weights, element, pass, weights);
     const int64_t depth = pass->depth, step_bytes = TILE_WIDTH * sizeof(float) >> is_narrow(element);
-    const uint64_t kept = is_finite ? 0 : UINT64_MAX >> (64 - depth);
     const int64_t fetched_bytes = parts_of(depth * step_bytes, rows * LINE_BYTES) * LINE_BYTES;
     const char *ahead = pass->panels + (pass->first + depth) * step_bytes, *const last = ahead + depth * step_bytes;
     uint64_t next = nonzeros_of((const float *)(starts[0] + offset), depth);
     for (int64_t r = 0; r < rows; r++) {
         const unaligned_float *a = (const unaligned_float *)(starts[r] + offset);
-        uint64_t terms = next | kept;
+        uint64_t terms = next;
         next = nonzeros_of((const float *)(starts[r + 1] + offset), depth);
         UNROLLED(line, PASS_DEPTH * 4 / LINE_BYTES)
             __builtin_prefetch(starts[r + ROWS_AHEAD] + offset + line * LINE_BYTES);
@@ -86,6 +84,24 @@ static void add_pass(enum element element, const struct sparse_pass *pass, const
         }
         UNROLLED(v, VECS) totals[v / TILE_VECS][r][v % TILE_VECS] += sums[v];
     }
+}
+
+/* The panels must be whole. Listing the terms first lets the processor wait for many weights at once. */
+INLINE void add_uncopied(enum element element, const struct sparse_pass *pass, const float *a, int64_t r,
+                         block_sums totals) {
+    int32_t places[UNCOPIED_DEPTH], count = 0;
+    for (int32_t k = 0; k < pass->depth; k += PASS_DEPTH)
+        for (uint64_t terms = nonzeros_of(a + k, smaller(pass->depth - k, PASS_DEPTH)); terms; terms &= terms - 1)
+            places[count++] = k + __builtin_ctzll(terms);
+    const int64_t step_floats = TILE_WIDTH >> is_narrow(element);
+    vec sums[PANELS][TILE_VECS] = {0};
+    for (int32_t term = 0; term < count; term++) {
+        const vec factor = splat(((const unaligned_float *)a)[places[term]]);
+        const float *step = (const float *)pass->panels + (pass->first + places[term]) * step_floats;
+        UNROLLED(panel, PANELS) UNROLLED(v, TILE_VECS)
+            sums[panel][v] += factor * weights_in(step + panel * pass->panel_bytes / 4, v, element);
+    }
+    UNROLLED(panel, PANELS) UNROLLED(v, TILE_VECS) totals[panel][r][v] += sums[panel][v];
 }
 
 static void finish_panel(const struct epilogue *epilogue, vec totals[][TILE_VECS], int64_t rows, struct place place) {
@@ -110,7 +126,8 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     const struct gemm_arguments *job = product->job;
     const int64_t row = task / product->strips * product->block_rows, column = task % product->strips * WIDTH;
     const int64_t rows = smaller(job->rows - row, product->block_rows);
-    const int64_t column_bytes = tap_count_of(job) * job->depth * (is_narrow(product->element) ? 2 : 4);
+    const enum element element = element_of(job);
+    const int64_t column_bytes = tap_count_of(job) * job->depth * (is_narrow(element) ? 2 : 4);
     const int64_t channel = first_channel(job, micro_kernels[job->micro_kernel], 0) + column;
     struct sparse_pass pass = {(const char *)job->panels + channel * column_bytes, TILE_WIDTH * column_bytes,
                                .width = smaller(job->columns - column, WIDTH)};
@@ -119,13 +136,16 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     for (int64_t r = 0; r < rows + ROWS_AHEAD; r++) starts[r] = r < rows ? take_row(job, &cursor) : starts[r - rows];
     block_sums totals;
     UNROLLED(panel, PANELS) memset(totals[panel], 0, (size_t)rows * sizeof **totals);
-    const int64_t pass_depth = round_up(even_part(job->depth, PASS_DEPTH), LANES);
+    const bool copies = job->rows >= LEAST_COPYING_ROWS || pass.width < WIDTH;
+    const int64_t pass_depth = round_up(even_part(job->depth, copies ? PASS_DEPTH : UNCOPIED_DEPTH), LANES);
     for (int64_t y = 0; y < job->tap_counts[1]; y++)
         for (int64_t x = 0; x < job->tap_counts[0]; x++)
             for (int64_t k = 0; k < job->depth; k += pass.depth, pass.first += pass.depth) {
                 const int64_t offset = k + x * job->tap_strides[0] + y * job->tap_strides[1];
                 pass.depth = smaller(job->depth - k, pass_depth);
-                add_pass(product->element, &pass, starts, offset * (int64_t)sizeof(float), rows, totals);
+                if (copies) add_pass(element, &pass, starts, offset * (int64_t)sizeof(float), rows, totals);
+                for (int64_t r = 0; !copies && r < rows; r++)
+                    WITH_CONSTANT_ELEMENT(add_uncopied, element, &pass, (const float *)starts[r] + offset, r, totals);
             }
     for (int64_t at = 0; at < pass.width; at += TILE_WIDTH)
         finish_panel(&job->epilogue, totals[at / TILE_WIDTH], rows,
@@ -152,24 +172,28 @@ static float density_of(const struct gemm_arguments *job) {
 static float cost_of(const struct sparse_product *product) {
     const struct gemm_arguments *job = product->job;
     const float waste = (float)(product->strips * WIDTH) / (float)job->columns, margin = LANES == 8 ? 1 : 1.4f;
+    if (job->rows < LEAST_COPYING_ROWS) {
+        const float copied = job->columns % WIDTH ? 2 / (float)product->strips : 0;
+        /* A line of the cache holds more steps of narrow weights, and is read if any of them is needed. */
+        const float lines = is_narrow(element_of(job)) ? 1.7f : 1;
+        return margin * (0.1f + lines * (2 + 0.35f * (float)job->rows) * density_of(job) + copied);
+    }
     const float copying = 3 / (float)product->block_rows, finishing = 12 / (float)(tap_count_of(job) * job->depth);
     return margin * waste * (0.13f + 1.35f * density_of(job) + copying + finishing);
 }
 
 bool multiply_sparse_rows(const struct gemm_arguments *job, struct thread_pool *pool) {
     enum { LEAST_DEPTH = 32, LEAST_WORK = 1 << 19, LEAST_THREAD_WORK = 1 << 18, TASKS_PER_THREAD = 8 };
-    const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
     const int64_t depth = tap_count_of(job) * job->depth, strips = parts_of(job->columns, WIDTH);
-    if (!kernel->has_float_panels || job->batches != 1 || job->batch_invariant || job->rows < LEAST_ROWS ||
-        job->depth < LEAST_DEPTH || depth > MOST_DEPTH || job->epilogue.element != ELEMENT_FLOAT32)
+    if (!job->may_skip_zeros || job->batches != 1 || !job->rows || job->depth < LEAST_DEPTH || depth > MOST_DEPTH)
         return false;
-    const double work = (double)job->rows * (double)job->columns * (double)depth;
+    const double work = (double)(job->rows + 3) * (double)job->columns * (double)depth;
     if (work < LEAST_WORK || 2 * job->columns < WIDTH) return false;
     pool = pool_for_work(pool, work, LEAST_THREAD_WORK);
-    const int64_t threads = pool_size(pool), most_blocks = job->rows / LEAST_ROWS;
+    const int64_t threads = pool_size(pool), most_blocks = job->rows / LEAST_COPYING_ROWS;
     int64_t blocks = parts_of(job->rows, MOST_ROWS);
     while (blocks * strips % threads && blocks * strips < TASKS_PER_THREAD * threads && blocks < most_blocks) blocks++;
-    const struct sparse_product product = {job, kernel->descriptor.weight_element, parts_of(job->rows, blocks), strips};
+    const struct sparse_product product = {job, parts_of(job->rows, blocks), strips};
     if (cost_of(&product) > 1) return false;
     parallel_for(pool, parts_of(job->rows, product.block_rows) * strips, multiply_block, &product);
     return true;

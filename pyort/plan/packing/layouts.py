@@ -17,7 +17,7 @@ from pyort.graph.dims import Shape
 from pyort.graph.facts import Fact
 from pyort.kernels._native import lib
 from pyort.kernels.binding import Kernels, MicroKernel
-from pyort.memory.element_types import FLOAT32, UINT8, Array
+from pyort.memory.element_types import FLOAT32, FLOAT64, INT32, UINT8, Array
 from pyort.plan.ir.terms import Fixed, Tensor, Term
 
 _ARRANGED_AT_ONCE = 1 << 18
@@ -123,14 +123,17 @@ def pointer_to(array: Array) -> int:
     return array.__array_interface__["data"][0]
 
 
-def pack_floats(kernels: Kernels, pool: Any, matrices: Array, out: Array, element: int = lib.ELEMENT_FLOAT32) -> None:
-    """Packs floats [batches, depth, columns] into panels of this `element` in `out`."""
+def pack_floats(
+    kernels: Kernels, pool: Any, matrices: Array, out: Array, element: int = lib.ELEMENT_FLOAT32, out_finite: int = 0
+) -> None:
+    """Packs floats [batches, depth, columns] into panels of this `element` in `out`. `out_finite` is an address."""
     strides = [stride // matrices.itemsize for stride in matrices.strides]
     kernels.call(
         "pack",
         pool,
         x=pointer_to(matrices),
         out=pointer_to(out),
+        out_finite=out_finite,
         x_element=getattr(lib, f"ELEMENT_{matrices.dtype.name.upper()}"),
         element=element,
         **dict(zip(("batches", "depth", "columns"), matrices.shape)),
@@ -139,7 +142,7 @@ def pack_floats(kernels: Kernels, pool: Any, matrices: Array, out: Array, elemen
 
 
 class Panels(Packed):
-    """Panels of float32."""
+    """Panels of float32. The storage ends with a word that tells whether all the weights are finite."""
 
     format, element, item_size = "float32", lib.ELEMENT_FLOAT32, 4
 
@@ -151,15 +154,25 @@ class Panels(Packed):
     @property
     def size_in_bytes(self) -> int:
         survey_floats = 2 * (self.columns + -self.columns % self.kernels.panel_width) + self.kernels.lanes
-        return self.survey_offset + survey_floats * FLOAT32.itemsize * self.layout.is_surveyed
+        return self.survey_offset + survey_floats * FLOAT32.itemsize * self.layout.is_surveyed + INT32.itemsize
+
+    @property
+    def is_known_finite(self) -> bool:
+        return self.dtype != FLOAT64 and bool(self._finite_word()[0])
+
+    def _finite_word(self) -> Array:
+        return self.storage[-INT32.itemsize :].view(INT32)
 
     def fill(self, weight: Array, pool: Any) -> None:
         step, width = max(len(weight), 1), self.micro_kernel.panel_width
         if self.layout.has_columns_first:  # Arranging copies the weight, and a slice's copy stays in the cache.
             step = (_ARRANGED_AT_ONCE // (width * self.depth + 1) + 1) * width
+        finite = self._finite_word()
+        finite[0] = True
         for first in range(0, len(weight), step):
             matrices = self.layout.matrices_of(weight[first : first + step])
-            pack_floats(self.kernels, pool, matrices, self.storage[first * self.depth * self.item_size :], self.element)
+            rest = self.storage[first * self.depth * self.item_size :]
+            pack_floats(self.kernels, pool, matrices, rest, self.element, pointer_to(finite))
         if self.layout.is_surveyed:
             sizes, panels = {"depth": self.depth, "columns": self.columns}, pointer_to(self.storage)
             out = panels + self.survey_offset

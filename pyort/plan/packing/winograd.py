@@ -63,6 +63,8 @@ class Survey(NamedTuple):
 class WinogradPanels(Panels):
     """The direct product's panels, and then their survey."""
 
+    is_known_finite = False  # Their storage has no word for it.
+
     def __init__(self, weight: Fact, layout: Layout, kernels: Kernels) -> None:
         super().__init__(weight, layout, kernels)
         self.channels = int(weight.shape[1])

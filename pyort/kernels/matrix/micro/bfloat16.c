@@ -24,7 +24,6 @@ MICRO_KERNEL(bfloat16) = {
     .a_size = sizeof(float),
     .pass_depth = FLOAT_PASS_DEPTH,
     .multiply = multiply,
-    .has_float_panels = true,
     .multiply_streams = multiply_streams,
     /* With 16 registers, widening inside a tile is slow. */
     .widen = LANES < 16 ? widen : NULL,

@@ -21,7 +21,6 @@ MICRO_KERNEL(float16) = {
     .a_size = sizeof(float),
     .pass_depth = LANES == 16 ? WIDENED_FLOATS / TILE_WIDTH : FLOAT_PASS_DEPTH,
     .multiply = multiply,
-    .has_float_panels = true,
     .multiply_streams = multiply_streams,
     .widen = widen,
     .most_narrow_rows = (LANES == 4 ? 1 : 4) * TILE_ROWS,

@@ -37,7 +37,6 @@ MICRO_KERNEL(float32) = {
     .a_size = sizeof(float),
     .pass_depth = FLOAT_PASS_DEPTH,
     .multiply = multiply,
-    .has_float_panels = true,
     .multiply_across = multiply_across,
     .multiply_streams = multiply_streams,
 };

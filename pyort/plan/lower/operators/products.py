@@ -96,6 +96,8 @@ def row_arguments(sizes: Sequence[Dim], strides: Sequence[Dim]) -> dict[str, Any
 def call_gemm(plan: Builder, nodes: Sequence[Node], weight: Term, **arguments: Any) -> None:
     """Calls the kernel that was selected with the weight's layout. Few rows can't repay preparing a paired product."""
     rows, arguments["batch_invariant"] = arguments["rows"], plan.target.batch_invariant
+    if isinstance(weight, Panels) and weight.is_known_finite and not plan.target.batch_invariant:
+        arguments["may_skip_zeros"] = True
     is_few = isinstance(rows, int) and rows < lib.PAIRED_LEAST_ROWS
     if is_few or not isinstance(weight, Panels) or not weight.layout.is_surveyed:
         plan.call("gemm", nodes, **arguments)
