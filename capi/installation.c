@@ -80,8 +80,8 @@ static bool find_bundle(Installation* installation) {
            format_path(installation->bundle, "%s/python", root);
 }
 
-/* The loader would not look in the bundle for what Python's modules need, but it takes a library that is loaded already.
- * The list has each library after those that it needs, and ends with the interpreter's. */
+/* The loader would not look in the bundle for what Python's modules need, but it takes a library that is loaded
+ * already. The list has each library after those that it needs, and ends with the interpreter's. */
 static void* load_bundled_libraries(const char* bundle, char error[MESSAGE_SIZE]) {
     char path[PATH_MAX], name[NAME_MAX + 2];
     FILE* list = format_path(path, "%s/libraries.txt", bundle) ? fopen(path, "re") : NULL;
@@ -140,7 +140,8 @@ static bool find_base(const char* executable, char base[PATH_MAX], char version[
     bool known = in_venv && (find_line(settings, "version = ", line) || find_line(settings, "version_info = ", line)) &&
                  read_version(line, version);
     /* `venv --copies` leaves no link to follow. */
-    if (known && format_path(candidate, "%s/python%s" PYTHON_ABI_FLAGS, venv, version) && realpath(candidate, line)) strcpy(base, line);
+    if (known && format_path(candidate, "%s/python%s" PYTHON_ABI_FLAGS, venv, version) && realpath(candidate, line))
+        strcpy(base, line);
     const char* name = pop(base);
     known = known || (strncmp(name, "python", 6) == 0 && read_version(name + 6, version));
     pop(base);

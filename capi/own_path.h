@@ -30,7 +30,8 @@ static bool is_in_package(const char* path) {
     return false;
 }
 
-/* Follows links as far as the package. A further one is an installer's, and leads out of the environment into a cache. */
+/* Follows links as far as the package. A further one is an installer's, and leads out of the environment into a
+ * cache. */
 static bool follow_links(const char* start, char found[PATH_MAX]) {
     enum { MOST_LINKS = 40 };
     char path[2 * PATH_MAX], target[PATH_MAX];

@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 /* All times are in nanoseconds. A holder has gone quiet once it has stayed away for longer than the gap between two
- * calls of one inference, or once its call has outlasted the `patience`, so that it probably computes without the GIL. */
+ * calls of one inference, or once its call has outlasted the `patience`, so that it probably computes without the
+ * GIL. */
 enum { LONG_GAP = 8000, LEAST_PATIENCE = 8000, MOST_PATIENCE = 500000 };
 
 /* The thread that is next in line spins at first, and then naps for as long as it has waited.

@@ -16,7 +16,8 @@ bool turn_begin_call(const Python* python, int* gil_state);
 /* Undoes a `turn_begin_call` that has returned true. */
 void turn_end_call(const Python* python, int gil_state);
 
-/* Ends the calling thread's turn at once. The engine calls it as it lets go of the GIL for work that is known to be long. */
+/* Ends the calling thread's turn at once. The engine calls it as it lets go of the GIL for work that is known to be
+ * long. */
 void turn_give_up(void);
 
 void turn_reset_in_child(void);

@@ -46,7 +46,8 @@ static PyObject *arrays_data_address(PyObject *Py_UNUSED(module), PyObject *arra
 static int fill_module(PyObject *module) { return PyArray_ImportNumPyAPI() || !add_recycler_type(module) ? -1 : 0; }
 
 PyMODINIT_FUNC PyInit__arrays(void) {
-    static PyMethodDef functions[] = {METHOD(arrays, array_at, METH_FASTCALL), METHOD(arrays, data_address, METH_O), {0}};
+    static PyMethodDef functions[] = {
+        METHOD(arrays, array_at, METH_FASTCALL), METHOD(arrays, data_address, METH_O), {0}};
     static PyModuleDef_Slot steps[] = {{Py_mod_exec, fill_module}, NEEDS_NO_GIL{0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyort.memory._arrays", .m_methods = functions,
                                      .m_slots = steps};

@@ -15,7 +15,8 @@ enum { LEAST_ROOM_BITS = 6, LARGEST_BATCHED_BITS = 14, OCTAVE_STEP_BITS = 3 };
 enum { LEAST_BATCH_BYTES = 4096, LEAST_BATCH_COUNT = 16 };
 
 /* A result that needs a new block adds to the demand for its size, and a reuse or a batch takes one off. So batches
- * begin if the caller keeps more than a ninth of its results, and a single block now and then shows if it still does. */
+ * begin if the caller keeps more than a ninth of its results, and a single block now and then shows if it still
+ * does. */
 enum { DEMAND_OF_A_MISS = 8, DEMAND_FOR_BATCHES = 16 * DEMAND_OF_A_MISS };
 
 struct block {
@@ -132,7 +133,8 @@ static struct block reused(struct shelf *shelf, int64_t size) {
 static Lease *lease_of(Recycler *self, struct shelf *shelf, struct block block, bool is_frugal) {
     if (!block.owner) {
         if (is_frugal) drop_idle(self);
-        block.owner = PyObject_CallFunction(self->new_array, "(L)N", (long long)block.size, PyArray_DescrFromType(NPY_UINT8));
+        block.owner =
+            PyObject_CallFunction(self->new_array, "(L)N", (long long)block.size, PyArray_DescrFromType(NPY_UINT8));
         if (!block.owner) return NULL;
     }
     Lease *lease = PyObject_New(Lease, lease_type);

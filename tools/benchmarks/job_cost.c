@@ -21,7 +21,9 @@ static void wait_a_while(const void *context, int64_t task, int thread) {
     for (const int64_t end = now() + TASK_NANOSECONDS; now() < end;) {}
 }
 
-static int by_size(const void *a, const void *b) { return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b); }
+static int by_size(const void *a, const void *b) {
+    return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
+}
 
 static int median_job(struct thread_pool *pool) {
     int times[ROUNDS];
@@ -35,7 +37,8 @@ static int median_job(struct thread_pool *pool) {
 }
 
 int main(int argc, char **argv) {
-    struct thread_pool *pool = pool_create(&(struct pool_settings){.size = argc > 1 ? atoi(argv[1]) : 2, .spins = true});
+    struct thread_pool *pool =
+        pool_create(&(struct pool_settings){.size = argc > 1 ? atoi(argv[1]) : 2, .spins = true});
     const int alone = median_job(NULL), shared = median_job(pool_enter(pool));
     pool_leave(pool);
     pool_destroy(pool);

@@ -19,8 +19,8 @@ struct heads {
  * neither is one whose mask is -inf.
  * `key_counts`, if given, has how many keys each sequence uses, and the kernel fails on one that is out of range. With
  * `counts_move_queries`, `causal_offset` counts from where the last query meets the last of those keys.
- * Unless `soft_cap` is 0, a score s becomes soft_cap * tanh(s / soft_cap) before the mask is added. `sinks` may have one
- * more score for each head, whose weight is dropped. */
+ * Unless `soft_cap` is 0, a score s becomes soft_cap * tanh(s / soft_cap) before the mask is added. `sinks` may have
+ * one more score for each head, whose weight is dropped. */
 struct attention_arguments {
     struct heads queries, keys, values, mask;
     const int32_t *last_keys;

@@ -64,9 +64,9 @@ struct weight_blocks {
 /* What a product with a shortcut takes. `direct` is the micro-kernel for the panels, which computes what doesn't suit.
  * Each thread has `scratch_size` floats: SHORTCUT_HEADER, and then its copy of `block_rows` rows. Rows are cut into
  * blocks for `threads`, however many take part.
- * A paired product copies 4 more rows, each rounded up to 16 floats. For a product by spans, `survey` has the lowest and
- * the highest weight, counting 0. With the depth rounded up to 64 bytes, its copy starts with 6 times that, and a row
- * takes 3 times that and SPAN_ROW_SLACK. */
+ * A paired product copies 4 more rows, each rounded up to 16 floats. For a product by spans, `survey` has the lowest
+ * and the highest weight, counting 0. With the depth rounded up to 64 bytes, its copy starts with 6 times that, and a
+ * row takes 3 times that and SPAN_ROW_SLACK. */
 struct shortcut_inputs {
     const float *survey;
     float *scratch;

@@ -25,8 +25,8 @@ struct cell_options {
 };
 
 /* A recurrent layer. `gates` [steps, batch, directions, gates * hidden] is the input's share, with its bias, and
- * `panels` has a matrix for each direction and gate. `out_hidden` and `out_memory` [directions, batch, hidden] come with
- * the initial states. `out` is [steps, directions, batch, hidden], and `scratch` [directions, batch, (gates + 3) *
+ * `panels` has a matrix for each direction and gate. `out_hidden` and `out_memory` [directions, batch, hidden] come
+ * with the initial states. `out` is [steps, directions, batch, hidden], and `scratch` [directions, batch, (gates + 3) *
  * hidden + RECURRENT_GAP]. Fails on a length that is out of range.
  * With `scales` [directions, gates * hidden], an LSTM's weights have 8 bits, and each step quantizes the hidden states
  * of the sequences that have not ended. */

@@ -32,9 +32,9 @@ struct tiled_convolution {
 };
 
 /* A 3x3 convolution of stride 1 by Winograd's method, in tiles of `size` x `size` results, where `size` is 2 or 4.
- * It has no `weights`, and transforms the direct ones by `evaluation` [size + 2, 3]. If it `keeps_weights`, they all fit
- * from `weights_start` on, and otherwise each thread has room there for WINOGRAD_PASS channels of a panel.
- * In `scratch`, each thread has `points` floats for up to `block_tiles` tiles, as many from `patches_start` on, and
+ * It has no `weights`, and transforms the direct ones by `evaluation` [size + 2, 3]. If it `keeps_weights`, they all
+ * fit from `weights_start` on, and otherwise each thread has room there for WINOGRAD_PASS channels of a panel. In
+ * `scratch`, each thread has `points` floats for up to `block_tiles` tiles, as many from `patches_start` on, and
  * `products` floats from `products_start` on. A few tiles, up to WINOGRAD_SHARED_TILES in WINOGRAD_SHARED_BLOCKS,
  * take the room of all threads' points and patches together. */
 struct winograd_arguments {

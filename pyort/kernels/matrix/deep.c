@@ -4,7 +4,8 @@
 
 enum { PARTIAL_FLOATS = 16 << 10 };
 
-/* Some passes of every strip, which is a panel of a batch. Each strip has `room` slots, and its total is in the first. */
+/* Some passes of every strip, which is a panel of a batch. Each strip has `room` slots, and its total is in the
+ * first. */
 struct round {
     const struct gemm_arguments *job;
     float *partials;
@@ -31,7 +32,8 @@ static void finish_strip(const struct round *round, int64_t strip) {
     pass.job = job, pass.is_first = pass.is_last = true;
     end_whole_tile(job->rows, (vec(*)[TILE_VECS])slot_of(round, strip, 0), &pass, &place);
     if (job->epilogue.expression.instruction_count)
-        finish_by_expression(&job->epilogue.expression, place.row, place.column, place.out, place.stride, width, job->rows);
+        finish_by_expression(&job->epilogue.expression, place.row, place.column, place.out, place.stride, width,
+                             job->rows);
 }
 
 __attribute__((noinline)) static void run_rounds(struct round round, int64_t passes, struct thread_pool *pool) {
@@ -44,7 +46,8 @@ __attribute__((noinline)) static void run_rounds(struct round round, int64_t pas
         for (int64_t strip = 0; strip < strips; strip++)
             for (int64_t slot = 1; slot < slots; slot++) {
                 float *total = slot_of(&round, strip, 0);
-                for (int64_t i = 0; i < floats; i += LANES) store(total + i, load(total + slot * floats + i) + load(total + i));
+                for (int64_t i = 0; i < floats; i += LANES)
+                    store(total + i, load(total + slot * floats + i) + load(total + i));
             }
     }
     for (int64_t strip = 0; strip < strips; strip++) finish_strip(&round, strip);

@@ -64,7 +64,8 @@ INLINE void add_streams(int count, int vecs, int vector_floats, const struct str
         UNROLLED(s, count) UNROLLED(v, vecs) sums[s][v] = splat(0);
         for (const int64_t end = smaller(k + FLOAT_PASS_DEPTH, depth); k < end; k++, panel += step)
             UNROLLED(s, count) {
-                UNROLLED(line, (step + 15) / 16) __builtin_prefetch(panel + s * gap + line * 16 + STREAM_AHEAD_BYTES / 4, 0, 3);
+                UNROLLED(line, (step + 15) / 16)
+                    __builtin_prefetch(panel + s * gap + line * 16 + STREAM_AHEAD_BYTES / 4, 0, 3);
                 add_step(1, vecs, sums + s, row, k, panel + s * gap);
             }
         UNROLLED(s, count) UNROLLED(v, vecs) totals[s][v] += sums[s][v];

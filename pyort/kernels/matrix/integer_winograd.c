@@ -42,7 +42,8 @@ INLINE void evaluate_pixels(const pairs d[SIDE], pairs t[SIDE]) {
 
 INLINE void evaluate_taps(const pairs g[3], pairs u[SIDE]) {
     const pairs ends = g[0] + g[2], wide_ends = g[0] + g[2] * 4, middle = g[1] + g[1];
-    u[0] = g[0], u[1] = ends + g[1], u[2] = ends - g[1], u[3] = wide_ends + middle, u[4] = wide_ends - middle, u[5] = g[2];
+    u[0] = g[0], u[1] = ends + g[1], u[2] = ends - g[1];
+    u[3] = wide_ends + middle, u[4] = wide_ends - middle, u[5] = g[2];
 }
 
 /* Gives 24 times the results. */
@@ -65,7 +66,8 @@ static void transform_tile(const struct work *work, const struct room *room, int
     for (int64_t word = 0, words = call->channels / 4; word < words; word += LANES) {
         const int64_t count = smaller(words - word, LANES);
         unsigned_pairs seen[SIDE][SIDE];
-        UNROLLED(y, SIDE) UNROLLED(x, SIDE) seen[y][x] = (unsigned_pairs)load_part(lines[y] + offsets[x] + 4 * word, count);
+        UNROLLED(y, SIDE)
+            UNROLLED(x, SIDE) seen[y][x] = (unsigned_pairs)load_part(lines[y] + offsets[x] + 4 * word, count);
         for (int odd = 0; odd < 2; odd++, out += count) {
             pairs halfway[SIDE][SIDE], line[SIDE], values[SIDE];
             UNROLLED(y, SIDE) {
@@ -101,7 +103,8 @@ static void transform_weights(const struct work *work, const char *panel, int64_
                     UNROLLED(x, SIDE) {
                         UNROLLED(y, 3) line[y] = halfway[y][x];
                         evaluate_taps(line, values);
-                        UNROLLED(y, SIDE) store((float *)out + (y * SIDE + x) * WEIGHT_STRIDE + v * LANES, (vec)values[y]);
+                        UNROLLED(y, SIDE)
+                            store((float *)out + (y * SIDE + x) * WEIGHT_STRIDE + v * LANES, (vec)values[y]);
                     }
                 }
 }
@@ -134,25 +137,29 @@ static void interpolate_tile(const int32_t *products, int64_t stride, int64_t ve
         UNROLLED(x, RESULTS) {
             UNROLLED(y, SIDE) line[y] = halfway[y][x];
             interpolate(line, results);
-            UNROLLED(y, RESULTS) store((float *)out + y * line_stride + x * TILE_WIDTH, (vec)((ivec)(results[y] * ninth) >> 6));
+            UNROLLED(y, RESULTS)
+                store((float *)out + y * line_stride + x * TILE_WIDTH, (vec)((ivec)(results[y] * ninth) >> 6));
         }
     }
 }
 
 /* Finishes each line of each run of tiles that lie side by side. */
-static void finish_block(const struct work *work, const struct room *room, int64_t first, int64_t count, int64_t column) {
+static void finish_block(const struct work *work, const struct room *room, int64_t first, int64_t count,
+                         int64_t column) {
     const struct integer_winograd_arguments *call = work->call;
     const int64_t row_bytes = TILE_WIDTH * sizeof(int32_t);
     struct gemm_arguments job = call->product;
     job.micro_kernel = job.shortcut.direct, job.tap_counts[X] = job.tap_counts[Y] = 1;
-    UNROLLED(axis, ROW_AXES) job.row_sizes[axis] = axis ? 1 : job.rows + 1, job.row_strides[axis] = axis ? 0 : row_bytes;
+    UNROLLED(axis, ROW_AXES)
+        job.row_sizes[axis] = axis ? 1 : job.rows + 1, job.row_strides[axis] = axis ? 0 : row_bytes;
     for (int64_t index = 0, run; index < count; index += run) {
         const int64_t band = (first + index) / work->across, left = (first + index) % work->across * RESULTS;
         const int64_t batch = band / work->down, top = band % work->down * RESULTS;
         run = smaller(count - index, work->across - left / RESULTS);
         for (int64_t y = 0; y < smaller(RESULTS, call->positions[Y] - top); y++) {
             const int64_t row = (batch * call->positions[Y] + top + y) * call->positions[X] + left;
-            job.a = (const char *)(room->sums + RESULTS * (y * room->product_stride + index * TILE_WIDTH)) - row * row_bytes;
+            job.a = (const char *)(room->sums + RESULTS * (y * room->product_stride + index * TILE_WIDTH)) -
+                    row * row_bytes;
             multiply_strip(&job, 0, row, smaller(run * RESULTS, call->positions[X] - left), column);
         }
     }
@@ -161,7 +168,8 @@ static void finish_block(const struct work *work, const struct room *room, int64
 static void convolve_strip(const void *context, int64_t task, int thread) {
     const struct work *work = context;
     const struct gemm_arguments *job = &work->call->product;
-    const int64_t first = task / work->panels * work->block_tiles, count = smaller(work->tiles - first, work->block_tiles);
+    const int64_t first = task / work->panels * work->block_tiles;
+    const int64_t count = smaller(work->tiles - first, work->block_tiles);
     const int64_t column = task % work->panels * TILE_WIDTH, words = work->call->channels / 4;
     const int64_t vecs = parts_of(smaller(job->columns - column, TILE_WIDTH), LANES);
     const struct room room = room_of(work, thread);
@@ -187,7 +195,8 @@ static void convolve_strip(const void *context, int64_t task, int thread) {
 }
 
 KERNEL(integer_winograd) {
-    /* A tile costs as much as this many of the direct product's rows, and so does a third of transforming the weights. */
+    /* A tile costs as much as this many of the direct product's rows, and so does a third of transforming the
+     * weights. */
     enum { ROWS_FOR_A_TILE = 5, LEAST_THREAD_WORK = 1 << 19, LEAST_OWN_TILES = 12 };
     const struct integer_winograd_arguments *call = arguments;
     const struct gemm_arguments *job = &call->product;

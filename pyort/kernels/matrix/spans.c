@@ -154,7 +154,8 @@ bool prepare_spans(struct spanned_block *block, const struct gemm_arguments *job
     block->center = block->is_signed ? zero : 0, block->lift = block->is_signed ? -lowest : 0;
     const int64_t run_bytes = (job->depth + 3) & -4, steps = run_bytes / 4 * job->tap_counts[0] * job->tap_counts[1];
     const int64_t largest = block->is_signed ? highest - lowest : larger(highest, -lowest - 1) + 1;
-    const struct work work = {job, block, run_bytes, steps, parts_of(steps, 8), INT16_MAX / (int32_t)larger(largest, 1)};
+    const struct work work = {
+        job, block, run_bytes, steps, parts_of(steps, 8), INT16_MAX / (int32_t)larger(largest, 1)};
     const int64_t line_bytes = parts_of(steps, 16) * 64, stride = 3 * line_bytes + SPAN_ROW_SLACK;
     char *lines = (char *)((float *)block + SHORTCUT_HEADER), *tiles = lines + TILE_ROWS * line_bytes;
     if (job->depth != work.chunks * CHUNK_BYTES) memset(lines, block->center, (size_t)(TILE_ROWS * line_bytes));

@@ -94,7 +94,9 @@ static inline int width_of(const struct thread_pool *pool, int64_t count) {
     return count < pool_size(pool) ? (int)count : pool_size(pool);
 }
 
-static inline int64_t share_start(int64_t count, int width, int64_t share) { return (count * share + width - 1) / width; }
+static inline int64_t share_start(int64_t count, int width, int64_t share) {
+    return (count * share + width - 1) / width;
+}
 
 static inline int64_t now(void) {
     struct timespec time;

@@ -74,7 +74,8 @@ static void *serve_as_own_thread(void *argument) {
 static void choose_processors(struct crew *crew) {
     cpu_set_t of_process;
     if (sched_getaffinity(0, sizeof crew->processors, &crew->processors)) CPU_ZERO(&crew->processors);
-    if (CPU_COUNT(&crew->processors) < crew->settings.size && !sched_getaffinity(getpid(), sizeof of_process, &of_process))
+    if (CPU_COUNT(&crew->processors) < crew->settings.size &&
+        !sched_getaffinity(getpid(), sizeof of_process, &of_process))
         CPU_OR(&crew->processors, &crew->processors, &of_process);
     /* The calls fail on a machine with more processors than a set holds. */
     crew->processor_count = CPU_COUNT(&crew->processors) ? CPU_COUNT(&crew->processors) : CPU_SETSIZE;
@@ -98,7 +99,8 @@ static bool start_worker(struct worker *worker) {
     if (settings->create_hook)
         return (worker->hooked_thread = ((create_hook *)settings->create_hook)(settings->hook_options, serve, worker));
     if (!create_thread(worker, true) && !create_thread(worker, false)) return false;
-    /* musl has no attribute for this. If the process has lost those processors since, the worker keeps its creator's. */
+    /* musl has no attribute for this. If the process has lost those processors since, the worker keeps its
+     * creator's. */
     if (!settings->processors) pthread_setaffinity_np(worker->thread, sizeof(cpu_set_t), &worker->crew->processors);
     return true;
 }
@@ -121,7 +123,8 @@ static void free_seats(struct crew *crew) {
 static void begin_afresh(struct crew *crew) {
     free_seats(crew);
     crew->taken_seats = crew->started = crew->has_begun_to_start = 0;
-    for (int number = 0; number < crew->settings.size - 1; number++) crew->workers[number] = (struct worker){.crew = crew};
+    for (int number = 0; number < crew->settings.size - 1; number++)
+        crew->workers[number] = (struct worker){.crew = crew};
     choose_processors(crew);
     crew->generation = generation;
 }
@@ -136,8 +139,10 @@ bool is_ready(struct crew *crew) {
 }
 
 struct thread_pool *pool_create(const struct pool_settings *settings) {
-    const size_t size = (size_t)settings->size, lines = (size * sizeof(struct thread_pool) + CACHE_LINE - 1) / CACHE_LINE;
-    struct crew *crew = aligned_alloc(CACHE_LINE, sizeof *crew + (size - 1) * sizeof(struct worker) + lines * CACHE_LINE);
+    const size_t size = (size_t)settings->size;
+    const size_t lines = (size * sizeof(struct thread_pool) + CACHE_LINE - 1) / CACHE_LINE;
+    struct crew *crew =
+        aligned_alloc(CACHE_LINE, sizeof *crew + (size - 1) * sizeof(struct worker) + lines * CACHE_LINE);
     if (!crew) return NULL;
     *crew = (struct crew){.settings = *settings, .workers = (struct worker *)(crew + 1)};
     crew->narrowed = (struct thread_pool *)(crew->workers + size - 1);

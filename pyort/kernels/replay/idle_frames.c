@@ -62,7 +62,8 @@ static void idle_dealloc(IdleFrames *self) {
 bool add_idle_frames_type(PyObject *module) {
     static PyMethodDef methods[] = {
         METHOD(idle, pop, METH_NOARGS), METHOD(idle, append, METH_O), METHOD(idle, clear, METH_NOARGS), {0}};
-    PyType_Slot slots[] = {{Py_tp_new, PyType_GenericNew}, {Py_tp_dealloc, idle_dealloc}, {Py_tp_methods, methods}, {0}};
+    PyType_Slot slots[] = {
+        {Py_tp_new, PyType_GenericNew}, {Py_tp_dealloc, idle_dealloc}, {Py_tp_methods, methods}, {0}};
     PyType_Spec specification = {"pyort.kernels._frames.IdleFrames", sizeof(IdleFrames), 0, Py_TPFLAGS_DEFAULT, slots};
     return (idle_frames_type = add_type(module, &specification));
 }

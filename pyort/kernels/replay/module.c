@@ -1,4 +1,5 @@
-/* The module `pyort.kernels._frames`, which shows a frame to Python and moves Python's values in and out of its slots. */
+/* The module `pyort.kernels._frames`, which shows a frame to Python and moves Python's values in and out of its
+ * slots. */
 #define IMPORTS_NUMPY
 #include "module.h"
 
@@ -220,7 +221,8 @@ static PyObject *frame_get(Frame *self, PyObject *slot) {
     bool is_fresh;
     PyObject *object = PyErr_Occurred() ? NULL : value_of_slot(self, index, self->new_array, &is_fresh);
     const struct storage *storage = object ? self->frame.slots[index].storage : NULL;
-    if (storage && storage->capacity && !put_in_slot(self, index, object, true)) Py_CLEAR(object); /* One copy is enough. */
+    if (storage && storage->capacity && !put_in_slot(self, index, object, true))
+        Py_CLEAR(object); /* One copy is enough. */
     return object;
 }
 
@@ -233,7 +235,8 @@ static PyObject *frame_peek(Frame *self, PyObject *slot) {
 static PyObject *frame_put(Frame *self, PyObject *const *arguments, Py_ssize_t count) {
     if (!has_arguments(count, 3)) return NULL;
     const int64_t index = (int64_t)PyLong_AsSize_t(arguments[0]);
-    return !PyErr_Occurred() && put_in_slot(self, index, arguments[1], arguments[2] == Py_True) ? Py_NewRef(Py_None) : NULL;
+    return !PyErr_Occurred() && put_in_slot(self, index, arguments[1], arguments[2] == Py_True) ? Py_NewRef(Py_None)
+                                                                                                : NULL;
 }
 
 static PyObject *frame_offer(Frame *self, PyObject *const *arguments, Py_ssize_t count) {

@@ -9,7 +9,8 @@ typedef struct Frame {
     struct frame frame;
     PyObject *new_array, *workspace;
     int64_t slack_runs, slack_since;
-    int64_t nanoseconds_without_python, last_work_nanoseconds; /* These are of the whole run, and of its last stretch. */
+    /* These are of the whole run, and of its last stretch. */
+    int64_t nanoseconds_without_python, last_work_nanoseconds;
     bool is_oversized;
     struct Frame *next_idle;
 } Frame;

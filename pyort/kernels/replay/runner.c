@@ -127,7 +127,8 @@ static enum outcome fill_inputs(Runner *self, Frame *frame, PyObject *feeds) {
 static bool find_slots(Runner *self, PyObject *names, int64_t *slots, Py_ssize_t count) {
     for (Py_ssize_t place = 0; place < count; place++) {
         PyObject *item = item_of(names == Py_None ? self->outputs : names, place);
-        PyObject *slot = names == Py_None || !item || !PyUnicode_CheckExact(item) ? NULL : entry_of(self->output_slots, item);
+        PyObject *slot =
+            names == Py_None || !item || !PyUnicode_CheckExact(item) ? NULL : entry_of(self->output_slots, item);
         slots[place] = names == Py_None ? PyLong_AsLongLong(item) : slot ? PyLong_AsLongLong(slot) : -1;
         Py_XDECREF(slot);
         Py_XDECREF(item);
@@ -146,8 +147,9 @@ static PyObject *result_in(Runner *self, Frame *frame, int64_t index) {
         if (slot->storage) slot->storage->is_fresh = false;
         return value;
     }
-    PyObject *copy = slot->element != OPAQUE && slot->is_dense ? copy_of_slot(slot, frame->new_array)
-                                                               : PyObject_CallFunctionObjArgs(self->detach, value, NULL);
+    PyObject *copy = slot->element != OPAQUE && slot->is_dense
+                         ? copy_of_slot(slot, frame->new_array)
+                         : PyObject_CallFunctionObjArgs(self->detach, value, NULL);
     Py_DECREF(value);
     return copy;
 }
@@ -224,7 +226,8 @@ static const int *flag_of(PyObject *cancellation) {
 }
 
 /* A run that fails drops its frame, and all that is in it. */
-static PyObject *run_into(Runner *self, const int64_t *slots, Py_ssize_t count, PyObject *feeds, PyObject *cancellation) {
+static PyObject *run_into(Runner *self, const int64_t *slots, Py_ssize_t count, PyObject *feeds,
+                          PyObject *cancellation) {
     const int *flag = flag_of(cancellation);
     if (!flag) return NULL;
     IdleFrames *idle_frames = (IdleFrames *)self->idle_frames;

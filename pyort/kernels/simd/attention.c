@@ -108,7 +108,8 @@ INLINE void score_tile(int rows, int vecs, const struct group *group, const floa
 static void cap_scores(const struct group *group, const struct run *run, float *scores) {
     const struct attention_arguments *job = group->job;
     for (int64_t k = 0; k < run->count; k++, scores += TILE_WIDTH) {
-        const float mask = group->mask && !job->mask.row_stride ? group->mask[(run->first + k) * job->mask_key_stride] : 0;
+        const float mask =
+            group->mask && !job->mask.row_stride ? group->mask[(run->first + k) * job->mask_key_stride] : 0;
         for (int64_t q = 0; q < group->count; q += LANES)
             store(scores + q, opaque(capped(load(scores + q), (float)job->soft_cap)) + mask);
     }

@@ -152,7 +152,8 @@ INLINE void compute_positions(enum byte_window_kind kind, bool is_inside, const 
     const int64_t channels = work->job.channels, whole = view->has_room ? channels : channels & -CHANNELS;
     int64_t channel = 0;
     if (work->taps == 9)
-        for (; channel < whole; channel += CHANNELS) compute_tile(kind, 9, is_inside, true, work, view, channel, places);
+        for (; channel < whole; channel += CHANNELS)
+            compute_tile(kind, 9, is_inside, true, work, view, channel, places);
     for (; channel < whole; channel += CHANNELS)
         compute_tile(kind, work->taps, is_inside, true, work, view, channel, places);
     if (channel < channels) compute_tile(kind, work->taps, is_inside, false, work, view, channel, places);

@@ -28,7 +28,8 @@ INLINE void evaluate_three(enum element element, const struct line_weights_argum
             UNROLLED(i, 3) x[i] = weights_in(taps[i] + c * step, v, element);
             UNROLLED(point, POINTS)
                 if (outs[point])
-                    store(outs[point] + at, factors[point][0] * x[0] + factors[point][1] * x[1] + factors[point][2] * x[2]);
+                    store(outs[point] + at,
+                          factors[point][0] * x[0] + factors[point][1] * x[1] + factors[point][2] * x[2]);
         }
 }
 

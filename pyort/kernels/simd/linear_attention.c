@@ -1,4 +1,5 @@
-/* Linear attention, token by token. A state's columns don't meet, so a task takes a strip of them through all tokens. */
+/* Linear attention, token by token. A state's columns don't meet, so a task takes a strip of them through all
+ * tokens. */
 #include "../arguments/attention.h"
 #include "vector.h"
 
@@ -10,8 +11,9 @@ struct token {
 };
 
 INLINE const float *row_of(const struct heads *heads, int64_t sequence, int64_t head, int64_t row) {
-    return heads->data ? heads->data + sequence * heads->batch_stride + head * heads->head_stride + row * heads->row_stride
-                       : NULL;
+    return heads->data
+               ? heads->data + sequence * heads->batch_stride + head * heads->head_stride + row * heads->row_stride
+               : NULL;
 }
 
 /* Takes one token through `vecs` vectors of columns, each with `count` lanes. */
@@ -74,6 +76,7 @@ KERNEL(linear_attention) {
         if (job->starts[s] > job->starts[s + 1]) return false;
     const int64_t states = job->sequences * job->heads;
     const double work = (double)states * (double)job->tokens * (double)(job->key_depth * job->value_depth);
-    parallel_for(pool_for_work(pool, work, LEAST_THREAD_WORK), states * parts_of(job->value_depth, STRIP), take_strip, job);
+    parallel_for(pool_for_work(pool, work, LEAST_THREAD_WORK), states * parts_of(job->value_depth, STRIP), take_strip,
+                 job);
     return true;
 }

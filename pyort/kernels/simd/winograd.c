@@ -191,7 +191,8 @@ INLINE int64_t matrix_stride(const struct work *work) { return work->pass_depth 
 
 /* The room for the weights of one pass of one panel. Those that are kept go by panel and by pass. */
 INLINE float *weights_at(const struct work *work, int64_t place) {
-    return work->call->scratch + work->call->weights_start + place * (work->size + 2) * (work->size + 2) * matrix_stride(work);
+    return work->call->scratch + work->call->weights_start +
+           place * (work->size + 2) * (work->size + 2) * matrix_stride(work);
 }
 
 static void transform_weights(const struct work *work, int64_t column, int64_t first, float *out) {
@@ -211,7 +212,8 @@ static void keep_weights(const void *context, int64_t place, int thread) {
 }
 
 /* Fetches one of so many `parts` of the taps that the pass after this one reads, which may be the next panel's. */
-INLINE void fetch_taps(const struct tiled_convolution *job, int64_t column, int64_t first, int64_t part, int64_t parts) {
+INLINE void fetch_taps(const struct tiled_convolution *job, int64_t column, int64_t first, int64_t part,
+                       int64_t parts) {
     enum { LINES = WINOGRAD_PASS * TILE_WIDTH / 16 };
     const int64_t next = first + WINOGRAD_PASS < job->channels ? first + WINOGRAD_PASS : 9 * job->channels;
     const float *taps = job->direct + column * 9 * job->channels + next * TILE_WIDTH;
@@ -271,7 +273,8 @@ static struct block block_at(const struct work *work, int64_t first, int64_t cou
 static void convolve_block(const void *context, int64_t task, int thread) {
     const struct work *work = context;
     const int64_t first = task * work->block_tiles;
-    struct block block = block_at(work, first, smaller(work->tiles - first, work->block_tiles), thread * work->call->points);
+    struct block block =
+        block_at(work, first, smaller(work->tiles - first, work->block_tiles), thread * work->call->points);
     evaluate_tiles(work, &block, 0, block.count);
     for (int64_t column = 0; column < work->job->columns; column += TILE_WIDTH)
         convolve_panel(work, &block, column, thread);
@@ -280,7 +283,8 @@ static void convolve_block(const void *context, int64_t task, int thread) {
 static void evaluate_shared(const void *context, int64_t tile, int thread) {
     (void)thread;
     const struct work *work = context;
-    evaluate_tiles(work, work->shared + tile / work->block_tiles, tile % work->block_tiles, tile % work->block_tiles + 1);
+    evaluate_tiles(work, work->shared + tile / work->block_tiles, tile % work->block_tiles,
+                   tile % work->block_tiles + 1);
 }
 
 static void convolve_shared(const void *context, int64_t task, int thread) {

@@ -66,7 +66,7 @@ __attribute__((noinline, unused)) static void multiply_point(const float *points
         for (int64_t tile = 0, rows; tile < tiles; tile += rows) {
             rows = next_tile_rows(tiles - tile);
             WITH_CONSTANT_TILE(multiply_tile, rows, vecs, points + tile * stride + k, stride,
-                               smaller(depth - k, pass_depth), matrix + k * vecs * LANES, &ahead, ahead_step, is_first && !k,
-                               products + tile * TILE_WIDTH);
+                               smaller(depth - k, pass_depth), matrix + k * vecs * LANES, &ahead, ahead_step,
+                               is_first && !k, products + tile * TILE_WIDTH);
         }
 }

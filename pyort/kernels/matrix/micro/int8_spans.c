@@ -77,7 +77,8 @@ static void multiply(struct pass *pass, const char *const starts[], int64_t rows
 static void multiply_by_spans(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t first,
                               int64_t rows, int64_t column, int thread) {
     struct spanned_block *block = (struct spanned_block *)header_of(job, thread);
-    if (block->header.first != first) block->header = (struct block_header){first, prepare_spans(block, job, first, rows)};
+    if (block->header.first != first)
+        block->header = (struct block_header){first, prepare_spans(block, job, first, rows)};
     multiply_strip(block->header.is_usable ? &block->job : direct, 0, first, rows, column);
 }
 

@@ -1,4 +1,5 @@
-/* Multiplies nothing: a row of `a` holds one panel's sums of products of bytes, and gets the rest of a product's work. */
+/* Multiplies nothing: a row of `a` holds one panel's sums of products of bytes, and gets the rest of a product's
+ * work. */
 #include "../integer_tile.h"
 
 INLINE void add_pass(int rows, int vecs, integer_tile sums, __attribute__((unused)) struct pass *pass,

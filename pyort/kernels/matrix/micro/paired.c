@@ -229,7 +229,8 @@ static void multiply_paired_strip(const struct gemm_arguments *job, const struct
                               last[0], last[1]};
     if (!isnan(job->shortcut.survey[column])) {
         struct block *block = (struct block *)header_of(job, thread);
-        if (block->header.first != first) block->header = (struct block_header){first, copy_rows(&work, block, first, rows)};
+        if (block->header.first != first)
+            block->header = (struct block_header){first, copy_rows(&work, block, first, rows)};
         if (block->header.is_usable) return multiply_in_pairs(&work, block, first, rows, column);
     }
     multiply_strip(direct, 0, first, rows, column);
