@@ -56,7 +56,8 @@ static void start_side(struct side *side, const struct recurrent_arguments *job,
     const int64_t gates = job->cell == CELL_LSTM ? 4 : job->cell == CELL_RNN ? 1 : 3, states = job->batch * job->hidden;
     side->job = job, side->direction = direction, side->gates = gates, side->scale = 1;
     side->least_length = job->steps;
-    for (int64_t row = 0; row < job->batch; row++) side->least_length = smaller(side->least_length, length_of(job, row));
+    for (int64_t row = 0; row < job->batch; row++)
+        side->least_length = smaller(side->least_length, length_of(job, row));
     side->stride = gates * job->hidden + RECURRENT_GAP;
     side->update = job->scratch + direction * (job->batch * side->stride + 3 * states);
     side->reset = side->update + states, side->recalled = side->reset + 2 * states;
@@ -74,7 +75,8 @@ static void start_side(struct side *side, const struct recurrent_arguments *job,
                 .rows = job->batch, .columns = job->hidden, .depth = job->hidden,
                 .row_sizes = {job->batch, 1, 1, 1}, .row_strides = {job->hidden}, .tap_counts = {1, 1}, .batches = 1,
                 .batch_invariant = job->batch_invariant, .integers = job->integers,
-                .epilogue = {.stages = {{job->scales ? job->scales + first : NULL, job->bias ? job->bias + first : NULL}},
+                .epilogue = {.stages = {{job->scales ? job->scales + first : NULL,
+                                         job->bias ? job->bias + first : NULL}},
                              .stage_count = 1},
             };
             product->integers.a_zero = &side->zero_point;
