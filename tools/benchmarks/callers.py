@@ -15,7 +15,7 @@ _RUNTIMES, _LARGE_MODEL = ("onnxruntime", "pyort"), "MiniLM 1x16"
 
 
 def _python_calls(python: str | Path, runtime: str) -> dict[str, float]:
-    command = [python, "-m", "benchmarks.python_calls", runtime, BY_NAME["tiny"].model()]
+    command = [python, "-P", "-m", "benchmarks.python_calls", runtime, BY_NAME["tiny"].model()]
     variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     return json.loads(subprocess.check_output(command, env=variables))
 
