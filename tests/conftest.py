@@ -12,6 +12,8 @@ from support.rule_check import check_rules
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ[STRICT_VARIABLE] = "1"  # a fallback after a fault of ours would hide it; subprocesses inherit this
 
+_QUICK_CASES = 2  # A test runs so many on the lesser instruction sets, and its others there count as slow.
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -25,7 +27,12 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     _drop_repeated_builds(items)
     if most := config.getoption("--sample"):
-        _keep_sample(items, most)
+        left_out = _beyond_sample(items, most)
+        items[:] = [item for item in items if item not in left_out]
+    else:
+        for item in _beyond_sample(items, _QUICK_CASES):
+            if item.callspec.params["instruction_set"] != supported_instruction_sets()[0]:
+                item.add_marker("slow")
 
 
 def _drop_repeated_builds(items):
@@ -40,14 +47,14 @@ def _drop_repeated_builds(items):
     ]
 
 
-def _keep_sample(items, most):
-    """Under emulation there is no time for every case, so `--sample` spreads a few over each test's list."""
+def _beyond_sample(items, most):
+    """Spreads a few cases over each test's list for each instruction set, and gives the others."""
     groups = defaultdict(list)
     for item in items:
         if "instruction_set" in item.fixturenames:
             groups[item.function, item.callspec.params["instruction_set"]].append(item)
     kept = {group[(2 * turn + 1) * len(group) // (2 * most)] for group in groups.values() for turn in range(most)}
-    items[:] = [item for item in items if item in kept or "instruction_set" not in item.fixturenames]
+    return {item for group in groups.values() for item in group} - kept
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ RANDOM = np.random.default_rng(0)
 WEIGHT, OTHER_WEIGHT, TABLE = (RANDOM.standard_normal((128, 128), np.float32) for _ in range(3))
 ROWS = np.array([3, 1, 4])
 SIZE = WEIGHT.nbytes
+PACKED = SIZE + 64  # Its last word, padded to a line of the cache, tells whether the weights are finite.
 
 
 def model(weight=WEIGHT):
@@ -50,7 +51,7 @@ def no_collector():
 def test_a_session_holds_each_weight_once_and_outside_its_arena(disabled):
     session = ort.InferenceSession(model(), configured(disable_prepacking=disabled))
     figures = session.get_allocator().statistics()
-    assert (figures["MaxInUse"], figures["NumArenaExtensions"]) == (2 * SIZE, 0)
+    assert (figures["MaxInUse"], figures["NumArenaExtensions"]) == (SIZE + (SIZE if int(disabled) else PACKED), 0)
     check(session)
 
 
@@ -60,7 +61,7 @@ def test_disabling_prepacking_keeps_the_weight_as_it_is():
         ort.InferenceSession(model(), configured(disable_prepacking=disabled), prepacked_weights_container=container)
         for disabled in "01"
     ]
-    assert in_use(container) == 3 * SIZE
+    assert in_use(container) == 2 * SIZE + PACKED
     for session in sessions:
         check(session)
 
@@ -73,12 +74,12 @@ def test_a_container_shares_what_models_have_in_common():
 
     with ThreadPoolExecutor(4) as pool:
         same = list(pool.map(load, [WEIGHT] * 4))
-    assert (in_use(container), in_use(same[0])) == (2 * SIZE, 0)
+    assert (in_use(container), in_use(same[0])) == (SIZE + PACKED, 0)
     other = load(OTHER_WEIGHT)
-    assert in_use(container) == 3 * SIZE
+    assert in_use(container) == SIZE + 2 * PACKED
     check(other, OTHER_WEIGHT)
     del other, same[:3]
-    assert in_use(container) == 2 * SIZE
+    assert in_use(container) == SIZE + PACKED
     check(same[0])
     same.clear()
     assert in_use(container) == 0
@@ -102,7 +103,7 @@ def test_added_initializers_are_shared_and_packed_once():
     options.add_initializer("weight", ort.OrtValue.ortvalue_from_numpy(weight))
     before = in_use(process_weights.allocator)
     sessions = [ort.InferenceSession(model(), options) for _ in range(3)]
-    assert ([in_use(session) for session in sessions], in_use(process_weights.allocator) - before) == ([0] * 3, SIZE)
+    assert ([in_use(session) for session in sessions], in_use(process_weights.allocator) - before) == ([0] * 3, PACKED)
     check(sessions[2], weight, table)
     weight *= 2
     check(ort.InferenceSession(model(), options), weight, table)
@@ -123,7 +124,7 @@ def test_the_cpus_weights_come_from_a_read_only_allocator_for_its_device():
     read_only = CPU_MEMORY._replace(name="Frozen", allocator_type=READ_ONLY_ALLOCATOR)
     with registered(NumpyFactory("Npu", "", [read_only])) as names:
         session = ort.InferenceSession(model(), providers=names)
-    assert (in_use(session), in_use(session._session.allocators.read_only[read_only.device])) == (0, 2 * SIZE)
+    assert (in_use(session), in_use(session._session.allocators.read_only[read_only.device])) == (0, SIZE + PACKED)
     check(session)
 
 

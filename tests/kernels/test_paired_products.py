@@ -58,7 +58,7 @@ def test_convolutions(image, weight, attributes):
 SCALES = np.float32(10.0 ** np.linspace(-9, 9, 128))
 CASES = {
     "plain": lambda a, b: (a, b),
-    "positive": lambda a, b: (a.clip(0), np.abs(b)),
+    "positive": lambda a, b: ((a + 0.7).clip(0), np.abs(b)),  # With more zeros, leaving them out would win.
     "rows of all sizes": lambda a, b: (a * SCALES[:, None], b),
     "columns of all sizes": lambda a, b: (a, b * SCALES * 1e-4),
     "an outlier": lambda a, b: (a * np.float32([40] + [1] * 511), b),
