@@ -43,10 +43,10 @@ def test_small_and_large_weights_mix(spread):
 
 
 @pytest.mark.parametrize("zero", [0, 9, 77, 255])
-@pytest.mark.parametrize(("rows", "depth"), [(1, 64), (7, 250), (200, 96), (15, 2100)])
+@pytest.mark.parametrize(("rows", "depth"), [(1, 64), (7, 250), (200, 96), (15, 2100), (6, 77)])
 def test_rows_near_their_zero_point_are_exact_with_any_weights(rows, depth, zero):
-    """Spreads from 1 to 60 give spans of every length, and the outliers give steps that are split."""
-    a = (zero + normal(rows, depth) * np.geomspace(1, 60, depth)).clip(0, 255).astype(np.uint8)
+    """Rows of spreads from 1 to 50 have spans of every length, and different numbers of outliers."""
+    a = (zero + normal(rows, depth) * np.geomspace(1, 50, rows)[:, None]).clip(0, 255).astype(np.uint8)
     a[:, 5], a[::3, 40:44] = 255, 0
     extremes = np.tile(np.int8([127, -128]), (depth, 130))
     for b in (whole(np.int8, depth, 261), extremes, whole(np.int8, depth, 270, within=(-20, 63))):
@@ -58,6 +58,17 @@ def test_spans_end_before_their_sums_overflow(zero, sign):
     """Each row has one size, so that some tile lies on either side of each limit."""
     a = np.repeat(zero + sign * np.arange(70 if zero else 140), 6).astype(np.uint8)[:, None].repeat(64, 1)
     assert_native_node("MatMulInteger", a, np.tile(np.int8([127, -128]), (64, 128)), np.uint8(zero), constant=[1])
+
+
+@pytest.mark.parametrize("zero", [0, 120])
+def test_batches_and_groups_go_by_spans_with_their_own_rows(zero):
+    a = (zero + normal(3, 2, 9, 68, scale=20)).clip(0, 255).astype(np.uint8)
+    for batch in [(3, 2), (2,), (3, 1)]:
+        b = whole(np.int8, *batch, 68, 260)
+        assert_native_node("MatMulInteger", a, b, np.uint8(zero), np.int8(3), constant=[1, 3])
+    image = (zero + normal(2, 2 * 21, 5, 6, scale=20)).clip(0, 255).astype(np.uint8)
+    filters = whole(np.int8, 2 * 257, 21, 2, 2)
+    assert_native_node("ConvInteger", image, filters, np.uint8(zero), np.int8(-2), constant=[1, 3], group=2)
 
 
 @pytest.mark.parametrize("x", [normal(3, 1001), np.abs(normal(5)), np.zeros(20, np.float32), normal(70001)], ids=len)
@@ -157,4 +168,15 @@ def test_a_quantized_lstm(direction, dtype, by_column):
     settings = {"hidden_size": hidden, "direction": direction, "outputs": 3, "constant": [1, 2, 3, 8, 9, 10, 11]}
     for optional in ([None] * 3, [np.int32([5, 0, 2]), *[normal(sides, 3, hidden)] * 2]):
         inputs = normal(5, 3, 7), *weights, *optional, None, *parameters, *parameters
+        assert_native_node("DynamicQuantizeLSTM", *inputs, **settings, **MICROSOFT)
+
+
+@pytest.mark.parametrize(("batch", "hidden", "zero"), [(2, 256, 0), (8, 256, 0), (13, 260, 5), (200, 64, 0)])
+def test_a_wide_quantized_lstm_goes_by_spans(batch, hidden, zero):
+    """A single step keeps a last place's difference from becoming a whole step of the next one's states."""
+    parameters = np.float32([0.001, 0.002]), np.full(2, zero, np.int8)
+    weights = whole(np.int8, 2, 70, 4 * hidden), whole(np.int8, 2, hidden, 4 * hidden), normal(2, 8 * hidden)
+    settings = {"hidden_size": hidden, "direction": "bidirectional", "outputs": 3, "constant": [1, 2, 3, 8, 9, 10, 11]}
+    for states in (normal(2, batch, hidden), np.sign(normal(2, batch, hidden)), np.abs(normal(2, batch, hidden))):
+        inputs = normal(1, batch, 70), *weights, None, states, states, None, *parameters, *parameters
         assert_native_node("DynamicQuantizeLSTM", *inputs, **settings, **MICROSOFT)

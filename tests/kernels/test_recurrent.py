@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from support.engine import assert_native, assert_native_node, normal
-from support.models import node_model, open_session, run_all
+from support.models import node_model, open_session, run_all, run_node
+from support.ulps import ulps_from
 
 LAYERS = [("RNN", 1, {}), ("GRU", 3, {}), ("GRU", 3, {"linear_before_reset": 1}), ("LSTM", 4, {})]
 
@@ -59,3 +60,11 @@ def test_other_activations_clipping_and_peepholes(op_type, gates, attributes):
     peepholes = (None, None, None, normal(2, 63)) * (op_type == "LSTM")
     settings = attributes | {"hidden_size": 21, "direction": "bidirectional"}
     assert_native_node(op_type, normal(4, 3, 7), *weights, *peepholes, constant=[1, 2], **settings)
+
+
+def test_a_cell_s_tanh_is_within_four_ulps():
+    sizes = np.concatenate([np.geomspace(1e-38, 1e38, 4000), np.linspace(0, 11, 60000)]).astype(np.float32)
+    x, one, zero = np.concatenate([sizes, -sizes]), np.ones((1, 1, 1), np.float32), np.zeros((1, 1, 1), np.float32)
+    y = run_node("RNN", x.reshape(1, -1, 1), one, zero, hidden_size=1, constant=[1, 2]).ravel()
+    assert ulps_from(y, np.tanh(x.astype(np.float64))).max() <= 4
+    assert np.abs(y).max() == 1

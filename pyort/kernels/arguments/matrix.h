@@ -65,8 +65,8 @@ struct weight_blocks {
  * Each thread has `scratch_size` floats: SHORTCUT_HEADER, and then its copy of `block_rows` rows. Rows are cut into
  * blocks for `threads`, however many take part.
  * A paired product copies 4 more rows, each rounded up to 16 floats. For a product by spans, `survey` has the lowest
- * and the highest weight, counting 0. With the depth rounded up to 64 bytes, its copy starts with 6 times that, and a
- * row takes 3 times that and SPAN_ROW_SLACK. */
+ * and the highest weight, counting 0. With the depth rounded up to 64 bytes, its copy starts with that much, and a
+ * row takes SPAN_ROW_LINES times that and SPAN_ROW_SLACK. */
 struct shortcut_inputs {
     const float *survey;
     float *scratch;
@@ -74,7 +74,7 @@ struct shortcut_inputs {
 };
 
 enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, SHORTCUT_HEADER = 1024, MOST_INTEGER_TAPS = 1024 };
-enum { MOST_SPANNED_DEPTH = 16384, SPAN_ROW_SLACK = 128 };
+enum { MOST_SPANNED_DEPTH = 16384, SPAN_ROW_LINES = 4, SPAN_ROW_SLACK = 64 };
 
 /* A matrix product, or a convolution: a row of `a` is a run of `depth` elements at each of its taps. The number of the
  * `micro_kernel` decides the types and the panels' layout, and 0 stands for float32.

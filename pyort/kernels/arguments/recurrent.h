@@ -29,13 +29,15 @@ struct cell_options {
  * with the initial states. `out` is [steps, directions, batch, hidden], and `scratch` [directions, batch, (gates + 3) *
  * hidden + RECURRENT_GAP]. Fails on a length that is out of range.
  * With `scales` [directions, gates * hidden], an LSTM's weights have 8 bits, and each step quantizes the hidden states
- * of the sequences that have not ended. */
+ * of the sequences that have not ended. A `shortcut` by spans then has a scratch for each direction, and serves a batch
+ * of up to its `block_rows`. */
 struct recurrent_arguments {
     const float *gates, *panels, *bias, *scales;
     const int32_t *lengths;
     float *out, *out_hidden, *out_memory, *scratch;
     int64_t cell, steps, batch, hidden, directions, is_reversed, micro_kernel, batch_invariant;
     struct integer_factors integers;
+    struct shortcut_inputs shortcut;
     struct cell_options options;
 };
 

@@ -93,7 +93,7 @@ INLINE void move_down(struct place *place, int64_t rows, enum element element) {
 }
 
 /* Goes down the rows tile by tile. Narrow tiles wait until the expression has a block's worth of them. */
-static void run_pass(const struct micro_kernel *kernel, struct pass *pass, struct cursor cursor, struct place place,
+INLINE void run_pass(const struct micro_kernel *kernel, struct pass *pass, struct cursor cursor, struct place place,
                      int64_t rows) {
     const struct epilogue *epilogue = &pass->job->epilogue;
     const bool has_expression = pass->is_last && epilogue->expression.instruction_count, stages = is_staged(epilogue);
@@ -188,7 +188,8 @@ INLINE void multiply_passes(const struct gemm_arguments *job, int64_t batch, int
             const char *next = pass.panel + pass.tap_count * packed_bytes(job, kernel, pass.depth) * padded_width;
             /* One tile uses each weight once, so it fetches what it will itself need soon. */
             pass.ahead = rows <= TILE_ROWS && !is_widened ? pass.panel + STREAMING_BYTES : next;
-            (is_widened ? run_widened_pass : run_pass)(kernel, &pass, cursor, place, rows);
+            if (is_widened) run_widened_pass(kernel, &pass, cursor, place, rows);
+            else run_pass(kernel, &pass, cursor, place, rows);
             if (partial) return;
             pass.panel = next;
         }
@@ -316,8 +317,9 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     const int64_t block = task / division->panels, row = block % division->blocks * division->block_rows;
     const int64_t rows = smaller(job->rows - row, division->block_rows);
     const int64_t column = task % division->panels * kernel->descriptor.panel_width;
-    if (kernel->shortcut) kernel->shortcut->multiply(job, division->direct, row, rows, column, thread);
-    else multiply_strip(job, block / division->blocks, row, rows, column);
+    const int64_t batch = block / division->blocks;
+    if (kernel->shortcut) kernel->shortcut->multiply(job, division->direct, batch, row, rows, column, thread);
+    else multiply_strip(job, batch, row, rows, column);
 }
 
 static bool multiply_blocks(struct division division) {
@@ -340,9 +342,9 @@ static bool multiply_by_shortcut(const struct gemm_arguments *job, const struct 
     const int64_t threads = job->shortcut.threads, tile_rows = kernel->descriptor.tile_rows;
     int64_t blocks = parts_of(job->rows, job->shortcut.block_rows);
     /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
-    if (job->rows >= threads * smaller(LEAST_OWN_ROWS, job->columns / threads))
+    if (job->batches % threads && job->rows >= threads * smaller(LEAST_OWN_ROWS, job->columns / threads))
         blocks = parts_of(blocks, threads) * threads;
-    const int64_t wanted = parts_of(LEAST_OWN_PANELS * threads, parts_of(job->columns, TILE_WIDTH));
+    const int64_t wanted = parts_of(LEAST_OWN_PANELS * threads, job->batches * parts_of(job->columns, TILE_WIDTH));
     if (wanted > 1) blocks = larger(blocks, smaller(2 * wanted, job->rows / LEAST_SHARED_ROWS));
     if (job->integers.weight_zeros) sum_rows(job, pool);
     for (int thread = 0; thread < threads; thread++) header_of(job, thread)->first = -1;

@@ -30,7 +30,8 @@ void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row
 /* Computes all the columns of some rows of a product that has one batch, on this thread and by no shortcut. */
 void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows);
 
-/* `multiply_strip` for up to MOST_STREAMS products that have the same rows, and consecutive matrices. */
+/* `multiply_strip` for up to MOST_STREAMS products that have the same evenly spaced rows, consecutive matrices, and
+ * float32 results with no expression. */
 void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column);
 
 bool goes_by_streams(const struct gemm_arguments *job, const struct micro_kernel *kernel);
@@ -91,8 +92,10 @@ struct cursor {
 
 INLINE struct cursor cursor_at(const struct gemm_arguments *job, const void *a, int64_t size, int64_t row) {
     struct cursor cursor = {a, size, {0}};
-    for (int axis = 0; row; row /= job->row_sizes[axis++]) {
-        cursor.index[axis] = row % job->row_sizes[axis];
+    UNROLLED(axis, ROW_AXES) {
+        const int64_t count = job->row_sizes[axis];
+        if (row < count || !row) cursor.index[axis] = row, row = 0;
+        else cursor.index[axis] = row % count, row /= count;
         cursor.address += cursor.index[axis] * job->row_strides[axis] * size;
     }
     return cursor;

@@ -49,10 +49,17 @@ INLINE void requantize_tile(int rows, int vecs, integer_tile sums, const vec sca
     }
 }
 
-INLINE bool only_requantizes(const struct pass *pass) {
-    const struct epilogue *epilogue = &pass->job->epilogue;
-    return size_of_result(pass->element) == 1 && epilogue->stage_count == 1 && !epilogue->stages[0].bias &&
-           epilogue->stages[0].scale && !epilogue->residual && !epilogue->clamps;
+/* Scales the sums, adds the `bias` if there is one, and stores them as floats. */
+INLINE void dequantize_tile(int rows, int vecs, integer_tile sums, const vec scales[], const float *bias, float *out,
+                            int64_t stride) {
+    tile results;
+    EACH_SUM(r, v) results[r][v] = rounded_product(__builtin_convertvector((ivec)sums[r][v], vec), scales[v]);
+    if (bias) EACH_SUM(r, v) results[r][v] += load(bias + v * LANES);
+    store_tile(rows, vecs, results, out, stride, vecs * LANES);
+}
+
+INLINE bool only_scales(const struct epilogue *epilogue) {
+    return epilogue->stage_count == 1 && epilogue->stages[0].scale && !epilogue->residual && !epilogue->clamps;
 }
 
 /* Computes the pass's tiles. `add_pass` takes `a_offset` off each byte of `a`, and may follow a `schedule`.
@@ -63,7 +70,10 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
     const struct integer_factors *factors = &job->integers;
     const uint32_t a_zero = factors->a_zero ? *factors->a_zero : 0;
     const int32_t *row_sums = factors->weight_zeros ? factors->scratch + pass->first_row_sum + first->row : NULL;
-    const bool requantizes = first->width == vecs * LANES && only_requantizes(pass);
+    const float *bias = job->epilogue.stages[0].bias;
+    const bool is_plain = first->width == vecs * LANES && only_scales(&job->epilogue);
+    const bool requantizes = is_plain && size_of_result(pass->element) == 1 && !bias;
+    const bool dequantizes = is_plain && pass->element == ELEMENT_FLOAT32;
     struct byte_range range = byte_range_of(pass->element, job->epilogue.zero_point);
     const int64_t a_step = rows * job->row_strides[0], out_stride = first->stride * size_of_result(pass->element);
     struct place place = *first;
@@ -73,7 +83,7 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
         begins[v] = (uvec)load(factors->column_sums + pass->channel + v * LANES) * (a_offset - a_zero);
         if (factors->bias) begins[v] += (uvec)load_in_row(factors->bias + place.column, v, vecs, place.width);
         zeros[v] = row_sums ? (uvec)load_in_row(factors->weight_zeros + place.column, v, vecs, place.width) : (uvec){0};
-        scales[v] = requantizes ? load(job->epilogue.stages[0].scale + place.column + v * LANES) : splat(0);
+        scales[v] = is_plain ? load(job->epilogue.stages[0].scale + place.column + v * LANES) : splat(0);
     }
     const char *a[TILE_ROWS];
     UNROLLED(r, rows) a[r] = starts[r];
@@ -92,6 +102,8 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
         __asm__ volatile("" : "+m"(scales), "+m"(range));
         if (requantizes) {
             requantize_tile(rows, vecs, sums, scales, range, (uint8_t *)place.out, place.stride);
+        } else if (dequantizes) {
+            dequantize_tile(rows, vecs, sums, scales, bias ? bias + place.column : NULL, place.out, place.stride);
         } else {
             integer_tile stored;
             EACH_SUM(r, v) stored[r][v] = sums[r][v];

@@ -57,8 +57,8 @@ enum { WIDENED_FLOATS = 16 << 10 };
 struct shortcut {
     int64_t least_rows; /* Fewer don't repay it. */
     /* Computes a block's columns of one panel. It leaves to `direct` whatever doesn't suit. */
-    void (*multiply)(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t row, int64_t rows,
-                     int64_t column, int thread);
+    void (*multiply)(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t batch, int64_t row,
+                     int64_t rows, int64_t column, int thread);
 };
 
 struct micro_kernel {

@@ -1,27 +1,26 @@
 /* Rows of bytes, prepared so that their products can be added in 16 bits for several steps at a time.
  *
- * A real network's activations lie close to their zero point, apart from a few outliers. A span is 1, 2, 4 or 8 steps
- * in which a tile's bytes are small enough that no weights can make those sums overflow. A step that is too large by
- * itself is split into the sum of smaller ones. */
+ * A real network's activations lie close to their zero point, apart from a few outliers. A row is cut into spans of 1,
+ * 2, 4 or 8 steps. Its outliers are taken out until no weights can make a span's sums overflow, and are multiplied
+ * apart. */
 #pragma once
 
 #include "driver.h"
 
-#define prepare_spans IN_THIS_BUILD(prepare_spans)
-
-/* Spans have 8 >> kind steps, and lie within a chunk, which holds 8 steps of each of a tile's rows in turn. */
-enum { SPAN_KINDS = 4, CHUNK_BYTES = 32 };
-
-/* Where a span's bytes start among its tile's words, and its first step in a panel. */
-struct span {
-    uint16_t word, step;
+/* `selector` is 1 in the outlier's byte of a word, and `values` has it twice. `place` is its step times a vector's
+ * size. One that is all zeros adds nothing. */
+struct outlier {
+    uint32_t selector, values, place;
 };
 
-/* The lists of the kinds follow each other, at `list_offset` bytes from the chunks. `sums` are those of the rows. */
-struct spanned_tile {
-    int32_t ends[SPAN_KINDS], list_offset, sums[TILE_ROWS];
-    _Alignas(64) char chunks[];
+/* A row also suits every shorter span than its own. `sum` is that of the bytes that are left. The outliers follow
+ * these, and are filled up to the count of any row that may share a tile with this one. */
+struct spanned_row {
+    int32_t span_steps, outlier_count, sum;
+    _Alignas(32) char bytes[];
 };
+
+enum { SPANNED_ROWS = 4 };
 
 /* One factor is unsigned, and the other signed. Rows are signed if `center` is taken off them. The weights then become
  * unsigned by adding `lift`. */
@@ -29,8 +28,24 @@ struct spanned_block {
     struct block_header header;
     int32_t center, lift;
     bool is_signed;
-    struct gemm_arguments job; /* whose rows lead to the tiles */
+    int64_t outliers_offset;
+    struct gemm_arguments job;
 };
 
-/* Copies a block's rows into a thread's scratch. Fails as soon as the plain product looks faster. */
-bool prepare_spans(struct spanned_block *block, const struct gemm_arguments *job, int64_t first, int64_t rows);
+#if defined(__AVX2__)
+#define prepare_spans IN_THIS_BUILD(prepare_spans)
+#define by_spans IN_THIS_BUILD(by_spans)
+
+/* Copies some rows of a batch into the scratch that starts with `block`. Fails as soon as the plain product looks
+ * faster for so many `panels`. */
+bool prepare_spans(struct spanned_block *block, const struct gemm_arguments *job, int64_t batch, int64_t first,
+                   int64_t rows, int64_t panels);
+
+/* Gives the product that reads those copies instead. */
+struct gemm_arguments by_spans(struct spanned_block *block, const struct gemm_arguments *job, int64_t batch,
+                               int64_t first);
+#else
+/* Other builds have no micro-kernel for spans, so no product of theirs asks for any. */
+#define prepare_spans(...) false
+#define by_spans(block, job, ...) (*(job))
+#endif

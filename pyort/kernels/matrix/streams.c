@@ -33,6 +33,30 @@ static void run_streams(const struct micro_kernel *kernel, int64_t column, struc
         end_stream(streams.job, totals + s, column + s * streams.gap, streams.width);
 }
 
+/* So few tiles don't repay the driver's walk. Each panel fetches the one that is used next. */
+static void multiply_integers_beside(const struct micro_kernel *kernel, const struct gemm_arguments jobs[],
+                                     int64_t count, int64_t row, int64_t rows, int64_t column) {
+    const int64_t tile_rows = kernel->descriptor.tile_rows, stride = jobs->row_strides[0];
+    const int64_t column_bytes = round_up(jobs->depth, kernel->descriptor.step_depth);
+    const int64_t gap = round_up(jobs->columns, kernel->descriptor.column_step) * column_bytes;
+    struct pass pass;
+    pass.first = pass.first_row_sum = pass.taps[0] = 0, pass.depth = jobs->depth, pass.tap_count = 1;
+    pass.is_first = pass.is_last = true, pass.element = ELEMENT_FLOAT32;
+    pass.ahead_step = kernel->descriptor.step_depth * TILE_WIDTH >> (rows > tile_rows);
+    for (const struct gemm_arguments *job = jobs; job < jobs + count; job++) {
+        pass.job = job, pass.channel = first_channel(job, kernel, 0) + column;
+        pass.panel = (const char *)job->panels + pass.channel * column_bytes;
+        pass.ahead = pass.panel + (job + 1 < jobs + count ? gap : TILE_WIDTH * column_bytes - (count - 1) * gap);
+        for (int64_t done = 0, own; done < rows; done += pass.tiles * own) {
+            const char *starts[TILE_ROWS];
+            own = next_rows(rows - done, tile_rows), pass.tiles = rows - done == 2 * own ? 2 : 1;
+            UNROLLED(r, TILE_ROWS) if (r < own) starts[r] = (const char *)job->a + (row + done + r) * stride;
+            const struct place place = place_of(job, 0, row + done, column, smaller(job->columns - column, TILE_WIDTH));
+            kernel->multiply(&pass, starts, own, &place);
+        }
+    }
+}
+
 void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t row, int64_t rows, int64_t column) {
     const struct micro_kernel *kernel = micro_kernels[jobs->micro_kernel];
     if (jobs->rows == 1 && count > 1 && kernel->multiply_streams && !jobs->batch_invariant &&
@@ -42,6 +66,8 @@ void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t 
         kernel->multiply_streams(&(struct streams){jobs, count, jobs->first_matrix * gap + column, gap, TILE_WIDTH},
                                  totals);
         for (int64_t s = 0; s < count; s++) end_stream(jobs + s, totals + s, column, TILE_WIDTH);
+    } else if (jobs->integers.column_sums) {
+        multiply_integers_beside(kernel, jobs, count, row, rows, column);
     } else {
         for (int64_t s = 0; s < count; s++) multiply_strip(jobs + s, 0, row, rows, column);
     }

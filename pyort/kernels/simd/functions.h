@@ -106,6 +106,17 @@ INLINE vec hyperbolic_tangent(vec x) {
     return with_sign_of(if_less(size, splat(0.625f), near, far), x);
 }
 
+/* Within 4 ULPs, in two thirds of the time. For x = r + n ln(2) / 2 and e = r coth(r) - 1, e^2x is 2^n (1 + e + r) over
+ * 1 + e - r, so one quotient serves the whole range. */
+INLINE vec rougher_hyperbolic_tangent(vec x) {
+    const float shifter = 0x1.8p23f + 127;
+    const vec size = at_most(absolute(x), splat(10)), sum = size * (2 * LOG2_E) + shifter, n = sum - shifter;
+    const vec r = size - n * (0.693359375f / 2) + n * (2.12194440e-4f / 2), power = (vec)((uvec)sum << 23);
+    const vec e = r * r * POLYNOMIAL(r * r, -0.0221278252f, 0.333332352f), less = power - 1, more = power + 1;
+    const vec ratio = (more * r + rounded_product(less, e) + less) / (less * r + rounded_product(more, e) + more);
+    return with_sign_of(at_most(ratio, splat(1)), x);
+}
+
 INLINE vec error_function(vec x) {
     vec t = at_most(absolute(x), splat(4));
     vec near = t * POLYNOMIAL(t * t, 7.8891224e-05f, -0.000802084198f, 0.0051895354f, -0.0268544446f, 0.112836002f,

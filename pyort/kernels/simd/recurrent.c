@@ -4,23 +4,25 @@
  * Otherwise they share each step's pieces, and trade only states. The bits are the same either way. */
 #include "../arguments/quantized.h"
 #include "../arguments/recurrent.h"
-#include "../matrix/driver.h"
+#include "../matrix/spans.h"
 #include "functions.h"
 
-enum { MOST_GATES = 4, LEAST_THREAD_WORK = 1 << 17 };
+enum { MOST_GATES = 4, LEAST_THREAD_WORK = 1 << 17, LEAST_SPANNED_ROWS = 2 };
 
 /* With so many rows, using the weights takes longer than fetching them from the shared cache. */
 enum { LEAST_OWN_ROWS = 4, MOST_ROWS = 8 * TILE_ROWS, CACHED_BYTES = 512 << 10 };
 
 KERNEL(dynamic_quantize);
 
-/* One direction. Each gate has a product. The hidden states take turns in two buffers. */
+/* One direction. Each gate has a product. The hidden states take turns in two buffers, so products go by the turn's
+ * parity. Quantized states have one buffer, and their second products are by spans instead. */
 struct side {
     const struct recurrent_arguments *job;
     int64_t direction, gates, stride, least_length;
     float *recalled, *reset, *update, *hidden[2], *memory;
     float scale; /* that of the quantized states, or 1 */
     uint8_t zero_point;
+    struct spanned_block *spans;
     struct gemm_arguments products[2][MOST_GATES];
 };
 
@@ -63,18 +65,23 @@ static void start_side(struct side *side, const struct recurrent_arguments *job,
     side->reset = side->update + states, side->recalled = side->reset + 2 * states;
     side->hidden[0] = job->out_hidden + direction * states, side->hidden[1] = side->reset + states;
     side->memory = job->out_memory ? job->out_memory + direction * states : NULL;
-    for (int64_t parity = 0; parity < smaller(job->steps, 2); parity++)
+    const bool has_shortcut = micro_kernels[job->micro_kernel]->shortcut;
+    side->spans = has_shortcut && job->batch >= LEAST_SPANNED_ROWS && job->batch <= job->shortcut.block_rows
+                      ? (struct spanned_block *)(job->shortcut.scratch + direction * job->shortcut.scratch_size)
+                      : NULL;
+    for (int64_t parity = 0; parity < (job->steps > 1 || side->spans ? 2 : 1); parity++)
         for (int64_t gate = 0; gate < gates; gate++) {
             const int64_t matrix = direction * gates + gate, first = matrix * job->hidden;
             const bool is_reset = job->cell == CELL_GRU_RESETTING_FIRST && gate == 2;
             struct gemm_arguments *product = &side->products[parity][gate];
             *product = (struct gemm_arguments){
                 .a = job->scales ? side->update : is_reset ? side->reset : side->hidden[parity],
-                .panels = job->panels, .first_matrix = matrix, .micro_kernel = job->micro_kernel,
+                .panels = job->panels, .first_matrix = matrix,
+                .micro_kernel = has_shortcut && !(parity && side->spans) ? job->shortcut.direct : job->micro_kernel,
                 .out = side->recalled + gate * job->hidden, .result_stride = side->stride,
                 .rows = job->batch, .columns = job->hidden, .depth = job->hidden,
                 .row_sizes = {job->batch, 1, 1, 1}, .row_strides = {job->hidden}, .tap_counts = {1, 1}, .batches = 1,
-                .batch_invariant = job->batch_invariant, .integers = job->integers,
+                .batch_invariant = job->batch_invariant, .integers = job->integers, .shortcut = job->shortcut,
                 .epilogue = {.stages = {{job->scales ? job->scales + first : NULL,
                                          job->bias ? job->bias + first : NULL}},
                              .stage_count = 1},
@@ -82,6 +89,7 @@ static void start_side(struct side *side, const struct recurrent_arguments *job,
             product->integers.a_zero = &side->zero_point;
             if (job->integers.weight_zeros)
                 product->integers.weight_zeros += first, product->integers.scratch += direction * job->batch;
+            if (parity && side->spans) *product = by_spans(side->spans, product, 0, 0);
         }
 }
 
@@ -96,6 +104,9 @@ static void quantize_states(struct side *side, int64_t turn) {
         .x = job->lengths ? side->reset : hidden, .out = (uint8_t *)side->update, .out_zero = &side->zero_point,
         .out_scale = &side->scale, .count = job->batch * job->hidden}, NULL);
     if (job->integers.weight_zeros) sum_rows(side->products[0], NULL);
+    if (side->spans)
+        side->spans->header.is_usable =
+            prepare_spans(side->spans, side->products[0], 0, 0, job->batch, side->gates * job->hidden / TILE_WIDTH);
 }
 
 __attribute__((noinline)) static vec activated(const struct gate_activation *activation, vec x) {
@@ -119,7 +130,7 @@ __attribute__((noinline)) static vec activated(const struct gate_activation *act
 /* The cell's activation with this `index`. The last one of an LSTM is not clipped. */
 INLINE vec opened(bool has_options, const struct side *side, int index, vec x) {
     const struct cell_options *options = &side->job->options;
-    if (!has_options) return index || side->gates == 1 ? hyperbolic_tangent(x) : sigmoid(x);
+    if (!has_options) return index || side->gates == 1 ? rougher_hyperbolic_tangent(x) : sigmoid(x);
     if (index < 2) x = at_most(at_least(x, splat((float)-options->clip)), splat((float)options->clip));
     return activated(&options->activations[side->direction][index], x);
 }
@@ -179,28 +190,48 @@ INLINE void advance_rows(bool has_options, enum cell cell, const struct side *si
     }
 }
 
-/* A whole panel of the usual LSTM. Each cell is a long chain of dependent steps, which two loops cut in half. */
+/* A whole panel of the usual LSTM. A cell is a long chain of dependent steps, so each loop does only one activation. */
 static void advance_memories(const struct side *side, struct piece piece) {
     const struct recurrent_arguments *job = side->job;
-    const int64_t size = job->hidden, count = LANES, end = piece.row + piece.rows;
-    vec outputs[MOST_ROWS][TILE_VECS];
-    for (int64_t row = piece.row; row < end; row++) {
-        const float *gates = gates_of(side, piece.turn, row), *recalled = side->recalled + row * side->stride;
-        UNROLLED(v, TILE_VECS) {
-            const int64_t i = piece.column + v * LANES;
-            float *memory = side->memory + row * size + i;
-            outputs[row - piece.row][v] = BOTH(1);
-            const vec kept = rounded_product(sigmoid(BOTH(2)), load(memory));
-            store(memory, kept + sigmoid(BOTH(0)) * hyperbolic_tangent(BOTH(3)));
+    const int64_t size = job->hidden, count = piece.rows * TILE_VECS;
+    const float scale = side->scale;
+    vec sums[MOST_GATES * MOST_ROWS * TILE_VECS];
+    vec *admitted = sums, *shown = sums + count, *kept = sums + 2 * count, *news = sums + 3 * count;
+    for (int64_t r = 0; r < piece.rows; r++) {
+        const float *given = gates_of(side, piece.turn, piece.row + r) + piece.column;
+        const float *recalled = side->recalled + (piece.row + r) * side->stride + piece.column;
+        UNROLLED(gate, MOST_GATES) UNROLLED(v, TILE_VECS) {
+            const int64_t at = gate * size + v * LANES;
+            sums[gate * count + r * TILE_VECS + v] = load(given + at) + load(recalled + at) * scale;
         }
     }
-    for (int64_t row = piece.row; row < end; row++) {
-        float *out = out_of(side, piece.turn, row);
+    for (int64_t i = 0; i < 3 * count; i++) sums[i] = sigmoid(sums[i]);
+    for (int64_t i = 0; i < count; i++) news[i] = rougher_hyperbolic_tangent(news[i]);
+    const int64_t corner = piece.row * size + piece.column;
+    float *const memories = side->memory + corner, *const hidden = side->hidden[~piece.turn & 1] + corner;
+    for (int64_t r = 0, i = 0; r < piece.rows; r++)
         UNROLLED(v, TILE_VECS) {
-            const int64_t at = row * size + piece.column + v * LANES;
-            const vec hidden = sigmoid(outputs[row - piece.row][v]) * hyperbolic_tangent(load(side->memory + at));
-            store(side->hidden[~piece.turn & 1] + at, hidden), store(out + at, hidden);
+            float *memory = memories + r * size + v * LANES;
+            news[i] = rounded_product(kept[i], load(memory)) + admitted[i] * news[i];
+            store(memory, news[i++]);
         }
+    for (int64_t i = 0; i < count; i++) shown[i] *= rougher_hyperbolic_tangent(news[i]);
+    for (int64_t r = 0; r < piece.rows; r++) {
+        float *out = out_of(side, piece.turn, piece.row + r) + corner;
+        UNROLLED(v, TILE_VECS) {
+            const int64_t at = r * size + v * LANES;
+            store(hidden + at, shown[r * TILE_VECS + v]), store(out + at, shown[r * TILE_VECS + v]);
+        }
+    }
+}
+
+/* The input's share lies in too many short runs for the processor to foresee. Each piece fetches a part of it. */
+INLINE void fetch_next_turn(const struct side *side, struct piece piece) {
+    const int64_t size = side->gates * TILE_WIDTH;
+    for (int64_t row = piece.row; row < piece.row + piece.rows; row++) {
+        const float *gates = gates_of(side, piece.turn + 1, row) + side->gates * piece.column;
+        for (int64_t at = 0; at < size; at += 16) __builtin_prefetch(gates + at, 0, 2);
+        __builtin_prefetch(out_of(side, piece.turn + 1, row) + row * side->job->hidden + piece.column, 1);
     }
 }
 
@@ -209,13 +240,9 @@ static void compute_piece(const struct side *side, struct piece piece) {
     const int64_t end = smaller(piece.column + TILE_WIDTH, job->hidden);
     const int64_t first = job->cell == CELL_GRU_RESETTING_FIRST && !piece.opens ? 2 : 0;
     const int64_t count = piece.opens ? 2 : side->gates - first;
-    /* The input's share lies in too many short runs for the processor to foresee. */
-    for (int64_t row = piece.row; row < piece.row + piece.rows; row++) {
-        const float *gates = gates_of(side, piece.turn, row) + piece.column;
-        for (int64_t gate = first; gate < first + count; gate++)
-            UNROLLED(line, (TILE_WIDTH + 15) / 16) __builtin_prefetch(gates + gate * job->hidden + 16 * line, 0, 2);
-    }
-    multiply_beside(side->products[piece.turn & 1] + first, count, piece.row, piece.rows, piece.column);
+    if (first == 0 && piece.turn + 1 < job->steps) fetch_next_turn(side, piece);
+    const int64_t way = side->spans ? side->spans->header.is_usable : piece.turn & 1;
+    multiply_beside(side->products[way] + first, count, piece.row, piece.rows, piece.column);
     if (job->options.is_given) advance_rows(true, job->cell, side, piece, end);
     else if (job->cell == CELL_LSTM && end - piece.column == TILE_WIDTH && piece.turn < side->least_length)
         advance_memories(side, piece);

@@ -221,8 +221,9 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
         if (isnan(block->units[r])) multiply_strip(work->direct, 0, first + r, 1, column);
 }
 
-static void multiply_paired_strip(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t first,
-                                  int64_t rows, int64_t column, int thread) {
+static void multiply_paired_strip(const struct gemm_arguments *job, const struct gemm_arguments *direct, int64_t batch,
+                                  int64_t first, int64_t rows, int64_t column, int thread) {
+    (void)batch; /* The planner pairs only a single matrix. */
     const int64_t depth = job->depth * job->tap_counts[0] * job->tap_counts[1], groups = parts_of(depth, GROUP);
     const float *last = job->shortcut.survey + 2 * whole_panels(job->columns);
     const struct work work = {job,     direct, depth, groups * GROUP, even_part(groups, PASS_DEPTH / GROUP) * GROUP,

@@ -82,7 +82,9 @@ static __attribute__((noinline)) void approximate(const struct instruction *inst
     case OP_SOFTPLUS: EACH(softplus(a));
     case OP_GELU: EACH(gelu(a));
     case OP_TANH_GELU: EACH(tanh_gelu(a));
-    case OP_SWISH: EACH(a * sigmoid(rounded_product(a, p)));
+    case OP_SWISH:
+        if (instruction->p == 1) { EACH(a * sigmoid(a)); }
+        EACH(a * sigmoid(rounded_product(a, p)));
     case OP_ELU: EACH(if_less(a, zero, p * exponential_less_one(rounded_product(a, q)), a));
     case OP_ERF_GELU_DIVIDING:
     case OP_ERF_GELU_MULTIPLYING: {

@@ -125,18 +125,20 @@ def factor_arguments(
     return {"panels": panels, "micro_kernel": parts.micro_kernel.number, "integers": integers}
 
 
-def by_spans(plan: Builder, weight: Term, arguments: dict[str, Any]) -> dict[str, Any]:
+def by_spans(plan: Builder, weight: Term, arguments: dict[str, Any], least_scratches: int = 1) -> dict[str, Any]:
     """Adds the shortcut for rows that lie near their zero point, where the processor and the weight's size repay it."""
-    if not isinstance(weight, IntegerPanels) or not weight.parts.micro_kernel.has_schedules or weight.batches != 1:
+    if not isinstance(weight, IntegerPanels) or not weight.parts.micro_kernel.has_schedules:
         return arguments
     depth = 4 * weight.parts.runs * int(weight.parts.steps)
     is_suited = depth in _SPANNED_DEPTHS and weight.columns >= _LEAST_SPANNED_PANELS * plan.kernels.panel_width
     if not is_suited or _BY_SPANS not in plan.kernels.micro_kernels:
         return arguments
     line = depth + -depth % 64
-    block_rows = min(max(_SPANNED_BLOCK_BYTES // line // 6, 8), 32) * 6
-    copied = 6 * line + block_rows * (3 * line + lib.SPAN_ROW_SLACK)
-    return with_shortcut(plan, arguments, _BY_SPANS, weight.range_tensor(), block_rows, copied // FLOAT32.itemsize)
+    block_rows = min(max(_SPANNED_BLOCK_BYTES // line // 4, 12), 48) * 4
+    copied = line + block_rows * (lib.SPAN_ROW_LINES * line + lib.SPAN_ROW_SLACK)
+    return with_shortcut(
+        plan, arguments, _BY_SPANS, weight.range_tensor(), block_rows, copied // FLOAT32.itemsize, least_scratches
+    )
 
 
 def slack_after(parts: IntegerStorage) -> int:

@@ -111,13 +111,19 @@ def call_gemm(plan: Builder, nodes: Sequence[Node], weight: Term, **arguments: A
 
 
 def with_shortcut(
-    plan: Builder, arguments: dict[str, Any], name: str, survey: Tensor, block_rows: int, copied_floats: int
+    plan: Builder,
+    arguments: dict[str, Any],
+    name: str,
+    survey: Tensor,
+    block_rows: int,
+    copied_floats: int,
+    least_scratches: int = 1,
 ) -> dict[str, Any]:
     """Gives a product's arguments with the micro-kernel of this format in front of their own."""
     scratch_size = lib.SHORTCUT_HEADER + copied_floats
     shortcut = {
         "survey": survey,
-        "scratch": plan.allocate(FLOAT32, (plan.threads, scratch_size)),
+        "scratch": plan.allocate(FLOAT32, (max(plan.threads, least_scratches), scratch_size)),
         "direct": arguments["micro_kernel"],
         "block_rows": block_rows,
         "scratch_size": scratch_size,

@@ -16,7 +16,7 @@ from pyort.ops.standard.recurrent import Sizes, activations_of, recurrent_sizes
 from pyort.plan.ir.terms import Tensor, Term, merged_axes
 from pyort.plan.lower.builder import Builder
 from pyort.plan.lower.operators.arithmetic import add, multiply
-from pyort.plan.lower.operators.integer_products import factor_arguments, for_each_column, slack_after
+from pyort.plan.lower.operators.integer_products import by_spans, factor_arguments, for_each_column, slack_after
 from pyort.plan.lower.operators.products import as_matrices, call_gemm, packed_now, row_arguments
 from pyort.plan.lower.operators.quantization import BYTES, dynamic_quantize
 from pyort.plan.packing.integers import IntegerPanels
@@ -210,7 +210,9 @@ def _integer_panels(
     """Gives the arguments for a weight of 8 bits, with the zero points of each direction after those of the last."""
     flat = _for_each_gate(plan, zeros, weight).reshape(-1)
     weight_zeros = for_each_column(plan, plan.constant(flat), flat.size, -weight.parts.flips)
-    return factor_arguments(plan, weight.parts, weight.tensor(), a_zero, weight_zeros, None, weight.shape[0] * rows)
+    directions = int(weight.shape[0])
+    arguments = factor_arguments(plan, weight.parts, weight.tensor(), a_zero, weight_zeros, None, directions * rows)
+    return by_spans(plan, weight, arguments, least_scratches=directions)
 
 
 @lowering(
