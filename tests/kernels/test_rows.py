@@ -110,3 +110,15 @@ def test_local_response_normalization(size):
     x = normal(2, 19, 5, 3, scale=10)
     x[0, 3, 1, 1], x[1, 9, 0, 0] = np.nan, np.inf
     assert_native_node("LRN", x, size=size, alpha=0.01, bias=2.0)
+
+
+@pytest.mark.parametrize("shape", [(1, 3137, 77), (5, 513, 16), (2, 1100, 512)])
+def test_long_sums_of_few_columns(shape):
+    huge = normal(*shape)
+    huge[0, :4, 1], huge[0, -4:, 1] = 2.0**127, -(2.0**127)
+    for x in (normal(*shape), with_special_numbers(*shape)):
+        assert_native_node("ReduceMean", x, int64(1), constant=[1], opset=18)
+    counts = whole(np.int16, *shape, within=(-999, 999))
+    summed = run_node("ReduceSum", counts.astype(np.float32), int64(1), constant=[1])
+    np.testing.assert_array_equal(summed, counts.sum(1, keepdims=True))
+    assert np.isfinite(run_node("ReduceSum", huge, int64(1), constant=[1])).all()

@@ -41,6 +41,8 @@ def images(*shapes, channels=CHANNELS):
         {"kernel": (1, 3), "strides": [3, 1]},
         {"dilations": [2, 1], "pads": [6, 1, 7, 1]},
         {"kernel": (3, 4)},
+        {"kernel": (2, 7), "pads": [0, 6, 1, 0]},
+        {"kernel": (5, 5), "strides": [1, 2], "pads": [2, 1, 2, 4]},
     ],
     ids=str,
 )
@@ -54,6 +56,17 @@ def test_a_large_image_that_is_in_memory_already():
     joined = run_all(open_session(block(first=0), threads=1), feeds)
     apart = run_all(open_session(block(first=0, outputs=("y", "filtered")), threads=1), feeds)
     np.testing.assert_array_equal(joined[0], apart[0])
+
+
+def test_lines_of_mostly_zeros():
+    nodes = [
+        make_node("Conv", ["x", "w1", "b"], ["sum"], group=128, pads=[1] * 4),
+        make_node("Relu", ["sum"], ["filtered"]),
+        make_node("Conv", ["filtered", "w2"], ["y"]),
+    ]
+    constants = {"w1": normal(128, 1, 3, 3, scale=0.3), "b": normal(128) - 2, "w2": normal(130, 128, 1, 1)}
+    (feeds,) = images((2, 45, 50), channels=128)
+    assert_native(dynamic_model(nodes, feeds, ["y"], constants), feeds, atol=1e-4)
 
 
 @pytest.mark.parametrize("inner", ["wide", "filtered"])

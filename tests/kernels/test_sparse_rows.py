@@ -85,3 +85,13 @@ def test_what_is_not_finite_reaches_the_outputs_that_read_it(operand, place, spe
 def test_the_longest_sums_stay_accurate():
     a, b = np.float32(sparse(8, 2**15) != 0), np.full((2**15, 128), 0.1, np.float32)
     np.testing.assert_allclose(product(a, b), a.astype(float) @ b, 2**-16)
+
+
+@pytest.mark.parametrize("rows", [2, 40])
+def test_a_huge_number_reaches_only_its_own_row(rows):
+    a, b = sparse(rows, 512), normal(512, 512)
+    spoiled = a.copy()
+    spoiled[0, np.flatnonzero(a[0])[0]] = 1e36
+    assert skips_zeros(spoiled, b)
+    np.testing.assert_array_equal(product(spoiled, b)[1:], product(a, b)[1:])
+    np.testing.assert_allclose(product(spoiled, b)[0], spoiled[0].astype(np.float64) @ b, rtol=1e-6)

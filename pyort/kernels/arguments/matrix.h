@@ -74,6 +74,8 @@ struct shortcut_inputs {
 };
 
 enum { PAIRED_LEAST_ROWS = 20, PAIRED_MOST_ROWS = 256, SHORTCUT_HEADER = 1024, MOST_INTEGER_TAPS = 1024 };
+/* A product that goes line by line reads all its weights in each step, so they must stay in the second-level cache. */
+enum { MOST_JOINED_WEIGHTS = 40 << 10 };
 enum { MOST_SPANNED_DEPTH = 16384, SPAN_ROW_LINES = 4, SPAN_ROW_SLACK = 64 };
 
 /* A matrix product, or a convolution: a row of `a` is a run of `depth` elements at each of its taps. The number of the

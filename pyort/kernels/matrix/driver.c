@@ -222,9 +222,8 @@ static bool goes_by_rows(const struct gemm_arguments *job, const struct micro_ke
     return groups_of(job) * columns * taps * packed_bytes(job, kernel, job->depth) <= most_bytes;
 }
 
-static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
-    (void)one;
-    const struct gemm_arguments *job = arguments;
+static void multiply_rows(const struct gemm_arguments *job, const int64_t position[MAX_AXES], int64_t rows,
+                          struct cache_hints hints) {
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
     const struct expression *expression = &job->epilogue.expression;
     const int64_t panel_width = kernel->descriptor.panel_width, end = position[0] + rows;
@@ -235,8 +234,12 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
     struct pass pass;
     pass.job = job, pass.first = 0, pass.depth = job->depth, pass.tap_count = tap_count_of(job);
     pass.is_first = pass.is_last = true, pass.element = job->epilogue.element;
-    pass.ahead = job->panels, pass.ahead_step = 0, pass.tiles = 1;
+    const int64_t steps = rows / TILE_ROWS * (width / TILE_WIDTH) * tap_count_of(job) * job->depth;
+    pass.ahead = hints.next_bytes ? hints.next : job->panels, pass.tiles = 1;
+    pass.ahead_step = hints.next_bytes && steps ? smaller(parts_of(hints.next_bytes, steps), 16) : 0;
+    pass.is_cached = hints.is_result_cached;
     list_taps(&pass, kernel->a_size, 0);
+    const bool goes_across = kernel->multiply_across && job->columns >= TILE_WIDTH && is_plain(&job->epilogue);
     for (int64_t row = position[0], finished = row; row < end;) {
         const char *starts[TILE_ROWS] = {0};
         const int64_t count = next_rows(end - row, kernel->descriptor.tile_rows);
@@ -246,9 +249,10 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
                 UNROLLED(r, TILE_ROWS) if (r < count) starts[r] += job->a_batch_stride * kernel->a_size;
             pass.channel = first_channel(job, kernel, batch), pass.first_row_sum = batch * job->rows - top;
             int64_t column = 0;
-            if (kernel->multiply_across && count == TILE_ROWS && job->columns >= TILE_WIDTH) {
+            if (goes_across && count == TILE_ROWS) {
                 pass.panel = (const char *)job->panels + pass.channel * column_bytes;
-                kernel->multiply_across(&pass, starts, job->columns / TILE_WIDTH, place_of(job, batch, row, 0, 0));
+                const struct place place = place_of(job, batch, row, 0, TILE_WIDTH);
+                kernel->multiply_across(&pass, starts, job->columns / TILE_WIDTH, &place);
                 column = job->columns / TILE_WIDTH * TILE_WIDTH, pass.channel += column;
             }
             for (; column < job->columns; column += panel_width, pass.channel += panel_width) {
@@ -265,13 +269,19 @@ static bool multiply_rows(const void *arguments, const int64_t position[MAX_AXES
             finished = row;
         }
     }
+}
+
+static bool multiply_block_of_rows(const void *job, const int64_t position[MAX_AXES], int64_t rows, int64_t one) {
+    (void)one;
+    multiply_rows(job, position, rows, (struct cache_hints){0});
     return true;
 }
 
-void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows) {
+void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows, struct cache_hints hints) {
     if (micro_kernels[job->micro_kernel]->shortcut) job->micro_kernel = job->shortcut.direct;
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
-    if (goes_by_rows(job, kernel, 1)) multiply_rows(job, (const int64_t[MAX_AXES]){row}, rows, 1);
+    if (multiply_sparse_rows(job, row, rows, NULL)) return;
+    if (goes_by_rows(job, kernel, 1)) multiply_rows(job, (const int64_t[MAX_AXES]){row}, rows, hints);
     else
         for (int64_t column = 0; column < job->columns; column += kernel->descriptor.panel_width)
             multiply_strip(job, 0, row, rows, column);
@@ -338,7 +348,7 @@ static bool multiply_by_shortcut(const struct gemm_arguments *job, const struct 
     direct.micro_kernel = job->shortcut.direct;
     if (job->rows < kernel->shortcut->least_rows || goes_by_streams(job, micro_kernels[direct.micro_kernel]))
         return IN_THIS_BUILD(gemm)(&direct, pool);
-    if (multiply_sparse_rows(&direct, pool)) return true;
+    if (multiply_sparse_rows(&direct, 0, job->rows, pool)) return true;
     const int64_t threads = job->shortcut.threads, tile_rows = kernel->descriptor.tile_rows;
     int64_t blocks = parts_of(job->rows, job->shortcut.block_rows);
     /* Threads that share a block each copy it, and threads with blocks of their own each read all the weights. */
@@ -357,7 +367,7 @@ KERNEL(gemm) {
     const struct gemm_arguments *job = arguments;
     const struct micro_kernel *kernel = micro_kernels[job->micro_kernel];
     if (kernel->shortcut) return multiply_by_shortcut(job, kernel, pool);
-    if (multiply_sparse_rows(job, pool)) return true;
+    if (multiply_sparse_rows(job, 0, job->rows, pool)) return true;
     if (job->integers.weight_zeros) sum_rows(job, pool);
     if (goes_by_streams(job, kernel)) return multiply_by_streams(job, divide(job, kernel, pool).pool);
     if (!goes_by_rows(job, kernel, pool_size(pool))) {
@@ -369,5 +379,5 @@ KERNEL(gemm) {
     const int64_t row_bytes = tap_count_of(job) * job->depth * kernel->a_size;
     const int64_t cost = groups_of(job) * whole_vectors(job->columns) * (row_bytes + 48) / 48;
     const int64_t tiles = larger(parts_of(1 << 14, cost * tile_rows), 2);
-    return for_each_block(pool, sizes, tiles * tile_rows, 1, cost, multiply_rows, job);
+    return for_each_block(pool, sizes, tiles * tile_rows, 1, cost, multiply_block_of_rows, job);
 }

@@ -27,8 +27,15 @@ void sum_rows(const struct gemm_arguments *job, struct thread_pool *pool);
 /* Computes some rows of one panel's columns, after `sum_rows`. `row` and `column` count within the batch. */
 void multiply_strip(const struct gemm_arguments *job, int64_t batch, int64_t row, int64_t rows, int64_t column);
 
+/* While a product computes, it may fetch the memory that its caller reads `next`, and that of its own result. */
+struct cache_hints {
+    const void *next;
+    int64_t next_bytes;
+    bool is_result_cached;
+};
+
 /* Computes all the columns of some rows of a product that has one batch, on this thread and by no shortcut. */
-void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows);
+void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows, struct cache_hints hints);
 
 /* `multiply_strip` for up to MOST_STREAMS products that have the same evenly spaced rows, consecutive matrices, and
  * float32 results with no expression. */
@@ -37,8 +44,8 @@ void multiply_beside(const struct gemm_arguments jobs[], int64_t count, int64_t 
 bool goes_by_streams(const struct gemm_arguments *job, const struct micro_kernel *kernel);
 bool multiply_by_streams(const struct gemm_arguments *job, struct thread_pool *pool);
 
-/* Computes a product of floats if so many of its terms are zeros that leaving them out pays. */
-bool multiply_sparse_rows(const struct gemm_arguments *job, struct thread_pool *pool);
+/* Computes some rows of a product of floats if so many of their terms are zeros that leaving those out pays. */
+bool multiply_sparse_rows(const struct gemm_arguments *job, int64_t first, int64_t rows, struct thread_pool *pool);
 
 int64_t pass_count_of(const struct gemm_arguments *job);
 

@@ -71,9 +71,9 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
     const uint32_t a_zero = factors->a_zero ? *factors->a_zero : 0;
     const int32_t *row_sums = factors->weight_zeros ? factors->scratch + pass->first_row_sum + first->row : NULL;
     const float *bias = job->epilogue.stages[0].bias;
-    const bool is_plain = first->width == vecs * LANES && only_scales(&job->epilogue);
-    const bool requantizes = is_plain && size_of_result(pass->element) == 1 && !bias;
-    const bool dequantizes = is_plain && pass->element == ELEMENT_FLOAT32;
+    const bool is_simple = first->width == vecs * LANES && only_scales(&job->epilogue);
+    const bool requantizes = is_simple && size_of_result(pass->element) == 1 && !bias;
+    const bool dequantizes = is_simple && pass->element == ELEMENT_FLOAT32;
     struct byte_range range = byte_range_of(pass->element, job->epilogue.zero_point);
     const int64_t a_step = rows * job->row_strides[0], out_stride = first->stride * size_of_result(pass->element);
     struct place place = *first;
@@ -83,7 +83,7 @@ INLINE void multiply_integer_tiles(int rows, int vecs, uint32_t a_offset, const 
         begins[v] = (uvec)load(factors->column_sums + pass->channel + v * LANES) * (a_offset - a_zero);
         if (factors->bias) begins[v] += (uvec)load_in_row(factors->bias + place.column, v, vecs, place.width);
         zeros[v] = row_sums ? (uvec)load_in_row(factors->weight_zeros + place.column, v, vecs, place.width) : (uvec){0};
-        scales[v] = is_plain ? load(job->epilogue.stages[0].scale + place.column + v * LANES) : splat(0);
+        scales[v] = is_simple ? load(job->epilogue.stages[0].scale + place.column + v * LANES) : splat(0);
     }
     const char *a[TILE_ROWS];
     UNROLLED(r, rows) a[r] = starts[r];

@@ -22,6 +22,7 @@ struct pass {
     enum element element; /* what the tile's place holds */
     const char *ahead;    /* weights that will be needed soon, of which each step fetches `ahead_step` bytes */
     int64_t ahead_step;
+    bool is_cached;        /* for `multiply_across`: whether the result's memory has just been used */
     int64_t tiles;         /* how many tiles one call computes, each with the next rows along their innermost axis */
     int64_t first_row_sum; /* added to a row of the result, it gives the place of that row's sum */
     int64_t tap_count, taps[MOST_INTEGER_TAPS]; /* the bytes from a row's start to this part of each tap */
@@ -31,8 +32,10 @@ struct pass {
  * last it applies all of the epilogue but its expression. */
 typedef void tile_function(struct pass *pass, const char *const starts[], int64_t rows, const struct place *place);
 
-/* Multiplies TILE_ROWS rows with all the depth of `count` whole panels, of which the place is that of the first. */
-typedef void across_function(const struct pass *pass, const char *const starts[], int64_t count, struct place place);
+/* Multiplies TILE_ROWS rows with all the depth of `count` whole panels, of which the place is that of the first. The
+ * epilogue must be plain. */
+typedef void across_function(struct pass *pass, const char *const starts[], int64_t count,
+                             const struct place *first);
 
 /* One row uses each weight once, so the memory bounds it. A core's prefetchers keep more lines on their way for several
  * streams than for one: on Zen 3, four streams are read half as fast again. */

@@ -8,12 +8,12 @@
 
 KERNEL(window);
 
-/* Tuned on Zen 3. Each step reads all the weights, which must stay in the second-level cache beside the ring. A thread
- * computes again the lines that it shares with the one above, so it must have several of its own for each of those. */
-enum { LEAST_STEP_ROWS = 48, MOST_WEIGHTS = 24 << 10, LINES_PER_SHARED_LINE = 3, BANDS_PER_THREAD = 8 };
+/* Tuned on Zen 3. A thread computes again the lines that it shares with the one above, so it must have several of its
+ * own for each of those. */
+enum { LEAST_STEP_ROWS = 48, LINES_PER_SHARED_LINE = 3, BANDS_PER_THREAD = 8 };
 
-/* Bands pay once a thread's part of the image leaves its own cache, or the shared one if no product comes before. */
-enum { LEAST_OWN_FLOATS = 128 << 10, LEAST_STORED_FLOATS = 2 << 20 };
+/* Bands pay once a thread's part of the image leaves its own cache. */
+enum { LEAST_OWN_FLOATS = 128 << 10 };
 
 /* The line of the result at which a thread's last band ended, and that of the image up to which its ring is filled. */
 struct progress {
@@ -41,8 +41,17 @@ static void fill_ring(struct separable_arguments *own, int64_t ring_lines, int64
         const int64_t place = first % ring_lines, line = batch * window->inputs[Y] + first;
         count = smaller(end - first, ring_lines - place);
         own->before.out = (float *)window->x + (place - line) * window->x_strides[Y];
-        multiply_range(&own->before, line * window->inputs[X], count * window->inputs[X]);
+        multiply_range(&own->before, line * window->inputs[X], count * window->inputs[X],
+                       (struct cache_hints){.is_result_cached = true});
     }
+}
+
+/* The lines of the image that `count` lines of the result, from `y` on, are the first to read. */
+INLINE struct cache_hints lines_after(const struct window_arguments *window, int64_t batch, int64_t y, int64_t count) {
+    const int64_t first = first_line_under(window, y - 1) + reach_of(window), line = window->x_strides[Y];
+    const int64_t lines = larger(smaller(count * window->strides[Y], window->inputs[Y] - first), 0);
+    return (struct cache_hints){.next = window->x + batch * window->x_strides[2] + first * line,
+                                .next_bytes = lines * line * (int64_t)sizeof(float)};
 }
 
 /* Rows keep their numbers, by which the epilogues find their operands, and the addresses of the images move instead. */
@@ -68,7 +77,9 @@ static void compute_band(const void *context, int64_t band, int thread) {
         }
         if (own.after.out) own.after.a = window->out = filtered - line * line_size;
         for (int64_t done = 0; done < count; done++) slide_along_line(window, ring_lines, batch, y + done);
-        if (own.after.out) multiply_range(&own.after, line * width, count * width);
+        if (own.after.out)
+            multiply_range(&own.after, line * width, count * width,
+                           ring_lines ? (struct cache_hints){0} : lines_after(window, batch, y + count, count));
     }
     bands->by_thread[thread] = (struct progress){end, filled};
 }
@@ -102,8 +113,8 @@ static struct bands divide(const struct separable_arguments *job, int64_t thread
     const struct window_arguments *window = &job->window;
     struct bands bands = {.job = job};
     const int64_t floats = window->batches * window->inputs[Y] * window->inputs[X] * window->channels;
-    if (floats < threads * (job->before.out ? LEAST_OWN_FLOATS : LEAST_STORED_FLOATS)) return bands;
-    if (weights_of(&job->before) + weights_of(&job->after) > MOST_WEIGHTS) return bands;
+    if (floats < threads * LEAST_OWN_FLOATS) return bands;
+    if (weights_of(&job->before) + weights_of(&job->after) > MOST_JOINED_WEIGHTS) return bands;
     if (!slides_along_rows(window) || !are_layers_plain(job)) return bands;
     const int64_t own_lines = window->batches * window->positions[Y] / threads;
     const int64_t shared = job->before.out ? reach_of(window) - window->strides[Y] : 0;

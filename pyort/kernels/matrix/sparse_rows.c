@@ -23,7 +23,7 @@ typedef vec block_sums[PANELS][MOST_ROWS + 1][TILE_VECS];
 
 struct sparse_product {
     const struct gemm_arguments *job;
-    int64_t block_rows, strips;
+    int64_t first, rows, block_rows, strips;
 };
 
 /* A pass's part of some neighbouring panels. */
@@ -124,8 +124,8 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     (void)thread;
     const struct sparse_product *product = context;
     const struct gemm_arguments *job = product->job;
-    const int64_t row = task / product->strips * product->block_rows, column = task % product->strips * WIDTH;
-    const int64_t rows = smaller(job->rows - row, product->block_rows);
+    const int64_t done = task / product->strips * product->block_rows, column = task % product->strips * WIDTH;
+    const int64_t row = product->first + done, rows = smaller(product->rows - done, product->block_rows);
     const enum element element = element_of(job);
     const int64_t column_bytes = tap_count_of(job) * job->depth * (is_narrow(element) ? 2 : 4);
     const int64_t channel = first_channel(job, micro_kernels[job->micro_kernel], 0) + column;
@@ -136,7 +136,7 @@ static void multiply_block(const void *context, int64_t task, int thread) {
     for (int64_t r = 0; r < rows + ROWS_AHEAD; r++) starts[r] = r < rows ? take_row(job, &cursor) : starts[r - rows];
     block_sums totals;
     UNROLLED(panel, PANELS) memset(totals[panel], 0, (size_t)rows * sizeof **totals);
-    const bool copies = job->rows >= LEAST_COPYING_ROWS || pass.width < WIDTH;
+    const bool copies = product->rows >= LEAST_COPYING_ROWS || pass.width < WIDTH;
     const int64_t pass_depth = round_up(even_part(job->depth, copies ? PASS_DEPTH : UNCOPIED_DEPTH), LANES);
     for (int64_t y = 0; y < job->tap_counts[1]; y++)
         for (int64_t x = 0; x < job->tap_counts[0]; x++)
@@ -153,13 +153,15 @@ static void multiply_block(const void *context, int64_t task, int thread) {
 }
 
 /* Estimates the share of `a` that is not zero, from pieces that are scattered over its rows and depth. */
-static float density_of(const struct gemm_arguments *job) {
+static float density_of(const struct sparse_product *product) {
     enum { PIECES = 32, FIRST_PIECES = 4, PIECE = 16 };
+    const struct gemm_arguments *job = product->job;
     const int64_t middle = job->tap_counts[0] / 2 * job->tap_strides[0] + job->tap_counts[1] / 2 * job->tap_strides[1];
     int64_t nonzeros = 0;
     for (int64_t piece = 1; piece <= PIECES; piece++) {
         /* Multiples of irrational numbers spread evenly, and fall in step with no image's lines. */
-        const int64_t row = (piece * 40503 & 0xFFFF) * job->rows >> 16, place = piece * 27146 & 0xFFFF;
+        const int64_t row = product->first + ((piece * 40503 & 0xFFFF) * product->rows >> 16);
+        const int64_t place = piece * 27146 & 0xFFFF;
         const int64_t k = (place * (job->depth - PIECE + 1) >> 16) & -LANES;
         const float *a = (const float *)cursor_at(job, job->a, sizeof(float), row).address;
         nonzeros += __builtin_popcountll(nonzeros_of(a + middle + k, PIECE));
@@ -172,29 +174,29 @@ static float density_of(const struct gemm_arguments *job) {
 static float cost_of(const struct sparse_product *product) {
     const struct gemm_arguments *job = product->job;
     const float waste = (float)(product->strips * WIDTH) / (float)job->columns, margin = LANES == 8 ? 1 : 1.4f;
-    if (job->rows < LEAST_COPYING_ROWS) {
+    if (product->rows < LEAST_COPYING_ROWS) {
         const float copied = job->columns % WIDTH ? 2 / (float)product->strips : 0;
         /* A line of the cache holds more steps of narrow weights, and is read if any of them is needed. */
         const float lines = is_narrow(element_of(job)) ? 1.7f : 1;
-        return margin * (0.1f + lines * (2 + 0.35f * (float)job->rows) * density_of(job) + copied);
+        return margin * (0.1f + lines * (2 + 0.35f * (float)product->rows) * density_of(product) + copied);
     }
     const float copying = 3 / (float)product->block_rows, finishing = 12 / (float)(tap_count_of(job) * job->depth);
-    return margin * waste * (0.13f + 1.35f * density_of(job) + copying + finishing);
+    return margin * waste * (0.13f + 1.35f * density_of(product) + copying + finishing);
 }
 
-bool multiply_sparse_rows(const struct gemm_arguments *job, struct thread_pool *pool) {
+bool multiply_sparse_rows(const struct gemm_arguments *job, int64_t first, int64_t rows, struct thread_pool *pool) {
     enum { LEAST_DEPTH = 32, LEAST_WORK = 1 << 19, LEAST_THREAD_WORK = 1 << 18, TASKS_PER_THREAD = 8 };
     const int64_t depth = tap_count_of(job) * job->depth, strips = parts_of(job->columns, WIDTH);
-    if (!job->may_skip_zeros || job->batches != 1 || !job->rows || job->depth < LEAST_DEPTH || depth > MOST_DEPTH)
+    if (!job->may_skip_zeros || job->batches != 1 || !rows || job->depth < LEAST_DEPTH || depth > MOST_DEPTH)
         return false;
-    const double work = (double)(job->rows + 3) * (double)job->columns * (double)depth;
+    const double work = (double)(rows + 3) * (double)job->columns * (double)depth;
     if (work < LEAST_WORK || 2 * job->columns < WIDTH) return false;
     pool = pool_for_work(pool, work, LEAST_THREAD_WORK);
-    const int64_t threads = pool_size(pool), most_blocks = job->rows / LEAST_COPYING_ROWS;
-    int64_t blocks = parts_of(job->rows, MOST_ROWS);
+    const int64_t threads = pool_size(pool), most_blocks = rows / LEAST_COPYING_ROWS;
+    int64_t blocks = parts_of(rows, MOST_ROWS);
     while (blocks * strips % threads && blocks * strips < TASKS_PER_THREAD * threads && blocks < most_blocks) blocks++;
-    const struct sparse_product product = {job, parts_of(job->rows, blocks), strips};
+    const struct sparse_product product = {job, first, rows, parts_of(rows, blocks), strips};
     if (cost_of(&product) > 1) return false;
-    parallel_for(pool, parts_of(job->rows, product.block_rows) * strips, multiply_block, &product);
+    parallel_for(pool, parts_of(rows, product.block_rows) * strips, multiply_block, &product);
     return true;
 }

@@ -2,55 +2,100 @@
  * A last tile, across positions or channels, overlaps the one before it. */
 #include "window.h"
 
-enum { PIXELS = 7, MOST_TAPS = 7, MOST_COLUMNS = 2 * (PIXELS - 1) + MOST_TAPS, BLOCK_TILES = 16 };
+enum { PIXELS = 7, MOST_TAPS = 7, MOST_LINES = 64, MOST_COLUMNS = 2 * (PIXELS - 1) + MOST_TAPS, BLOCK_TILES = 16 };
 
 /* The pixels that a tile sees. One that lies beside the image is replaced by another, and masked. */
 struct view {
-    const float *image, *weights; /* at the first row of the kernel that lies in the image */
-    const float *ring_end;        /* where the image goes on `ring_size` floats further back */
-    int64_t rows, ring_size, offsets[MOST_COLUMNS];
+    const float *image, *weights; /* the latter at the first row of the kernel that lies in the image */
+    int64_t rows, lines[MOST_LINES], offsets[MOST_COLUMNS];
     ivec masks[MOST_COLUMNS];
 };
 
-INLINE void slide_tiles(int taps, int stride, bool is_inside, const struct window_arguments *job,
-                        const struct view *view, int64_t row) {
-    const int64_t channels = job->channels, step = job->x_strides[X], y_step = job->dilations[Y] * job->x_strides[Y];
-    const int64_t result_stride = job->result_stride;
+/* Loads from evenly spaced pixels. x86 scales an index as it addresses, so four registers reach nine of them. */
+struct spacing {
+    int64_t one, three, five, seven;
+};
+
+INLINE vec pixel_at(const char *first, int place, struct spacing bytes) {
+    const int odd = place / (place & -place ?: 1);
+    const int64_t unit = odd == 1 ? bytes.one : odd == 3 ? bytes.three : odd == 5 ? bytes.five : bytes.seven;
+#if defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
+    vec x;
+    if (!place) return load(first);
+    __asm__ volatile("vmovups (%1,%2,%c3), %0" : "=v"(x) : "r"(first), "r"(unit), "i"(place & -place));
+    return x;
+#else
+    return load(first + unit * (place & -place));
+#endif
+}
+
+/* Only the first and the last `margin` columns may lie beside the image. */
+INLINE void add_line(int taps, int stride, int margin, vec sums[][TILE_VECS], const char *line, const vec factors[],
+                     const struct view *view, struct spacing bytes) {
     const int columns = (PIXELS - 1) * stride + taps;
+    const char *first = line + (margin < columns ? view->offsets[margin] : 0);
+    UNROLLED(x, columns) {
+        vec seen;
+        if (x < margin || x >= columns - margin) {
+            seen = (vec)((ivec)load(line + view->offsets[x]) & view->masks[x]);
+        } else {
+            if (x > margin && (x - margin) % 9 == 0) first += 9 * bytes.one;
+            seen = pixel_at(first, (x - margin) % 9, bytes);
+        }
+        UNROLLED(tap, taps)
+            if (x >= tap && (x - tap) % stride == 0 && (x - tap) / stride < PIXELS)
+                sums[(x - tap) / stride][0] = plus_product(sums[(x - tap) / stride][0], seen, factors[tap]);
+    }
+}
+
+__attribute__((noinline)) static void finish_any_tile(vec sums[][TILE_VECS], const struct epilogue *epilogue,
+                                                      const struct place *place) {
+    finish_tile(PIXELS, 1, sums, epilogue, place);
+}
+
+INLINE void slide_tiles(int taps, int stride, int margin, const struct window_arguments *job, struct view *view,
+                        int64_t left, int64_t row) {
+    const int columns = (PIXELS - 1) * stride + taps;
+    UNROLLED(column, columns) {
+        if (column > margin && column < columns - margin) continue;
+        const bool is_there = left + column >= 0 && left + column < job->inputs[X];
+        view->offsets[column] = is_there ? (left + column) * job->x_strides[X] * (int64_t)sizeof(float) : 0;
+        view->masks[column] = (ivec){0} - (int32_t)is_there;
+    }
+    const struct epilogue *epilogue = &job->epilogue;
+    const int64_t channels = job->channels, result_stride = job->result_stride, step = job->x_strides[X] * 4;
+    const struct spacing bytes = {step, 3 * step, 5 * step, 7 * step};
+    const struct plain_epilogue plain = plain_epilogue_of(epilogue);
+    float *const out = job->out + row * result_stride;
     for (int64_t next = 0; next < channels; next += LANES) {
         const int64_t c = smaller(next, channels - LANES);
-        const float *line = view->image + c, *weights = view->weights + c;
+        const float *weights = view->weights + c;
         vec sums[PIXELS][TILE_VECS];
         UNROLLED(r, PIXELS) sums[r][0] = splat(0);
-        for (int64_t left = view->rows; left > 0; left--, line += y_step) {
-            if (line >= view->ring_end) line -= view->ring_size;
+        for (int64_t y = 0; y < view->rows; y++) {
             vec factors[MOST_TAPS];
-            UNROLLED(tap, taps) factors[tap] = load(weights), weights += channels;
-            const float *pixel = line + view->offsets[0];
-            UNROLLED(x, columns) {
-                const vec seen = is_inside ? load(pixel) : (vec)((ivec)load(line + view->offsets[x]) & view->masks[x]);
-                UNROLLED(tap, taps)
-                    if (x >= tap && (x - tap) % stride == 0 && (x - tap) / stride < PIXELS)
-                        sums[(x - tap) / stride][0] = plus_product(sums[(x - tap) / stride][0], seen, factors[tap]);
-                pixel += step;
-                __asm__("" : "+r"(pixel)); /* or else each column's offset takes a register */
-            }
+            UNROLLED(tap, taps) factors[tap] = load(weights + tap * channels);
+            weights += taps * channels;
+            const char *line = (const char *)(view->image + c + view->lines[y]);
+            add_line(taps, stride, margin, sums, line, factors, view, bytes);
         }
-        finish_tile(PIXELS, 1, sums, &job->epilogue,
-                    &(struct place){job->out + row * result_stride + c, result_stride, row, c, LANES});
+        const struct place place = {out + c, result_stride, row, c, LANES};
+        if (__builtin_expect(is_plain(epilogue), 1)) {
+            finish_plainly(PIXELS, 1, sums, &plain, &place);
+        } else {
+            vec stored[PIXELS][TILE_VECS];
+            UNROLLED(r, PIXELS) stored[r][0] = sums[r][0];
+            finish_any_tile(stored, epilogue, &(struct place){out + c, result_stride, row, c, LANES});
+        }
     }
 }
 
 INLINE void slide(int taps, int stride, const struct window_arguments *job, struct view *view, int64_t x, int64_t row) {
-    const int64_t left = x * stride - job->begins[X], columns = (PIXELS - 1) * stride + taps;
-    view->offsets[0] = left * job->x_strides[X];
-    if (left >= 0 && left + columns <= job->inputs[X]) return slide_tiles(taps, stride, true, job, view, row);
-    for (int64_t column = 0; column < columns; column++) {
-        const bool is_there = left + column >= 0 && left + column < job->inputs[X];
-        view->offsets[column] = is_there ? (left + column) * job->x_strides[X] : 0;
-        view->masks[column] = (ivec){0} - (int32_t)is_there;
-    }
-    slide_tiles(taps, stride, false, job, view, row);
+    const int columns = (PIXELS - 1) * stride + taps, margin = taps / 2;
+    const int64_t left = x * stride - job->begins[X];
+    if (left + margin >= 0 && left + columns - margin <= job->inputs[X])
+        slide_tiles(taps, stride, margin, job, view, left, row);
+    else slide_tiles(taps, stride, columns, job, view, left, row);
 }
 
 static void slide_tiles_of_line(const struct window_arguments *job, int64_t ring_lines, const int64_t position[3],
@@ -61,10 +106,13 @@ static void slide_tiles_of_line(const struct window_arguments *job, int64_t ring
     const struct taps down = taps_within(job, Y, position[1], 0, job->inputs[Y]);
     const int64_t y = position[1] * job->strides[Y] - job->begins[Y] + down.first * job->dilations[Y];
     struct view view;
-    view.image = job->x + position[2] * job->x_strides[2] + (ring_lines ? y % ring_lines : y) * job->x_strides[Y];
-    view.ring_size = ring_lines * job->x_strides[Y], view.ring_end = job->x + view.ring_size;
+    view.image = job->x + position[2] * job->x_strides[2];
     view.weights = job->weights + down.first * taps * job->channels;
     view.rows = down.end - down.first;
+    for (int64_t r = 0, line = ring_lines ? y % ring_lines : y; r < view.rows; r++, line += job->dilations[Y]) {
+        if (ring_lines && line >= ring_lines) line -= ring_lines;
+        view.lines[r] = line * job->x_strides[Y];
+    }
     for (int64_t next = first, finished = first; next < end; next += PIXELS) {
         const int64_t x = smaller(next, end - PIXELS);
 #define SLIDE(taps) \
@@ -94,6 +142,7 @@ void slide_along_line(const struct window_arguments *job, int64_t ring_lines, in
 bool slides_along_rows(const struct window_arguments *job) {
     const int64_t taps = job->kernel[X];
     const bool is_flat = job->positions[Z] == 1 && job->kernel[Z] == 1 && !job->begins[Z];
+    if (job->kernel[Y] > MOST_LINES) return false;
     const bool is_usual = (taps == 3 || taps == 5 || taps == 7) && job->strides[X] <= 2 && job->dilations[X] == 1;
     return job->kind == WINDOW_WEIGHTED && is_flat && is_usual && job->positions[X] >= PIXELS && job->channels >= LANES;
 }

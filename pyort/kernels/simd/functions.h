@@ -96,8 +96,16 @@ INLINE vec one_plus_exponential(vec x) {
     return EXPONENTIAL_NEAR_ZERO(r) * (vec)((uvec)sum << 23) + 0x1p-23f;
 }
 
-/* From 20 on the result is 1. For a result of 0 the divisor is infinite, as processors are slow to underflow. */
-INLINE vec sigmoid(vec x) { return 0x1p-23f / one_plus_exponential(-at_most(at_least(x, splat(-104.7f)), splat(20))); }
+/* For x = r - n ln(2) and c = r coth(r / 2), e^-x is 2^n (c - r) / (c + r). That shares the sigmoid's division, and c
+ * takes few terms. Both sides are divided by 2^24, to make room for n.
+ * From 20 on the result is 1. For a result of 0 the divisor is infinite, as processors are slow to underflow. */
+INLINE vec sigmoid(vec x) {
+    const float shifter = 0x1.8p23f + 127 - 24;
+    x = at_most(at_least(x, splat(-104.7f)), splat(20));
+    const vec sum = x * -LOG2_E + shifter, n = sum - shifter, r = x + n * 0.693359375f - n * 2.12194440e-4f;
+    const vec c = POLYNOMIAL(r * r, -0.00276597815f, 0.166666176f, 2), top = (vec)((uvec)(c + r) - (24 << 23));
+    return top / ((c - r) * (vec)((uvec)sum << 23) + top);
+}
 
 INLINE vec hyperbolic_tangent(vec x) {
     vec size = absolute(x);

@@ -123,6 +123,51 @@ INLINE void finish_tile(int rows, int vecs, tile sums, const struct epilogue *ep
     finish_rows_apart(rows, vecs, sums, epilogue, place, 1);
 }
 
+/* An epilogue of at most one stage, read once for many tiles. */
+struct plain_epilogue {
+    const float *scale, *bias, *residual;
+    int64_t residual_stride;
+    float lowest, highest;
+    bool clamps;
+};
+
+INLINE bool is_plain(const struct epilogue *epilogue) { return epilogue->stage_count <= 1; }
+
+INLINE struct plain_epilogue plain_epilogue_of(const struct epilogue *epilogue) {
+    const struct stage stage = epilogue->stage_count ? epilogue->stages[0] : (struct stage){0};
+    return (struct plain_epilogue){stage.scale, stage.bias, epilogue->residual, epilogue->residual_stride,
+                                   (float)epilogue->lowest, (float)epilogue->highest, epilogue->clamps};
+}
+
+/* `finish_tile` for whole vectors. */
+INLINE void finish_plainly(int rows, int vecs, vec sums[][TILE_VECS], const struct plain_epilogue *plain,
+                           const struct place *place) {
+    if (plain->scale)
+        UNROLLED(v, vecs) {
+            const vec scale = load(plain->scale + place->column + v * LANES);
+            UNROLLED(r, rows) sums[r][v] = rounded_product(sums[r][v], scale);
+        }
+    if (plain->bias)
+        UNROLLED(v, vecs) {
+            const vec bias = load(plain->bias + place->column + v * LANES);
+            UNROLLED(r, rows) sums[r][v] += bias;
+        }
+    if (plain->residual) {
+        const float *residual = plain->residual + place->row * plain->residual_stride + place->column;
+        EACH_SUM(r, v) sums[r][v] += load(residual + r * plain->residual_stride + v * LANES);
+    }
+    if (plain->clamps) {
+        const vec lowest = splat(plain->lowest), highest = splat(plain->highest);
+        EACH_SUM(r, v) sums[r][v] = at_most(at_least(sums[r][v], lowest), highest);
+    }
+    float *out = place->out;
+    UNROLLED(r, rows) {
+        UNROLLED(v, vecs) store(out + v * LANES, sums[r][v]);
+        out += place->stride;
+        __asm__("" : "+r"(out)); /* or else each row's offset is kept in memory */
+    }
+}
+
 /* Moves down past a finished tile. Narrow tiles wait, in `waiting` rows, until the expression has a block's worth. */
 INLINE void pass_tile(struct place *place, int64_t rows, const struct expression *expression, int64_t *waiting,
                       bool is_last) {

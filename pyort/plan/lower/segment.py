@@ -12,8 +12,8 @@ from pyort.plan.ir import instructions as ir
 from pyort.plan.ir.terms import Buffer, Fixed, Incoming, Table, Tensor, Term
 from pyort.plan.lower.control import Ending, lower_control
 from pyort.plan.lower.entry import Entry
+from pyort.plan.lower.joined_calls import with_joined_calls
 from pyort.plan.lower.schedule import Kind, Step
-from pyort.plan.lower.separable import with_separable_calls
 from pyort.plan.lower.tracing import Context, Trace, may_be_planned
 
 
@@ -70,7 +70,7 @@ class Segment:
         exports = [value for value in made if schedule.last_use[value] >= self.position or value in counted]
         # A buffer that several values share belongs to an output, so that it can be the caller's own memory.
         assignments = [self._export(value, made[value]) for value in sorted(exports, key=self._is_intermediate)]
-        calls = with_separable_calls(self._with_allocations()) if context.target.fuse else self._with_allocations()
+        calls = with_joined_calls(self._with_allocations()) if context.target.fuse else self._with_allocations()
         builder.instructions = calls + [x for x in assignments if x is not None]
         if ending:
             ending.hand_over()

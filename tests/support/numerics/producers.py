@@ -111,6 +111,12 @@ def direct_convolution(case):
     return _convolution(case, channels, filters, kernel, sizes, is_fed=case.chance(0.2), **steps)
 
 
+def fed_product(case):
+    rows, depth, columns = case.batch(7, 1100), case.pick(64, 70), case.pick(9, 24)
+    x = case.add("Mul", [case.input(rows, depth), case.weight(depth)])
+    return case.add("MatMul", [x, case.weight(depth, columns, scale=depth**-0.5)], (rows, columns), matmul)
+
+
 def grouped_convolution(case):
     group, kernel = case.pick(2, 3, 8), case.pick((1, 1), (3, 3), (5,))
     sizes = [case.size(5, 12, 9) for _ in kernel]
@@ -498,7 +504,7 @@ PRODUCERS = (
     *(spelled_attention, attention, group_query_attention, linear_attention, recurrent, mixture, four_bit_mixture),
     *(spectrum, contraction, rare_kernels, packed_convolution),
     *(resize, forest, elementwise, indices, quantized_operators, four_bit_embedding, rotation),
-    *(warp, regions, filtered_image, grouped_transposition, fed_scales),
+    *(warp, regions, filtered_image, grouped_transposition, fed_scales, fed_product),
 )
 
 

@@ -118,6 +118,9 @@ struct paired_pass {
     const float *weights;
     int64_t depth, ahead_step;
     const char *ahead; /* the next pass's weights, fetched bit by bit during this one */
+    const float *row_extras, *column_extras; /* The first pass has these. */
+    const float *out;                        /* The last one fetches the result's lines. */
+    int64_t out_stride;
 };
 
 INLINE void copy_weights(enum element element, int64_t vecs, float *out, const float *panel, int64_t depth,
@@ -147,14 +150,18 @@ INLINE void add_single(tile sums, const float *a, const float *b) {
     UNROLLED(r, ROWS) UNROLLED(v, TILE_VECS) sums[r][v] = plus_product(sums[r][v], splat(a[r * GROUP]), factors[v]);
 }
 
-/* Adds a pass to each row of `totals`. */
-__attribute__((noinline)) static void run_pass(const struct paired_pass *pass, const float *a, int64_t rows,
+/* Adds a pass to each row of `totals`, or in the first one to the extra terms. */
+__attribute__((noinline)) static void run_pass(struct paired_pass *pass, const float *a, int64_t first, int64_t end_row,
                                                vec totals[][TILE_VECS]) {
     const char *ahead = pass->ahead;
     const int64_t ahead_step = pass->ahead_step;
     const float *end = pass->weights + pass->depth * TILE_WIDTH;
-    for (int64_t row = 0; row < rows; row += ROWS) {
+    a += first * pass->depth;
+    for (int64_t row = first; row < end_row; row += ROWS) {
         tile sums;
+        if (pass->out)
+            UNROLLED(r, ROWS) UNROLLED(line, (TILE_WIDTH + 15) / 16)
+                __builtin_prefetch(pass->out + (row + r) * pass->out_stride + 16 * line, 1);
         UNROLLED(r, ROWS) UNROLLED(v, TILE_VECS) sums[r][v] = splat(0);
         for (const float *b = pass->weights; b < end; b += GROUP * TILE_WIDTH, a += ROWS * GROUP)
             UNROLLED(pair, GROUP / 4) {
@@ -163,8 +170,12 @@ __attribute__((noinline)) static void run_pass(const struct paired_pass *pass, c
                 add_pair(pair % 2, sums, a + 4 * pair, b + 4 * pair * TILE_WIDTH);
                 UNROLLED(k, 2) add_single(sums, a + 4 * pair + 2 + k, b + (4 * pair + 2 + k) * TILE_WIDTH);
             }
-        UNROLLED(r, ROWS) UNROLLED(v, TILE_VECS) totals[row + r][v] += sums[r][v];
+        if (pass->row_extras)
+            UNROLLED(r, ROWS) UNROLLED(v, TILE_VECS)
+                totals[row + r][v] = sums[r][v] - (load(pass->column_extras + v * LANES) + pass->row_extras[row + r]);
+        else UNROLLED(r, ROWS) UNROLLED(v, TILE_VECS) totals[row + r][v] += sums[r][v];
     }
+    pass->ahead = ahead;
 }
 
 INLINE void finish_rows(int rows, int vecs, vec totals[][TILE_VECS], const float *row_units, const float *units,
@@ -188,13 +199,13 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
     vec totals[PAIRED_MOST_ROWS][TILE_VECS];
     bool is_scaled = false;
     UNROLLED(v, TILE_VECS) {
-        const vec unit = load(units + v * LANES), start = -load(extras + v * LANES);
+        const vec unit = load(units + v * LANES);
         is_scaled |= any_lane((unit != 1) & (unit != 0));
-        for (int64_t r = 0; r < padded_rows; r++) totals[r][v] = start - block->extras[r];
     }
-    struct paired_pass pass;
+    struct place place = place_of(product, 0, first, column, width);
+    struct paired_pass pass = {.row_extras = block->extras, .column_extras = extras, .out_stride = place.stride};
     pass.ahead_step = smaller(parts_of(4 * step * 4, padded_rows / ROWS), FETCHED_LINES * LINE_BYTES);
-    for (int64_t start = 0; start < work->padded_depth; start += work->pass_depth) {
+    for (int64_t start = 0; ; start += work->pass_depth) {
         pass.depth = smaller(work->padded_depth - start, work->pass_depth);
         const int64_t count = smaller(work->depth - start, pass.depth);
         pass.weights = copy;
@@ -205,10 +216,14 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
         else if (is_scaled || count < pass.depth) copy_weights(ELEMENT_FLOAT32, TILE_VECS, copy, part, count, units);
         else pass.weights = part;
         pass.ahead = (const char *)(panel + (start + count) * step);
-        run_pass(&pass, a + start * padded_rows, rows, totals);
+        if (start + pass.depth == work->padded_depth) break;
+        run_pass(&pass, a, 0, rows, totals);
+        a += pass.depth * padded_rows, pass.row_extras = NULL;
     }
-    struct place place = place_of(product, 0, first, column, width);
+    /* Each tile is stored as its last pass ends, so that the stores overlap with the next one's arithmetic. */
+    pass.out = place.out;
     for (int64_t r = 0, waiting = 0, count; r < rows; r += count) {
+        if (r % ROWS == 0) run_pass(&pass, a, r, r + ROWS, totals);
         count = rows - r >= ROWS ? ROWS : 1;
         const float *own = block->units + r;
         if (count == ROWS)

@@ -10,7 +10,7 @@ static bool expression_block(const void *arguments, const int64_t position[MAX_A
     const int64_t offset = position ? offset_of(position, job->result_strides) : 0;
     const int64_t size = size_of(expression->instructions[expression->instruction_count - 1].type);
     const struct value result = {(char *)job->out + offset * size, job->result_strides[1] * size, sizeof(vec)};
-    return run_expression(expression, position, result, width, rows);
+    return run_expression(expression, position, &result, width, rows);
 }
 
 KERNEL(elementwise) {

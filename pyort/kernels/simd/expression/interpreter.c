@@ -65,11 +65,11 @@ INLINE void fetch(const struct instruction *instruction, struct value source, st
     }
 }
 
-bool run_expression(const struct expression *expression, const int64_t position[MAX_AXES], struct value result,
+bool run_expression(const struct expression *expression, const int64_t position[MAX_AXES], const struct value *result,
                     int64_t width, int64_t rows) {
     _Alignas(64) char file[REGISTER_FILE_BYTES];
     struct value values[MAX_REGISTERS];
-    values[RESULT_REGISTER] = result;
+    values[RESULT_REGISTER] = (struct value){result->data, result->stride, sizeof(vec)};
     const int64_t pitch = whole_vectors(width);
     const struct instruction *end = expression->instructions + expression->instruction_count;
     for (const struct instruction *instruction = expression->instructions; instruction < end; instruction++) {
@@ -108,7 +108,7 @@ void finish_by_expression(const struct expression *expression, int64_t row, int6
         for (int64_t across = 0; across < width; across += block) {
             char *corner = (char *)(result + down * result_stride + across);
             const struct value part = {corner, result_stride * (int64_t)sizeof(float), sizeof(vec)};
-            run_expression(expression, (int64_t[MAX_AXES]){column + across, row + down}, part,
+            run_expression(expression, (int64_t[MAX_AXES]){column + across, row + down}, &part,
                            smaller(width - across, block), smaller(rows - down, most_rows));
         }
 }

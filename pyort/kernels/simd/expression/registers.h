@@ -74,7 +74,7 @@ INLINE vec load_rest(const char *source, int64_t bytes, bool has_words) {
 #define execute_on_integers IN_THIS_BUILD(execute_on_integers)
 
 /* Computes one block into `result`. `position` may be NULL for the first block. Fails on an integer division by 0. */
-bool run_expression(const struct expression *expression, const int64_t position[MAX_AXES], struct value result,
+bool run_expression(const struct expression *expression, const int64_t position[MAX_AXES], const struct value *result,
                     int64_t width, int64_t rows);
 
 /* Converts contiguous rows from the type `element` to `type`. It reads and writes no more than `width` of each. */

@@ -141,6 +141,70 @@ static bool reduce_columns(const void *arguments, const int64_t position[MAX_AXE
     return true;
 }
 
+/* Long sums of few columns, such as an image's mean. Strips would take a little of each line of the cache, so tasks
+ * take whole rows instead. */
+enum { MOST_TALL_COLUMNS = 512, MOST_TALL_PARTS = 16, LEAST_TALL_LENGTH = 8 * SHORT_SUM };
+
+struct tall_sums {
+    const struct reduce_arguments *job;
+    const float *x;
+    int64_t part;
+    float (*results)[MOST_TALL_COLUMNS];
+};
+
+INLINE void add_rows(int count, const float *x, int64_t inner, vec sums[]) {
+    for (int64_t j = 0; j < inner; j += LANES) {
+        vec sum = sums[j / LANES];
+        UNROLLED(r, count) sum += load_part(x + r * inner + j, smaller(inner - j, LANES));
+        sums[j / LANES] = sum;
+    }
+}
+
+static void sum_tall_part(const void *context, int64_t task, int thread) {
+    (void)thread;
+    const struct tall_sums *work = context;
+    const int64_t inner = work->job->inner, end = smaller((task + 1) * work->part, work->job->length);
+    double totals[MOST_TALL_COLUMNS];
+    vec sums[MOST_TALL_COLUMNS / LANES];
+    memset(totals, 0, (size_t)whole_vectors(inner) * sizeof *totals);
+    for (int64_t k = task * work->part; k < end;) {
+        const int64_t stop = smaller(k + SHORT_SUM, end);
+        memset(sums, 0, (size_t)whole_vectors(inner) * sizeof(float));
+        for (; k + 8 <= stop; k += 8) add_rows(8, work->x + k * inner, inner, sums);
+        for (; k < stop; k++) add_rows(1, work->x + k * inner, inner, sums);
+        for (int64_t j = 0; j < inner; j += LANES) UNROLLED(lane, LANES) totals[j + lane] += sums[j / LANES][lane];
+    }
+    for (int64_t j = 0; j < inner; j++) work->results[task][j] = (float)totals[j];
+}
+
+static void sum_tall_columns(const struct reduce_arguments *job, int64_t index, struct thread_pool *pool) {
+    float results[MOST_TALL_PARTS][MOST_TALL_COLUMNS];
+    const int64_t part = larger(parts_of(job->length, MOST_TALL_PARTS), SHORT_SUM), parts = parts_of(job->length, part);
+    const float *x = (const float *)job->x + index * job->length * job->inner;
+    parallel_for(pool, parts, sum_tall_part, &(struct tall_sums){job, x, part, results});
+    for (int64_t j = 0; j < job->inner; j++) {
+        double total = 0;
+        for (int64_t task = 0; task < parts; task++) total += results[task][j];
+        ((float *)job->out)[index * job->inner + j] = finished_sum(job, total, x + j);
+    }
+}
+
+static void sum_tall_matrix(const void *job, int64_t index, int thread) {
+    (void)thread;
+    sum_tall_columns(job, index, NULL);
+}
+
+/* The bits are the same whether threads take matrices or share each. */
+static bool sum_tall_matrices(const struct reduce_arguments *job, struct thread_pool *pool) {
+    const double floats = (double)(job->length * job->inner);
+    struct thread_pool *for_all = pool_for_work(pool, floats * (double)job->outer, LEAST_PART);
+    struct thread_pool *for_one = pool_for_work(pool, floats, LEAST_PART);
+    const bool are_enough = job->outer >= smaller(pool_size(for_one), MOST_TALL_PARTS);
+    if (are_enough) parallel_for(for_all, job->outer, sum_tall_matrix, job);
+    else for (int64_t index = 0; index < job->outer; index++) sum_tall_columns(job, index, for_one);
+    return true;
+}
+
 static bool reduce_nothing(const struct reduce_arguments *job) {
     const float sum = job->averages ? NAN : 0;
     const float result = job->operation == OP_MIN ? INFINITY : job->operation == OP_MAX ? -INFINITY : sum;
@@ -156,6 +220,8 @@ KERNEL(reduce) {
     if (!length) return reduce_nothing(job);
     const int64_t rows[MAX_AXES] = {job->outer, 1, 1, 1, 1, 1};
     const int64_t columns[MAX_AXES] = {job->inner, job->outer, 1, 1, 1, 1};
+    const bool is_tall = job->inner >= LANES && job->inner <= MOST_TALL_COLUMNS && length >= LEAST_TALL_LENGTH;
+    if (job->operation == OP_ADD && is_tall) return sum_tall_matrices(job, pool);
     if (job->inner > 1) {
         const int64_t strip = whole_vectors(even_part(job->inner, parts_of(SHORT_SUM, length) * TILE_WIDTH));
         return for_each_block(pool, columns, strip, 1, length, reduce_columns, job);
