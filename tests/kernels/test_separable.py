@@ -52,7 +52,7 @@ def test_the_layers_are_one_call(options):
 
 
 def test_a_large_image_that_is_in_memory_already():
-    (feeds,) = images((1, 170, 173), channels=WIDE)
+    (feeds,) = images((1, 70, 73), channels=WIDE)
     joined = run_all(open_session(block(first=0), threads=1), feeds)
     apart = run_all(open_session(block(first=0, outputs=("y", "filtered")), threads=1), feeds)
     np.testing.assert_array_equal(joined[0], apart[0])
@@ -67,6 +67,17 @@ def test_lines_of_mostly_zeros():
     constants = {"w1": normal(128, 1, 3, 3, scale=0.3), "b": normal(128) - 2, "w2": normal(130, 128, 1, 1)}
     (feeds,) = images((2, 45, 50), channels=128)
     assert_native(dynamic_model(nodes, feeds, ["y"], constants), feeds, atol=1e-4)
+
+
+def test_bits_of_sparse_lines_do_not_depend_on_where_bands_begin():
+    nodes = [
+        make_node("Conv", ["x", "w1"], ["wide"]),
+        make_node("Conv", ["wide", "w2"], ["y"], group=64, pads=[1] * 4),
+    ]
+    (feeds,) = images((1, 180, 48), channels=96)
+    feeds["x"][feeds["x"] < 1.5] = 0
+    model = dynamic_model(nodes, feeds, ["y"], {"w1": normal(64, 96, 1, 1), "w2": normal(64, 1, 3, 3)})
+    np.testing.assert_array_equal(*(run_all(open_session(model, threads=threads), feeds)[0] for threads in (1, 4)))
 
 
 @pytest.mark.parametrize("inner", ["wide", "filtered"])

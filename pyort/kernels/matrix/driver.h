@@ -34,7 +34,8 @@ struct cache_hints {
     bool is_result_cached;
 };
 
-/* Computes all the columns of some rows of a product that has one batch, on this thread and by no shortcut. */
+/* Computes all the columns of some rows of a product that has one batch, on this thread and by no shortcut. If
+ * the product may skip zeros, its bits depend on the range. */
 void multiply_range(struct gemm_arguments *job, int64_t row, int64_t rows, struct cache_hints hints);
 
 /* `multiply_strip` for up to MOST_STREAMS products that have the same evenly spaced rows, consecutive matrices, and

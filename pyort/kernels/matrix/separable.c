@@ -58,6 +58,8 @@ INLINE struct cache_hints lines_after(const struct window_arguments *window, int
 static void compute_band(const void *context, int64_t band, int thread) {
     const struct bands *bands = context;
     struct separable_arguments own = *bands->job;
+    /* How the ring is filled depends on which thread had the band above, and the bits must not. */
+    own.before.may_skip_zeros = false;
     struct window_arguments *window = &own.window;
     const int64_t height = window->positions[Y], width = window->positions[X], lines = window->batches * height;
     const int64_t line_size = width * window->channels, ring_lines = own.before.out ? bands->ring_lines : 0;

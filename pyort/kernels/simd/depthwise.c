@@ -140,9 +140,9 @@ void slide_along_line(const struct window_arguments *job, int64_t ring_lines, in
 }
 
 bool slides_along_rows(const struct window_arguments *job) {
+    if (job->kernel[Y] > MOST_LINES) return false;
     const int64_t taps = job->kernel[X];
     const bool is_flat = job->positions[Z] == 1 && job->kernel[Z] == 1 && !job->begins[Z];
-    if (job->kernel[Y] > MOST_LINES) return false;
     const bool is_usual = (taps == 3 || taps == 5 || taps == 7) && job->strides[X] <= 2 && job->dilations[X] == 1;
     return job->kind == WINDOW_WEIGHTED && is_flat && is_usual && job->positions[X] >= PIXELS && job->channels >= LANES;
 }

@@ -205,7 +205,7 @@ static void multiply_in_pairs(const struct work *work, const struct block *block
     struct place place = place_of(product, 0, first, column, width);
     struct paired_pass pass = {.row_extras = block->extras, .column_extras = extras, .out_stride = place.stride};
     pass.ahead_step = smaller(parts_of(4 * step * 4, padded_rows / ROWS), FETCHED_LINES * LINE_BYTES);
-    for (int64_t start = 0; ; start += work->pass_depth) {
+    for (int64_t start = 0;; start += work->pass_depth) {
         pass.depth = smaller(work->padded_depth - start, work->pass_depth);
         const int64_t count = smaller(work->depth - start, pass.depth);
         pass.weights = copy;
