@@ -60,9 +60,14 @@ foreach(set ${instruction_sets})
   set_target_properties(simd_${set} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_definitions(simd_${set} PRIVATE INSTRUCTION_SET=${set})
   # Loops are unrolled by hand, which leaves -O3 little but a longer build. Arguments arrive as words, hence the aliasing.
-  # At -O1, GCC would not otherwise fuse multiplications with additions, on which equal bits depend.
+  # At -O1, GCC would not otherwise fuse multiplications with additions, on which equal bits depend. The portable build
+  # for x86 has none to fuse, so its checked form takes the level that compiles quickest.
+  set(checked_level -O1 -fexpensive-optimizations)
+  if(set STREQUAL portable AND DEFINED avx2_flags)
+    set(checked_level -Og)
+  endif()
   target_compile_options(simd_${set} PRIVATE ${${set}_flags}
-    "$<IF:$<BOOL:${PYORT_SANITIZE}>,-O1;-fexpensive-optimizations,-O2>"
+    "$<IF:$<BOOL:${PYORT_SANITIZE}>,${checked_level},-O2>"
     -ftree-vectorize -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
   target_link_libraries(kernels PRIVATE simd_${set})
   target_compile_definitions(kernels PRIVATE BUILDS_${set})

@@ -41,7 +41,7 @@ def normalized(depth, columns, outputs=("y",)):
     return model_of(nodes, {"x": ["n", depth], "residual": ["n", columns]}, outputs, constants)
 
 
-@pytest.mark.parametrize(("channels", "filters"), [(32, 16), (77, 25), (500, 40), (700, 9)])
+@pytest.mark.parametrize(("channels", "filters"), [(32, 16), (500, 17), (77, 25), (700, 9)])
 def test_a_gate_and_its_layer_are_one_call(channels, filters):
     runs = [feeds_of(channels, *shape) for shape in [(1, 50, 47), (0, 5, 5), (3, 29, 31), (2, 2, 3)]]
     calls = assert_native(gated(channels, filters), *runs, atol=1e-4)

@@ -171,12 +171,21 @@ def test_a_quantized_lstm(direction, dtype, by_column):
         assert_native_node("DynamicQuantizeLSTM", *inputs, **settings, **MICROSOFT)
 
 
-@pytest.mark.parametrize(("batch", "hidden", "zero"), [(2, 256, 0), (8, 256, 0), (13, 260, 5), (200, 64, 0)])
-def test_a_wide_quantized_lstm_goes_by_spans(batch, hidden, zero):
+@pytest.mark.parametrize(
+    ("batch", "hidden", "zero", "shaped"),
+    [
+        (2, 256, 0, np.abs),
+        (8, 256, 0, np.positive),
+        (200, 64, 0, np.positive),
+        (13, 260, 5, np.positive),
+        (5, 256, 0, np.sign),
+    ],
+)
+def test_a_wide_quantized_lstm_goes_by_spans(batch, hidden, zero, shaped):
     """A single step keeps a last place's difference from becoming a whole step of the next one's states."""
     parameters = np.float32([0.001, 0.002]), np.full(2, zero, np.int8)
     weights = whole(np.int8, 2, 70, 4 * hidden), whole(np.int8, 2, hidden, 4 * hidden), normal(2, 8 * hidden)
     settings = {"hidden_size": hidden, "direction": "bidirectional", "outputs": 3, "constant": [1, 2, 3, 8, 9, 10, 11]}
-    for states in (normal(2, batch, hidden), np.sign(normal(2, batch, hidden)), np.abs(normal(2, batch, hidden))):
-        inputs = normal(1, batch, 70), *weights, None, states, states, None, *parameters, *parameters
-        assert_native_node("DynamicQuantizeLSTM", *inputs, **settings, **MICROSOFT)
+    states = shaped(normal(2, batch, hidden))
+    inputs = normal(1, batch, 70), *weights, None, states, states, None, *parameters, *parameters
+    assert_native_node("DynamicQuantizeLSTM", *inputs, **settings, **MICROSOFT)

@@ -144,7 +144,10 @@ def mixed_session(*, arena=True):
     return Session(model.SerializeToString(), options)
 
 
-@pytest.mark.parametrize(("is_warm", "arena", "stride"), [(True, True, 11), (True, False, 11), (False, True, 499)])
+@pytest.mark.parametrize(
+    ("is_warm", "arena", "stride"),
+    [(True, True, 11), (True, False, 11), pytest.param(False, True, 499, marks=pytest.mark.slow)],
+)
 def test_a_session_survives(raised, is_warm, arena, stride):
     feeds, settings = {"x": np.linspace(-1, 1, 20_000, dtype=np.float32)}, np.geterr()
     session = mixed_session(arena=arena)

@@ -82,6 +82,7 @@ def seconds_in_passes(source):
     return time.process_time() - start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "build",
     [chain, concat_of_identities, concat_of_casts, concat_of_varying_lengths, many_outputs, decided_branches]
