@@ -14,10 +14,10 @@ enum { CHUNK_STEPS = 8, CHUNK_BYTES = 4 * CHUNK_STEPS };
 enum { MOST_UNSIGNED_ZERO = 12 };
 
 /* Roughly the hundredths of a cycle that one row takes on Zen 3: for a step, an outlier and the row itself with each
- * panel, and to copy a step and to take an outlier out. An outlier's cost includes the rows that wait for it. */
+ * panel, and to copy a step and to take an outlier out. */
 static const int SPAN_COSTS[CHUNK_STEPS + 1] = {[1] = 235, [2] = 205, [4] = 185, [8] = 170};
 static const int METHOD_COSTS[METHODS] = {[TWO_STEPS] = 2 * 215, [ONE_STEP] = 265, [FLIPPED] = 350};
-enum { OUTLIER_COST = 400, ROW_COST = 500, COPYING_COST = 100, TAKING_COST = 5000 };
+enum { OUTLIER_COST = 330, ROW_COST = 500, COPYING_COST = 100, TAKING_COST = 5000 };
 
 /* Rows are alike, so each starts with the span of the one before. After so many, the longest is tried again. */
 enum { ROWS_PER_TRIAL = 2 * SPANNED_ROWS };
@@ -105,7 +105,7 @@ INLINE bool copy_row(bool is_signed, int span_steps, const struct work *work, co
         if (is_signed) sums += _mm256_sad_epu8(bytes, _mm256_setzero_si256());
     }
     row->span_steps = span_steps, row->outlier_count = count;
-    row->sum = (int32_t)(sums[0] + sums[1] + sums[2] + sums[3] - end * middle);
+    row->excess = work->block->lift * (int32_t)(sums[0] + sums[1] + sums[2] + sums[3] - end * middle);
     return true;
 }
 
@@ -123,18 +123,6 @@ INLINE bool prepare_row(bool is_signed, const struct work *work, const char *sou
         if (copy_row(is_signed, span_steps, work, source, row, most_outliers(work, span_steps))) return true;
     }
     return false;
-}
-
-static void fill_up_outliers(const struct work *work, int64_t rows) {
-    for (int64_t index = 0; index < rows; index++) {
-        struct spanned_row *row = row_of(work, index);
-        int64_t most = 0;
-        for (int64_t other = larger(index + 1 - SPANNED_ROWS, 0); other < smaller(index + SPANNED_ROWS, rows); other++)
-            most = larger(most, row_of(work, other)->outlier_count);
-        if (most > row->outlier_count)
-            memset(outliers_of(work, row) + row->outlier_count, 0,
-                   (size_t)(most - row->outlier_count) * sizeof(struct outlier));
-    }
 }
 
 /* What a row costs the plain product, as the first panel's schedule tells. */
@@ -173,7 +161,6 @@ bool prepare_spans(struct spanned_block *block, const struct gemm_arguments *job
         if (2 * index < rows - 1) gain -= work.steps * COPYING_COST + row->outlier_count * TAKING_COST;
         if (gain < 0) return false;
     }
-    fill_up_outliers(&work, rows);
     return true;
 }
 

@@ -8,15 +8,15 @@
 #include "driver.h"
 
 /* `selector` is 1 in the outlier's byte of a word, and `values` has it twice. `place` is its step times a vector's
- * size. One that is all zeros adds nothing. */
+ * size. */
 struct outlier {
     uint32_t selector, values, place;
 };
 
-/* A row also suits every shorter span than its own. `sum` is that of the bytes that are left. The outliers follow
- * these, and are filled up to the count of any row that may share a tile with this one. */
+/* A row also suits every shorter span than its own. `excess` is what lifting the weights adds to its sums. The
+ * outliers follow the bytes. */
 struct spanned_row {
-    int32_t span_steps, outlier_count, sum;
+    int32_t span_steps, outlier_count, excess;
     _Alignas(32) char bytes[];
 };
 

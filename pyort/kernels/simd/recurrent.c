@@ -7,7 +7,7 @@
 #include "../matrix/spans.h"
 #include "functions.h"
 
-enum { MOST_GATES = 4, LEAST_THREAD_WORK = 1 << 17, LEAST_SPANNED_ROWS = 2 };
+enum { MOST_GATES = 4, LEAST_THREAD_WORK = 1 << 17 };
 
 /* With so many rows, using the weights takes longer than fetching them from the shared cache. */
 enum { LEAST_OWN_ROWS = 4, MOST_ROWS = 8 * TILE_ROWS, CACHED_BYTES = 512 << 10 };
@@ -66,7 +66,7 @@ static void start_side(struct side *side, const struct recurrent_arguments *job,
     side->hidden[0] = job->out_hidden + direction * states, side->hidden[1] = side->reset + states;
     side->memory = job->out_memory ? job->out_memory + direction * states : NULL;
     const bool has_shortcut = micro_kernels[job->micro_kernel]->shortcut;
-    side->spans = has_shortcut && job->batch >= LEAST_SPANNED_ROWS && job->batch <= job->shortcut.block_rows
+    side->spans = has_shortcut && job->batch <= job->shortcut.block_rows
                       ? (struct spanned_block *)(job->shortcut.scratch + direction * job->shortcut.scratch_size)
                       : NULL;
     for (int64_t parity = 0; parity < (job->steps > 1 || side->spans ? 2 : 1); parity++)

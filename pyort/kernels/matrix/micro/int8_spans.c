@@ -108,16 +108,18 @@ INLINE void add_spans(int rows, int vecs, bool is_signed, int64_t span_steps, in
 }
 
 INLINE void add_outliers(int rows, int vecs, integer_tile sums, const char *panel, const char *const starts[],
-                         int64_t offset, int64_t count) {
-    for (; count; count--, offset += sizeof(struct outlier))
-        UNROLLED(r, rows) {
-            const struct outlier *outlier = (const struct outlier *)(starts[r] + offset);
+                         int64_t offset) {
+    UNROLLED(r, rows) {
+        const struct outlier *outlier = (const struct outlier *)(starts[r] + offset);
+        const struct outlier *const end = outlier + ((const struct spanned_row *)starts[r])->outlier_count;
+        for (; outlier < end; outlier++) {
             const uvec selector = word_at(&outlier->selector), values = word_at(&outlier->values);
             UNROLLED(v, vecs) {
                 const uvec weights = (uvec)load(panel + (size_t)outlier->place * vecs + v * sizeof(vec));
                 sums[r][v] = plus_paired_products(sums[r][v], byte_products(selector, weights), (pairs)values);
             }
         }
+    }
 }
 
 INLINE const struct spanned_block *block_in(const struct pass *pass) {
@@ -130,17 +132,17 @@ INLINE void add_pass(int rows, int vecs, integer_tile sums, struct pass *pass, c
     uvec lifts = (uvec)((unsigned_bytes){0} + (uint8_t)block->lift), ones = (uvec)((pairs){0} + 1);
     __asm__("" : "+m"(lifts), "+m"(ones));
     struct walk walk = {{0}, pass->panel, pass->ahead, -round_up(pass->depth, 8), 2 * pass->ahead_step, &lifts, &ones};
-    int64_t span_steps = INT64_MAX, outlier_count = 0;
+    int64_t span_steps = INT64_MAX;
     UNROLLED(r, rows) {
         const struct spanned_row *row = (const struct spanned_row *)starts[r];
-        span_steps = smaller(span_steps, row->span_steps), outlier_count = larger(outlier_count, row->outlier_count);
+        span_steps = smaller(span_steps, row->span_steps);
         walk.ends[r] = row->bytes - walk.k;
-        if (block->is_signed) UNROLLED(v, vecs) sums[r][v] -= (uint32_t)(block->lift * row->sum);
+        if (block->is_signed) UNROLLED(v, vecs) sums[r][v] -= word_at(&row->excess);
     }
     if (block->is_signed) add_spans(rows, vecs, true, span_steps, sums, &walk);
     else add_spans(rows, vecs, false, span_steps, sums, &walk);
     pass->ahead = walk.ahead;
-    add_outliers(rows, vecs, sums, pass->panel, starts, block->outliers_offset, outlier_count);
+    add_outliers(rows, vecs, sums, pass->panel, starts, block->outliers_offset);
 }
 
 static void multiply(struct pass *pass, const char *const starts[], int64_t rows, const struct place *place) {
